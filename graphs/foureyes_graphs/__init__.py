@@ -1,0 +1,1 @@
+"""The agent: its state, nodes, prompts, model and history. Private to foureyes."""

@@ -1,0 +1,58 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.servers import SERVERS, MissingBinary
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+# A developer's own keys must never take a test to a real service.
+for name in list(os.environ):
+    if name.startswith(("SLACK_", "DEEPSEEK_", "OPENWEATHER_", "OPENAI_", "FOUREYES_", "LANGSMITH_", "LANGCHAIN_")):
+        del os.environ[name]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skips: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def server():
+    """`server("postgres" | "mariadb" | "mysql")`, started on first use."""
+    running = {}
+
+    def get(name):
+        if name not in running:
+            try:
+                running[name] = SERVERS[name]()
+            except MissingBinary as missing:
+                pytest.skip(str(missing))
+        return running[name]
+
+    yield get
+    for each in running.values():
+        each.destroy()
+
+
+@pytest.fixture(scope="session")
+def new_database(server, tmp_path_factory):
+    """`new_database(engine)` gives the URL of an empty database on one of the four engines."""
+
+    def create(engine):
+        if engine == "sqlite":
+            path = tmp_path_factory.mktemp("sqlite") / f"{uuid.uuid4().hex[:8]}.db"
+            path.touch()
+            return f"sqlite:///{path}"
+        return server(engine).new_database()
+
+    return create

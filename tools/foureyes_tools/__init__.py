@@ -1,0 +1,31 @@
+"""The tool contract. The names in `__all__` are public; the submodules are private."""
+
+from foureyes_tools.contract import GuardedTool, ReadOnlyTool, Tool, guarded, read_only
+from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError, Unavailable
+from foureyes_tools.preview import Cell, Kind, Note, Preview, RowChange, TableChange, Touch
+from foureyes_tools.results import Applied, Approved, Credit, Outcome, Result, Table
+
+__all__ = [
+    "Applied",
+    "Approved",
+    "Cell",
+    "Credit",
+    "Drifted",
+    "GuardedTool",
+    "Kind",
+    "Note",
+    "Outcome",
+    "OutcomeUnknown",
+    "Preview",
+    "ReadOnlyTool",
+    "Result",
+    "RowChange",
+    "Table",
+    "TableChange",
+    "Tool",
+    "ToolError",
+    "Touch",
+    "Unavailable",
+    "guarded",
+    "read_only",
+]

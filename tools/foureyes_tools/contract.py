@@ -1,0 +1,215 @@
+"""Turning typed functions into tools. Built-in tools and a team's own use the same two decorators."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Literal, TypeVar, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError, create_model
+
+from foureyes_tools.errors import Drifted, ToolError
+from foureyes_tools.preview import Preview, Touch
+from foureyes_tools.results import Applied, Approved, Outcome, Result
+
+Arguments = Mapping[str, Any]
+Risk = Literal["read", "low", "high"]
+Step = TypeVar("Step", bound=Callable[..., Any])
+
+
+class BadArguments(ToolError):
+    def __init__(self, tool: str, problems: Mapping[str, str]) -> None:
+        listed = "; ".join(f"{name}: {problem}" for name, problem in problems.items())
+        super().__init__(f"The arguments of {tool} are wrong, so nothing ran. {listed}.")
+        self.problems = problems
+
+
+class Tool:
+    """What both kinds of tool share. The function's signature is the schema for the model, `call` and Edit."""
+
+    risk: Risk
+
+    def __init__(self, function: Callable[..., Any], parameters: type[BaseModel] | None = None) -> None:
+        self.name: str = function.__name__
+        self.description = inspect.getdoc(function) or self.name
+        self.parameters = parameters or _parameters_of(function)
+        self.database: str | Callable[[Arguments], str] | None = None
+        """The configured database that a call reaches, or how to tell it from the arguments."""
+        self._function = function
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._function(*args, **kwargs)
+
+    def validate(self, arguments: Arguments) -> dict[str, Any]:
+        """The arguments as plain JSON with defaults filled in, so that equal calls compare equal."""
+        return self._parse(arguments).model_dump(mode="json")
+
+    def database_of(self, arguments: Arguments) -> str | None:
+        return self.database(arguments) if callable(self.database) else self.database
+
+    def preview(self, arguments: Arguments) -> Preview:
+        raise NotImplementedError
+
+    def _typed(self, arguments: Arguments) -> dict[str, Any]:
+        return dict(self._parse(arguments))
+
+    def _parse(self, arguments: Arguments) -> BaseModel:
+        try:
+            return self.parameters.model_validate(arguments)
+        except ValidationError as error:
+            problems = {
+                str(problem["loc"][0]) if problem["loc"] else "arguments": problem["msg"].removeprefix("Value error, ")
+                for problem in error.errors()
+            }
+            raise BadArguments(self.name, problems) from None
+
+
+class ReadOnlyTool(Tool):
+    risk = "read"
+    _describe: Callable[..., Preview] | None = None
+
+    def describe(self, step: Step) -> Step:
+        """Optional: say what a call would read, without reading it, so that rules can match its tables."""
+        self._describe = step
+        return step
+
+    def preview(self, arguments: Arguments) -> Preview:
+        if self._describe:
+            return self._describe(**self._typed(arguments))
+        return Preview(f"Run {self.name}", database=self.database_of(arguments), touches=[Touch(None, ["read"])])
+
+    def run(self, arguments: Arguments) -> Result:
+        result = self._function(**self._typed(arguments))
+        return result if isinstance(result, Result) else Result(str(result))
+
+
+class GuardedTool(Tool):
+    """The decorated function makes the preview and changes nothing. The `apply` step makes the change."""
+
+    def __init__(
+        self,
+        function: Callable[..., Preview],
+        parameters: type[BaseModel] | None = None,
+        *,
+        risk: Literal["low", "high"] = "high",
+        honours_key: bool = False,
+        checks_drift: bool = False,
+        during_freeze: bool = False,
+    ) -> None:
+        if risk not in ("low", "high"):
+            raise ValueError(f'risk must be "low" or "high", not {risk!r}')
+        super().__init__(function, parameters)
+        self.risk = risk
+        self.honours_key = honours_key
+        self.checks_drift = checks_drift
+        self.during_freeze = during_freeze
+        self._apply: Callable[..., Any] | None = None
+        self._undo: Callable[..., Any] | None = None
+        self._undo_preview: Callable[..., Preview] | None = None
+
+    def apply(self, step: Step) -> Step:
+        """Required: `step(approved, **arguments)` makes the change and returns a sentence or an `Outcome`."""
+        self._apply = step
+        return step
+
+    def undo(self, step: Step) -> Step:
+        """Optional: `step(approved, **arguments)` restores what `approved.undoes.preview.before` showed."""
+        self._undo = step
+        return step
+
+    def undo_preview(self, step: Step) -> Step:
+        """Optional: `step(applied, **arguments)` previews the undo, in place of swapping before and after."""
+        self._undo_preview = step
+        return step
+
+    @property
+    def can_apply(self) -> bool:
+        return self._apply is not None
+
+    def preview(self, arguments: Arguments) -> Preview:
+        preview = self._function(**self._typed(arguments))
+        if not isinstance(preview, Preview):
+            raise ToolError(f"{self.name} returned no Preview, so nothing ran. Its author needs to mend it.")
+        return replace(
+            preview,
+            database=preview.database or self.database_of(arguments),
+            exactly_once=preview.exactly_once or self.honours_key,
+            no_undo=preview.no_undo or (None if self._undo else "This tool has no undo step."),
+        )
+
+    def preview_undo(self, applied: Applied, arguments: Arguments) -> Preview:
+        if self._undo_preview:
+            return self._undo_preview(applied, **self._typed(arguments))
+        done, now = applied.preview.to_json(), self.preview(arguments).to_json()["before"]
+        moved = [name for name, value in done["after"].items() if name in now and now[name] != value]
+        if moved:
+            raise ToolError(f"This cannot be undone, because {', '.join(moved)} changed since. Nothing was changed.")
+        return replace(
+            applied.preview,
+            summary=f"Undo: {applied.preview.summary}",
+            before=done["after"],
+            after=done["before"],
+            no_undo="An undo is not undone. Ask for the change again instead.",
+        )
+
+    def check_drift(self, approved: Approved, arguments: Arguments) -> None:
+        """Preview again and compare, unless the tool does so itself while it holds its locks."""
+        if self.checks_drift:
+            return
+        try:
+            fresh = self.preview_undo(approved.undoes, arguments) if approved.undoes else self.preview(arguments)
+        except ToolError as error:
+            raise Drifted(str(error)) from error
+        now, shown = fresh.to_json(), approved.preview.to_json()
+        if now != shown:
+            moved = [
+                f"{name} is now {value}, not {shown['before'].get(name)}"
+                for name, value in now["before"].items()
+                if shown["before"].get(name) != value
+            ]
+            raise Drifted(f"{'; '.join(moved) or 'The preview is no longer the same'}.")
+
+    def run(self, approved: Approved, arguments: Arguments) -> Outcome:
+        """Apply the change, or undo the one that `approved.undoes` names."""
+        step = self._undo if approved.undoes else self._apply
+        if step is None:
+            raise ToolError(f"{self.name} has no such step any more. Nothing was changed.")
+        outcome = step(approved, **self._typed(arguments))
+        return outcome if isinstance(outcome, Outcome) else Outcome("Done." if outcome is None else str(outcome))
+
+
+def read_only(function: Callable[..., Any]) -> ReadOnlyTool:
+    """A tool that changes nothing and runs at once. It returns text or a `Result`."""
+    return ReadOnlyTool(function)
+
+
+def guarded(
+    risk: Literal["low", "high"] = "high",
+    *,
+    honours_key: bool = False,
+    checks_drift: bool = False,
+    during_freeze: bool = False,
+) -> Callable[[Callable[..., Preview]], GuardedTool]:
+    """A tool whose calls become requests.
+
+    `honours_key`: the apply step takes effect once per `approved.key`, so it may be called again after a crash.
+    `checks_drift`: the apply step compares with `approved.preview` itself, and raises `Drifted`.
+    `during_freeze`: it may run while writes are frozen.
+    """
+    if callable(risk):
+        raise TypeError('write @guarded(risk="high"), with the brackets')
+    return lambda function: GuardedTool(
+        function, risk=risk, honours_key=honours_key, checks_drift=checks_drift, during_freeze=during_freeze
+    )
+
+
+def _parameters_of(function: Callable[..., Any]) -> type[BaseModel]:
+    hints = get_type_hints(function, include_extras=True)
+    fields: dict[str, Any] = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        if name not in hints or parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            raise TypeError(f"{function.__name__}: the parameter {name} must be named and have a type annotation")
+        fields[name] = (hints[name], ... if parameter.default is parameter.empty else parameter.default)
+    return create_model(function.__name__, __config__=PARAMETER_RULES, **fields)
+
+
+PARAMETER_RULES = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)

@@ -1,0 +1,17 @@
+"""How a tool says that it did not do its job. People and the model see these messages, so they hold no secret."""
+
+
+class ToolError(Exception):
+    """The call was refused or failed, and nothing was changed."""
+
+
+class Unavailable(ToolError):
+    """The other side could not be reached or was busy. Nothing was changed, and trying again may work."""
+
+
+class Drifted(Exception):
+    """What the preview showed no longer holds. Nothing was changed, and the card asks again."""
+
+
+class OutcomeUnknown(Exception):
+    """The change may or may not have happened. It is tried again only if its preview was `exactly_once`."""

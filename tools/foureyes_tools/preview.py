@@ -1,0 +1,102 @@
+"""What a call would do, as the card shows it and policy judges it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal, Self
+
+from pydantic import TypeAdapter
+
+Kind = Literal["read", "insert", "update", "delete", "schema", "admin"]
+
+
+@dataclass(frozen=True)
+class Note:
+    """Stands in a cell for a value that is not shown, so that no stored text can be mistaken for it."""
+
+    note: str
+
+
+MASKED = Note("masked")
+SET_WHEN_APPLIED = Note("set when applied")
+
+Cell = str | Note | None
+"""A value as text, a note in its place, or NULL."""
+
+
+@dataclass(frozen=True)
+class RowChange:
+    """One row. An update lists the changed columns only; an insert has no `before`, and a delete no `after`."""
+
+    key: Mapping[str, Cell]
+    before: Mapping[str, Cell] = field(default_factory=dict)
+    after: Mapping[str, Cell] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TableChange:
+    """Every row of one table that is changed in one way."""
+
+    table: str
+    kind: Literal["insert", "update", "delete"]
+    rows: Sequence[RowChange]
+    cascade: bool = False
+
+
+@dataclass(frozen=True)
+class Touch:
+    """What policy needs to know about one table."""
+
+    table: str | None
+    kinds: Sequence[Kind]
+    rows: int | None = None
+    """The exact number of rows; None when it is unknown or only estimated."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What a call would do. A simple tool fills in `summary`, `before` and `after`."""
+
+    summary: str
+    before: Mapping[str, Any] = field(default_factory=dict)
+    after: Mapping[str, Any] = field(default_factory=dict)
+    _: KW_ONLY
+    statement: str | None = None
+    database: str | None = None
+    location: str | None = None
+    """Where the database is, such as `db.internal:3306/shop`."""
+    changes: Sequence[TableChange] = ()
+    touches: Sequence[Touch] = ()
+    warnings: Sequence[str] = ()
+    inexact: str | None = None
+    """Why the rows cannot be shown exactly, as a sentence; None for an exact preview."""
+    estimate: int | None = None
+    no_undo: str | None = None
+    """Why this cannot be undone exactly, as a sentence; None if it can."""
+    exactly_once: bool = False
+    """Apply may be called again with the same key, and takes effect once."""
+    stoppable: bool = False
+    """Apply may take long, and watches `Approved.stop_requested`."""
+    plan: Mapping[str, Any] = field(default_factory=dict)
+    """JSON that the tool needs at apply. It is stored with the request and never shown."""
+
+    @property
+    def exact(self) -> bool:
+        return self.inexact is None
+
+    @property
+    def rows(self) -> int | None:
+        """How many rows are touched in all, or None when any count is unknown."""
+        counts = [touch.rows for touch in self.touches]
+        return sum(count or 0 for count in counts) if counts and None not in counts else None
+
+    def to_json(self) -> dict[str, Any]:
+        stored: dict[str, Any] = _JSON.dump_python(self, mode="json", fallback=str)
+        return stored
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> Self:
+        preview: Self = _JSON.validate_python(stored)
+        return preview
+
+
+_JSON: TypeAdapter[Any] = TypeAdapter(Preview)

@@ -1,0 +1,72 @@
+"""What a tool is handed when it may act, and what it hands back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from foureyes_tools.preview import Cell, Preview
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    cut: str | None = None
+    """Says, as a sentence, which limit cut the rows short; None when they are all there."""
+
+
+@dataclass(frozen=True)
+class Credit:
+    """A link that a data provider requires beside its data."""
+
+    label: str
+    url: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """A read's answer. The model gets `text` alone; code draws the rest for people."""
+
+    text: str
+    _: KW_ONLY
+    title: str | None = None
+    statement: str | None = None
+    table: Table | None = None
+    credit: Credit | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an apply did. People and the model both see `summary`."""
+
+    summary: str
+    receipt: Mapping[str, Any] = field(default_factory=dict)
+    """Small JSON that an undo needs, such as a digest of images kept elsewhere. Stored, never shown."""
+
+
+@dataclass(frozen=True)
+class Applied:
+    """An earlier change, as its undo sees it."""
+
+    key: str
+    preview: Preview
+    receipt: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Approved:
+    """The permission to apply one request."""
+
+    key: str
+    """The same on every attempt at this request, and never used for another. At most 64 ASCII characters."""
+    preview: Preview
+    """What the card showed."""
+    _: KW_ONLY
+    requester: str = ""
+    approvers: Sequence[str] = ()
+    undoes: Applied | None = None
+    """The change being undone, in an undo step."""
+    confirm: Callable[[], None] = lambda: None
+    """Call just before the point of no return. It raises if the permission has gone; roll back and let that pass."""
+    stop_requested: Callable[[], bool] = lambda: False
+    """Whether someone pressed Stop. Ask about once a second, from any thread."""

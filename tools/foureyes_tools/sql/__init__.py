@@ -1,0 +1,1 @@
+"""Reading and changing the user's own databases. Private to foureyes."""
