@@ -1,0 +1,98 @@
+"""Cutting SQL into tokens where the server would.
+
+sqlglot's tokenizer differs from the servers' in places (it takes `{# #}` for a comment, and swallows the rest of a
+statement that it does not know), and each difference could hide code from the checks.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from foureyes_tools.sql.refusal import Refused
+
+LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s‘’“”])"
+WORD = rf"{LETTER}(?:{LETTER}|[\d$])*"
+BLOCK_COMMENT = r"/\*.*?\*/"
+_NUMBER = r"(?:\d+\.\d*|(?<![\w`\"])\.\d+)(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+|0[xXbB][0-9a-fA-F]+"
+
+
+def quoted_by(mark: str, *, backslash: bool = False) -> str:
+    return rf"{mark}(?:[^{mark}\\]|\\.|{mark}{mark})*+{mark}" if backslash else rf"(?:{mark}[^{mark}]*+{mark})++"
+
+
+def grammar(*, comment: str, string: str, quoted: str, word: str = WORD) -> re.Pattern[str]:
+    return re.compile(
+        rf"(?P<space>[ \t\r\n\f]+)|(?P<comment>{comment})|(?P<string>{string})|(?P<quoted>{quoted})"
+        rf"|(?P<number>{_NUMBER}|(?!{word})\d+)|(?P<word>{word})"
+        r"|(?P<symbol>::|:=|(?!/\*)[-+*/%<>=!~^&|#@?:;,.()\[\]$])|(?P<stray>.)",
+        re.DOTALL,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    kind: str
+    text: str
+    start: int
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def word(self) -> str:
+        """A keyword in capitals or a symbol. What is in quotes is left out, so that it cannot pass for either."""
+        return {"string": "'…'", "quoted": "`…`"}.get(self.kind) or self.text.upper()
+
+    @property
+    def name(self) -> str:
+        """The identifier that this could be, without its quotes; empty if it cannot be one."""
+        if self.kind == "quoted":
+            return self.text[1:-1].replace(self.text[-1] * 2, self.text[-1])
+        return self.text if self.kind == "word" else ""
+
+
+def scan(sql: str, rules: re.Pattern[str]) -> Iterator[Token]:
+    """Every piece of the text, with spaces, comments and stray characters."""
+    return (Token(str(match.lastgroup), match[0], match.start()) for match in rules.finditer(sql))
+
+
+def tokens_of(sql: str, rules: re.Pattern[str]) -> list[Token]:
+    """The tokens that the server acts on."""
+    tokens: list[Token] = []
+    for token in scan(sql, rules):
+        if token.kind == "stray":
+            raise Refused(_describe_stray(sql, token))
+        if token.kind == "word" and tokens and tokens[-1].kind == "number" and tokens[-1].end == token.start:
+            raise Refused(f"Put a space between {tokens[-1].text} and {token.text}.")
+        if token.kind not in ("space", "comment"):
+            tokens.append(token)
+    return tokens
+
+
+def shape_of(tokens: Sequence[Token]) -> str:
+    """The statement on one line, in capitals, with one space between tokens: what the dialects' patterns match."""
+    return " ".join(token.word for token in tokens)
+
+
+def code_of(tokens: Sequence[Token], start: int) -> str:
+    """The tokens at their places in the text that begins at `start`, with spaces for everything else."""
+    pieces = []
+    for token in tokens:
+        pieces.append(" " * (token.start - start) + token.text)
+        start = token.end
+    return "".join(pieces)
+
+
+def names_in(text: str) -> set[str]:
+    """Every word, quoted or not, in lower case. For text that is not parsed, such as the body of a function."""
+    return set(re.findall(r"[\w$]+", text.casefold()))
+
+
+def _describe_stray(sql: str, token: Token) -> str:
+    where = f"on line {sql.count(chr(10), 0, token.start) + 1}"
+    if token.text in "‘’“”":
+        return f"There is a curly quote ({token.text}) {where}. SQL needs straight quotes: ' or \"."
+    if token.text in "'\"`/":
+        return f"The {'comment' if token.text == '/' else f'quote ({token.text})'} {where} is never closed."
+    return f"The character {token.text!r} {where} has no meaning in SQL. Take it out."
