@@ -1,0 +1,106 @@
+"""What a finished call or pause does to the turn. Each function returns the node that comes next."""
+
+from foureyes_graphs import prompts, turns
+from foureyes_graphs.host import Host
+from foureyes_graphs.state import Decision, Purpose, Turn
+from foureyes_tools import ToolError
+
+END = "__end__"
+
+
+def onward(turn: Turn) -> str:
+    if turn["calls"]:
+        return "call"
+    return END if turn["command"] else "model"
+
+
+def deliver(turn: Turn, result: str) -> str:
+    """Hand a result to the model, by way of the requester in step mode."""
+    current = turn["calls"][0]
+    if current.get("stepped"):
+        turns.pause(turn, "result", current["name"], {"result": turns.bounded(result)})
+        return "preview"
+    turns.give_result(turn, turns.bounded(result))
+    return onward(turn)
+
+
+def refused(host: Host, turn: Turn, error: ToolError) -> str:
+    turn["pause"] = None
+    host.problem(turns.next_key(turn), turn, error)
+    if not turn["calls"]:
+        return END
+    turns.record(turn, "not run")
+    turns.give_result(turn, turns.bounded(prompts.ERROR.format(error=error)))
+    return onward(turn)
+
+
+def conclude(host: Host, turn: Turn, purpose: Purpose, decision: Decision) -> str:
+    turn["pause"] = None
+    if purpose == "call":
+        return _call_ended(host, turn, decision)
+    if decision["status"] == "applied":
+        return _continued(turn, purpose, decision)
+    if purpose == "question" and decision["status"] == "expired":
+        turns.give_result(turn, prompts.EXPIRED)
+        return onward(turn)
+    if purpose == "draft":
+        turn["messages"][-1]["content"] = prompts.DISCARDED
+    elif purpose == "result":
+        turns.give_result(turn, prompts.RESULT_WITHHELD)
+    elif purpose == "held":
+        host.ended(turns.next_key(turn), turn, decision["request"])
+    turns.drop_calls(turn, prompts.STOPPED)
+    return END
+
+
+def _call_ended(host: Host, turn: Turn, decision: Decision) -> str:
+    status, text = decision["status"], decision["text"]
+    _note_edits(turn, decision)
+    turns.record(turn, status, decision["request"])
+    if turn["command"] or status == "cancelled":
+        host.ended(turns.next_key(turn), turn, decision["request"])
+    if status == "applied":
+        return deliver(turn, text)
+    if status == "cancelled":
+        turns.drop_calls(turn, prompts.CANCELLED)
+        return END
+    if status != "failed":
+        turn["declined"].append(turns.signature(turn["calls"][0]["name"], decision["arguments"]))
+    if status == "rejected" and text and decision["by"]:
+        turn["author"] = decision["by"]
+    reports = {
+        "rejected": prompts.FEEDBACK.format(reason=text) if text else prompts.REJECTED,
+        "expired": prompts.EXPIRED,
+        "unknown": prompts.UNKNOWN.format(outcome=text),
+    }
+    turns.give_result(turn, turns.bounded(reports.get(status, prompts.ERROR.format(error=text))))
+    return onward(turn)
+
+
+def _continued(turn: Turn, purpose: Purpose, decision: Decision) -> str:
+    arguments = decision["arguments"]
+    if purpose == "step":
+        _note_edits(turn, decision)
+        turn["calls"][0].update({"arguments": arguments, "stepped": True})
+        return "call"
+    if purpose == "draft":
+        turn["messages"][-1]["content"] = arguments["answer"]
+        return "answer"
+    if purpose == "result":
+        turns.give_result(turn, arguments["result"])
+    elif purpose == "question":
+        turns.record(turn, "answered")
+        turns.give_result(turn, decision["text"])
+        turn["private"], turn["unscreened"] = True, f"{turn['unscreened'] or ''}\n{decision['text']}".strip()
+    elif purpose == "held":
+        turn["unscreened"] = None
+    return onward(turn)
+
+
+def _note_edits(turn: Turn, decision: Decision) -> None:
+    current = turn["calls"][0]
+    kept = turns.signature(current["name"], decision["arguments"])
+    replaced = [turns.signature(current["name"], arguments) for arguments in decision["superseded"]]
+    if replaced:
+        turn["declined"] += [each for each in replaced if each != kept]
+        current["remark"] = prompts.EDITED.format(arguments=turns.as_json(decision["arguments"]))

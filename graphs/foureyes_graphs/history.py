@@ -1,0 +1,91 @@
+"""A conversation's memory: what the model is sent, what `history` offers, and how to go back."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+from foureyes_graphs import prompts, turns
+from foureyes_graphs.state import Memory, Message, State, Turn
+
+OFFERED_TURNS = 10
+_WINDOW_TURNS = 40
+# The oldest turn on offer still has ten before it to be replayed with.
+_KEPT_TURNS = 2 * OFFERED_TURNS
+
+
+def blank() -> Memory:
+    return Memory(turns=[], window=0, stepping=False, consented=[])
+
+
+def remember(memory: Memory, turn: Turn, characters: int) -> Memory:
+    """Add a finished turn. The window moves in whole turns and in big jumps, so the prompt's prefix rarely changes."""
+    kept, window = [*memory["turns"], turn], memory["window"] + 1
+    sizes = [_size(each) for each in kept[-window:]]
+    if window > _WINDOW_TURNS or sum(sizes) > characters:
+        window = min(window, _WINDOW_TURNS // 2)
+        while window > 1 and sum(sizes[-window:]) > characters // 2:
+            window -= 1
+        if sizes[-1] > characters:
+            window = 0
+    return {**memory, "turns": kept[-max(window, _KEPT_TURNS) :], "window": window}
+
+
+def for_model(memory: Memory, turn: Turn) -> list[Message]:
+    earlier = memory["turns"][len(memory["turns"]) - memory["window"] :]
+    return [message for each in [*earlier, turn] if not each["private"] for message in each["messages"]]
+
+
+def all_turns(state: State) -> list[Turn]:
+    current = state.get("turn")
+    return [*state.get("memory", blank())["turns"], *([current] if current else [])]
+
+
+def before(state: State, turn_id: str, characters: int) -> tuple[Memory, Turn] | None:
+    """A turn and the memory that it started from, or None once it has been forgotten."""
+    memory = blank()
+    for turn in all_turns(state):
+        if turn["id"] == turn_id:
+            return memory, turn
+        memory = remember(memory, turn, characters)
+    return None
+
+
+def with_result(turn: Turn, index: int, result: str) -> list[Message]:
+    """The turn up to the results of one model message, with the tool message at `index` changed."""
+    messages = deepcopy(turn["messages"])
+    messages[index]["content"] = result
+    end = index + 1
+    while end < len(messages) and messages[end]["role"] == "tool":
+        end += 1
+    return messages[:end]
+
+
+def results(turn: Turn) -> list[tuple[int, str, str]]:
+    """Each tool message's index, tool and text."""
+    names = {call["id"]: call["function"]["name"] for m in turn["messages"] for call in m.get("tool_calls", ())}
+    return [
+        (index, names[message["tool_call_id"]], message["content"])
+        for index, message in enumerate(turn["messages"])
+        if message["role"] == "tool"
+    ]
+
+
+def while_waiting(state: State, card: str, characters: int) -> Memory:
+    """The history so far, for a question under an open card."""
+    memory, turn = state.get("memory", blank()), deepcopy(state.get("turn"))
+    if turn is None:
+        return memory
+    if turn["calls"]:
+        turns.give_result(turn, prompts.WAITING.format(card=card))
+    elif turn["pause"] and turn["pause"]["purpose"] == "draft":
+        # Nobody but the requester has seen the draft, and an answer could quote it.
+        turn["private"] = True
+    turns.drop_calls(turn, prompts.NOT_YET)
+    return remember(memory, turn, characters)
+
+
+def _size(turn: Turn) -> int:
+    return sum(len(message["content"]) + _calls_size(message.get("tool_calls", ())) for message in turn["messages"])
+
+
+def _calls_size(calls: Sequence[Message]) -> int:
+    return sum(len(call["function"]["arguments"]) for call in calls)

@@ -1,0 +1,67 @@
+"""What the graph needs from the program around it. A node may run again after a crash, and so may each of these."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from foureyes_graphs.model import Reply
+from foureyes_graphs.state import Decision, Message, Pause, Turn
+from foureyes_tools import Tool
+
+
+@dataclass(frozen=True)
+class Options:
+    max_steps: int = 12
+    history_characters: int = 60_000
+    reply_language: str | None = None
+    held_phrases: Sequence[str] = ()
+    consent: bool = False
+    draft: bool = False
+    aside: bool = False
+    """A question under an open card: nothing may pause, so nothing may write."""
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What one person may use here."""
+
+    tools: Sequence[Tool]
+    schemas: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Checked:
+    arguments: dict[str, Any]
+    needs_request: bool
+
+
+class Host(Protocol):
+    @property
+    def options(self) -> Options: ...
+
+    def briefing(self, user: str) -> Briefing: ...
+
+    def complete(self, user: str, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Reply:
+        """Ask the model. Raises `ModelError`."""
+
+    def check(self, turn: Turn, tool: str, arguments: Mapping[str, Any]) -> Checked:
+        """Whether this person may make this call, and whether it must pause. Raises `ToolError`."""
+
+    def read(self, key: str, turn: Turn, tool: str, arguments: Mapping[str, Any]) -> str:
+        """Run a read, show people its result, and return the text for the model. Raises `ToolError`."""
+
+    def preview(self, turn: Turn, pause: Pause) -> int:
+        """Open the pause's request, or give it its next revision. Raises `ToolError` if there is to be no request."""
+
+    def apply(self, turn: Turn, request: int) -> Decision: ...
+
+    def ended(self, key: str, turn: Turn, request: int) -> None:
+        """Tell the requester how a request ended, where no answer from the model will."""
+
+    def answer(self, key: str, turn: Turn, text: str) -> None: ...
+
+    def problem(self, key: str, turn: Turn, error: Exception) -> None:
+        """Show why a call did not run."""
+
+    def fail(self, key: str, turn: Turn, text: str) -> None:
+        """Show why the turn stopped, with a way to retry."""

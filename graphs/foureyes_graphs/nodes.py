@@ -1,0 +1,175 @@
+"""The graph's nodes. Each works on a copy of the turn, and says where to go next."""
+
+from copy import deepcopy
+from typing import Any, Literal
+
+from langgraph.runtime import Runtime
+from langgraph.types import Command, interrupt
+
+from foureyes_graphs import endings, history, prompts, turns
+from foureyes_graphs.host import Host
+from foureyes_graphs.model import ModelError
+from foureyes_graphs.state import Call, Decision, Memory, Pause, State, Turn
+from foureyes_tools import ToolError
+
+_MAX_CALLS_AT_ONCE = 25
+_UNDER_OPEN_CARD = "This conversation has an open request, so nothing ran. Wait for it, `cancel` it, or start a new one."
+
+
+def begin(state: State, runtime: Runtime[Host]) -> Command[Literal["model", "call", "__end__"]]:
+    options, incoming = runtime.context.options, state["incoming"]
+    assert incoming is not None
+    memory, last = incoming.get("memory") or state.get("memory") or history.blank(), deepcopy(state.get("turn"))
+    taken = {"incoming": None, "event": incoming["event"]}
+    if incoming["kind"] == "step":
+        return Command(update={**taken, "memory": {**memory, "stepping": incoming["stepping"]}}, goto="__end__")
+    if last:
+        turns.drop_calls(last, prompts.INTERRUPTED)
+    if incoming["kind"] == "abandon":
+        return Command(update={**taken, "turn": last and {**last, "failed": True}}, goto="__end__")
+    if incoming["kind"] == "retry" and last:
+        return Command(update={**taken, "turn": {**last, "failed": False, "steps": 0}}, goto="model")
+    if last:
+        memory = history.remember(memory, last, options.history_characters)
+    turn = turns.start(incoming)
+    if turn["command"]:
+        turn["private"] = bool(turns.held_phrase(turn["text"], options.held_phrases))
+    return Command(update={**taken, "memory": memory, "turn": turn}, goto="call" if turn["command"] else "model")
+
+
+def model(state: State, runtime: Runtime[Host]) -> Command[Literal["call", "preview", "answer", "__end__"]]:
+    host, turn, memory = runtime.context, _turn(state), state["memory"]
+    if _pause_before_model(host, turn, memory):
+        return _go(turn, "preview")
+    turn["private"], turn["unscreened"] = False, None
+    try:
+        _ask_model(host, turn, memory)
+    except ModelError as error:
+        turn["failed"] = True
+        host.fail(turns.next_key(turn), turn, str(error))
+        return _go(turn, "__end__")
+    if turn["calls"]:
+        return _go(turn, "call")
+    if host.options.draft and not host.options.aside:
+        turns.pause(turn, "draft", "draft", {"answer": turn["messages"][-1]["content"]})
+        return _go(turn, "preview")
+    return _go(turn, "answer")
+
+
+def call(state: State, runtime: Runtime[Host]) -> Command[Literal["call", "preview", "model", "__end__"]]:
+    """Take the next call alone: run it if it only reads, and otherwise pause for it."""
+    host, turn = runtime.context, _turn(state)
+    try:
+        return _go(turn, _take(host, turn, state["memory"]["stepping"]))
+    except ToolError as error:
+        return _go(turn, endings.refused(host, turn, error))
+
+
+def preview(state: State, runtime: Runtime[Host]) -> Command[Literal["review", "call", "model", "__end__"]]:
+    """Apart from `review`, which restarts on resume and would silently preview again."""
+    host, turn = runtime.context, _turn(state)
+    try:
+        if host.options.aside:
+            raise ToolError(_UNDER_OPEN_CARD)
+        _pause(turn)["request"] = host.preview(turn, _pause(turn))
+    except ToolError as error:
+        return _go(turn, endings.refused(host, turn, error))
+    return _go(turn, "review")
+
+
+def review(
+    state: State, runtime: Runtime[Host]
+) -> Command[Literal["apply", "preview", "call", "model", "answer", "__end__"]]:
+    assert state["turn"] is not None
+    decision: Decision = interrupt({"request": _pause(state["turn"])["request"]})
+    if decision["status"] in ("approved", "applying"):
+        return Command(goto="apply")
+    return _follow(state, runtime.context, decision)
+
+
+def apply(state: State, runtime: Runtime[Host]) -> Command[Literal["review", "preview", "call", "model", "__end__"]]:
+    turn = _turn(state)
+    decision = runtime.context.apply(turn, _pause(turn)["request"])
+    if decision["status"] in ("pending", "held"):
+        return Command(goto="review")
+    return _follow(state, runtime.context, decision)
+
+
+def answer(state: State, runtime: Runtime[Host]) -> None:
+    """Apart from `model`, so that a crash while posting does not ask for a second answer."""
+    turn = _turn(state)
+    runtime.context.answer(f"{turn['id']}/answer", turn, turn["messages"][-1]["content"])
+
+
+def _pause_before_model(host: Host, turn: Turn, memory: Memory) -> bool:
+    words = turn["unscreened"] or ""
+    if phrase := turns.held_phrase(words, host.options.held_phrases):
+        turns.pause(turn, "held", "held", {"message": words, "phrase": phrase})
+    elif host.options.consent and turn["user"] not in memory["consented"]:
+        turns.pause(turn, "consent", "consent", {})
+    return turn["pause"] is not None
+
+
+def _ask_model(host: Host, turn: Turn, memory: Memory) -> None:
+    options = host.options
+    if turn["steps"] >= options.max_steps:
+        raise ModelError(f"I stopped after {options.max_steps} steps without reaching an answer.")
+    turn["steps"] += 1
+    briefing = host.briefing(turn["user"])
+    system = {"role": "system", "content": prompts.system(briefing.schemas, options.reply_language, options.aside)}
+    functions = [prompts.function_of(tool) for tool in briefing.tools]
+    reply = host.complete(turn["user"], [system, *history.for_model(memory, turn)], functions)
+    if len(reply.calls) > _MAX_CALLS_AT_ONCE:
+        raise ModelError(f"The model asked for over {_MAX_CALLS_AT_ONCE} calls at once, so I ran none of them.")
+    calls = [Call(id=each.id, name=each.name, arguments=each.arguments, author=turn["author"]) for each in reply.calls]
+    turns.propose(turn, reply.text, calls)
+
+
+def _take(host: Host, turn: Turn, stepping: bool) -> str:
+    current = turn["calls"][0]
+    if current["arguments"] is None:
+        turns.give_result(turn, prompts.MALFORMED)
+        return endings.onward(turn)
+    name = current["name"]
+    checked = host.check(turn, name, current["arguments"])
+    if turns.signature(name, checked.arguments) in turn["declined"]:
+        turns.give_result(turn, prompts.DECLINED)
+        return endings.onward(turn)
+    if name == prompts.ask_human.name:
+        turns.pause(turn, "question", name, checked.arguments)
+    elif stepping and not turn["command"] and not current.get("stepped"):
+        turns.pause(turn, "step", name, checked.arguments)
+    elif checked.needs_request:
+        turns.pause(turn, "call", name, checked.arguments)
+    else:
+        result = host.read(turns.next_key(turn), turn, name, checked.arguments)
+        turns.record(turn, "read")
+        return endings.deliver(turn, result)
+    return "preview"
+
+
+def _follow(state: State, host: Host, decision: Decision) -> Command[Any]:
+    if decision["status"] == "revising":
+        return Command(goto="preview")
+    turn, memory = _turn(state), state["memory"]
+    purpose = _pause(turn)["purpose"]
+    update: dict[str, Any] = {"turn": turn}
+    if decision["event"]:
+        update["event"] = decision["event"]
+    if purpose == "consent" and decision["status"] == "applied":
+        update["memory"] = {**memory, "consented": [*memory["consented"], turn["user"]]}
+    return Command(update=update, goto=endings.conclude(host, turn, purpose, decision))
+
+
+def _turn(state: State) -> Turn:
+    assert state["turn"] is not None
+    return deepcopy(state["turn"])
+
+
+def _pause(turn: Turn) -> Pause:
+    assert turn["pause"] is not None
+    return turn["pause"]
+
+
+def _go(turn: Turn, node: str) -> Command[Any]:
+    return Command(update={"turn": turn}, goto=node)

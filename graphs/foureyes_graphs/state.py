@@ -1,0 +1,114 @@
+"""What a checkpoint holds. It is plain JSON, so that any later release can read it."""
+
+from typing import Any, Literal, NotRequired, TypedDict
+
+Message = dict[str, Any]
+"""One chat message, in the format of the OpenAI API."""
+
+Purpose = Literal["call", "question", "step", "result", "draft", "consent", "held"]
+"""Why the graph pauses. `call` is the approval of a tool call; the rest use the same request and card."""
+
+
+class Call(TypedDict):
+    id: str
+    name: str
+    arguments: dict[str, Any] | None
+    author: str
+    """The requester, or the person whose feedback led to this call."""
+    stepped: NotRequired[bool]
+    remark: NotRequired[str]
+    """What the model is told before this call's result."""
+
+
+class Pause(TypedDict):
+    slot: str
+    """Names this pause within its conversation, so that a restarted node finds its request again."""
+    purpose: Purpose
+    tool: str
+    arguments: dict[str, Any]
+    author: str
+    request: NotRequired[int]
+
+
+class Decision(TypedDict):
+    """Where a request stands. The request row owns these facts; this is the copy that resumes the graph."""
+
+    request: int
+    status: str
+    arguments: dict[str, Any]
+    superseded: list[dict[str, Any]]
+    """The arguments that edits replaced."""
+    by: str | None
+    text: str
+    """The outcome, the reason for a rejection, or the answer to a question."""
+    event: str | None
+    """The Slack message that answered a question."""
+
+
+class Ran(TypedDict):
+    """One line of `history`."""
+
+    tool: str
+    outcome: str
+    request: int | None
+
+
+class Turn(TypedDict):
+    """One message from a person, and all that followed from it."""
+
+    id: str
+    user: str
+    text: str
+    command: bool
+    rewound: bool
+    private: bool
+    """The model must not see this turn: it is held, or nobody has consented."""
+    unscreened: str | None
+    """Words that have not yet been checked for held phrases."""
+    messages: list[Message]
+    calls: list[Call]
+    """The calls that have no result yet, in the model's order."""
+    pause: Pause | None
+    ran: list[Ran]
+    declined: list[str]
+    author: str
+    steps: int
+    serial: int
+    """Counts posts and pauses, to give each a name that a restart repeats."""
+    failed: bool
+
+
+class Memory(TypedDict):
+    """What lasts from turn to turn."""
+
+    turns: list[Turn]
+    window: int
+    """How many of the last turns the model is sent."""
+    stepping: bool
+    consented: list[str]
+
+
+class Incoming(TypedDict):
+    """What starts a run."""
+
+    kind: Literal["message", "retry", "step", "abandon"]
+    event: str
+    user: str
+    text: NotRequired[str]
+    call: NotRequired[dict[str, Any] | None]
+    """A command's tool `name` and `arguments`."""
+    memory: NotRequired[Memory]
+    """Seeds a rewound conversation, or a question under an open card."""
+    messages: NotRequired[list[Message]]
+    """The start of a turn that is rewound to one of its results."""
+    unscreened: NotRequired[str]
+    rewound: NotRequired[bool]
+    stepping: NotRequired[bool]
+
+
+class State(TypedDict, total=False):
+    incoming: Incoming | None
+    event: str
+    """The last Slack event taken in. Events come one at a time, so this is enough to spot a repeat."""
+    memory: Memory
+    turn: Turn | None

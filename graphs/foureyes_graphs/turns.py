@@ -1,0 +1,115 @@
+"""Building a turn's messages. Every call id gets its tool message here, or the model's API refuses the history."""
+
+import json
+import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from foureyes_graphs.state import Call, Incoming, Message, Purpose, Turn
+
+_RESULT_CHARACTERS = 8000
+
+
+def start(incoming: Incoming) -> Turn:
+    text, command = incoming.get("text", ""), incoming.get("call")
+    turn = Turn(
+        id=incoming["event"],
+        user=incoming["user"],
+        text=text,
+        command=bool(command),
+        rewound=incoming.get("rewound", False),
+        private=True,
+        unscreened=incoming.get("unscreened", text),
+        messages=list(incoming.get("messages") or [{"role": "user", "content": text}]),
+        calls=[],
+        pause=None,
+        ran=[],
+        declined=[],
+        author=incoming["user"],
+        steps=0,
+        serial=0,
+        failed=False,
+    )
+    if command:
+        call_id = "call_" + "".join(filter(str.isalnum, turn["id"]))[:32]
+        propose(turn, "", [Call(id=call_id, name=command["name"], arguments=command["arguments"], author=turn["user"])])
+    return turn
+
+
+def propose(turn: Turn, text: str, calls: Sequence[Call]) -> None:
+    message: Message = {"role": "assistant", "content": text}
+    if calls:
+        message["tool_calls"] = [
+            {
+                "id": call["id"],
+                "type": "function",
+                "function": {"name": call["name"], "arguments": as_json(call["arguments"] or {})},
+            }
+            for call in calls
+        ]
+    turn["messages"].append(message)
+    turn["calls"] = list(calls)
+
+
+def give_result(turn: Turn, text: str) -> None:
+    """Answer the first call that is still waiting."""
+    call = turn["calls"].pop(0)
+    content = f"{call['remark']}\n{text}" if "remark" in call else text
+    turn["messages"].append({"role": "tool", "tool_call_id": call["id"], "content": content})
+
+
+def drop_calls(turn: Turn, why: str) -> None:
+    while turn["calls"]:
+        give_result(turn, why)
+    turn["pause"] = None
+
+
+def record(turn: Turn, outcome: str, request: int | None = None) -> None:
+    turn["ran"].append({"tool": turn["calls"][0]["name"], "outcome": outcome, "request": request})
+
+
+def pause(turn: Turn, purpose: Purpose, tool: str, arguments: Mapping[str, Any]) -> None:
+    author = turn["calls"][0]["author"] if purpose == "call" else turn["user"]
+    turn["pause"] = {
+        "slot": next_key(turn),
+        "purpose": purpose,
+        "tool": tool,
+        "arguments": dict(arguments),
+        "author": author,
+    }
+
+
+def next_key(turn: Turn) -> str:
+    turn["serial"] += 1
+    return f"{turn['id']}/{turn['serial']}"
+
+
+def bounded(result: str) -> str:
+    if len(result) <= _RESULT_CHARACTERS:
+        return result
+    return f"{result[:_RESULT_CHARACTERS]}\n[Cut after {_RESULT_CHARACTERS} of {len(result)} characters.]"
+
+
+def signature(tool: str, arguments: Mapping[str, Any]) -> str:
+    """Equal for two calls that do the same, however the model words its reason or spaces its SQL."""
+    essence = {
+        name: " ".join(value.split()).rstrip("; ") if isinstance(value, str) else value
+        for name, value in sorted(arguments.items())
+        if name != "reason"
+    }
+    return as_json([tool, essence])
+
+
+def held_phrase(text: str, phrases: Sequence[str]) -> str | None:
+    folded = _fold(text)
+    return next((phrase for phrase in phrases if _fold(phrase) in folded), None)
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _fold(text: str) -> str:
+    """Capitals, full-width letters, line breaks and invisible characters do not get a phrase past the check."""
+    visible = (char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf")
+    return " ".join("".join(visible).casefold().split())
