@@ -9,6 +9,7 @@ from slack_sdk import WebClient
 from werkzeug.serving import make_server
 
 from foureyes.playground.standin import StandIn
+from tests.support.browser import chromium, open_playground  # noqa: F401
 
 
 @pytest.fixture
