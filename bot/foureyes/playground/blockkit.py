@@ -298,18 +298,20 @@ class Modal(ViewSurface):
 def checked_blocks(blocks: Any) -> list[Json]:
     """A message's blocks as Slack stores them, or a `Breach`."""
     _check(MessageSurface, {"blocks": blocks}, "invalid_blocks")
-    size = len(_serialized(blocks))
+    serialized = _serialized(blocks)
+    size = len(serialized)
     if size >= REFUSED_SERIALIZED or (size >= REFUSED_TEXT and len(read(blocks)) >= REFUSED_TEXT):
         raise Breach("msg_blocks_too_long", f"the blocks take {size:,} characters")
-    return _with_ids(blocks)
+    return _with_ids(json.loads(serialized))
 
 
 def checked_view(view: Any, kind: str) -> Json:
     """A `modal` or `home` view as Slack stores it, or a `Breach`."""
     _check(Modal if kind == "modal" else Home, view, "invalid_arguments")
-    if len(_serialized(view).encode()) > MAX_VIEW_BYTES:
+    serialized = _serialized(view)
+    if len(serialized.encode()) > MAX_VIEW_BYTES:
         raise Breach("view_too_large")
-    return {**view, "blocks": _with_ids(view["blocks"])}
+    return {**view, "blocks": _with_ids(json.loads(serialized)["blocks"])}
 
 
 def _check(shape: type[Shape], value: Any, code: str) -> None:
@@ -325,9 +327,9 @@ def _serialized(value: Any) -> str:
 
 
 def _with_ids(blocks: list[Json]) -> list[Json]:
-    named: list[Json] = json.loads(_serialized(blocks))
-    for position, block in enumerate(named):
+    """Slack names what the app left unnamed. Pass a copy, so that the record of calls stays as it was sent."""
+    for position, block in enumerate(blocks):
         block["block_id"] = block.get("block_id") or f"auto{position}"
         for place, element in enumerate(elements_of(block)):
             element["action_id"] = element.get("action_id") or f"auto{position}.{place}"
-    return named
+    return blocks

@@ -1,6 +1,7 @@
 import json
 import re
 import threading
+from queue import Queue
 
 import pytest
 from slack_sdk.errors import SlackApiError
@@ -78,11 +79,11 @@ def test_delivery_can_repeat_an_event_or_skip_its_first_attempt(slack, app, requ
 
 @impatient
 def test_an_unacked_event_is_retried_three_times_and_a_command_never(slack, app, requester):
-    attempts = []
+    attempts = Queue()
 
     @app.middleware
     def crash(request):
-        attempts.append(request.body.get("command") or retry_number(request))
+        attempts.put(request.body.get("command") or retry_number(request))
         raise RuntimeError("no ack")
 
     requester.dm("hello")
@@ -92,13 +93,14 @@ def test_an_unacked_event_is_retried_three_times_and_a_command_never(slack, app,
     slack.wait_for(lambda: len(slack.violations) == 5)
     assert len(slack.lost_events) == 1
     assert len(slack.acks) == 5
-    assert set(attempts) <= {0, 1, 2, 3, "/ops"}
+    assert {attempts.get(timeout=20) for _ in range(5)} == {0, 1, 2, 3, "/ops"}
 
 
-def test_with_the_bot_down_a_command_fails_and_an_event_comes_later_as_a_retry(slack, new_app, connect, requester):
+def test_with_the_bot_down_a_command_fails_and_a_retry_waits_for_it(slack, new_app, connect, requester):
     with pytest.raises(NotAcked, match="connection_failed"):
         requester.command("COPS", "help")
-    requester.dm("hello")
+    with slack.delivering(only_as_retry=True):
+        requester.dm("hello")
     app = new_app()
     seen = record_events(app)
     connect(app)
@@ -245,3 +247,16 @@ def test_recorded_payloads_can_be_answered(slack, app):
     slack.send_raw("events_api", recorded["mention"])
     slack.send_raw("interactive", recorded["action"])
     assert {"hello", "thanks"} <= {message.text for message in slack.messages("C00FAKECHAN2")}
+
+
+def test_every_recorded_payload_reaches_the_bot(slack, app):
+    received = []
+    app.middleware(lambda ack, body: (received.append(body), ack())[1])
+    files = sorted(shared_data("slack/payloads").glob("*.json"))
+    recorded = [payload for file in files for payload in json.loads(file.read_text()).values()]
+    for payload in recorded:
+        slack.send_raw(
+            "events_api" if "event" in payload else "slash_commands" if "command" in payload else "interactive", payload
+        )
+    assert len(received) == len(recorded) > 20
+    assert all(body.get("response_url", slack.page_url).startswith(slack.page_url) for body in received)
