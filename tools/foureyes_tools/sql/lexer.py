@@ -5,12 +5,13 @@ statement that it does not know), and each difference could hide code from the c
 """
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from foureyes_tools.sql.refusal import Refused
 
-LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s‘’“”])"
+LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s‘’“”—；，（）\u200b-\u200d\u2060\ufeff])"
 WORD = rf"{LETTER}(?:{LETTER}|[\d$])*"
 BLOCK_COMMENT = r"/\*.*?\*/"
 _NUMBER = r"(?:\d+\.\d*|(?<![\w`\"])\.\d+)(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+|0[xXbB][0-9a-fA-F]+"
@@ -86,7 +87,19 @@ def code_of(tokens: Sequence[Token], start: int) -> str:
 
 def names_in(text: str) -> set[str]:
     """Every word, quoted or not, in lower case. For text that is not parsed, such as the body of a function."""
-    return set(re.findall(r"[\w$]+", text.casefold()))
+    return set(re.findall(r"[\w$]+", loosely(text)))
+
+
+def mentions(text: str, name: str) -> bool:
+    return bool(re.search(rf"(?<![\w$]){re.escape(loosely(name))}(?![\w$])", loosely(text)))
+
+
+def loosely(name: str) -> str:
+    """The same for any two names that a server could take for one: MySQL reads `İ` as `i`, for one."""
+    if name.isascii():
+        return name.lower()
+    letters = unicodedata.normalize("NFKD", name.upper().casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def _describe_stray(sql: str, token: Token) -> str:

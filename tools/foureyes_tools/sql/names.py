@@ -19,7 +19,8 @@ _BEFORE_TABLE = (
     r"(?:.* )?(?:TABLE|VIEW|SEQUENCE|REFERENCES|JOIN|INHERIT|PARTITION OF|(?:ATTACH|DETACH) PARTITION|\( LIKE)"
     r"|(?:DROP|RENAME|LOCK|FLUSH|ANALYZE|OPTIMIZE|CHECK|REPAIR) TABLES|TRUNCATE|CLUSTER|DESC|DESCRIBE|EXPLAIN"
     r"|(?:VACUUM|ANALY[SZ]E)(?: \(.*\))?|CREATE TABLE [^(]*LIKE|RENAME .* TO|ALTER TABLE .* RENAME (?:TO|AS)"
-    r"|(?:(?!SELECT| ON ).)*\b(?:INDEX|TRIGGER|POLICY|GRANT|REVOKE)\b(?:(?! ON ).)* ON|(?:GRANT|REVOKE) (?:(?! ON ).)* ON"
+    r"|(?:(?!SELECT| ON ).)*\b(?:INDEX|TRIGGER|POLICY|GRANT|REVOKE)\b(?:(?! ON ).)* ON"
+    r"|(?:GRANT|REVOKE) (?:(?! ON ).)* ON"
     r"|SHOW (?:\w+ )*(?:COLUMNS|FIELDS|INDEX|INDEXES|KEYS) (?:FROM|IN)|CREATE .* FROM|PRAGMA .*(?:INFO|LIST) [(=]"
 )
 _MARKERS = {
@@ -106,9 +107,7 @@ def check_reach(target: Target, tokens: Sequence[Token], tables: Sequence[TableN
         if re.fullmatch(dialect.credential_tables, f"{table.schema}.{table.name}".casefold()):
             raise Refused(f"{table.label(dialect)} is out of bounds, because it can hold credentials.")
         if dialect.is_other_database(qualifiers, str(target.url.database)):
-            raise Refused(
-                f"{table.qualifiers[0]} is another database than {target.name}. Each needs its own entry in the settings."
-            )
+            raise Refused(f"{qualifiers[0]} is another database than {target.name}, and needs its own settings.")
 
 
 def _other_qualified(tokens: Sequence[Token], dialect: Dialect, *, parsed: bool) -> Iterator[TableName]:

@@ -8,3 +8,4 @@ class Refused(ToolError):
 
     def __init__(self, reason: str) -> None:
         super().__init__(f"{reason} Nothing ran.")
+        self.reason = reason

@@ -2,11 +2,13 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from foureyes_tools.sql.lexer import Token
+from foureyes_tools.sql.target import Target
 
 Category = Literal["read", "write", "schema", "admin"]
 Trouble = Literal["connection", "login", "lock", "timeout", "read only", "statement"]
@@ -24,6 +26,93 @@ class Failure:
 
 def withheld(name: str) -> str:
     return f"{name} (the rest of the message is left out, because it can quote a row)"
+
+
+Row = Sequence[Any]
+Stream = tuple[Sequence[str], Iterable[Row]]
+"""The names of the columns, and the rows as they arrive."""
+
+
+class Session(ABC):
+    """A connection that only reads, within the target's time limits. It is rolled back and never reused.
+
+    The `rows` of a catalog method are as described there, whatever the server.
+    """
+
+    @abstractmethod
+    def stream(self, sql: str, most: int | None = None) -> AbstractContextManager[Stream]:
+        """Run one statement unchanged. `most` tells the server that no more rows will be taken."""
+
+    def rows(self, sql: str) -> list[Row]:
+        with self.stream(sql) as (_, rows):
+            return list(rows)
+
+    def record(self, sql: str) -> dict[str, Any] | None:
+        with self.stream(sql) as (columns, rows):
+            found = [dict(zip(columns, row, strict=True)) for row in rows]
+        return found[0] if found else None
+
+    @abstractmethod
+    def product(self) -> str:
+        """Such as `MariaDB 10.11`."""
+
+    @abstractmethod
+    def tables(self) -> Iterable[Row]:
+        """(schema, table, whether it needs no schema before it, a view's query: empty if hidden, None for a table)"""
+
+    @abstractmethod
+    def columns(self) -> Iterable[Row]:
+        """(schema, table, column, type, nullable, whether `*` includes it, text it is generated from), in order"""
+
+    @abstractmethod
+    def indexes(self) -> Iterable[Row]:
+        """(schema, table, index, "primary key" or "unique" or "index", its columns as text)"""
+
+    @abstractmethod
+    def references(self) -> Iterable[Row]:
+        """(schema, table, column, and the same three for the column that it refers to)"""
+
+    def inheritance(self) -> Iterable[Row]:
+        """(schema, table, and the same two for its parent)"""
+        return ()
+
+    def stored_functions(self) -> Iterable[Row]:
+        """(name, body: empty if hidden)"""
+        return ()
+
+    def unknown_functions(self, calls: frozenset[str], unparsed: frozenset[str]) -> set[str]:
+        """Those not known to be harmless in a read-only session. `unparsed` are the calls that sqlglot does not know."""
+        return set()
+
+    @abstractmethod
+    def table_sizes(self) -> str:
+        """SQL, like the three below. None means that the engine has no such thing."""
+
+    def running_queries(self) -> str | None:
+        return None
+
+    def blocking_queries(self) -> str | None:
+        return None
+
+    def replication(self) -> tuple[str, Sequence[str]] | None:
+        """With the columns worth showing, or none for all."""
+        return None
+
+    def connection(self, number: int) -> Mapping[str, Any] | None:
+        """account, client, database, since (tells it from a later one of that number), transaction, state, query"""
+        return None
+
+    def kill(self, number: int, since: str) -> bool:
+        """End the connection, and say whether it was there."""
+        raise NotImplementedError
+
+    def reads_anything(self) -> bool:
+        """False if there are tables and this account may read none. MySQL would have refused the login."""
+        return True
+
+    def write_privileges(self) -> Sequence[str]:
+        """What this account may do beyond reading."""
+        return ()
 
 
 class Dialect(ABC):
@@ -49,6 +138,20 @@ class Dialect(ABC):
     """The server's own tables that need no schema before their name."""
     credential_tables: ClassVar[str] = "(?!)"
     """Matched against `schema.table`, in which the schema may be empty."""
+    value_columns: ClassVar[frozenset[str]]
+    """Columns of the server's own tables and reports that can quote any row."""
+    value_sources: ClassVar[str] = "(?!)"
+    """Statements whose output can quote any row in a way that cannot be masked."""
+    value_functions: ClassVar[frozenset[str]] = frozenset()
+    reads_fields_as_calls: ClassVar[bool] = False
+    """Whether `t.f` can mean `f(t)`."""
+    plans_quote_rows: ClassVar[bool] = False
+    """Whether a detailed plan can hold values of the rows that it compares."""
+    read_account_advice: ClassVar[str] = ""
+
+    @abstractmethod
+    def session(self, target: Target, *, writer: bool, plans_write: bool) -> AbstractContextManager[Session]:
+        """`plans_write` is for the EXPLAIN of a row change, which some servers refuse in a read-only session."""
 
     def check_text(self, pieces: Sequence[Token]) -> None:  # noqa: B027
         """Refuse comments and quoting that the server reads differently from the checks."""

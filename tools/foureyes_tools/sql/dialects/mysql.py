@@ -1,15 +1,32 @@
 """MySQL and MariaDB."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar
 
+import pymysql
 from pymysql.constants import ER
+from pymysql.cursors import SSCursor
+from sqlalchemy import Engine
+from sqlalchemy.exc import SQLAlchemyError
 
 from foureyes_tools.sql import lexer
-from foureyes_tools.sql.dialects.base import Category, Dialect, Failure, Trouble, single_quoted, withheld
+from foureyes_tools.sql.dialects.base import (
+    Category,
+    Dialect,
+    Failure,
+    Row,
+    Session,
+    Stream,
+    Trouble,
+    single_quoted,
+    withheld,
+)
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.refusal import Refused
+from foureyes_tools.sql.target import Limits, Target
 
 _DEFINE = r"(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:ALGORITHM = \S+ )?(?:DEFINER = \S+ (?:@ \S+ |\( \) )?)?"
 _SHOWN = (
@@ -21,15 +38,38 @@ _TROUBLES: dict[Trouble, set[int]] = {
     "connection": {1040, 1053, 1203, 1927, 2002, 2003, 2006, 2013, 2055, 4031},
     "login": {1044, 1045, 1049, 1130, 1698},
     "lock": {1205, 1213, 3572},
-    "timeout": {1969, 3024},
+    "timeout": {1317, 1969, 3024},
     "read only": {1792},
 }
 # These messages hold names and the statement's own text. Any other may quote a row.
 _FREE_OF_VALUES = {
     *(1048, 1050, 1051, 1052, 1054, 1055, 1056, 1060, 1061, 1064, 1066, 1072, 1091, 1093, 1109, 1111, 1136, 1140),
-    *(1142, 1143, 1146, 1176, 1222, 1227, 1235, 1241, 1242, 1248, 1264, 1265, 1267, 1288, 1290, 1305, 1317, 1356),
+    *(1142, 1143, 1146, 1176, 1222, 1227, 1235, 1241, 1242, 1248, 1264, 1265, 1267, 1288, 1290, 1305, 1356),
     *(1364, 1365, 1370, 1406, 1451, 1452, 1582, 1630, 1701, 1845, 1846, 3065, 3105, 3730, 3819, 4025),
 }
+# The built-in functions that sqlglot does not know. Any other name is a stored function or a loaded library's.
+_BUILT_IN = (
+    r"(st_|json_|mbr|column_|inet6?_|is_ipv|uuid_|gtid_|regexp_|wsrep_last_)\w+|(multi)?(point|linestring|polygon)"
+    "|geom(etry)?(collection|fromtext)|astext|(add|sub)(date|time)|aes_(de|en)crypt|bin|bin_to_uuid|binlog_gtid_pos"
+    "|charset|coercibility|connection_id|conv|crc32c?|current_role|decode_histogram|default|export_set|extractvalue"
+    "|field|find_in_set|format_(bytes|pico_time|time|statement|path)|found_rows|from_days|get_format|icu_version"
+    "|interval|is_(free|used)_lock|is_uuid|last_insert_id|lastval|lengthb|make_set|makedate|microsecond|mid|name_const"
+    "|natural_sort_key|nextval|now|oct|octet_length|ord|period_(add|diff)|ps_(current_)?thread_id|quote|random_bytes"
+    "|row|row_count|rownum|sec_to_time|sformat|statement_digest(_text)?|std|strcmp|sys_guid|sysdate|system_user"
+    "|time_format|time_to_sec|timediff|timestampadd|to_seconds|uncompress(ed_length)?|unix_timestamp|updatexml|user"
+    "|values?|weekday|weight_string|yearweek|any|some|all"
+)
+# These change where a string ends or what an operator means, and the checks assume that they are off.
+_SYNTAX_MODES = {
+    *("ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "PIPES_AS_CONCAT", "HIGH_NOT_PRECEDENCE"),
+    *("DB2", "MAXDB", "MSSQL", "ORACLE", "POSTGRESQL"),
+}
+_HARMLESS_PRIVILEGES = {
+    *("USAGE", "SELECT", "SHOW VIEW", "SHOW DATABASES", "SHOW_ROUTINE", "PROCESS", "EXECUTE", "REFERENCES"),
+    *("REPLICATION CLIENT", "BINLOG MONITOR", "SLAVE MONITOR", "REPLICA MONITOR", "CREATE TEMPORARY TABLES"),
+}
+_CONNECTIONS = """information_schema.processlist p
+    LEFT JOIN information_schema.innodb_trx t ON t.trx_mysql_thread_id = p.id"""
 _ERROR_NAMES = {code: name.lower().replace("_", " ") for name, code in vars(ER).items() if isinstance(code, int)}
 
 
@@ -75,7 +115,39 @@ class MySQL(Dialect):
         "sys_exec|sys_eval": "runs a program on the server",
     }
     system_schemas = frozenset({"information_schema", "performance_schema", "sys", "mysql"})
-    credential_tables = r"mysql\.(?!innodb_(table|index)_stats$|slow_log$|time_zone\w*$).*"
+    credential_tables = r"mysql\.(?!innodb_(table|index)_stats$|slow_log$|time_zone\w*$).*|\w+\.user_variables\w*"
+    value_columns = frozenset(
+        {
+            *(
+                "info",
+                "info_binary",
+                "processlist_info",
+                "trx_query",
+                "trx_last_foreign_key_error",
+                "lock_data",
+                "word",
+            ),
+            *("sql_text", "query_sample_text", "statement_text", "current_statement", "last_statement", "histogram"),
+            *("waiting_query", "blocking_query", "message_text", "data", "last_error", "last_sql_error"),
+            *("last_error_message", "applying_transaction_last_transient_error_message"),
+            "last_applied_transaction_last_transient_error_message",
+        }
+    )
+    value_sources = r"^SHOW ENGINE \S+ STATUS|^SHOW .*\b(PROCESSLIST|REPLICAS?|SLAVES?)\b.*\b(WHERE|LIKE)\b"
+    plans_quote_rows = True
+    read_account_advice = "GRANT SELECT, SHOW VIEW ON the database, and PROCESS ON *.* for the on-call tools"
+
+    @contextmanager
+    def session(self, target: Target, *, writer: bool, plans_write: bool) -> Iterator[Session]:
+        engine = target.writer if writer or plans_write else target.reader
+        pooled = engine.raw_connection()
+        try:
+            session = _Session(engine, pooled.driver_connection, target.limits)
+            # START TRANSACTION READ ONLY would not stop DDL.
+            session.rows("START TRANSACTION" if plans_write else "SET SESSION TRANSACTION READ ONLY")
+            yield session
+        finally:
+            pooled.invalidate()  # Closing the socket rolls back, and ends a result that was cut short.
 
     def check_text(self, pieces: Sequence[Token]) -> None:
         for comment in (piece.text for piece in pieces if piece.kind == "comment"):
@@ -110,3 +182,166 @@ class MySQL(Dialect):
         if code == ER.DUP_ENTRY and (key := re.search(r" for key '[^']*'$", text)):
             return Failure(trouble, message, f"Duplicate entry{key[0]} (error {code})")
         return Failure(trouble, message, withheld(f"error {code}, {_ERROR_NAMES.get(code, 'see the manual')}"))
+
+
+class _Session(Session):
+    def __init__(self, engine: Engine, driver: Any, limits: Limits) -> None:
+        self._engine, self._driver, self._limits = engine, driver, limits
+        self._mariadb = "MariaDB" in driver.get_server_info()
+        driver.decoders = {}  # Values stay as the server prints them.
+        [(modes, self._server)] = self.rows("SELECT @@sql_mode, CONCAT(@@hostname, ':', @@port)")
+        kept = ",".join(mode for mode in modes.split(",") if mode not in _SYNTAX_MODES)
+        seconds, lock_seconds = limits.read_timeout, max(1, round(limits.lock_timeout))
+        deadline = f"max_statement_time = {seconds}" if self._mariadb else f"max_execution_time = {seconds * 1000:.0f}"
+        self.rows(
+            f"SET SESSION sql_mode = '{kept}', {deadline}, "
+            f"lock_wait_timeout = {lock_seconds}, innodb_lock_wait_timeout = {lock_seconds}"
+        )
+
+    @contextmanager
+    def stream(self, sql: str, most: int | None = None) -> Iterator[Stream]:
+        if most:
+            self.rows(f"SET SESSION sql_select_limit = {most}")
+        # MySQL's own time limit covers SELECT alone.
+        watchdog = threading.Timer(self._limits.read_timeout + 1, self._interrupt)
+        watchdog.start()
+        cursor = self._driver.cursor(SSCursor)
+        try:
+            cursor.execute(sql)
+            yield [column[0] for column in cursor.description or ()], iter(cursor.fetchone, None)
+        finally:
+            watchdog.cancel()
+            # PyMySQL has no public way to drop a result: closing the cursor would read every remaining row.
+            if self._driver._result:
+                self._driver._result.unbuffered_active = False
+            cursor.connection = None
+
+    def _interrupt(self) -> None:
+        with suppress(SQLAlchemyError), self._engine.connect() as other:
+            # Behind a load balancer the same number is someone else's connection.
+            if other.exec_driver_sql("SELECT CONCAT(@@hostname, ':', @@port)").scalar() == self._server:
+                other.exec_driver_sql(f"KILL QUERY {self._driver.thread_id()}")
+
+    def product(self) -> str:
+        [(version,)] = self.rows("SELECT SUBSTRING_INDEX(VERSION(), '.', 2)")
+        return f"{'MariaDB' if self._mariadb else 'MySQL'} {version}"
+
+    def tables(self) -> Iterable[Row]:
+        views = dict(self._own("table_name, COALESCE(view_definition, '')", "views"))  # type: ignore[arg-type]
+        return [
+            (schema, name, True, views.get(name, "") if kind == "VIEW" else None)
+            for schema, name, kind in self._own("table_schema, table_name, table_type", "tables")
+        ]
+
+    def columns(self) -> Iterable[Row]:
+        wanted = "table_schema, table_name, column_name, column_type, is_nullable, extra, generation_expression"
+        return [
+            (*names, nullable == "YES", "INVISIBLE" not in (extra or ""), generated)
+            for *names, nullable, extra, generated in self._own(wanted, "columns", "ORDER BY ordinal_position")
+        ]
+
+    def indexes(self) -> Iterable[Row]:
+        wanted = """table_schema, table_name, index_name,
+            IF(index_name = 'PRIMARY', 'primary key', IF(MIN(non_unique), 'index', 'unique')),
+            GROUP_CONCAT(COALESCE(column_name, '(expression)') ORDER BY seq_in_index SEPARATOR ', ')"""
+        return self._own(wanted, "statistics", "GROUP BY table_schema, table_name, index_name ORDER BY 3")
+
+    def references(self) -> Iterable[Row]:
+        wanted = """table_schema, table_name, column_name,
+            referenced_table_schema, referenced_table_name, referenced_column_name"""
+        return self._own(wanted, "key_column_usage", "AND referenced_table_name IS NOT NULL")
+
+    def stored_functions(self) -> Iterable[Row]:
+        return self.rows(
+            "SELECT routine_name, COALESCE(routine_definition, '') FROM information_schema.routines "
+            "WHERE routine_schema = DATABASE() AND routine_type = 'FUNCTION'"
+        )
+
+    def unknown_functions(self, calls: frozenset[str], unparsed: frozenset[str]) -> set[str]:
+        unknown = {name for name in unparsed if not re.fullmatch(_BUILT_IN, name)}
+        return unknown and unknown - {name.casefold() for name, _ in self.stored_functions()}
+
+    def table_sizes(self) -> str:
+        return """SELECT table_name AS `table`, table_rows AS estimated_rows,
+            ROUND(data_length / 1048576, 1) AS data_mb, ROUND(index_length / 1048576, 1) AS index_mb
+            FROM information_schema.tables WHERE table_schema = DATABASE() AND table_type <> 'VIEW'
+            AND LEFT(table_name, 9) <> 'foureyes_' ORDER BY data_length + index_length DESC, table_name"""
+
+    def running_queries(self) -> str:
+        return f"""SELECT p.id AS connection, p.user AS account, p.host AS client, p.time AS seconds,
+            IF(p.command = 'Sleep', 'idle in transaction', p.state) AS state, p.info AS query FROM {_CONNECTIONS}
+            WHERE p.id <> CONNECTION_ID() AND (p.db IS NULL OR p.db = DATABASE())
+            AND (p.command IN ('Query', 'Execute') OR t.trx_id IS NOT NULL) ORDER BY p.time DESC"""
+
+    def blocking_queries(self) -> str:
+        if self._mariadb:
+            row_waits = "information_schema.innodb_lock_waits"
+            waiter, holder = "requesting_trx_id", "blocking_trx_id"
+            # MariaDB does not say who holds a metadata lock, so every older transaction is a suspect.
+            table_waits = """SELECT w.id, t.trx_mysql_thread_id, 'table (suspected holder)'
+                FROM information_schema.processlist w JOIN information_schema.innodb_trx t
+                ON t.trx_mysql_thread_id <> w.id AND t.trx_started <= NOW() - INTERVAL w.time SECOND + INTERVAL 1 SECOND
+                WHERE w.state = 'Waiting for table metadata lock'"""
+        else:
+            row_waits = "performance_schema.data_lock_waits"
+            waiter, holder = "requesting_engine_transaction_id", "blocking_engine_transaction_id"
+            table_waits = """SELECT wt.processlist_id, ht.processlist_id, 'table'
+                FROM performance_schema.metadata_locks w JOIN performance_schema.metadata_locks h
+                USING (object_type, object_schema, object_name)
+                JOIN performance_schema.threads wt ON wt.thread_id = w.owner_thread_id
+                JOIN performance_schema.threads ht ON ht.thread_id = h.owner_thread_id
+                WHERE w.lock_status = 'PENDING' AND h.lock_status = 'GRANTED' AND wt.thread_id <> ht.thread_id"""
+        return f"""SELECT h.id AS blocking_connection, h.user AS blocking_account,
+            IF(h.command = 'Sleep', 'idle in transaction', h.state) AS blocking_state, h.info AS blocking_query,
+            w.id AS waiting_connection, w.time AS waiting_seconds, waits.kind AS `lock`, w.info AS waiting_query
+            FROM (SELECT wt.trx_mysql_thread_id AS waiter, ht.trx_mysql_thread_id AS holder, 'row' AS kind
+                FROM {row_waits} l JOIN information_schema.innodb_trx wt ON wt.trx_id = l.{waiter}
+                JOIN information_schema.innodb_trx ht ON ht.trx_id = l.{holder} UNION {table_waits}) waits
+            JOIN information_schema.processlist w ON w.id = waits.waiter
+            JOIN information_schema.processlist h ON h.id = waits.holder
+            WHERE w.db IS NULL OR w.db = DATABASE() ORDER BY w.time DESC"""
+
+    def replication(self) -> tuple[str, Sequence[str]]:
+        if self._mariadb:
+            shown = ["Master_Host", "Slave_IO_Running", "Slave_SQL_Running", "Seconds_Behind_Master"]
+            return "SHOW ALL SLAVES STATUS", [*shown, "Last_IO_Errno", "Last_SQL_Errno"]
+        shown = ["Source_Host", "Replica_IO_Running", "Replica_SQL_Running", "Seconds_Behind_Source"]
+        return "SHOW REPLICA STATUS", [*shown, "Last_IO_Errno", "Last_SQL_Errno"]
+
+    def connection(self, number: int) -> Mapping[str, Any] | None:
+        # Numbers come again only after a restart, and the client's port tells the two apart.
+        sql = f"""SELECT p.user AS account, p.host AS client, p.db AS `database`,
+            CONCAT_WS(' ', @@hostname, p.user, p.host) AS since, t.trx_started AS `transaction`,
+            IF(p.command = 'Sleep', IF(t.trx_id IS NULL, 'idle', 'idle in transaction'), p.state) AS state,
+            p.info AS query FROM {_CONNECTIONS} WHERE p.id = {number} AND p.id <> CONNECTION_ID()"""
+        return self.record(sql)
+
+    def kill(self, number: int, since: str) -> bool:
+        try:
+            self.rows(f"KILL CONNECTION {number}")
+        except pymysql.Error as error:
+            if error.args[0] == ER.NO_SUCH_THREAD:
+                return False
+            raise
+        return True
+
+    def write_privileges(self) -> Sequence[str]:
+        [(database,)] = self.rows("SELECT DATABASE()")
+        found = set()
+        for (grant,) in self.rows("SHOW GRANTS"):
+            parts = re.match(r"GRANT (.+?) ON (?:FUNCTION |PROCEDURE )?`?(.+?)`?\.", grant)
+            if parts and _covers(parts[2], database):
+                found |= set(re.sub(r" \(.*?\)", "", parts[1]).replace(", ", ",").split(","))
+        return sorted(found - _HARMLESS_PRIVILEGES)
+
+    def _own(self, wanted: str, catalog: str, rest: str = "") -> list[Row]:
+        rows = self.rows(f"SELECT {wanted} FROM information_schema.{catalog} WHERE table_schema = DATABASE() {rest}")
+        # MySQL keeps some of its catalog's text in binary columns.
+        return [[cell.decode() if isinstance(cell, bytes) else cell for cell in row] for row in rows]
+
+
+def _covers(granted: str, database: str) -> bool:
+    """A grant names its databases with a LIKE pattern, or `*`."""
+    wildcards = {"*": ".*", "%": ".*", "_": "."}
+    pieces = (wildcards.get(piece) or re.escape(piece[-1]) for piece in re.findall(r"\\?.", granted))
+    return bool(re.fullmatch("".join(pieces), database))

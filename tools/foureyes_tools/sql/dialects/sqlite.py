@@ -1,11 +1,26 @@
 """SQLite."""
 
 import re
-from collections.abc import Mapping, Sequence
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 from typing import ClassVar
 
 from foureyes_tools.sql import lexer
-from foureyes_tools.sql.dialects.base import Category, Dialect, Failure, Trouble, single_quoted, withheld
+from foureyes_tools.sql.dialects.base import (
+    Category,
+    Dialect,
+    Failure,
+    Row,
+    Session,
+    Stream,
+    Trouble,
+    single_quoted,
+    withheld,
+)
+from foureyes_tools.sql.target import Limits, Target
 
 _PRAGMA = r"PRAGMA (?:MAIN \. )?"
 _REPORTS = (
@@ -27,6 +42,12 @@ _FREE_OF_VALUES = (
     r"no such (table|column|function|index)|near \"|ambiguous column|[A-Z ]+ constraint failed|misuse of|incomplete"
     r"|wrong number of|(table|index|view) \S+ (has|already)|duplicate column|datatype mismatch|malformed JSON$"
 )
+# The file is opened read-only, which stops row changes. They are prepared all the same: by EXPLAIN and virtual tables.
+_ALLOWED_ACTIONS = {
+    *(sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE),
+    *(sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE),
+}
+_TABLES = "SELECT name, type, sql FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 
 
 class SQLite(Dialect):
@@ -45,6 +66,7 @@ class SQLite(Dialect):
         r"^(ATTACH|DETACH|VACUUM .*INTO)\b": "It opens or creates another file.",
         rf"^{_PRAGMA}({_OTHER_SETTINGS}) [=(]": "It changes the connection, and each statement has one of its own.",
         r"\. '…'|'…' \.": "A name is in single quotes. Use double quotes.",
+        r"\bIN [^(]": "Write IN (SELECT … FROM table), not IN table.",
     }
     explain = "EXPLAIN (?:QUERY PLAN )?"
     compound = r"CREATE TRIGGER\b"
@@ -53,6 +75,16 @@ class SQLite(Dialect):
     }
     system_tables = r"(sqlite|pragma)_\w+|dbstat"
     credential_tables = r"\w*\.sqlite_(dbpage|user)"
+    value_columns = frozenset({"sample"})
+
+    @contextmanager
+    def session(self, target: Target, *, writer: bool, plans_write: bool) -> Iterator[Session]:
+        url = target.url if writer else target.read_url or target.url
+        uri = f"{Path(str(url.database)).absolute().as_uri()}?mode=ro"
+        with closing(
+            sqlite3.connect(uri, uri=True, timeout=target.limits.lock_timeout, isolation_level=None)
+        ) as driver:
+            yield _Session(driver, target.limits)
 
     def is_other_database(self, qualifiers: Sequence[str], database: str) -> bool:
         return any(name.casefold() != "main" for name in qualifiers)
@@ -65,3 +97,68 @@ class SQLite(Dialect):
         trouble = next((name for name, codes in _TROUBLES.items() if re.match(codes, code)), "statement")
         safe = trouble != "statement" or re.match(_FREE_OF_VALUES, message)
         return Failure(trouble, message, message if safe else withheld(code))
+
+
+class _Session(Session):
+    def __init__(self, driver: sqlite3.Connection, limits: Limits) -> None:
+        self._driver, self._limits = driver, limits
+        driver.text_factory = lambda stored: stored.decode(errors="replace")
+        driver.execute("PRAGMA query_only = ON")
+        driver.set_authorizer(_authorize)
+
+    @contextmanager
+    def stream(self, sql: str, most: int | None = None) -> Iterator[Stream]:
+        deadline = time.monotonic() + self._limits.read_timeout
+        self._driver.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        with closing(self._driver.execute(sql)) as cursor:
+            yield [column[0] for column in cursor.description or ()], cursor
+
+    def product(self) -> str:
+        return f"SQLite {sqlite3.sqlite_version}"
+
+    def tables(self) -> Iterable[Row]:
+        return [("main", name, True, sql if kind == "view" else None) for name, kind, sql in self.rows(_TABLES)]
+
+    def columns(self) -> Iterable[Row]:
+        # SQLite does not give a generated column's expression, so the whole definition stands for it.
+        return [
+            ("main", table, name, declared, not (required or key), hidden != 1, sql if hidden else None)
+            for table, sql, (_, name, declared, required, _, key, hidden) in self._pragma("table_xinfo")
+        ]
+
+    def indexes(self) -> Iterable[Row]:
+        keys: dict[str, list[str]] = {}
+        for table, _, column in sorted(self._pragma("table_info"), key=lambda found: found[2][5]):
+            if column[5]:
+                keys.setdefault(table, []).append(column[1])
+        yield from (("main", table, "PRIMARY", "primary key", ", ".join(names)) for table, names in keys.items())
+        for table, _, (_, name, unique, origin, _) in self._pragma("index_list"):
+            parts = [part or "(expression)" for _, _, part in self.rows(f"PRAGMA index_info({single_quoted(name)})")]
+            if origin != "pk":
+                yield "main", table, name, "unique" if unique else "index", ", ".join(parts)
+
+    def references(self) -> Iterable[Row]:
+        for table, _, (_, place, parent, column, referred, *_) in self._pragma("foreign_key_list"):
+            key = self.rows(f"SELECT name FROM pragma_table_info({single_quoted(parent)}) WHERE pk = {place + 1}")
+            yield "main", table, column, "main", parent, referred or (key[0][0] if key else "rowid")
+
+    def table_sizes(self) -> str:
+        return """SELECT m.tbl_name AS "table",
+            sum(CASE WHEN m.type = 'table' AND s.pagetype = 'leaf' THEN s.ncell ELSE 0 END) AS estimated_rows,
+            round(sum(s.pgsize * (m.type = 'table')) / 1048576.0, 1) AS data_mb,
+            round(sum(s.pgsize * (m.type = 'index')) / 1048576.0, 1) AS index_mb
+            FROM dbstat s JOIN sqlite_master m ON m.name = s.name
+            WHERE m.tbl_name NOT GLOB 'sqlite_*' AND m.tbl_name NOT GLOB 'foureyes_*'
+            GROUP BY 1 ORDER BY sum(s.pgsize) DESC, 1"""
+
+    def _pragma(self, pragma: str) -> Iterator[tuple[str, str, Row]]:
+        for table, _, sql in self.rows(_TABLES):
+            with suppress(sqlite3.OperationalError):  # A view over a dropped table must not hide the others.
+                yield from ((table, sql, row) for row in self.rows(f"PRAGMA {pragma}({single_quoted(table)})"))
+
+
+def _authorize(action: int, subject: str | None, argument: str | None, *_: str | None) -> int:
+    if action == sqlite3.SQLITE_PRAGMA:
+        known = _REPORTS if argument else f"{_REPORTS}|{_STORED_SETTINGS}|{_OTHER_SETTINGS}"
+        return sqlite3.SQLITE_OK if re.fullmatch(known, str(subject).upper()) else sqlite3.SQLITE_DENY
+    return sqlite3.SQLITE_OK if action in _ALLOWED_ACTIONS else sqlite3.SQLITE_DENY

@@ -1,0 +1,88 @@
+"""Which columns a name in a query could mean.
+
+Where the server would pick one of several, all of them count. A mistake then masks too much, never too little.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from foureyes_tools.sql.lexer import loosely
+
+
+def key_of(name: str) -> str:
+    # SQLite tells a repeated column name apart by adding `:1`.
+    return re.sub(r":\d+$", "", loosely(name))
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column of a table or of a query's result."""
+
+    key: str
+    """Empty where the server makes up a name, which is allowed only for what is not masked."""
+    origin: str | None = None
+    """The masked column that its values come from."""
+    stored: bool = False
+    """Its values are that column's own: none computed, and none added by a UNION."""
+    in_star: bool = True
+
+
+@dataclass(frozen=True)
+class Shape:
+    fields: Sequence[Field] = ()
+    exact: bool = True
+    """Otherwise the order is not known, and there may be further columns that are not masked."""
+
+    @property
+    def origin(self) -> str | None:
+        return next((each.origin for each in self.fields if each.origin), None)
+
+
+UNKNOWN = Shape(exact=False)
+
+
+@dataclass(frozen=True)
+class Source:
+    key: str
+    shape: Shape
+
+
+@dataclass
+class Cte:
+    shape: Shape | None = None
+    """None until its query has been traced."""
+    read_early: bool = False
+
+
+@dataclass
+class Scope:
+    parent: "Scope | None" = None
+    sources: list[Source] = field(default_factory=list)
+    aliases: list[Field] = field(default_factory=list)
+    ctes: dict[str, Cte] = field(default_factory=dict)
+    merges_columns: bool = False
+    """USING or NATURAL moves columns about in `*`, each server in its own way."""
+
+    def chain(self) -> Iterator["Scope"]:
+        yield self
+        if self.parent:
+            yield from self.parent.chain()
+
+    def visible(self, key: str = "") -> list[Source]:
+        return [source for scope in self.chain() for source in scope.sources if key in ("", source.key)]
+
+    def cte(self, key: str) -> Cte | None:
+        return next((scope.ctes[key] for scope in self.chain() if key in scope.ctes), None)
+
+    def resolve(self, table: str, key: str) -> Field | None:
+        found = [each for source in self.visible(table) for each in source.shape.fields if each.key == key]
+        if not table:
+            found += [each for scope in self.chain() for each in scope.aliases if each.key == key]
+        if not found:
+            return None
+        return Field(key, Shape(found).origin, stored=all(each.stored for each in found))
+
+    def origin_in(self, table: str = "") -> str | None:
+        """A masked column of the named source, or of any."""
+        return next((source.shape.origin for source in self.visible(table) if source.shape.origin), None)

@@ -1,0 +1,123 @@
+"""What someone on call asks: what runs, who blocks whom, what is large, what lags. And ending a connection."""
+
+from collections.abc import Sequence
+
+from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError, Unavailable
+from foureyes_tools.preview import Cell, Preview, Touch
+from foureyes_tools.results import Approved, Result, Table
+from foureyes_tools.sql.dialects.base import Session
+from foureyes_tools.sql.names import OWN_PREFIX
+from foureyes_tools.sql.reading import as_text, collect, for_model
+from foureyes_tools.sql.redaction import without_passwords, without_values
+from foureyes_tools.sql.sessions import read_session
+from foureyes_tools.sql.target import Target
+
+
+def running_queries(target: Target) -> Result:
+    with read_session(target, writer=_reads_elsewhere(target)) as session:
+        table = _table(target, session, session.running_queries())
+    return _result(target, "Running queries", table, "Nothing else is running")
+
+
+def blocking_queries(target: Target) -> Result:
+    with read_session(target, writer=_reads_elsewhere(target)) as session:
+        table = _table(target, session, session.blocking_queries())
+    return _result(target, "Blocked connections", table, "No connection is waiting for a lock")
+
+
+def table_sizes(target: Target) -> Result:
+    with read_session(target) as session:
+        table = _table(target, session, session.table_sizes())
+    return _result(target, "Table sizes", table, "There are no tables")
+
+
+def replication_lag(target: Target) -> Result:
+    with read_session(target) as session:
+        sql, wanted = session.replication() or (None, ())
+        table = _table(target, session, sql, wanted)
+    return _result(target, "Replication", table, "No replication is reported by the server that serves reads")
+
+
+def preview_kill(target: Target, number: int) -> Preview:
+    with read_session(target, writer=True) as session:
+        _need_server(target, session.running_queries())
+        found = session.connection(number)
+    if found is None:
+        raise ToolError(f"{target.name} has no connection {number}, so nothing was ended. List the running queries.")
+    if found["since"] is None:
+        raise ToolError(f"The write account may not see connection {number}, so nothing was ended. Grant pg_monitor.")
+    warnings = ["Its open transaction will be rolled back."] if found["transaction"] else []
+    if found["database"] not in (None, target.url.database):
+        warnings.append(f"It is connected to another database on this server: {found['database']}.")
+    shown = {"account": "account", "client": "client", "state": "state", "in a transaction since": "transaction"}
+    before = {label: found[name] for label, name in shown.items() if found[name]}
+    return Preview(
+        f"End connection {number} of {found['account']}",
+        before=before | ({"query": _statement(target, found["query"])} if found["query"] else {}),
+        database=target.name,
+        location=target.location,
+        touches=[Touch(None, ["admin"])],
+        warnings=warnings,
+        no_undo="An ended connection cannot be brought back.",
+        plan={"since": found["since"], "transaction": found["transaction"]},
+    )
+
+
+def kill(target: Target, number: int, approved: Approved) -> str:
+    shown, sent = approved.preview.plan, False
+    gone = ToolError(f"Connection {number} had already ended. Nothing was changed.")
+    try:
+        with read_session(target, writer=True) as session:
+            found = session.connection(number)
+            if found is None:
+                raise gone
+            if found["since"] != shown["since"]:
+                raise Drifted(f"The number {number} now belongs to another connection.")
+            # A pool hands a connection on: ending it now would roll back work that nobody has looked at.
+            if found["transaction"] != shown["transaction"]:
+                raise Drifted(f"Connection {number} has started or ended a transaction since.")
+            approved.confirm()
+            sent = True
+            if not session.kill(number, shown["since"]):
+                raise gone
+    except Unavailable:
+        if sent:
+            raise OutcomeUnknown(f"{target.name} did not answer. Look whether connection {number} is there.") from None
+        raise
+    return f"Connection {number} was ended."
+
+
+def _reads_elsewhere(target: Target) -> bool:
+    """A replica has connections of its own, and those that can be ended are the primary's."""
+    reader = target.read_url or target.url
+    return (reader.host, reader.port) != (target.url.host, target.url.port)
+
+
+def _need_server(target: Target, sql: str | None) -> str:
+    if sql is None:
+        raise ToolError(f"{target.name} is a file, not a server, so it has no connections or replicas to show.")
+    return sql
+
+
+def _table(target: Target, session: Session, sql: str | None, wanted: Sequence[str] = ()) -> Table:
+    with session.stream(_need_server(target, sql)) as (columns, rows):
+        shown = [(at, name) for at, name in enumerate(columns) if not wanted or name in wanted]
+        cells = ([_cell(target, name, row[at]) for at, name in shown] for row in rows)
+        return collect([name for _, name in shown], cells, target.limits)
+
+
+def _cell(target: Target, column: str, value: object) -> Cell:
+    text = as_text(value)
+    return _statement(target, text) if text and column.endswith("query") else text
+
+
+def _statement(target: Target, sql: str) -> str:
+    """Another connection's statement. A receipt's holds whole rows, for undo."""
+    private = target.masked or OWN_PREFIX in sql
+    return without_passwords(without_values(target, sql) if private else sql)
+
+
+def _result(target: Target, title: str, table: Table, when_empty: str) -> Result:
+    if not table.rows and not table.cut:
+        return Result(f"{when_empty} on {target.name}.")
+    return Result(for_model(target, table), title=f"{title} on {target.name}", table=table)

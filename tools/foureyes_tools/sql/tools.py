@@ -1,0 +1,114 @@
+"""The database tools, as the model and the `call` command see them."""
+
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, create_model
+
+from foureyes_tools.contract import Tool, guarded, read_only
+from foureyes_tools.preview import Preview
+from foureyes_tools.results import Approved, Result
+from foureyes_tools.sql import changes, oncall, reading, schema
+from foureyes_tools.sql.refusal import Refused
+from foureyes_tools.sql.requests import preview_change
+from foureyes_tools.sql.statements import parse
+from foureyes_tools.sql.target import Target
+from foureyes_tools.sql.typed import clean
+
+Targets = Mapping[str, Target]
+
+_REPORTS: dict[Callable[[Target], Result], str] = {
+    oncall.running_queries: "List the statements and open transactions on a database now, oldest first.",
+    oncall.blocking_queries: "List the connections that wait for a lock, and which connection holds it.",
+    oncall.table_sizes: "List the tables by size, with estimated row counts.",
+    oncall.replication_lag: "Show whether replication runs and how far it is behind.",
+}
+
+
+def sql_tools(targets: Targets) -> list[Tool]:
+    if not targets:
+        return []
+    tools = [
+        _query_database(targets),
+        _change_database(targets),
+        _describe_tables(targets),
+        *(_report(targets, report, description) for report, description in _REPORTS.items()),
+        _kill_connection(targets),
+    ]
+    names: Any = tuple(targets)
+    # With one name the schema would hold `const` alone, which is not drawn as a choice.
+    choice = (Literal[names], Field(json_schema_extra={"enum": list(names)}))
+    for tool in tools:
+        tool.parameters = create_model(tool.name, __base__=tool.parameters, database=choice)
+        tool.database = lambda arguments: str(arguments.get("database"))
+    return tools
+
+
+def tool_for(target: Target, sql: str) -> Literal["query_database", "change_database"]:
+    """What is refused goes to `query_database`, which gives the reason and makes no request."""
+    try:
+        category = parse(target, clean(sql, target.dialect))[0].category
+    except Refused:
+        return "query_database"
+    return "query_database" if category == "read" else "change_database"
+
+
+def _query_database(targets: Targets) -> Tool:
+    @read_only
+    def query_database(database: str, sql: str) -> Result:
+        """Run one read-only statement (SELECT, SHOW, EXPLAIN) at once. People see the result as a table, so do not
+        repeat it."""
+        return reading.read(targets[database], clean(sql, targets[database].dialect))
+
+    @query_database.describe
+    def describe(database: str, sql: str) -> Preview:
+        return reading.describe(targets[database], clean(sql, targets[database].dialect))
+
+    return query_database
+
+
+def _change_database(targets: Targets) -> Tool:
+    @guarded(risk="high")
+    def change_database(
+        database: str, sql: str, reason: Annotated[str, Field(description="Why, in one sentence.")] = ""
+    ) -> Preview:
+        """Request a change: INSERT, UPDATE, DELETE, DDL or maintenance. People approve a preview of it first, so do
+        not ask them to confirm. Row changes separated by semicolons run as one transaction."""
+        return preview_change(targets[database], clean(sql, targets[database].dialect))
+
+    changes.attach(change_database, lambda arguments: targets[arguments["database"]])
+    return change_database
+
+
+def _describe_tables(targets: Targets) -> Tool:
+    @read_only
+    def describe_tables(
+        database: str, tables: Annotated[str, Field(description="Names separated by commas. Empty lists them.")] = ""
+    ) -> Result:
+        """Show the columns, foreign keys and indexes of tables."""
+        return schema.describe_tables(targets[database], [name.strip() for name in tables.split(",") if name.strip()])
+
+    return describe_tables
+
+
+def _report(targets: Targets, report: Callable[[Target], Result], description: str) -> Tool:
+    @read_only
+    def tool(database: str) -> Result:
+        return report(targets[database])
+
+    tool.name, tool.description = report.__name__, description
+    return tool
+
+
+def _kill_connection(targets: Targets) -> Tool:
+    @guarded(risk="high", checks_drift=True, during_freeze=True)
+    def kill_connection(database: str, connection_id: Annotated[int, Field(gt=0)]) -> Preview:
+        """Request that one connection be ended and its transaction rolled back. Take its id from blocking_queries
+        or running_queries."""
+        return oncall.preview_kill(targets[database], connection_id)
+
+    @kill_connection.apply
+    def apply(approved: Approved, database: str, connection_id: int) -> str:
+        return oncall.kill(targets[database], connection_id, approved)
+
+    return kill_connection
