@@ -121,8 +121,8 @@ class Model:
         from openai import DefaultHttpxClient
 
         # `invoke` loses the order of malformed calls and raises on some, so replies are read from its client.
-        chat = ChatDeepSeek(model=self.name, api_key=SecretStr(self._api_key), base_url=self._url, max_retries=0)
-        template: OpenAI = chat.root_client
+        settings = {"model": self.name, "api_key": SecretStr(self._api_key), "base_url": self._url, "max_retries": 0}
+        template: OpenAI = ChatDeepSeek.model_validate(settings).root_client
         tls = create_ssl_context()
         return lambda: template.with_options(http_client=DefaultHttpxClient(verify=tls, auth=self._login))
 

@@ -72,11 +72,11 @@ class FakeWeather(Loopback):
             "/v1/search": self._search,
             "/v1/forecast": self._forecast,
         }
+        override = self.geocoding_body if path in _GEOCODING else self.weather_body
         if self.status or path not in routes:
-            return self.status or 404, {"cod": self.status, "message": f"Failed: {query}"}
+            return self.status or 404, override or {"cod": self.status, "message": f"Failed: {query}"}
         if not path.startswith("/v1/") and query.get("appid") != self.api_key:
             return 401, {"cod": 401, "message": "Invalid API key."}
-        override = self.geocoding_body if path in _GEOCODING else self.weather_body
         return 200, routes[path](query) if override is None else override
 
     def _direct(self, query):

@@ -52,7 +52,7 @@ class Provider(ABC):
         self._secret_parameters = secret_parameters or {}
         self._lock = threading.Lock()
         self._client: httpx.Client | None = None
-        self._searches = TTLCache[Query, Sequence[Place]](_REMEMBERED_SEARCHES, _SEARCH_LIFE_SECONDS)
+        self._searches: TTLCache[Query, Sequence[Place]] = TTLCache(_REMEMBERED_SEARCHES, _SEARCH_LIFE_SECONDS)
 
     def find(self, location: str) -> Place:
         query = Query.parse(location)

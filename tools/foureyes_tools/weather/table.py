@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Connection, Double, Engine, MetaData, String, Table, column, inspect, select
+from sqlalchemy import BigInteger, Column, Connection, Double, MetaData, String, Table, inspect
 from sqlalchemy.exc import NoSuchTableError, SQLAlchemyError
 
-from foureyes_tools.errors import ToolError
+from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.sql.errors import explain
+from foureyes_tools.sql.literals import literal
+from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.target import Target
 
 LONGEST_TEXT = 200
@@ -40,30 +42,39 @@ class City:
 def create_table(target: Target) -> None:
     """Make the table unless it is there. An account that may not create tables can use an existing one."""
     try:
-        with _connect(target, target.writer) as connection:
+        with _connect(target) as connection:
             if not _exists(target, connection):
                 WEATHER.create(connection)
                 connection.commit()
     except ToolError:
         # Another replica may have made it in the same moment.
-        with _connect(target, target.writer) as connection:
-            if not _exists(target, connection):
-                raise
+        if not _has_table(target):
+            raise
 
 
-def stored_cities(target: Target, engine: Engine) -> list[City] | None:
+def stored_cities(target: Target, *, writer: bool) -> list[City] | None:
     """None if there is no table yet. Names are compared by the caller, since every collation does it differently."""
-    with _connect(target, engine) as connection:
-        if not _exists(target, connection):
-            return None
-        rows = connection.execute(select(WEATHER.c.city_id, WEATHER.c.city_name).order_by(WEATHER.c.city_id))
-        return [City(city_id, name or "") for city_id, name in rows]
+    try:
+        with read_session(target, writer=writer) as session:
+            rows = session.rows("SELECT city_id, city_name FROM weather ORDER BY city_id")
+    except ToolError as error:
+        # A missing SQLite file counts as unreachable too.
+        if (isinstance(error, Unavailable) and target.dialect != "sqlite") or _has_table(target):
+            raise
+        return None
+    return [City(city_id, name or "") for city_id, name in rows]
 
 
 def read_rows(target: Target, cities: Sequence[City], columns: Sequence[str]) -> list[dict[str, Any]]:
-    query = select(*map(column, columns)).where(WEATHER.c.city_id.in_([city.id for city in cities]))
-    with _connect(target, target.reader) as connection:
-        return [dict(row) for row in connection.execute(query.order_by(WEATHER.c.city_id)).mappings()]
+    ids = ", ".join(literal(target, city.id) for city in cities)
+    with read_session(target) as session:
+        rows = session.rows(f"SELECT {', '.join(columns)} FROM weather WHERE city_id IN ({ids}) ORDER BY city_id")
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def _has_table(target: Target) -> bool:
+    with _connect(target) as connection:
+        return _exists(target, connection)
 
 
 def _exists(target: Target, connection: Connection) -> bool:
@@ -80,9 +91,9 @@ def _exists(target: Target, connection: Connection) -> bool:
 
 
 @contextmanager
-def _connect(target: Target, engine: Engine) -> Iterator[Connection]:
+def _connect(target: Target) -> Iterator[Connection]:
     try:
-        with engine.connect() as connection:
+        with target.writer.connect() as connection:
             yield connection
     except SQLAlchemyError as error:
         raise explain(target, error) from None

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
-from sqlalchemy import Engine
 
 from foureyes_tools.contract import GuardedTool, ReadOnlyTool, Tool
 from foureyes_tools.errors import ToolError
@@ -88,7 +87,7 @@ class _WeatherTools:
     ) -> Preview:
         """Store a city's weather, or update its row if it has one. Pass the values that get_weather gave."""
         given = (city_id, city_name, main_weather, description, temperature, feels_like, temp_min, temp_max)
-        stored = stored_cities(self._target, self._target.writer)
+        stored = stored_cities(self._target, writer=True)
         if stored is None:
             create_table(self._target)
         holder = next((city for city in stored or () if str(city.id) == str(city_id)), None)
@@ -97,14 +96,17 @@ class _WeatherTools:
                 f"The row with city_id {city_id} holds a city other than {city_name}. Nothing was changed. "
                 "Use the city_id that get_weather gives, or delete that row first."
             )
-        sql = bind(self._target, _UPDATE if holder else _INSERT, dict(zip(COLUMNS, given, strict=True)))
+        values = dict(zip(COLUMNS, given, strict=True))
+        if holder and read_rows(self._target, [holder], COLUMNS) == [values]:
+            raise ToolError(f"This weather is already stored for {city_name}, so its row is up to date as it is.")
+        sql = bind(self._target, _UPDATE if holder else _INSERT, values)
         summary = f"Update the stored weather of {city_name}" if holder else f"Store the weather of {city_name}"
         return replace(changes.preview(self._target, sql), summary=summary)
 
     def query_weather_from_db(self, city_name: Text) -> Result:
         """Look up a city's stored weather, by its name in any language or by its city_id. It may be out of date."""
         try:
-            cities = self._find(city_name, self._target.reader)
+            cities = self._find(city_name, writer=False)
         except NotStored as absent:
             return Result(str(absent))
         visible = [name for name in COLUMNS if not self._is_masked(name)]
@@ -124,7 +126,7 @@ class _WeatherTools:
     def delete_weather_from_db(self, city_name: Text) -> Preview:
         """Delete one city's stored weather, by its name in any language or by its city_id."""
         try:
-            city, *others = self._find(city_name, self._target.writer)
+            city, *others = self._find(city_name, writer=True)
         except NotStored as absent:
             raise ToolError(f"{absent} Nothing was deleted.") from None
         if any(other.id != city.id for other in others):
@@ -136,13 +138,13 @@ class _WeatherTools:
         name = city.name if self._target.share_rows else city_name
         return replace(changes.preview(self._target, sql), summary=f"Delete the stored weather of {name}")
 
-    def _find(self, city_name: str, engine: Engine) -> list[City]:
+    def _find(self, city_name: str, *, writer: bool) -> list[City]:
         if self._is_masked("city_id") or self._is_masked("city_name"):
             raise ToolError(
                 f"Finding a city would reveal its city_id and city_name, and {self._target.name} masks one of them. "
                 "Nothing was read or changed."
             )
-        return match(self._provider, city_name, stored_cities(self._target, engine) or ())
+        return match(self._provider, city_name, stored_cities(self._target, writer=writer) or ())
 
     def _is_masked(self, column: str) -> bool:
         return self._target.is_masked(WEATHER.name, column)
