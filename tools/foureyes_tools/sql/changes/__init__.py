@@ -1,0 +1,22 @@
+"""Changing a database: exact previews, applies that happen once, and undo. docs/sql-changes.md has the promises."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from foureyes_tools.contract import GuardedTool
+from foureyes_tools.sql.changes.applying import apply
+from foureyes_tools.sql.changes.previewing import preview
+from foureyes_tools.sql.changes.receipts import check_grants, prune_receipts
+from foureyes_tools.sql.changes.undoing import preview_undo, undo
+from foureyes_tools.sql.target import Target
+
+__all__ = ["apply", "attach", "check_grants", "preview", "preview_undo", "prune_receipts", "undo"]
+
+
+def attach(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) -> GuardedTool:
+    """Give a tool whose function returns `preview(...)` its other steps."""
+    tool.checks_drift = True
+    tool.apply(lambda approved, /, **arguments: apply(target_of(arguments), approved))
+    tool.undo(lambda approved, /, **arguments: undo(target_of(arguments), approved))
+    tool.undo_preview(lambda applied, /, **arguments: preview_undo(target_of(arguments), applied))
+    return tool

@@ -1,0 +1,154 @@
+"""Reading what SHOW CREATE TABLE and SHOW GRANTS print.
+
+One SHOW CREATE TABLE replaces four slow queries on information_schema, and it also gives the shadow's definition.
+"""
+
+import re
+import struct
+from collections.abc import Iterator, Sequence
+
+from foureyes_tools.sql.changes.clauses import split_at_commas
+from foureyes_tools.sql.changes.sessions.base import ROW_NUMBER
+from foureyes_tools.sql.changes.tables import Column, ForeignKey, Table, TableId, Unique, choose_key
+from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.lexer import quoted_by, tokens_of
+
+_NAME = quoted_by("`")
+_NAMES = rf"{_NAME}(?:, ?{_NAME})*"
+_STRING = quoted_by("'", backslash=True)
+_COLUMN = re.compile(rf"({_NAME}) (\w+)(.*)")
+_INDEX = re.compile(rf"(PRIMARY |UNIQUE )?KEY (?:{_NAME} )?(?:USING \w+ )?(\(.*)")
+_FOREIGN_KEY = re.compile(
+    rf"CONSTRAINT {_NAME} FOREIGN KEY \(({_NAMES})\) REFERENCES (?:({_NAME})\.)?({_NAME}) \(({_NAMES})\)(.*)"
+)
+_UNKNOWN_DEFAULT = re.compile(
+    r"\bDEFAULT .*\b(current_\w+|now|cur(date|time)|utc_\w+|sysdate|unix_timestamp|localtime\w*|uuid\w*|sys_guid"
+    r"|rand\w*|connection_id)\b",
+    re.IGNORECASE,
+)
+_LARGE = re.compile(r"\w*(blob|text|json|geom\w+|linestring|polygon|vector)|var\w+")
+_GRANT = re.compile(rf"(?:GRANT|REVOKE) (.+?) ON (\*|{_NAME})\.(\*|{_NAME}) (?:TO|FROM) ")
+
+
+def table_of(table_id: TableId, sql: str, definition: str, database: str) -> Table:
+    lines, options = _parts(definition)
+    indexes = [(match[1], list(_index_parts(match[2]))) for line in lines if (match := _INDEX.fullmatch(line))]
+    indexed = {name for _, parts in indexes for _, name in parts}
+    found = (_column(match, indexed) for line in lines if (match := _COLUMN.fullmatch(line)))
+    columns = {column.name: column for column in found}
+    uniques = [_unique(parts) for kind, parts in indexes if kind]
+    engine = re.search(r"ENGINE=(\w+)", options)
+    transactional = bool(engine and engine[1] == "InnoDB")
+    flaw = None
+    if not transactional:
+        flaw = f"uses the {engine[1] if engine else 'unknown'} engine, whose changes cannot be rolled back"
+    elif "SYSTEM VERSIONING" in options:
+        flaw = "is system-versioned, so its history changes too"
+    elif " DEFAULT nextval(" in definition:
+        flaw = "takes values from a sequence, which a preview must not advance"
+    elif table_id.schema:
+        flaw = f"is in another database, {table_id.schema}"
+    return Table(
+        table_id,
+        sql,
+        columns,
+        key=choose_key(uniques, columns),
+        uniques=uniques,
+        parents=[_foreign_key(table_id, m, database) for line in lines if (m := _FOREIGN_KEY.fullmatch(line))],
+        flaw=flaw,
+        transactional=transactional,
+        definition=definition,
+    )
+
+
+def shadow_of(table: Table, name: str) -> str:
+    """CREATE … LIKE fails on FULLTEXT indexes and partitions, and ALTER would commit the transaction."""
+    lines, options = _parts(table.definition)
+    kept = [
+        line
+        for line in lines
+        if not _FOREIGN_KEY.fullmatch(line) and not line.startswith(("FULLTEXT ", "SPATIAL ", "VECTOR "))
+    ]
+    settings = re.findall(r" (?:AUTO_INCREMENT|DEFAULT CHARSET|COLLATE)=\w+", re.sub(_STRING, "", options))
+    body = ", ".join([*kept, f"{ROW_NUMBER} INT INVISIBLE"])
+    return f"CREATE TEMPORARY TABLE {name} ({body}) ENGINE=InnoDB{''.join(settings)}"
+
+
+def grant_of(line: str, database: str) -> tuple[str, set[str]] | None:
+    """The table (or `*`) and the privileges of one line of SHOW GRANTS, if it is about `database`."""
+    match = _GRANT.match(line)
+    if not match:
+        return None
+    privileges, schema, table = match.groups()
+    wildcards = {"%": ".*", "_": "."}
+    pattern = re.sub(r"\\?(.)", lambda m: wildcards.get(m[0]) or re.escape(m[1]), _unquoted(schema))
+    if schema != "*" and not re.fullmatch(pattern, database):
+        return None
+    return _unquoted(table), {each.strip() for each in privileges.split(",")}
+
+
+def same_float(one: str, other: str) -> bool:
+    try:
+        return struct.pack("f", float(one)) == struct.pack("f", float(other))
+    except OverflowError:
+        return False
+
+
+def _parts(definition: str) -> tuple[list[str], str]:
+    """The lines between the brackets, and the options after them."""
+    body, _, options = definition.partition("(\n  ")[2].partition("\n)")
+    return body.split(",\n  "), options
+
+
+def _unquoted(name: str) -> str:
+    return name[1:-1].replace("``", "`") if name.startswith("`") else name
+
+
+def _column(match: re.Match[str], indexed: set[str | None]) -> Column:
+    name, kind = _unquoted(match[1]), match[2].lower()
+    rest = re.sub(_STRING, "''", match[3])
+    words = re.sub(_NAME, "``", rest)
+    generated = re.search(r" GENERATED ALWAYS AS (.*)", rest)
+    return Column(
+        name,
+        kind,
+        nullable=" NOT NULL" not in words.partition(" CHECK ")[0],
+        generated=generated[1] if generated else None,
+        serial=" AUTO_INCREMENT" in words,
+        unknown_default=bool(_UNKNOWN_DEFAULT.search(words.partition(" ON UPDATE ")[0])),
+        on_update=" ON UPDATE " in words,
+        large=bool(_LARGE.fullmatch(kind)),
+        listed=" INVISIBLE" not in words,
+        referable=name in indexed,
+    )
+
+
+def _index_parts(text: str) -> Iterator[tuple[str, str | None]]:
+    """Each part as an expression, with its column's name if it is a whole column."""
+    text = re.sub(r"/\*.*?\*/$", "", text)
+    for part in split_at_commas(tokens_of(text, DIALECTS["mysql"].grammar)):
+        if part[0].kind != "quoted":
+            yield text[part[0].start : part[-1].end].removesuffix(" DESC"), None
+        elif len(part) > 2 and part[1].text == "(":
+            yield f"LEFT({part[0].text}, {part[2].text})", None
+        else:
+            yield part[0].text, part[0].name
+
+
+def _unique(parts: Sequence[tuple[str, str | None]]) -> Unique:
+    names = [name for _, name in parts if name]
+    return Unique([expression for expression, _ in parts], names if len(names) == len(parts) else ())
+
+
+def _foreign_key(child: TableId, match: re.Match[str], database: str) -> ForeignKey:
+    columns, schema, parent, referenced, actions = match.groups()
+    rules = dict(re.findall(r"ON (DELETE|UPDATE) (CASCADE|SET NULL|SET DEFAULT)", actions))
+    home = _unquoted(schema) if schema else child.schema
+    return ForeignKey(
+        child,
+        tuple(map(_unquoted, re.findall(_NAME, columns))),
+        TableId("" if home == database else home, _unquoted(parent)),
+        tuple(map(_unquoted, re.findall(_NAME, referenced))),
+        on_delete=rules.get("DELETE", "RESTRICT"),
+        on_update=rules.get("UPDATE", "RESTRICT"),
+    )

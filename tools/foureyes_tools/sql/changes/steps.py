@@ -1,0 +1,67 @@
+"""What one statement does, row by row."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
+
+from foureyes_tools.sql.changes.overlay import Row
+from foureyes_tools.sql.changes.tables import Event, Image, Table
+from foureyes_tools.sql.changes.writes import Write
+
+
+@dataclass(frozen=True)
+class Effect:
+    row: Row
+    before: Image | None
+    after: Image | None
+    unknown: frozenset[str] = frozenset()
+    written: frozenset[str] = frozenset()
+    """The columns that an update assigns. Any other that changes is the server's doing."""
+    cascade: bool = False
+    follows: bool = False
+    """ON UPDATE CASCADE made it, and will take it back when the parent is restored."""
+    replaced: bool = False
+    """REPLACE deleted the row and inserted another with its key."""
+
+    @property
+    def event(self) -> Event:
+        return "insert" if self.before is None else "delete" if self.after is None else "update"
+
+
+@dataclass
+class Step:
+    write: Write
+    affected: int | None = None
+    """The most rows that the server may report, or None where its count says nothing."""
+    numbered: Collection[str] = ()
+    effects: dict[Row, Effect] = field(default_factory=dict)
+    spared: list[Effect] = field(default_factory=list)
+    """Rows that it matches and leaves as they are."""
+
+    def record(self, effect: Effect) -> Effect:
+        """Take one more change to a row. A cascade can reach a row that the statement has changed already."""
+        row = effect.row
+        row.current, row.touched = effect.after, True
+        row.cascade &= effect.cascade
+        row.unknown |= effect.unknown
+        merged = replace(effect, unknown=frozenset(row.unknown))
+        if first := self.effects.get(row):
+            merged = replace(
+                merged,
+                before=first.before,
+                written=first.written | effect.written,
+                cascade=first.cascade,
+                follows=first.follows and effect.follows,
+            )
+        self.effects[row] = merged
+        return effect
+
+    def spare(self, row: Row) -> None:
+        self.spared.append(Effect(row, row.current, row.current, frozenset(row.unknown)))
+
+
+def by_table(effects: Iterable[Effect]) -> dict[Table, list[Effect]]:
+    grouped = defaultdict(list)
+    for effect in effects:
+        grouped[effect.row.table].append(effect)
+    return grouped

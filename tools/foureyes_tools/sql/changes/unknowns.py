@@ -1,0 +1,161 @@
+"""Which values only apply can know: generated ids, clock values, and what is computed from them."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+
+from sqlglot import exp
+
+from foureyes_tools.sql.changes.sessions import Session
+from foureyes_tools.sql.changes.tables import Event, Inexact, Table, Trigger
+from foureyes_tools.sql.changes.writes import Write
+
+_UNREPEATABLE = re.compile(
+    r"rand|random\w*|gen_random\w*|uuid(_short|_generate\w*|_v\d|v\d)?|sys_guid|nextval|setval|currval|lastval"
+    r"|last_insert_rowid|(total_)?changes|row_count|found_rows|connection_id|pg_backend_pid|txid_\w+|pg_current_\w+"
+)
+_HIDDEN_COLUMNS = {"rowid", "_rowid_", "_rowid", "oid", "ctid", "xmin", "xmax", "tableoid"}
+_CLOCKS = re.compile(
+    r"now|sysdate|cur(date|time)|(current|utc)_?(date|time|timestamp|datetime)|local(time|timestamp)|timeofday"
+    r"|(clock|statement|transaction)_timestamp|last_insert_id"
+)
+_CLOCKS_WITHOUT_ARGUMENTS = {"unix_timestamp", "unixepoch", "julianday", "date", "time", "datetime"}
+_CLOCK_TEXTS = {"now", "today", "tomorrow", "yesterday"}
+_FILTERS = (exp.Where, exp.Having, exp.Order, exp.Returning)
+
+
+def require_repeatable(write: Write, *, first: bool) -> None:
+    calls = write.statement.calls - (set() if first else {"last_insert_id"})
+    for name in sorted(calls):
+        if _UNREPEATABLE.fullmatch(name) or name == "last_insert_id":
+            raise Inexact(f"{name.upper()}() gives another value each time. Write the values out for an exact preview.")
+    for name, repeatable in write.functions.items():
+        if not repeatable:
+            raise Inexact(f"It calls the stored function {name}, which may write or give another value each time.")
+    if not first and not write.plain:
+        raise Inexact("A view or stored function would not see what the statements before it change.")
+    if write.tree.find(exp.TableSample):
+        raise Inexact("TABLESAMPLE picks other rows each time.")
+    for column in write.tree.find_all(exp.Column):
+        declared = any(each.table.named([column.name]) for each in write.references)
+        if column.name.casefold() in _HIDDEN_COLUMNS and not declared:
+            raise Inexact(f"It uses {column.name}, which is not a column of the table. Use the key instead.")
+
+
+def triggers_on(session: Session, table: Table, event: Event) -> list[Trigger]:
+    return [trigger for trigger in session.triggers(table) or () if event in trigger.events]
+
+
+def set_by_triggers(session: Session, table: Table, event: Event) -> set[str]:
+    return table.named(name for trigger in triggers_on(session, table, event) for name in trigger.sets)
+
+
+class Unknowns:
+    """The columns whose values a statement leaves to apply, in the rows it inserts and in those it updates."""
+
+    def __init__(self, write: Write, earlier: Collection[str]) -> None:
+        """`earlier` names the columns that the statements before it left unknown, in the tables that it reads."""
+        self._write = write
+        self._table = write.table
+        self._earlier = {name.casefold() for name in earlier}
+        self.numbered: set[str] = set()
+        """The columns of inserted rows that the server numbers."""
+        given = self._given() if write.event == "insert" else {}
+        self._require_traceable([*(value for _, value in write.assignments), *(v for vs in given.values() for v in vs)])
+        self.inserted = self._inserted(given) if write.event == "insert" else set()
+        self.assigned = self._assigned()
+
+    def _given(self) -> dict[str, list[exp.Expr]]:
+        """Each inserted column's expressions, one for each row of VALUES or branch of the SELECT."""
+        columns, source = self._write.inserted_columns, self._write.tree.expression
+        given: dict[str, list[exp.Expr]] = {}
+        for row in _rows_of(source) if source else ():
+            for place, name in enumerate(columns):
+                given.setdefault(name, []).extend(row if any(each.is_star for each in row) else row[place : place + 1])
+        return {name: values for name, values in given.items() if values}
+
+    def _inserted(self, given: dict[str, list[exp.Expr]]) -> set[str]:
+        unknown = set()
+        for name, column in self._table.columns.items():
+            values = given.get(name, [])
+            defaulted = [_is_default(value) or (column.serial and self._asks_for_id(value)) for value in values]
+            if column.serial and any(defaulted) and not all(defaulted):
+                raise Inexact(f"Only some of its rows give {name} a value. Insert those in a statement of their own.")
+            if column.serial and all(defaulted):
+                self.numbered.add(name)
+            if (column.unknown_default and (not values or any(defaulted))) or any(map(self._is_unknown, values)):
+                unknown.add(name)
+        by_triggers = set_by_triggers(self._write.session, self._table, "insert")
+        return self._table.derived_from(unknown | self.numbered | by_triggers)
+
+    def _assigned(self) -> set[str]:
+        unknown: set[str] = set()
+        for name, value in self._write.assignments:
+            column = self._table.columns.get(name)
+            defaulted = column and _is_default(value) and (column.unknown_default or column.serial)
+            read = self._table.named(each.name for each in value.find_all(exp.Identifier))
+            proposed = any(
+                isinstance(each, exp.Anonymous) or (each.table and each.table != self._write.target.node.alias_or_name)
+                for each in value.find_all(exp.Anonymous, exp.Column)
+            )
+            in_order = self._write.session.assigns_in_order and read & unknown
+            if defaulted or self._is_unknown(value) or in_order or (proposed and read & self.inserted):
+                unknown.add(name)
+        return unknown
+
+    def _asks_for_id(self, value: exp.Expr) -> bool:
+        value = value.unalias()
+        zero = self._write.session.target.dialect == "mysql" and isinstance(value, exp.Literal) and value.name == "0"
+        return zero or isinstance(value, exp.Null)
+
+    def _is_unknown(self, value: exp.Expr) -> bool:
+        return any(self._is_source(node) for node in _outside_filters(value))
+
+    def _is_source(self, node: exp.Expr) -> bool:
+        if isinstance(node, exp.Column):
+            return node.name.casefold() in self._earlier or (not node.this.args.get("quoted") and _is_clock(node))
+        if isinstance(node, exp.Star):
+            return bool(self._earlier) and not isinstance(node.parent, exp.Count)
+        if isinstance(node, exp.Literal) and node.name.casefold() in _CLOCK_TEXTS:
+            dialect = self._write.session.target.dialect
+            return dialect == "postgres" or (dialect == "sqlite" and isinstance(node.parent, exp.Func))
+        return isinstance(node, exp.Func) and _is_clock(node)
+
+    def _require_traceable(self, values: Sequence[exp.Expr]) -> None:
+        traced = {id(node) for value in values for node in value.walk()}
+        for query in self._write.tree.find_all(exp.Select, exp.Values):
+            for node in (node for each in query.expressions for node in _outside_filters(each)):
+                if id(node) not in traced and not node.find_ancestor(*_FILTERS) and self._is_source(node):
+                    raise Inexact("A value that is only set when applied passes through a subquery.")
+
+
+def _rows_of(source: exp.Expr) -> Iterator[Sequence[exp.Expr]]:
+    source = source.unnest()
+    if isinstance(source, exp.SetOperation):
+        yield from _rows_of(source.left)
+        yield from _rows_of(source.right)
+    elif isinstance(source, exp.Values):
+        yield from (row.expressions for row in source.expressions)
+    else:
+        yield source.expressions
+
+
+def _outside_filters(value: exp.Expr) -> Iterator[exp.Expr]:
+    """A clock in a filter only picks rows, and apply checks that it picks the same ones."""
+    return value.walk(prune=lambda node: isinstance(node, _FILTERS))
+
+
+def _is_default(value: exp.Expr) -> bool:
+    plain = isinstance(value, exp.Var) or (isinstance(value, exp.Column) and not value.this.args.get("quoted"))
+    return (plain and value.name.upper() == "DEFAULT") or (value.key == "anonymous" and value.name.upper() == "DEFAULT")
+
+
+def _is_clock(node: exp.Expr) -> bool:
+    name = (node.name if isinstance(node, exp.Anonymous | exp.Column) else node.key).casefold()
+    if isinstance(node, exp.Column):
+        return name.startswith(("utc_", "local")) and bool(_CLOCKS.fullmatch(name))
+    arguments = len(list(node.iter_expressions()))
+    return (
+        bool(_CLOCKS.fullmatch(name))
+        or (name in _CLOCKS_WITHOUT_ARGUMENTS and not arguments)
+        or (name == "age" and arguments == 1)
+    )
