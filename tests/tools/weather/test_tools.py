@@ -45,6 +45,7 @@ def test_save_update_delete_and_undo(service, provider, new_database, engine):
     approved, outcome = desk.apply(desk.delete, arguments)
     preview = approved.preview
     assert (preview.summary, preview.rows, preview.exact) == ("Delete the stored weather of Beijing", 1, True)
+    assert preview.statement == f"DELETE FROM weather WHERE city_id = {BEIJING}"
     assert desk.rows() == saved[:1]
 
     applied = Applied(approved.key, preview, outcome.receipt)

@@ -17,7 +17,7 @@ def match(provider: Provider, typed: str, stored: Sequence[City]) -> list[City]:
     """At least one city. The service is asked only when the stored names do not settle it."""
     absent = f'No weather is stored for "{typed}"'
     if typed.isdecimal():
-        found = [city for city in stored if str(city.id) == str(int(typed))]
+        found = [city for city in stored if city.id == int(typed)]
     else:
         key = key_of(typed)
         found = [city for city in stored if key and key in _keys(city.name, whole_only=bool(Query.parse(typed).within))]
@@ -54,6 +54,6 @@ def _match_by_place(provider: Provider, typed: str, stored: Sequence[City]) -> l
     if not place.is_called(query.name) and key_of(place.name).startswith(key_of(query.name)):
         return []
     city_id = provider.id_of(place)
-    by_id = [city for city in stored if str(city.id) == str(city_id)]
+    by_id = [city for city in stored if city.id == city_id]
     # The table has no country, so only the id can tell London, CA from London, GB.
     return by_id if by_id or query.within else [city for city in stored if place.is_called(city.name)]

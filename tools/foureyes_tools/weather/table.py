@@ -56,20 +56,31 @@ def stored_cities(target: Target, *, writer: bool) -> list[City] | None:
     """None if there is no table yet. Names are compared by the caller, since every collation does it differently."""
     try:
         with read_session(target, writer=writer) as session:
-            rows = session.rows("SELECT city_id, city_name FROM weather ORDER BY city_id")
+            rows = session.rows("SELECT city_id, city_name FROM weather WHERE city_id IS NOT NULL ORDER BY 1")
     except ToolError as error:
         # A missing SQLite file counts as unreachable too.
         if (isinstance(error, Unavailable) and target.dialect != "sqlite") or _has_table(target):
             raise
         return None
-    return [City(city_id, name or "") for city_id, name in rows]
+    try:
+        return [City(int(city_id), name or "") for city_id, name in rows]
+    except ValueError:
+        raise ToolError(f"A weather.city_id in {target.name} is not a whole number. Nothing was changed.") from None
 
 
 def read_rows(target: Target, cities: Sequence[City], columns: Sequence[str]) -> list[dict[str, Any]]:
     ids = ", ".join(literal(target, city.id) for city in cities)
     with read_session(target) as session:
         rows = session.rows(f"SELECT {', '.join(columns)} FROM weather WHERE city_id IN ({ids}) ORDER BY city_id")
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    return [{name: _typed(name, value) for name, value in zip(columns, row, strict=True)} for row in rows]
+
+
+def _typed(column: str, value: Any) -> Any:
+    """Servers send numbers as text. SQLite can hold any text in a number's place, which then stays text."""
+    try:
+        return None if value is None else WEATHER.c[column].type.python_type(value)
+    except ValueError:
+        return value
 
 
 def _has_table(target: Target) -> bool:

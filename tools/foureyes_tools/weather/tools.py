@@ -90,7 +90,7 @@ class _WeatherTools:
         stored = stored_cities(self._target, writer=True)
         if stored is None:
             create_table(self._target)
-        holder = next((city for city in stored or () if str(city.id) == str(city_id)), None)
+        holder = next((city for city in stored or () if city.id == city_id), None)
         if holder and not is_same_city(self._provider, holder, city_name):
             raise ToolError(
                 f"The row with city_id {city_id} holds a city other than {city_name}. Nothing was changed. "
