@@ -9,6 +9,8 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from functools import cache
+from ssl import SSLContext
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
@@ -116,14 +118,14 @@ class Model:
                 self._idle.pop().close()
 
     def _client_factory(self) -> Callable[[], "OpenAI"]:
-        from httpx import create_ssl_context
         from langchain_deepseek import ChatDeepSeek
-        from openai import DefaultHttpxClient
+        from openai import DefaultAsyncHttpxClient, DefaultHttpxClient
 
-        # `invoke` loses the order of malformed calls and raises on some, so replies are read from its client.
+        tls = _tls()
         settings = {"model": self.name, "api_key": SecretStr(self._api_key), "base_url": self._url, "max_retries": 0}
-        template: OpenAI = ChatDeepSeek.model_validate(settings).root_client
-        tls = create_ssl_context()
+        http = {"http_client": DefaultHttpxClient(verify=tls), "http_async_client": DefaultAsyncHttpxClient(verify=tls)}
+        # `invoke` loses the order of malformed calls and raises on some, so replies are read from its client.
+        template: OpenAI = ChatDeepSeek.model_validate(settings | http).root_client
         return lambda: template.with_options(http_client=DefaultHttpxClient(verify=tls, auth=self._login))
 
     def _post_within(self, body: Json, deadline: float) -> bytes:
@@ -240,6 +242,14 @@ class Model:
         return _Passing(
             f"What {self._host} sent is not a model's reply. Try again, and if it lasts check DEEPSEEK_API_BASE."
         )
+
+
+@cache
+def _tls() -> SSLContext:
+    """Loading the trusted certificates takes a tenth of a second."""
+    from httpx import create_ssl_context
+
+    return create_ssl_context()
 
 
 _EMPTY = "The model sent an empty reply. Try again, or put it another way."
