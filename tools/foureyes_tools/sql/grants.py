@@ -55,7 +55,8 @@ def _masked_columns(target: Target) -> list[Finding]:
         return []
     with read_session(target, writer=True) as session:
         relations = Catalog(target, session).relations
-    findings, known = [], {}
+    findings = []
+    known: dict[str, str] = {}
     for relation in relations:
         for column in relation.columns:
             name = f"{relation.label}.{column.name}"

@@ -67,7 +67,7 @@ def tables_in_tree(tree: exp.Expr, dialect: Dialect) -> list[TableName]:
 
 def tables_in_tokens(tokens: Sequence[Token], dialect: Dialect) -> list[TableName]:
     """For the commands that sqlglot does not parse, or parses as something else."""
-    found = []
+    found: list[TableName] = []
     for at, token in enumerate(tokens):
         marker = token.word in _MARKERS or (tokens[0].word in ("PRAGMA", "VACUUM", "ANALYZE") and token.text in "()=")
         if marker and re.fullmatch(_BEFORE_TABLE, shape_of(tokens[: at + 1])):

@@ -17,7 +17,7 @@ from foureyes_tools.sql.target import Limits, Target
 
 MODEL_CHARACTERS = 4000
 _MODEL_CELL = 300
-# What Python spends on a cell besides its text. Counting it keeps a wide result of short values within the limit too.
+# Counted for every cell, so that a wide result of NULLs and short values is bounded too.
 _CELL_BYTES = 8
 
 

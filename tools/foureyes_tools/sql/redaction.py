@@ -20,10 +20,11 @@ def without_passwords(text: str) -> str:
 
 def without_values(target: Target, sql: str) -> str:
     """The statement with `?` for each literal, and without comments."""
-    pieces = []
+    pieces: list[str] = []
     for token in scan(sql, DIALECTS[target.dialect].grammar):
         # The server cuts long statements mid-string, and another connection may read backslashes differently.
-        if token.kind == "stray" or token.text == "$" or (token.kind == "string" and "\\" in token.text):
+        unclosed = token.kind == "stray" or (token.text == "$" and not sql[token.end : token.end + 1].isdigit())
+        if unclosed or (token.kind == "string" and "\\" in token.text):
             return "".join(pieces) + "? …"
         pieces.append({"string": "?", "number": "?", "comment": " "}.get(token.kind, token.text))
     return "".join(pieces)

@@ -37,7 +37,7 @@ def sql_tools(targets: Targets) -> list[Tool]:
     ]
     names: Any = tuple(targets)
     # With one name the schema would hold `const` alone, which is not drawn as a choice.
-    choice = (Literal[names], Field(json_schema_extra={"enum": list(names)}))
+    choice: Any = (Literal[names], Field(json_schema_extra={"enum": list(names)}))
     for tool in tools:
         tool.parameters = create_model(tool.name, __base__=tool.parameters, database=choice)
         tool.database = lambda arguments: str(arguments.get("database"))

@@ -34,10 +34,7 @@ Stream = tuple[Sequence[str], Iterable[Row]]
 
 
 class Session(ABC):
-    """A connection that only reads, within the target's time limits. It is rolled back and never reused.
-
-    The `rows` of a catalog method are as described there, whatever the server.
-    """
+    """A connection that only reads, within the target's time limits. It is rolled back and never reused."""
 
     @abstractmethod
     def stream(self, sql: str, most: int | None = None) -> AbstractContextManager[Stream]:
@@ -81,7 +78,7 @@ class Session(ABC):
         return ()
 
     def unknown_functions(self, calls: frozenset[str], unparsed: frozenset[str]) -> set[str]:
-        """Those not known to be harmless in a read-only session. `unparsed` are the calls that sqlglot does not know."""
+        """Those not known to be harmless in a read-only session. sqlglot knows all but the `unparsed`."""
         return set()
 
     @abstractmethod

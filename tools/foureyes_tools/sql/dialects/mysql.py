@@ -175,7 +175,7 @@ class MySQL(Dialect):
 
     def failure(self, error: BaseException) -> Failure:
         code, text = error.args[:2] if len(error.args) > 1 else (2013, str(error))
-        trouble = next((name for name, codes in _TROUBLES.items() if code in codes), "statement")
+        trouble: Trouble = next((name for name, codes in _TROUBLES.items() if code in codes), "statement")
         message = f"{text} (error {code})"
         if trouble != "statement" or code in _FREE_OF_VALUES:
             return Failure(trouble, message, message)
@@ -227,7 +227,7 @@ class _Session(Session):
         return f"{'MariaDB' if self._mariadb else 'MySQL'} {version}"
 
     def tables(self) -> Iterable[Row]:
-        views = dict(self._own("table_name, COALESCE(view_definition, '')", "views"))  # type: ignore[arg-type]
+        views = {name: query or "" for name, query in self._own("table_name, view_definition", "views")}
         return [
             (schema, name, True, views.get(name, "") if kind == "VIEW" else None)
             for schema, name, kind in self._own("table_schema, table_name, table_type", "tables")

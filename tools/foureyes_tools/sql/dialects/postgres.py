@@ -157,7 +157,9 @@ class PostgreSQL(Dialect):
             turned_away = re.search("password|authentication|does not exist|pg_hba|permission denied", text)
             return Failure("login" if turned_away else "connection", text, text)
         state, diag = error.sqlstate, error.diag
-        trouble = next((each for each, states in _TROUBLES.items() if re.fullmatch(states, state)), "statement")
+        trouble: Trouble = next(
+            (each for each, states in _TROUBLES.items() if re.fullmatch(states, state)), "statement"
+        )
         primary = diag.message_primary or name
         message = ". ".join(part.rstrip(".") for part in (primary, diag.message_detail, diag.message_hint) if part)
         if diag.statement_position:  # Found while parsing, before any row was read.
@@ -214,7 +216,8 @@ class _Session(Session):
     def indexes(self) -> Iterable[Row]:
         return self.rows(f"""SELECT n.nspname, c.relname, x.relname,
             CASE WHEN i.indisprimary THEN 'primary key' WHEN i.indisunique THEN 'unique' ELSE 'index' END,
-            (SELECT string_agg(pg_get_indexdef(x.oid, k, true), ', ' ORDER BY k) FROM generate_series(1, i.indnkeyatts) k)
+            (SELECT string_agg(pg_get_indexdef(x.oid, k, true), ', ' ORDER BY k)
+                FROM generate_series(1, i.indnkeyatts) k)
             FROM {_RELATIONS} JOIN pg_index i ON i.indrelid = c.oid JOIN pg_class x ON x.oid = i.indexrelid
             WHERE {_READABLE} AND {_OF_USERS} ORDER BY 3""")
 

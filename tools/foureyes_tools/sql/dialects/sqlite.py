@@ -94,7 +94,7 @@ class SQLite(Dialect):
 
     def failure(self, error: BaseException) -> Failure:
         code, message = getattr(error, "sqlite_errorname", type(error).__name__), str(error)
-        trouble = next((name for name, codes in _TROUBLES.items() if re.match(codes, code)), "statement")
+        trouble: Trouble = next((name for name, codes in _TROUBLES.items() if re.match(codes, code)), "statement")
         safe = trouble != "statement" or re.match(_FREE_OF_VALUES, message)
         return Failure(trouble, message, message if safe else withheld(code))
 

@@ -16,9 +16,10 @@ def compared_with(column: exp.Expr) -> list[exp.Expr] | None:
     while type(column.parent) is exp.Paren:  # MySQL puts brackets around everything in a view.
         column = column.parent
     test = column.parent
-    counted = test.parent if isinstance(test, exp.Distinct) else test
-    if isinstance(counted, exp.Count):
+    if isinstance(test, exp.Count):
         return []
+    if isinstance(test, exp.Distinct) and isinstance(test.parent, exp.Count):
+        return [column]  # Its values are compared with one another.
     if test is None or not _stands_alone(test):
         return None
     if isinstance(test, exp.EQ | exp.NEQ | exp.NullSafeEQ | exp.NullSafeNEQ | exp.Is):
@@ -49,3 +50,18 @@ def positions_in(term: exp.Expr) -> list[int | None]:
     # SQLite also takes 0x02 and likely(2) for a column's number.
     constant = term.find(exp.Literal, exp.HexString) and not term.find(exp.Column, exp.AggFunc)
     return [None] if constant else []
+
+
+def is_assignment(node: exp.EQ) -> bool:
+    return isinstance(node.parent, exp.Update | exp.OnConflict) and node.arg_key == "expressions"
+
+
+def keeps_value(assignment: exp.EQ) -> bool:
+    """An upsert's `email = excluded.email` or `email = VALUES(email)`, which stores what the statement gave."""
+    value = assignment.expression
+    if isinstance(value, exp.Anonymous) and value.name.upper() in ("VALUES", "VALUE") and len(value.expressions) == 1:
+        return bool(value.expressions[0].name == assignment.this.name)
+    insert = assignment.find_ancestor(exp.Insert)
+    new_row = {"excluded", insert.expression.alias.lower()} if insert and insert.expression else set()
+    given = isinstance(value, exp.Column) and bool(value.table) and value.table.lower() in new_row
+    return given and value.name == assignment.this.name and not (insert and insert.find(exp.Select))

@@ -12,7 +12,7 @@ from foureyes_tools.sql.dialects.base import Session
 from foureyes_tools.sql.lexer import loosely, mentions, names_in, tokens_of
 from foureyes_tools.sql.masking.scopes import UNKNOWN, Field, Shape, key_of
 from foureyes_tools.sql.masking.tracer import Tracer
-from foureyes_tools.sql.names import TableName
+from foureyes_tools.sql.names import OWN_PREFIX, TableName
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement, parse
 from foureyes_tools.sql.target import Target
@@ -69,7 +69,7 @@ class Origins:
             not body
             or any(mentions(body, each.name) for each in self.catalog.relations if self._is_sensitive(each))
             or re.search(_BUILDS_SQL, body, re.IGNORECASE)
-            or any(re.match(r"pg_stat|(information|performance)_schema$|sys$", word) for word in words)
+            or any(re.match(rf"{OWN_PREFIX}|pg_stat|(information|performance)_schema$|sys$", word) for word in words)
             or any(self._reaches(word, checked) for word in words)
         )
 

@@ -5,9 +5,10 @@ Where the server would pick one of several, all of them count. A mistake then ma
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from foureyes_tools.sql.lexer import loosely
+from foureyes_tools.sql.masking.refusals import untraceable
 
 
 def key_of(name: str) -> str:
@@ -26,6 +27,14 @@ class Field:
     stored: bool = False
     """Its values are that column's own: none computed, and none added by a UNION."""
     in_star: bool = True
+
+
+def named(value: Field, key: str) -> Field:
+    # The servers trim, shorten or replace other names, and the column could then be read under its new one.
+    plain = key == key.strip() and key.isprintable() and 0 < len(key.encode()) < 60 and key not in ("true", "false")
+    if value.origin and not plain:
+        untraceable(value.origin, "a result column without a plain name. Give it one with AS")
+    return replace(value, key=key)
 
 
 @dataclass(frozen=True)
@@ -81,7 +90,9 @@ class Scope:
             found += [each for scope in self.chain() for each in scope.aliases if each.key == key]
         if not found:
             return None
-        return Field(key, Shape(found).origin, stored=all(each.stored for each in found))
+        # A source with columns whose names are not known could have one of this name too.
+        certain = all(s.shape.exact and all(each.key for each in s.shape.fields) for s in self.visible(table))
+        return Field(key, Shape(found).origin, stored=certain and all(each.stored for each in found))
 
     def origin_in(self, table: str = "") -> str | None:
         """A masked column of the named source, or of any."""

@@ -2,34 +2,19 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import NoReturn
 
 from sqlglot import exp
 
 from foureyes_tools.sql.dialects.base import Dialect
 from foureyes_tools.sql.lexer import Token
-from foureyes_tools.sql.masking.expressions import compared_with, is_constant, positions_in
-from foureyes_tools.sql.masking.scopes import UNKNOWN, Cte, Field, Scope, Shape, Source, key_of
+from foureyes_tools.sql.masking.expressions import compared_with, is_assignment, is_constant, keeps_value, positions_in
+from foureyes_tools.sql.masking.refusals import Misuse, untraceable
+from foureyes_tools.sql.masking.scopes import UNKNOWN, Cte, Field, Scope, Shape, Source, key_of, named
 from foureyes_tools.sql.names import TableName, table_name
 from foureyes_tools.sql.refusal import Refused
 
 _ROW_IDS = {"rowid", "_rowid", "_rowid_", "oid"}
 _QUERIES = (exp.Query, exp.DML)
-
-
-class Misuse(Refused):
-    """A masked value is used in a way that could give it away."""
-
-    def __init__(self, origin: str, use: str) -> None:
-        super().__init__(
-            f"{origin} is masked, so it cannot be {use}. It can be selected as it is, counted, and compared with "
-            "=, <>, IN or IS NULL to a constant or to another masked column."
-        )
-        self.origin = origin
-
-
-def untraceable(origin: str, what: str) -> NoReturn:
-    raise Refused(f"{origin} is masked, and its values cannot be traced through {what}.")
 
 
 class Tracer:
@@ -38,6 +23,7 @@ class Tracer:
     def __init__(self, dialect: Dialect, shape_of: Callable[[TableName], Shape | None], *, in_view: bool) -> None:
         self._dialect, self._shape_of, self._in_view = dialect, shape_of, in_view
         self._seen: list[Source] = []
+        self._clean_aliases: set[int | None] = set()
         self.compares = False
         """Whether a masked column stands anywhere but in a select list."""
 
@@ -47,10 +33,10 @@ class Tracer:
         return shape
 
     def _account_for(self, tokens: Sequence[Token], tree: exp.Expr) -> None:
-        """sqlglot turns some arguments into keywords or drops them, as in `date_trunc(email, now())`."""
+        """sqlglot can lose a column: to a keyword in `date_trunc(email, now())`, to an alias in `UNIQUE email`."""
         origins = {each.key: each.origin for source in self._seen for each in source.shape.fields if each.origin}
         origins |= {source.key: source.shape.origin for source in self._seen if source.key and source.shape.origin}
-        parsed = {identifier.meta.get("start") for identifier in tree.find_all(exp.Identifier)}
+        parsed = {identifier.meta.get("start") for identifier in tree.find_all(exp.Identifier)} - self._clean_aliases
         for before, token, after in zip(tokens, tokens[1:], [*tokens[2:], tokens[0]], strict=False):
             keyword = after.text == "(" or before.word in ("::", "AS")
             if (origin := origins.get(self._key(token))) and token.start not in parsed and not keyword:
@@ -67,7 +53,9 @@ class Tracer:
             if isinstance(node, exp.SetOperation):
                 shape = _combine(node, shape, self._query(node.expression, scope))
             # What follows the brackets or the last branch can name columns from within any of them.
-            self._clauses(node, Scope(scope, self._seen[mark:]), shape, done={"this", "expression"})
+            self._clauses(
+                node, Scope(scope, [*self._seen[mark:], Source("", shape)]), shape, done={"this", "expression"}
+            )
         elif isinstance(node, exp.Values):
             self._check(node.expressions, scope)
             shape = Shape([Field("")] * len(node.expressions[0].expressions))
@@ -160,11 +148,10 @@ class Tracer:
         if join.args.get("method") and (origin := scope.origin_in()):
             untraceable(origin, "a NATURAL join. Use ON")
         for name in join.args.get("using") or ():
-            shared = scope.resolve("", self._key(name.find(exp.Identifier)))
+            shared = scope.resolve("", self._key(name))
             if shared and shared.origin:
                 self.compares = True
-                # A side whose columns are not known could have one of that name too.
-                if not shared.stored or not all(source.shape.exact for source in scope.sources):
+                if not shared.stored:
                     raise Misuse(shared.origin, "joined to a column that is not masked")
         scope.merges_columns |= bool(join.args.get("method") or join.args.get("using"))
         return [part for part in join.iter_expressions() if part.arg_key not in ("this", "using")]
@@ -204,8 +191,8 @@ class Tracer:
         if not shape.exact:
             return untraceable(shape.origin, "a list of new column names") if shape.origin else UNKNOWN
         fields = [each for each in shape.fields if each.in_star]
-        named = [self._named(each, name.find(exp.Identifier)) for each, name in zip(fields, names, strict=False)]
-        return Shape([*named, *fields[len(named) :], *(each for each in shape.fields if not each.in_star)])
+        renamed = [named(each, self._key(name)) for each, name in zip(fields, names, strict=False)]
+        return Shape([*renamed, *fields[len(renamed) :], *(each for each in shape.fields if not each.in_star)])
 
     def _project(self, items: Sequence[exp.Expr], scope: Scope) -> Shape:
         fields: list[Field] = []
@@ -218,11 +205,12 @@ class Tracer:
                 continue
             value = self._value(item.unalias(), scope)
             if isinstance(item, exp.Alias):
-                value = self._named(value, item.args["alias"])
-                scope.aliases += [value] if value.origin else []
-            elif value.origin and not value.key:
-                untraceable(value.origin, "a result column without a name. Give it one with AS")
-            fields.append(value)
+                value = named(value, self._key(item.args["alias"]))
+                if value.origin:
+                    scope.aliases.append(value)
+                else:
+                    self._clean_aliases.add(item.args["alias"].meta.get("start"))
+            fields.append(named(value, value.key))
         return Shape(fields, exact)
 
     def _star(self, star: exp.Expr, scope: Scope) -> Shape:
@@ -234,7 +222,7 @@ class Tracer:
 
     def _value(self, node: exp.Expr, scope: Scope) -> Field:
         if isinstance(node, exp.Column):
-            return self._column(node, scope)
+            return self._column(node, replace(scope, aliases=[]))
         if isinstance(node, exp.Subquery):
             return Field("", self._query(node, scope).origin)
         try:
@@ -246,29 +234,20 @@ class Tracer:
             return Field("", misuse.origin)
         return Field("")
 
-    def _named(self, value: Field, name: exp.Expr | None) -> Field:
-        text = name.name if name else ""
-        # The servers trim, shorten or replace such names, and the column could then be read under its new one.
-        usual = text == text.strip() and text.isprintable() and 0 < len(text.encode()) < 60
-        if value.origin and (not usual or text.lower() in ("true", "false")):
-            untraceable(value.origin, f"the name {text!r}. Choose a plain one")
-        return replace(value, key=self._key(name))
-
     def _column(self, column: exp.Expr, scope: Scope) -> Field:
         table, key = self._key(column.args.get("table")), self._key(column.this)
         found = scope.resolve(table, key) if key else None
-        if found and found.origin:
+        if found and (found.origin or table or scope.resolve(key, key)):
             return found
-        if (origin := scope.origin_in(table or key)) and (not found or not table):
-            # PostgreSQL reads `c` as the whole row, and `c.to_json` as `to_json(c)`.
-            known = all(source.shape.exact for source in scope.visible(table))
+        # PostgreSQL reads `c` as the whole row, and `c.to_json` as `to_json(c)`.
+        if (origin := scope.origin_in(table or key)) and (not found or self._dialect.reads_fields_as_calls):
             if not table or not key:
                 raise Misuse(origin, "read as part of a whole row")
-            if known or self._dialect.reads_fields_as_calls:
+            if self._dialect.reads_fields_as_calls or all(source.shape.exact for source in scope.visible(table)):
                 raise Refused(f"{column.sql()} is not a column. Its table has masked columns, so check the name.")
         if not found and key in _ROW_IDS and (origin := scope.origin_in(table)):
             untraceable(origin, f"{key}, which can stand for another column")
-        return Field(key)
+        return found or Field("")
 
     def _check(self, nodes: Iterable[exp.Expr], scope: Scope) -> None:
         """Refuse every use of a masked column in these expressions, except those that `compared_with` allows."""
@@ -277,8 +256,8 @@ class Tracer:
             node = pending.pop()
             if isinstance(node, exp.Column):
                 self._check_column(node, scope)
-            elif isinstance(node, exp.EQ) and _is_assignment(node):
-                pending += [] if _keeps_value(node) else [node.expression]
+            elif isinstance(node, exp.EQ) and is_assignment(node):
+                pending += [] if keeps_value(node) else [node.expression]
                 pending += [part for bracket in node.this.find_all(exp.Bracket) for part in bracket.expressions]
             elif isinstance(node, _QUERIES) and isinstance(node.parent, exp.When):
                 pending += [part for part in node.iter_expressions() if part.arg_key != "this"]
@@ -349,34 +328,14 @@ def _combine(operation: exp.SetOperation, left: Shape, right: Shape) -> Shape:
         raise Misuse(origin, f"selected with {operation.key.upper()}, which sorts and compares. Use UNION ALL")
     if not (left.exact and right.exact and len(left.fields) == len(right.fields)):
         untraceable(origin, "this UNION. Name the columns of both sides")
-    fields = [
-        Field(a.key, a.origin or b.origin, a.stored and b.stored)
-        for a, b in zip(left.fields, right.fields, strict=True)
-    ]
-    if any(each.origin and not (each.key and each.key == each.key.strip()) for each in fields):
-        untraceable(origin, "a result column without a name. Give it one with AS")
-    return Shape(fields)
+    pairs = zip(left.fields, right.fields, strict=True)
+    return Shape([named(Field("", a.origin or b.origin, a.stored and b.stored), a.key) for a, b in pairs])
 
 
 def _is_join(node: exp.Expr) -> bool:
     return isinstance(node, exp.Table) or (
         isinstance(node, exp.Subquery) and bool(node.args.get("joins") or node.alias or _is_join(node.this))
     )
-
-
-def _is_assignment(node: exp.EQ) -> bool:
-    return isinstance(node.parent, exp.Update | exp.OnConflict) and node.arg_key == "expressions"
-
-
-def _keeps_value(assignment: exp.EQ) -> bool:
-    """An upsert's `email = excluded.email` or `email = VALUES(email)`, which stores what the statement gave."""
-    value = assignment.expression
-    if isinstance(value, exp.Anonymous) and value.name.upper() in ("VALUES", "VALUE") and len(value.expressions) == 1:
-        return bool(value.expressions[0].name == assignment.this.name)
-    insert = assignment.find_ancestor(exp.Insert)
-    new_row = {"excluded", insert.expression.alias.lower()} if insert and insert.expression else set()
-    given = isinstance(value, exp.Column) and bool(value.table) and value.table.lower() in new_row
-    return given and value.name == assignment.this.name and not (insert and insert.find(exp.Select))
 
 
 def _around(node: exp.Expr) -> str:

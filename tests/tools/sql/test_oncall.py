@@ -1,0 +1,103 @@
+import functools
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from foureyes_tools import Approved, Drifted, ToolError, Touch
+from foureyes_tools.sql import oncall
+from tests.support.servers import run_sql
+from tests.tools.sql.databases import ENGINES, SERVERS, new_shop, target_of
+
+HOLD = "UPDATE customers SET name = 'held' WHERE id = 1"
+WAIT = "UPDATE customers SET email = 'private@example.com' WHERE id = 1"
+
+
+@pytest.fixture(scope="module")
+def shop(new_database):
+    return functools.cache(lambda engine: new_shop(new_database, engine, "CREATE TABLE foureyes_other (a INT)"))
+
+
+@contextmanager
+def holding_a_lock(target):
+    with target.writer.connect() as connection:
+        own_id = "pg_backend_pid()" if target.dialect == "postgres" else "CONNECTION_ID()"
+        number = connection.exec_driver_sql(f"SELECT {own_id}").scalar()
+        connection.exec_driver_sql(HOLD)
+        try:
+            yield connection, number
+        finally:
+            connection.invalidate()
+
+
+def eventually(look):
+    deadline = time.monotonic() + 60
+    while not (found := look()):
+        assert time.monotonic() < deadline
+        time.sleep(0.15)  # InnoDB refreshes its list of transactions only after 0.1 s without a reader.
+    return found
+
+
+def preview_of_transaction(target, number):
+    return eventually(lambda: (preview := oncall.preview_kill(target, number)).warnings and preview)
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+@pytest.mark.parametrize("waiting", [WAIT, "ALTER TABLE customers ALTER COLUMN status SET DEFAULT 'private'"])
+def test_the_blocking_connection_is_found_and_ended(engine, waiting, shop):
+    target = target_of(shop(engine), masked=["customers.email"])
+    with ThreadPoolExecutor() as pool, holding_a_lock(target) as (_, number):
+        waiter = pool.submit(run_sql, shop(engine), waiting)
+        blocked = eventually(lambda: oncall.blocking_queries(target).table)
+        row = dict(zip(blocked.columns, blocked.rows[0], strict=True))
+        assert (row["blocking_connection"], row["blocking_state"]) == (str(number), "idle in transaction")
+        assert row["waiting_query"].startswith(waiting[:20])
+        running = oncall.running_queries(target)
+        assert str(number) in [row[0] for row in running.table.rows]
+        assert "private" not in repr((blocked, running))
+        assert "private" in oncall.running_queries(target_of(shop(engine))).text
+        assert "customers" not in oncall.running_queries(target_of(shop(engine), share_rows=False)).text
+
+        preview = preview_of_transaction(target, number)
+        assert preview.touches == [Touch(None, ["admin"])]
+        assert oncall.kill(target, number, Approved("key", preview)) == f"Connection {number} was ended."
+        waiter.result(60)
+    assert run_sql(shop(engine), "SELECT name FROM customers WHERE id = 1") == [("Ann Lee",)]
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_a_connection_that_is_no_longer_the_one_shown_is_left_alone(engine, shop):
+    target = target_of(shop(engine))
+    with holding_a_lock(target) as (connection, number):
+        preview = preview_of_transaction(target, number)
+        with pytest.raises(Drifted, match="another connection"):
+            oncall.kill(target, number, Approved("key", replace(preview, plan={**preview.plan, "since": "earlier"})))
+        connection.rollback()
+        eventually(lambda: not oncall.preview_kill(target, number).warnings)
+        with pytest.raises(Drifted, match="transaction"):
+            oncall.kill(target, number, Approved("key", preview))
+        assert connection.exec_driver_sql("SELECT 1").scalar() == 1
+    with pytest.raises(ToolError, match="has no connection"):
+        oncall.preview_kill(target, 999_999_999)
+    with pytest.raises(ToolError, match="already ended"):
+        oncall.kill(target, 999_999_999, Approved("key", preview))
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_table_sizes_list_the_users_tables(engine, shop):
+    table = oncall.table_sizes(target_of(shop(engine))).table
+    assert table.columns == ["table", "estimated_rows", "data_mb", "index_mb"]
+    names = {row[0] for row in table.rows}
+    assert {"customers", "orders"} <= names and "foureyes_other" not in names
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_a_server_without_replication_says_so(engine, shop):
+    assert oncall.replication_lag(target_of(shop(engine))).text.startswith("No replication")
+
+
+def test_sqlite_says_that_it_has_no_connections(shop):
+    with pytest.raises(ToolError, match="a file, not a server"):
+        oncall.running_queries(target_of(shop("sqlite")))
