@@ -65,3 +65,10 @@ class Host(Protocol):
 
     def fail(self, key: str, turn: Turn, text: str) -> None:
         """Show why the turn stopped, with a way to retry."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What LangGraph hands to each node of one run."""
+
+    host: Host

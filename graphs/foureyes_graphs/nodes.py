@@ -7,17 +7,19 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
 from foureyes_graphs import endings, history, prompts, turns
-from foureyes_graphs.host import Host
+from foureyes_graphs.host import Context, Host
 from foureyes_graphs.model import ModelError
 from foureyes_graphs.state import Call, Decision, Memory, Pause, State, Turn
 from foureyes_tools import ToolError
 
 _MAX_CALLS_AT_ONCE = 25
-_UNDER_OPEN_CARD = "This conversation has an open request, so nothing ran. Wait for it, `cancel` it, or start a new one."
+_UNDER_OPEN_CARD = (
+    "This conversation has an open request, so nothing ran. Wait for it, `cancel` it, or start a new one."
+)
 
 
-def begin(state: State, runtime: Runtime[Host]) -> Command[Literal["model", "call", "__end__"]]:
-    options, incoming = runtime.context.options, state["incoming"]
+def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "call", "__end__"]]:
+    options, incoming = runtime.context.host.options, state["incoming"]
     assert incoming is not None
     memory, last = incoming.get("memory") or state.get("memory") or history.blank(), deepcopy(state.get("turn"))
     taken = {"incoming": None, "event": incoming["event"]}
@@ -37,8 +39,8 @@ def begin(state: State, runtime: Runtime[Host]) -> Command[Literal["model", "cal
     return Command(update={**taken, "memory": memory, "turn": turn}, goto="call" if turn["command"] else "model")
 
 
-def model(state: State, runtime: Runtime[Host]) -> Command[Literal["call", "preview", "answer", "__end__"]]:
-    host, turn, memory = runtime.context, _turn(state), state["memory"]
+def model(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "preview", "answer", "__end__"]]:
+    host, turn, memory = runtime.context.host, _turn(state), state["memory"]
     if _pause_before_model(host, turn, memory):
         return _go(turn, "preview")
     turn["private"], turn["unscreened"] = False, None
@@ -56,18 +58,18 @@ def model(state: State, runtime: Runtime[Host]) -> Command[Literal["call", "prev
     return _go(turn, "answer")
 
 
-def call(state: State, runtime: Runtime[Host]) -> Command[Literal["call", "preview", "model", "__end__"]]:
+def call(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "preview", "model", "__end__"]]:
     """Take the next call alone: run it if it only reads, and otherwise pause for it."""
-    host, turn = runtime.context, _turn(state)
+    host, turn = runtime.context.host, _turn(state)
     try:
         return _go(turn, _take(host, turn, state["memory"]["stepping"]))
     except ToolError as error:
         return _go(turn, endings.refused(host, turn, error))
 
 
-def preview(state: State, runtime: Runtime[Host]) -> Command[Literal["review", "call", "model", "__end__"]]:
+def preview(state: State, runtime: Runtime[Context]) -> Command[Literal["review", "call", "model", "__end__"]]:
     """Apart from `review`, which restarts on resume and would silently preview again."""
-    host, turn = runtime.context, _turn(state)
+    host, turn = runtime.context.host, _turn(state)
     try:
         if host.options.aside:
             raise ToolError(_UNDER_OPEN_CARD)
@@ -78,27 +80,27 @@ def preview(state: State, runtime: Runtime[Host]) -> Command[Literal["review", "
 
 
 def review(
-    state: State, runtime: Runtime[Host]
+    state: State, runtime: Runtime[Context]
 ) -> Command[Literal["apply", "preview", "call", "model", "answer", "__end__"]]:
     assert state["turn"] is not None
     decision: Decision = interrupt({"request": _pause(state["turn"])["request"]})
     if decision["status"] in ("approved", "applying"):
         return Command(goto="apply")
-    return _follow(state, runtime.context, decision)
+    return _follow(state, runtime.context.host, decision)
 
 
-def apply(state: State, runtime: Runtime[Host]) -> Command[Literal["review", "preview", "call", "model", "__end__"]]:
+def apply(state: State, runtime: Runtime[Context]) -> Command[Literal["review", "preview", "call", "model", "__end__"]]:
     turn = _turn(state)
-    decision = runtime.context.apply(turn, _pause(turn)["request"])
+    decision = runtime.context.host.apply(turn, _pause(turn)["request"])
     if decision["status"] in ("pending", "held"):
         return Command(goto="review")
-    return _follow(state, runtime.context, decision)
+    return _follow(state, runtime.context.host, decision)
 
 
-def answer(state: State, runtime: Runtime[Host]) -> None:
+def answer(state: State, runtime: Runtime[Context]) -> None:
     """Apart from `model`, so that a crash while posting does not ask for a second answer."""
     turn = _turn(state)
-    runtime.context.answer(f"{turn['id']}/answer", turn, turn["messages"][-1]["content"])
+    runtime.context.host.answer(f"{turn['id']}/answer", turn, turn["messages"][-1]["content"])
 
 
 def _pause_before_model(host: Host, turn: Turn, memory: Memory) -> bool:

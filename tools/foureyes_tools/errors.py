@@ -9,6 +9,10 @@ class Unavailable(ToolError):
     """The other side could not be reached or was busy. Nothing was changed, and trying again may work."""
 
 
+class Busy(Unavailable):
+    """A lock was waited for and did not come free."""
+
+
 class Drifted(Exception):
     """What the preview showed no longer holds. Nothing was changed, and the card asks again."""
 

@@ -1,0 +1,76 @@
+"""What every part of approvals works with."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+import structlog
+
+from foureyes import logs
+from foureyes.approvals import pauses, quorum
+from foureyes.approvals.access import Access
+from foureyes.approvals.ledger import Ledger
+from foureyes.approvals.people import People, Refused, Roster
+from foureyes.approvals.policy import Policy
+from foureyes.approvals.request import Request
+from foureyes_tools import Applied, Drifted, GuardedTool, Preview, Tool, ToolError
+
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Office:
+    ledger: Ledger
+    policy: Policy
+    tools: Mapping[str, Tool]
+    access: Access
+    people: People
+    undo_for: timedelta | None
+    retry_for: timedelta
+
+    def tool(self, name: str) -> Tool:
+        if name not in self.tools:
+            raise Refused(f"There is no tool {name} now, so nothing ran. `help` lists the tools.")
+        return self.tools[name]
+
+    def form_of(self, request: Request) -> Tool:
+        """The tool whose parameters an edit must fit."""
+        return pauses.FORMS.get(request.purpose) or self.tool(request.tool)
+
+    def roster_for(self, request: Request, *, fresh: bool = False) -> Roster:
+        return self.people.roster(quorum.terms_for(self.policy, request).approvers, fresh=fresh)
+
+    def approvals_channel(self, database: str | None) -> str:
+        reach = self.access.databases.get(database or "")
+        return (reach and reach.approvals_channel) or self.policy.channel
+
+    def require_access(self, request: Request) -> None:
+        channel = request.place.channel
+        # Undo is pressed on a card, which may be in the approvals channel and so outside the database's own.
+        excused = request.undoes and channel == self.approvals_channel(request.database)
+        self.access.require(request.requester, None if excused else channel, self.tool(request.tool), request.database)
+
+    def applied(self, request_id: int) -> Applied:
+        request, preview = self.ledger.with_preview(request_id)
+        return Applied(request.key, preview, request.receipt)
+
+    def preview(self, tool: Tool, arguments: Mapping[str, object], undoes: int | None) -> Preview:
+        applied = self.applied(undoes) if undoes else None
+        with running(tool):
+            if applied and isinstance(tool, GuardedTool):
+                return tool.preview_undo(applied, arguments)
+            return tool.preview(arguments)
+
+
+@contextmanager
+def running(tool: Tool) -> Iterator[None]:
+    """Around a step that changes nothing. A stray exception's message could hold a secret, so only its type is told."""
+    try:
+        yield
+    except (ToolError, Drifted):
+        raise
+    except Exception as error:
+        _log.error("tool_fault", tool=tool.name, **logs.fault(error))
+        message = f"{tool.name} failed with {type(error).__name__}, and nothing was changed. The bot's log says where."
+        raise ToolError(message) from None

@@ -1,0 +1,155 @@
+"""The rules in `[approvals]`, and the one pure function that applies them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, model_validator
+
+from foureyes.values import Approvers, Channel, DurationOrNever, Listed, Section, Word, Words
+from foureyes_tools import Kind, Touch
+
+DEFAULTS = "the defaults"
+
+
+class Rule(Section):
+    name: Word | None = None
+    tool: Words | None = Field(default=None, min_length=1)
+    database: Words | None = Field(default=None, min_length=1)
+    table: Words | None = Field(default=None, min_length=1)
+    kind: Annotated[tuple[Kind, ...], Listed] | None = Field(default=None, min_length=1)
+    risk: Literal["low", "high"] | None = None
+    min_rows: NonNegativeInt | None = None
+    max_rows: NonNegativeInt | None = None
+    exact: StrictBool | None = None
+    required: NonNegativeInt | None = None
+    approvers: Approvers | None = Field(default=None, min_length=1)
+    expires: DurationOrNever = None
+    deny: StrictBool = False
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if self.deny and {"required", "approvers", "expires"} & self.model_fields_set:
+            raise ValueError("a rule with deny = true takes no required, approvers or expires; remove one or the other")
+        if self.min_rows is not None and self.max_rows is not None and self.min_rows > self.max_rows:
+            raise ValueError("min_rows is above max_rows, so the rule would never match")
+        return self
+
+
+class Policy(Section):
+    channel: Channel
+    approvers: Approvers = Field(min_length=1)
+    required: NonNegativeInt = 1
+    self_approval: bool = False
+    expires: DurationOrNever = timedelta(hours=24)
+    automatic_rows_per_hour: NonNegativeInt = 1000
+    rules: tuple[Rule, ...] = ()
+
+
+class Facts(BaseModel, frozen=True):
+    """All that policy may know about a revision."""
+
+    tool: str
+    database: str | None
+    risk: Literal["read", "low", "high"]
+    touches: Sequence[Touch] = ()
+    exact: bool = True
+    by_people: bool = False
+    """It may not be approved automatically, whatever the rules say."""
+
+
+class Requirement(BaseModel, frozen=True):
+    rule: str
+    approvers: tuple[str, ...]
+    required: int
+
+
+class Terms(BaseModel, frozen=True):
+    """What a revision needs. It must meet every requirement."""
+
+    requirements: tuple[Requirement, ...] = ()
+    expires: timedelta | None = None
+    denied_by: str | None = None
+
+    @property
+    def automatic(self) -> bool:
+        return self.denied_by is None and not any(each.required for each in self.requirements)
+
+    @property
+    def approvers(self) -> list[str]:
+        """Those whose votes are asked for."""
+        asked = [each for each in self.requirements if each.required] or self.requirements
+        return list(dict.fromkeys(name for each in asked for name in each.approvers))
+
+
+def judge(policy: Policy, facts: Facts) -> Terms:
+    requirements: dict[Requirement, timedelta | None] = {}
+    for table, kind, rows in _effects(facts):
+        matching = (each for each in enumerate(policy.rules, 1) if _matches(each[1], facts, table, kind, rows))
+        number, rule = next(matching, (0, None))
+        if rule and rule.deny:
+            return Terms(denied_by=_label(number, rule))
+        if rule:
+            required = policy.required if rule.required is None else rule.required
+            needed = Requirement(
+                rule=_label(number, rule), approvers=rule.approvers or policy.approvers, required=required
+            )
+            requirements[needed] = rule.expires if "expires" in rule.model_fields_set else policy.expires
+        elif kind != "read":
+            required = policy.required if facts.risk == "high" else 0
+            requirements[Requirement(rule=DEFAULTS, approvers=policy.approvers, required=required)] = policy.expires
+    terms = Terms(requirements=tuple(requirements), expires=min(filter(None, requirements.values()), default=None))
+    return _needing_people(policy, terms) if facts.by_people else terms
+
+
+def _needing_people(policy: Policy, terms: Terms) -> Terms:
+    if not terms.automatic:
+        return terms
+    usual = terms.requirements or [Requirement(rule=DEFAULTS, approvers=policy.approvers, required=0)]
+    raised = tuple(each.model_copy(update={"required": max(policy.required, 1)}) for each in usual)
+    return Terms(requirements=raised, expires=terms.expires if terms.requirements else policy.expires)
+
+
+def _effects(facts: Facts) -> Iterator[tuple[str | None, Kind | None, int | None]]:
+    """Each thing done to each table, with the table's whole count, so that splitting a change evades no rule."""
+    if not any(kind != "read" for touch in facts.touches for kind in touch.kinds):
+        if facts.risk != "read":
+            yield None, None, None
+        elif not facts.touches:
+            yield None, "read", None
+    for touch in facts.touches:
+        counts = [other.rows for other in facts.touches if _same_pile(other, touch)]
+        rows = sum(filter(None, counts)) if facts.exact and None not in counts else None
+        kinds: Sequence[Kind | None] = touch.kinds or [None]
+        yield from ((touch.table, kind, rows) for kind in kinds)
+
+
+def _same_pile(one: Touch, other: Touch) -> bool:
+    same_table = (one.table or "").casefold() == (other.table or "").casefold()
+    return same_table and (list(one.kinds) == ["read"]) == (list(other.kinds) == ["read"])
+
+
+def _matches(rule: Rule, facts: Facts, table: str | None, kind: Kind | None, rows: int | None) -> bool:
+    if kind == "read" and not (rule.kind or (rule.tool and facts.risk == "read")):
+        return False
+    return (
+        (rule.tool is None or facts.tool in rule.tool)
+        and (rule.database is None or facts.database in rule.database)
+        and (rule.table is None or any(_is_table(name, table) for name in rule.table))
+        and (rule.kind is None or kind in rule.kind)
+        and (rule.risk is None or rule.risk == facts.risk)
+        and (rule.exact is None or rule.exact == facts.exact)
+        and (rule.min_rows is None or rows is None or rows >= rule.min_rows)
+        and (rule.max_rows is None or (rows is not None and rows <= rule.max_rows))
+    )
+
+
+def _is_table(name: str, table: str | None) -> bool:
+    """A schema counts only where both name one."""
+    if table is None:
+        return False
+    return all(a == b for a, b in zip(*(reversed(each.casefold().split(".")) for each in (name, table)), strict=False))
+
+
+def _label(number: int, rule: Rule) -> str:
+    return f"rule “{rule.name}”" if rule.name else f"rule {number}"

@@ -1,0 +1,111 @@
+"""The databases and tools that the settings describe."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from foureyes import own_tools
+from foureyes.approvals import undoing
+from foureyes.approvals.access import Reach
+from foureyes.settings import Secrets, Settings, SettingsError
+from foureyes.settings.loading import did_you_mean
+from foureyes.values import EVERYONE
+from foureyes_graphs.prompts import ask_human
+from foureyes_tools import Tool
+from foureyes_tools.sql.runbooks import runbook_tool
+from foureyes_tools.sql.target import Limits, Target
+from foureyes_tools.sql.tools import sql_tools
+from foureyes_tools.weather import open_provider, weather_tools
+
+
+class Catalog:
+    """Connects to nothing. Raises `SettingsError` for a name in the settings that stands for nothing."""
+
+    def __init__(self, settings: Settings, secrets: Secrets, folder: Path) -> None:
+        self._settings = settings
+        limits = _limits(settings)
+        self.targets = {
+            name: Target(name, each.url, each.read_url, each.masked, each.share_rows, limits)
+            for name, each in settings.databases.items()
+        }
+        self.reaches = {
+            name: Reach(each.users, each.channels, each.approvals_channel) for name, each in settings.databases.items()
+        }
+        self.weather_target = self.targets.get(settings.weather.database or "") or self._own_file(folder, limits)
+        self.reaches.setdefault(self.weather_target.name, Reach([EVERYONE]))
+        key = secrets.openweather_api_key
+        provider = settings.weather.provider or ("openweather" if key else "open-meteo")
+        if provider == "openweather" and not key:
+            raise SettingsError(
+                'weather.provider is "openweather", but OPENWEATHER_API_KEY is not set. Add it to .env.'
+            )
+        self.weather = open_provider(provider, settings.weather.base_url, key)
+        self.tools = self._gather()
+        self.tool_users: dict[str, Sequence[str]] = {
+            **{name: each.users for name, each in settings.runbooks.items() if each.users is not None},
+            **settings.tools.users,
+        }
+
+    def _own_file(self, folder: Path, limits: Limits) -> Target:
+        state = self._settings.state.url
+        beside = Path(str(state.database)).parent if state.get_backend_name() == "sqlite" else folder.resolve()
+        name = "weather_file" if "weather" in self.targets else "weather"
+        return Target(name, URL.create("sqlite", database=str(beside / "foureyes-weather.db")), limits=limits)
+
+    def _gather(self) -> dict[str, Tool]:
+        settings = self._settings
+        built_in = [*weather_tools(self.weather, self.weather_target), ask_human]
+        built_in += sql_tools(self.targets) if self.targets else []
+        loaded = [
+            tool for source in settings.tools.modules for tool in own_tools.load(source, settings.tools.read_only)
+        ]
+        added = [*self._runbooks(), *loaded]
+        # Switching a built-in tool off frees its name for a replacement.
+        replaced = {tool.name for tool in built_in if tool.name in settings.tools.disabled}
+        kept = [tool for tool in built_in if tool.name not in replaced]
+        kept += [tool for tool in added if tool.name in replaced or tool.name not in settings.tools.disabled]
+        tools: dict[str, Tool] = {}
+        for tool in kept:
+            if tools.setdefault(tool.name, tool) is not tool or tool.name == undoing.TOOL:
+                raise SettingsError(f"Two tools are called {tool.name}. Rename yours.")
+            if isinstance(tool.database, str):
+                _require_known(f"The database of {tool.name}", [tool.database], self.reaches)
+        self._check_names([tool.name for tool in [*built_in, *added]], [tool.name for tool in loaded])
+        return tools
+
+    def _runbooks(self) -> Iterator[Tool]:
+        for name, runbook in self._settings.runbooks.items():
+            try:
+                yield runbook_tool(name, runbook, self.targets[runbook.database])
+            except ValueError as error:
+                raise SettingsError(f"{error}.") from None
+
+    def _check_names(self, tools: Sequence[str], loaded: Sequence[str]) -> None:
+        """A misspelt name in a rule would quietly leave something unguarded."""
+        settings = self._settings
+        _require_known("tools.disabled", settings.tools.disabled, tools)
+        _require_known("tools.users", settings.tools.users, tools)
+        _require_known("tools.read_only", settings.tools.read_only, loaded)
+        for number, rule in enumerate(settings.approvals.rules, 1):
+            _require_known(f"approvals.rules[{number}].tool", rule.tool or (), tools)
+            _require_known(f"approvals.rules[{number}].database", rule.database or (), self.reaches)
+
+
+def _require_known(setting: str, names: Iterable[str], known: Iterable[str]) -> None:
+    if unknown := next((name for name in names if name not in known), None):
+        raise SettingsError(f"{setting}: there is no {unknown}. {did_you_mean(unknown, known)}")
+
+
+def _limits(settings: Settings) -> Limits:
+    sql = settings.sql
+    return Limits(
+        max_rows=sql.max_rows,
+        max_bytes=sql.max_bytes,
+        preview_rows=sql.preview_rows,
+        read_timeout=sql.read_timeout.total_seconds(),
+        lock_timeout=sql.lock_timeout.total_seconds(),
+        write_timeout=sql.write_timeout.total_seconds(),
+        long_timeout=sql.long_timeout.total_seconds(),
+        idle_transaction_timeout=settings.state.takeover_after.total_seconds(),
+    )

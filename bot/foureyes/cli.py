@@ -1,0 +1,125 @@
+"""The `foureyes` command. Each subcommand imports what it needs, so that `--help` and errors come at once."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NoReturn
+
+import click
+
+from foureyes.errors import StartupError
+
+_FILE = click.Path(path_type=Path)
+config_option: Callable[..., Any] = click.option(
+    "--config", type=_FILE, default="foureyes.toml", show_default=True, help="The settings file."
+)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except StartupError as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands)
+@click.version_option(package_name="foureyes")
+def main() -> None:
+    """A Slack bot for database work, with exact previews, approval and undo."""
+
+
+@main.command()
+@config_option
+def run(config: Path) -> None:
+    """Migrate the store and run the bot until it is told to stop."""
+    from foureyes import logs, settings
+
+    chosen, secrets = settings.load(config)
+    from foureyes.app import Bot
+
+    hidden = [*vars(secrets).values(), *(url.password for url in chosen.urls())]
+    stopping = stop_signal()
+    logs.configure(chosen.log.level, chosen.log.format == "json", hidden)
+    with Bot(chosen, secrets, config.parent):
+        stopping.wait()
+    leave(0)
+
+
+@main.command()
+@click.option("--config", type=_FILE, help="Use the databases, policy and tools of this settings file.")
+@click.option("--tour", is_flag=True, help="Play a short tour in the terminal, check it, and exit.")
+@click.option("--port", type=click.IntRange(0, 65535), help="The page's port.")
+def demo(config: Path | None, tour: bool, port: int | None) -> None:
+    """Try the bot in a local playground, with no Slack account."""
+    from foureyes.playground import demo
+
+    leave(demo.run(config, tour, port, stop_signal()))
+
+
+@main.command()
+def graph() -> None:
+    """Print the agent's graph as Mermaid."""
+    from foureyes_graphs.graph import mermaid
+
+    click.echo(mermaid(), nl=False)
+
+
+@main.group()
+def audit() -> None:
+    """Check or export the audit log."""
+
+
+@audit.command()
+@config_option
+@click.option("--hash", "hashes", multiple=True, help="A hash from a card. It shows whether the log's end was cut off.")
+def verify(config: Path, hashes: tuple[str, ...]) -> None:
+    """Name the first altered or missing entry."""
+    from foureyes import auditing
+
+    verdict = auditing.verify(config, hashes)
+    if verdict.problem:
+        raise click.ClickException(verdict.problem)
+    click.echo(f"The log is intact: {verdict.entries:,} entries, ending in {verdict.last_hash or 'nothing'}.")
+
+
+def _moment(_: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
+    from foureyes import auditing
+
+    try:
+        return auditing.moment(text, end=option.name == "until") if text else None
+    except ValueError:
+        raise click.BadParameter('write a date (2026-12-01), a time (2026-12-01T09:30) or an age ("7d")') from None
+
+
+@audit.command()
+@config_option
+@click.option("--format", "form", type=click.Choice(["csv", "jsonl"]), default="csv", show_default=True)
+@click.option("--since", callback=_moment, help="A date, a time (UTC unless it has an offset) or an age such as 7d.")
+@click.option("--until", callback=_moment, help="The same. A date includes that whole day.")
+@click.option("--person", "--user", help="A Slack member id: what they did, and what was done to their requests.")
+@click.option("--database", help="A database's name in the settings.")
+def export(config: Path, form: str, **wanted: Any) -> None:
+    """Write the log to standard output."""
+    from foureyes import auditing
+
+    with click.open_file("-", "w", encoding="utf-8") as output:
+        auditing.export(config, form, auditing.Filter(**wanted), output)
+
+
+def stop_signal() -> threading.Event:
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    return stopping
+
+
+def leave(code: int) -> NoReturn:
+    """A normal exit would wait for a job that outlasted the drain. Such a job is recovered as after a crash."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(code)

@@ -1,0 +1,1 @@
+"""Carrying out jobs: this is where the graph, approvals and Slack meet."""

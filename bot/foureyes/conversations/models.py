@@ -1,0 +1,39 @@
+"""The model, within its limits."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from foureyes import metrics
+from foureyes.storage.store import Store
+from foureyes.storage.usage import count_model_call
+from foureyes_graphs.model import Model, ModelError, Reply
+
+
+class MeteredModel:
+    def __init__(self, model: Model, store: Store, concurrency: int, calls_per_hour: int) -> None:
+        self.model = model
+        self._store = store
+        self._calls_per_hour = calls_per_hour
+        # Fewer than the queue's slots, and never waited for, so that a slow model cannot hold up a command or a write.
+        self._slots = threading.BoundedSemaphore(concurrency)
+
+    def complete(self, user: str, messages: Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]]) -> Reply:
+        if count_model_call(self._store, user) > self._calls_per_hour:
+            raise ModelError(
+                f"You have reached the limit of {self._calls_per_hour:,} model calls an hour "
+                "(limits.model_calls_per_hour). It starts again on the hour, and commands still work."
+            )
+        if not self._slots.acquire(blocking=False):
+            raise ModelError("The model is busy with other conversations (model.concurrency). Retry in a moment.")
+        try:
+            reply = self.model.complete(messages, tools)
+        except ModelError:
+            metrics.MODEL_CALLS.labels("failed").inc()
+            raise
+        finally:
+            self._slots.release()
+        metrics.MODEL_CALLS.labels("answered").inc()
+        for kind in ("input", "output", "cached"):
+            metrics.MODEL_TOKENS.labels(kind).inc(getattr(reply, f"{kind}_tokens"))
+        return reply

@@ -1,0 +1,85 @@
+"""A tool's parameters as things that people type: the inputs of a modal, or `name=value` after `call`."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from foureyes_tools import Tool
+from foureyes_tools.contract import BadArguments
+
+FieldKind = Literal["text", "integer", "number", "boolean", "choice", "date", "json"]
+_KINDS: dict[str, FieldKind] = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    kind: FieldKind
+    required: bool
+    nullable: bool = False
+    default: Any = None
+    choices: tuple[Any, ...] = ()
+    description: str | None = None
+
+    def written(self, value: Any) -> str:
+        if value is None:
+            return ""
+        if self.kind == "boolean":
+            return "yes" if value else "no"
+        return json.dumps(value, ensure_ascii=False) if self.kind == "json" else str(value)
+
+    def read(self, text: str) -> Any:
+        """The tool's own validation does the rest. Raises `ValueError`."""
+        if not text.strip():
+            return None if self.nullable else text if self.kind == "text" or self.required else self.default
+        if self.kind == "json":
+            return json.loads(text)
+        if self.kind == "choice":
+            exact = (each for each in self.choices if str(each) == text.strip())
+            alike = (each for each in self.choices if str(each).casefold() == text.strip().casefold())
+            return next(exact, next(alike, text))
+        return text if self.kind == "text" else text.strip()
+
+
+@cache
+def fields_of(tool: Tool) -> dict[str, Field]:
+    schema = tool.parameters.model_json_schema()
+    return {name: _field(name, part, schema) for name, part in schema["properties"].items()}
+
+
+def read_all(tool: Tool, typed: Mapping[str, str]) -> dict[str, Any]:
+    fields, values = fields_of(tool), {}
+    for name, text in typed.items():
+        try:
+            values[name] = fields[name].read(text) if name in fields else text
+        except ValueError:
+            raise BadArguments(tool.name, {name: 'This must be JSON, such as ["a", "b"]'}) from None
+    return values
+
+
+def _field(name: str, part: Mapping[str, Any], schema: Mapping[str, Any]) -> Field:
+    options = [
+        schema["$defs"][each["$ref"].rpartition("/")[2]] if "$ref" in each else each
+        for each in part.get("anyOf", [part])
+    ]
+    shape, *others = [each for each in options if each.get("type") != "null"] or [{}]
+    choices = tuple(shape.get("enum") or ([shape["const"]] if "const" in shape else ()))
+    kind = _KINDS.get(shape.get("type", ""), "json")
+    if choices and not others:
+        kind = "choice"
+    elif shape.get("format") == "date":
+        kind = "date"
+    # A Decimal is a number or a string with a pattern. Any other mixture is typed as text.
+    elif others and kind != "json" and not (kind == "number" and "pattern" in others[0]):
+        kind = "text"
+    return Field(
+        name,
+        kind,
+        required=name in schema.get("required", ()),
+        nullable=any(each.get("type") == "null" for each in options),
+        default=part.get("default"),
+        choices=choices,
+        description=part.get("description"),
+    )

@@ -1,0 +1,58 @@
+"""Structured logs that hold neither secrets nor row values."""
+
+import logging
+import sys
+import traceback
+from collections.abc import Iterable, MutableMapping
+from typing import Any
+
+import structlog
+
+# At lower levels these print URLs, payloads and statements.
+_LIBRARIES = ("dbos", "alembic", "httpx", "httpcore", "openai", "slack_bolt", "slack_sdk", "waitress", "sqlalchemy")
+_SHORTEST_SECRET = 4
+
+
+def fault(error: BaseException) -> dict[str, Any]:
+    """An exception's type and place, without its message, which can quote a row or a key."""
+    frames = traceback.extract_tb(error.__traceback__)[-6:]
+    return {"error": type(error).__name__, "at": [f"{each.filename}:{each.lineno}" for each in frames]}
+
+
+def configure(level: str, as_json: bool, secrets: Iterable[str | None]) -> None:
+    hidden = sorted({each for each in secrets if each and len(each) >= _SHORTEST_SECRET}, key=len, reverse=True)
+
+    def scrub(_: Any, __: str, entry: MutableMapping[str, Any]) -> MutableMapping[str, Any]:
+        raised = entry.pop("exc_info", None)
+        if isinstance(raised, tuple) and raised[1]:
+            entry.update(fault(raised[1]))
+        # Libraries put a failed statement and its values after the first line.
+        message = str(entry["event"]).partition("\n")[0]
+        for secret in hidden:
+            message = message.replace(secret, "[hidden]")
+        return {**entry, "event": message}
+
+    shared: list[Any] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+    ]
+    renderer = structlog.processors.JSONRenderer() if as_json else structlog.dev.ConsoleRenderer(colors=False)
+    formatter = structlog.stdlib.ProcessorFormatter
+    handler = logging.StreamHandler(sys.stderr)
+    handler.setFormatter(
+        formatter(foreign_pre_chain=shared, processors=[formatter.remove_processors_meta, scrub, renderer])
+    )
+    structlog.configure(
+        processors=[structlog.stdlib.filter_by_level, *shared, formatter.wrap_for_formatter],
+        logger_factory=structlog.stdlib.LoggerFactory(),
+        wrapper_class=structlog.stdlib.BoundLogger,
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
+    logging.getLogger("foureyes").setLevel(level.upper())
+    for name in _LIBRARIES:
+        library = logging.getLogger(name)
+        library.handlers, library.propagate = [handler], False
+        library.setLevel(logging.WARNING)
+    for name in ("sqlglot", "waitress.queue"):
+        logging.getLogger(name).setLevel(logging.ERROR)

@@ -1,0 +1,1 @@
+"""Jobs on DBOS: running them, taking them over, and clearing away old data."""

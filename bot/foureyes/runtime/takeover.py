@@ -1,0 +1,103 @@
+"""Heartbeats, and taking over the jobs of a replica that has stopped sending them."""
+
+import threading
+import time
+from contextlib import suppress
+
+import structlog
+from dbos import DBOS
+from sqlalchemy import text
+
+from foureyes import logs, metrics
+from foureyes.runtime.jobs import Jobs
+from foureyes.runtime.work import Tidy
+from foureyes.storage.store import OUTAGES, Store
+from foureyes.storage.tables import replicas
+
+_log = structlog.get_logger()
+_HOUR = 3600
+
+# The database's clock, so that replicas need not agree on the time.
+_NOW = "extract(epoch FROM clock_timestamp())"
+_BEAT = text(f"""
+    INSERT INTO foureyes_replicas (id, seen_at) VALUES (:id, {_NOW})
+    ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at""")
+_SILENT = text(f"""
+    SELECT id FROM (
+        SELECT executor_id AS id FROM dbos.workflow_status WHERE status = 'PENDING'
+        UNION SELECT id FROM foureyes_replicas
+    ) AS known
+    WHERE id NOT IN (SELECT id FROM foureyes_replicas WHERE seen_at > {_NOW} - :seconds)""")
+_DISCONNECT = text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE application_name = :id AND datname = current_database() AND usename = current_user""")
+
+
+class Heartbeat:
+    def __init__(self, store: Store, jobs: Jobs) -> None:
+        self._store = store
+        self._jobs = jobs
+        self._limit = store.takeover_after.total_seconds()
+        # Its own connections, so that a busy replica does not look dead.
+        self._engine = store.new_engine().execution_options(isolation_level="AUTOCOMMIT")
+        self._stopping, self._draining = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
+        self._last_beat = self._judges_from = time.monotonic()
+        self._tidied_hour = 0
+
+    def announce(self) -> None:
+        """Before any job is taken, or another replica would take it straight back."""
+        if not self._store.is_sqlite:
+            with self._engine.connect() as connection:
+                connection.execute(_BEAT, {"id": self._store.replica})
+
+    def start(self) -> None:
+        self._last_beat = time.monotonic()
+        self._thread.start()
+
+    def drain(self) -> None:
+        self._draining.set()
+
+    def stop(self) -> None:
+        """Without our row, other replicas take any unfinished job at their next beat."""
+        self._stopping.set()
+        self._thread.join(10)
+        with suppress(*OUTAGES), self._engine.connect() as connection:
+            connection.execute(replicas.delete().where(replicas.c.id == self._store.replica))
+        self._engine.dispose()
+
+    def _keep_beating(self) -> None:
+        while True:
+            try:
+                self._beat()
+            except Exception as error:
+                _log.warning("heartbeat_failed", **logs.fault(error))
+            if self._stopping.wait(min(self._limit / 6, 2)):
+                return
+
+    def _beat(self) -> None:
+        self.announce()
+        now = time.monotonic()
+        # After an outage of the store every replica looks silent, so the others get time to report.
+        if now - self._last_beat > self._limit / 2:
+            self._judges_from = now + self._limit / 2
+        self._last_beat = now
+        if self._draining.is_set():
+            return
+        if not self._store.is_sqlite and now >= self._judges_from:
+            self._take_over()
+        if (hour := int(time.time() // _HOUR)) != self._tidied_hour:
+            self._jobs.add(f"{hour * _HOUR}.000000:tidy", Tidy())
+            self._tidied_hour = hour
+
+    def _take_over(self) -> None:
+        with self._engine.connect() as connection:
+            silent = connection.execute(_SILENT, {"seconds": self._limit}).scalars().all()
+            for replica in set(silent) - {self._store.replica}:
+                # One that froze halfway through sending a statement is beyond the server's idle timeout.
+                connection.execute(_DISCONNECT, {"id": replica})
+                taken = DBOS.recover_workflows([replica])
+                connection.execute(replicas.delete().where(replicas.c.id == replica))
+                metrics.TAKEOVERS.inc(len(taken))
+                _log.warning("takeover", replica=replica, jobs=len(taken))
+                self._jobs.wake()

@@ -1,0 +1,1 @@
+"""Everything that speaks Slack: listeners, typed text, cards, modals and posting."""

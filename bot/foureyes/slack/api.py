@@ -1,0 +1,73 @@
+"""Calling Slack's Web API, and sorting its failures into those that pass and those that do not."""
+
+import ssl
+import time
+from functools import cache
+from http.client import HTTPException
+from typing import Any
+
+from slack_sdk import WebClient
+from slack_sdk.errors import SlackApiError, SlackRequestError
+
+_PASSING = {"ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+# Jobs wait for a working token, so that replacing a revoked one loses nothing.
+BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
+
+
+class SlackUnavailable(Exception):
+    """Trying again may work. The call may have taken effect all the same."""
+
+
+class SlackRefused(Exception):
+    def __init__(self, method: str, code: str) -> None:
+        super().__init__(f"Slack refused {method}: {code}")
+        self.code = code
+
+
+@cache
+def tls() -> ssl.SSLContext:
+    """Shared, because loading the certificates for each call takes longer than most calls."""
+    return ssl.create_default_context()
+
+
+class Api:
+    def __init__(self, token: str, url: str | None, *, timeout: int, patience: float) -> None:
+        """`patience` is how many seconds a call may spend waiting between attempts."""
+        base_url = f"{url.rstrip('/')}/" if url else WebClient.BASE_URL
+        secure = tls() if base_url.startswith("https") else None
+        # The SDK's own handler resends after a dropped connection, which can post twice.
+        self.client = WebClient(token, base_url=base_url, timeout=timeout, ssl=secure, retry_handlers=[])
+        self._patience = patience
+
+    def call(self, method: str, *, repeatable: bool = True, **arguments: Any) -> Any:
+        """A call that is not `repeatable` is sent again only after a 429, which proves that it had no effect."""
+        waited, pause = 0.0, 0.2
+        while True:
+            try:
+                return getattr(self.client, method.replace(".", "_"))(**arguments)
+            except SlackApiError as error:
+                cause, retry_after = _sorted(method, error.response)
+            except (OSError, HTTPException, SlackRequestError) as error:
+                cause, retry_after = type(error).__name__, None
+            wait = pause if retry_after is None else retry_after
+            if waited + wait > self._patience or (retry_after is None and not repeatable) or cause in BAD_TOKEN:
+                # Whoever tries again must not come back sooner than Slack asked.
+                time.sleep(min(retry_after or 0, self._patience * 20))
+                raise SlackUnavailable(f"{method}: {cause}")
+            time.sleep(wait)
+            waited, pause = waited + wait, pause * 2
+
+
+def _sorted(method: str, response: Any) -> tuple[str, float | None]:
+    """A passing failure's cause, and the wait that a 429 asks for. Raises `SlackRefused` for any other."""
+    if isinstance(response, dict):
+        return "an unreadable reply", None
+    if response.status_code == 429:
+        headers = {name.lower(): value for name, value in response.headers.items()}
+        return "ratelimited", max(float(headers.get("retry-after", 1)), 0.1)
+    code = str(response.get("error")) if isinstance(response.data, dict) else "an unreadable reply"
+    if response.status_code != 200:
+        return f"HTTP {response.status_code}", None
+    if code in _PASSING | BAD_TOKEN:
+        return code, None
+    raise SlackRefused(method, code)

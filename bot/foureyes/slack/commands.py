@@ -1,0 +1,153 @@
+"""Telling a command from a sentence that merely starts with the same word."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from foureyes.approvals import undoing
+from foureyes.fields import fields_of, read_all
+from foureyes.settings.loading import did_you_mean
+from foureyes_tools import Tool, ToolError
+from foureyes_tools.sql.target import Target
+from foureyes_tools.sql.tools import tool_for
+
+_BARE = re.compile(
+    r"(help|pending|history|freeze|unfreeze|step on|step off|cancel|undo)(?: (?:request )?#?(\d{1,18}))?"
+)
+_SQL_START = re.compile(
+    r"[`(]|/\*|--|(?:select|with|insert|update|delete|replace|merge|show(?!\s+(?:me|us)\b)|explain|describe|desc|create|"
+    r"alter|drop|truncate|rename|grant|revoke|set|call|analyze|optimize|vacuum|reindex|pragma|values|table|begin|start|"
+    r"commit|rollback|kill|flush|lock|unlock|use|copy|load|check|checksum|repair|refresh|comment|attach|do)\b|(?-i:[A-Z]{4,}\b)",
+    re.IGNORECASE,
+)
+_SENTENCE = re.compile(
+    r"[?？]|\b(?:in|is|for|at|and|or|was|will|of|it|today|tomorrow|now|like|save|store|please|looks|report|forecast|data|"
+    r"table|rows?|here|there|this|that|has|seems)\b|[的吗呢]|怎么|如何|保存",
+)
+_QUOTED = r"""(?:"([^"]*)"|'([^']*)'|[“”]([^“”]*)[“”]|[‘’]([^‘’]*)[‘’])"""
+_PLACE_WORDS = 5
+
+
+@dataclass(frozen=True)
+class Control:
+    """A command that the bot answers itself."""
+
+    word: str
+    request: int | None = None
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """A tool call without the model."""
+
+    name: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Form:
+    tool: Tool
+
+
+@dataclass(frozen=True)
+class Mistake:
+    text: str
+
+
+Command = Control | Invocation | Form | Mistake
+
+
+@dataclass(frozen=True)
+class Parser:
+    tools: Mapping[str, Tool]
+    targets: Mapping[str, Target]
+
+    def parse(self, text: str) -> Command | None:
+        """None for a sentence."""
+        text = text.strip().lstrip("\u200b\ufeff")
+        if not text:
+            return Control("help")
+        # A command copied from `help` keeps its backticks.
+        if whole := re.fullmatch(r"(`+)\s*(\w[^`]*?)\s*\1", text):
+            text = whole[2]
+        if bare := _BARE.fullmatch(" ".join(text.lower().rstrip(".!?。！？").split())):
+            number = int(bare[2]) if bare[2] else None
+            if bare[1] == "undo" and number is not None:
+                return Invocation(undoing.TOOL, {"request": number})
+            return Control(bare[1], number) if number is None or bare[1] == "cancel" else None
+        word, rest = _first_word(text)
+        readers = {"weather": self._weather, "sql": self._sql, "call": self._call}
+        return readers[word.lower()](rest) if word.lower() in readers else None
+
+    def _weather(self, place: str) -> Command | None:
+        if not place:
+            return Mistake("Name a place, as in `weather Beijing`.")
+        # Only lower-case words give a sentence away, because "IN" and "OR" are states.
+        wordy = _SENTENCE.search(place) or len(place.split()) > _PLACE_WORDS
+        return None if wordy and not _is_name(place) else Invocation("get_weather", {"location": place})
+
+    def _sql(self, rest: str) -> Command | None:
+        first, after = _first_word(rest)
+        name = next((each for each in self.targets if each.lower() == first.lower().rstrip(":")), None)
+        sql = after if name else rest
+        if not name and sql and not _SQL_START.match(sql):
+            if not _SQL_START.match(after) or not re.search(r"\b(from|set|into|table)\b|\d", after, re.IGNORECASE):
+                return None
+            return Mistake(f"There is no database {first}, so nothing ran. {did_you_mean(first, self.targets)}")
+        if not self.targets:
+            return Mistake("No database is configured, so nothing ran. Add one under `[databases]` in the settings.")
+        if not sql:
+            return Mistake("Give a statement, as in `sql SELECT count(*) FROM orders`.")
+        if not name and len(self.targets) > 1:
+            return Mistake(f"Name the database first, as in `sql <database> SELECT …`: {', '.join(self.targets)}.")
+        target = self.targets[name or next(iter(self.targets))]
+        return Invocation(tool_for(target, sql), {"database": target.name, "sql": sql})
+
+    def _call(self, rest: str) -> Command | None:
+        name, values = _first_word(rest)
+        tool = self.tools.get(name) or self.tools.get(name.lower())
+        if not name:
+            return Mistake("Name a tool, as in `call get_weather location=Beijing`. `help` lists the tools.")
+        if tool is None:
+            if not re.match(r"\w+\s*=", values) and ("_" not in name or values):
+                return None
+            return Mistake(f"There is no tool {name}, so nothing ran. {did_you_mean(name, self.tools)}")
+        if not values and fields_of(tool):
+            return Form(tool)
+        try:
+            return Invocation(tool.name, read_all(tool, _assignments(tool, values)))
+        except ToolError as error:
+            return Mistake(str(error))
+
+
+def _first_word(text: str) -> tuple[str, str]:
+    found = re.match(r"(?:`(\w+)`|([^\s`]*))\s*(.*)", text.strip(), re.DOTALL)
+    assert found is not None
+    return found[1] or found[2], found[3]
+
+
+def _is_name(place: str) -> bool:
+    """Such as "Isle of Man" or "Stow on the Wold": small words only between capitalised ones."""
+    words = place.split()
+    return "?" not in place and words[0][0].isupper() and words[-1][0].isupper() and not {"and", "or"} & set(words)
+
+
+def _assignments(tool: Tool, text: str) -> dict[str, str]:
+    """A bare value runs to the next parameter's name, so `city_name=New York` needs no quotes."""
+    names = "|".join(map(re.escape, fields_of(tool))) or "(?!)"
+    # SQL holds "=" of its own. Anywhere else "word=" starts the next value, so that a misspelt name is caught.
+    following = names if "sql" in fields_of(tool) else r"\w+"
+    pattern = re.compile(
+        rf"(?P<name>\w+)\s*=(?:\s*{_QUOTED},?(?=\s+\w+\s*=|$)|(.*?),?(?=\s+(?:{following})\s*=|$))\s*", re.DOTALL
+    )
+    values, at = {}, 0
+    while at < len(text):
+        found = pattern.match(text, at)
+        if not found or found["name"] in values:
+            usage = " ".join(f"{name}=…" for name in fields_of(tool))
+            raise ToolError(f"Nothing ran. Give each value once, with its name: `call {tool.name} {usage}`.")
+        *quoted, bare = found.groups()[1:]
+        values[found["name"]] = next((each for each in quoted if each is not None), (bare or "").strip())
+        at = found.end()
+    return values

@@ -1,0 +1,105 @@
+"""Asking Slack about people, groups and channels. Answers are kept briefly, because of its rate limits."""
+
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from cachetools import TLRUCache
+
+from foureyes.approvals.people import Refused, Roster, is_group
+from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
+
+_SECONDS = {"person": 60, "group": 10, "channel": 30, "dm": 86400}
+_OUTSIDER = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "is_app_user", "deleted")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    team: str
+    bot_user: str
+    url: str
+    enterprise: str | None = None
+
+    @classmethod
+    def of(cls, api: Api) -> Self:
+        known = api.call("auth.test")
+        return cls(
+            known["team_id"], known["user_id"], known.get("url") or "https://slack.com/", known.get("enterprise_id")
+        )
+
+    def link(self, channel: str, ts: str, thread: str | None = None) -> str:
+        """A permalink, in the form that chat.getPermalink gives."""
+        in_thread = f"?thread_ts={thread}&cid={channel}" if thread and thread != ts else ""
+        return f"{self.url.rstrip('/')}/archives/{channel}/p{ts.replace('.', '')}{in_thread}"
+
+
+@dataclass(frozen=True)
+class Directory:
+    """`dataclasses.replace` with another `api` gives one that shares these answers."""
+
+    api: Api
+    workspace: Workspace
+    _known: TLRUCache[tuple[str, str], Any] = field(
+        default_factory=lambda: TLRUCache(20_000, lambda key, _, now: now + _SECONDS[key[0]])
+    )
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    def require_member(self, user: str) -> None:
+        try:
+            is_member = self._recall("person", user, lambda: self._is_member(user))
+        except (SlackRefused, SlackUnavailable):
+            raise Refused("Slack could not confirm who you are, so nothing was done. Try again in a minute.") from None
+        if not is_member:
+            raise Refused("Only full members of this workspace can use foureyes, so nothing was done.")
+
+    def roster(self, names: Iterable[str], *, fresh: bool = False) -> Roster:
+        groups = {}
+        for group in filter(is_group, names):
+            if fresh:
+                with self._lock:
+                    self._known.pop(("group", group), None)
+            with suppress(SlackRefused, SlackUnavailable):
+                groups[group] = self._group(group)
+        return Roster(groups)
+
+    def is_shared(self, channel: str) -> bool:
+        return not channel.startswith("D") and bool(self._recall("channel", channel, lambda: self._is_shared(channel)))
+
+    def note_shared(self, channel: str) -> None:
+        with self._lock:
+            self._known["channel", channel] = True
+
+    def dm(self, user: str) -> str:
+        return str(self._recall("dm", user, lambda: self.api.call("conversations.open", users=user)["channel"]["id"]))
+
+    def _group(self, group: str) -> frozenset[str]:
+        members = self._recall("group", group, lambda: self.api.call("usergroups.users.list", usergroup=group)["users"])
+        return frozenset(members)
+
+    def _is_member(self, user: str) -> bool:
+        person = self.api.call("users.info", user=user)["user"]
+        ours = person.get("team_id") == self.workspace.team or self.workspace.team in (
+            person.get("enterprise_user") or {}
+        ).get("teams", ())
+        return ours and not any(person.get(flag) for flag in _OUTSIDER)
+
+    def _is_shared(self, channel: str) -> bool:
+        try:
+            found = self.api.call("conversations.info", channel=channel)["channel"]
+        except SlackRefused as refusal:
+            # Nothing can be posted where the bot is not, and that has a message of its own.
+            if refusal.code == "channel_not_found":
+                return False
+            raise
+        return bool(found.get("is_ext_shared") or found.get("is_pending_ext_shared"))
+
+    def _recall(self, kind: str, name: str, fetch: Callable[[], Any]) -> Any:
+        with self._lock:
+            known = self._known.get((kind, name))
+        if known is None:
+            known = fetch()
+            with self._lock:
+                self._known[kind, name] = known
+        return known

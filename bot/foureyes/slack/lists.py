@@ -1,0 +1,110 @@
+"""Lists: `help`, `pending`, the Home tab and `history`."""
+
+from collections.abc import Iterator, Sequence
+
+from foureyes.approvals.overview import Overview
+from foureyes.approvals.request import Place, Request
+from foureyes.fields import fields_of
+from foureyes.slack import blocks, standing
+from foureyes.slack.blocks import Block, Post, span, words
+from foureyes.slack.directory import Workspace
+from foureyes_graphs.state import Turn
+from foureyes_tools import Tool
+
+_COMMANDS = {
+    "weather <place>": "the weather now",
+    "sql [database] <statement>": "run a read, or ask for a change",
+    "call <tool> name=value …": "call a tool; with no values, open its form",
+    "pending": "what waits for you, and what you asked for",
+    "cancel [request]": "withdraw your request",
+    "undo <request>": "ask to reverse a change",
+    "history": "in a thread: replay or branch an earlier turn",
+    "step on, step off": "in a thread: pause around every tool call",
+    "freeze, unfreeze": "for approvers: stop and allow all writes",
+}
+_LIST_ROOM = 2800
+
+
+def help_text(command: str, tools: Sequence[Tool], databases: Sequence[str], has_model: bool) -> Post:
+    ways = f"after `{command}`, after a mention or in a direct message"
+    intro = (
+        f"Ask me in plain language {ways}. A change becomes a card, and runs once it is approved."
+        if has_model
+        else f"No model is configured (`DEEPSEEK_API_KEY`), so I take commands only, {ways}."
+    )
+    commands = "\n".join(f"`{blocks.escape(usage)}`  {effect}" for usage, effect in _COMMANDS.items())
+    signatures = ", ".join(f"{tool.name}({', '.join(fields_of(tool))})" for tool in tools)
+    yours = [
+        words(span(f"{title}: ", "bold"), blocks.clip(listed, 2800) or "none")
+        for title, listed in (("Your databases", ", ".join(databases)), ("Your tools", signatures))
+    ]
+    drawn = [blocks.section(intro), blocks.section(f"*Commands*, which need no model\n{commands}"), blocks.rich(*yours)]
+    return Post(f"{intro} Commands: help, weather, sql, call, pending, cancel, undo, history, freeze, unfreeze.", drawn)
+
+
+def pending(overview: Overview, workspace: Workspace) -> Post:
+    drawn: list[Block] = []
+    if overview.frozen_by:
+        drawn.append(blocks.section(f"❄️ *Writes are frozen*, by {blocks.mention(overview.frozen_by)}."))
+    lists = {
+        "Waiting for you": overview.waiting,
+        "You asked for": overview.asked,
+        "Recent changes": overview.recent[:8],
+    }
+    for title, requests in lists.items():
+        drawn.append(blocks.section(f"*{title}*\n" + ("\n".join(_lines(requests, workspace)) or "Nothing.")))
+    return Post(f"{len(overview.waiting)} waiting for you, {len(overview.asked)} of yours open.", drawn)
+
+
+def home(overview: Overview | None, workspace: Workspace, command: str) -> Block:
+    if overview is None:
+        return {"type": "home", "blocks": [blocks.section("Only full members of this workspace can use foureyes.")]}
+    hint = blocks.context(f"Ask with `{command}`, a mention or a direct message. `{command} help` lists the commands.")
+    return {"type": "home", "blocks": [*pending(overview, workspace).blocks, {"type": "divider"}, hint]}
+
+
+def history(turns: Sequence[Turn], place: Place) -> Post:
+    if not turns:
+        return blocks.notice(
+            "This thread has no turns yet. Say `history` in a thread in which you have asked something."
+        )
+    drawn = [blocks.section("*This conversation's last turns*")]
+    for number, turn in enumerate(turns, 1):
+        ran = [
+            f"{each['tool']}: {each['outcome']}" + (f" (request {each['request']})" if each["request"] else "")
+            for each in turn["ran"]
+        ]
+        ran += [f"{each['name']}: waiting" for each in turn["calls"][:1]]
+        story = blocks.clip(" → ".join(ran), 170) or ("No answer" if turn["failed"] else "No tools")
+        value = f"{place.thread} {turn['id']}"
+        drawn += [
+            blocks.rich(words(span(f"{number}. {blocks.clip(turn['text'], 110)}\n", "bold"), story)),
+            blocks.actions(blocks.button("Replay", "replay", value), blocks.button("Branch", "branch", value)),
+        ]
+    note = "Both continue in a new thread. Rewinding never undoes data, and any write needs a new approval."
+    return Post("This conversation's last turns", [*drawn, blocks.context(note)])
+
+
+def _lines(requests: Sequence[Request], workspace: Workspace) -> Iterator[str]:
+    room = _LIST_ROOM
+    for index, request in enumerate(requests):
+        line = _line(request, workspace)
+        room -= len(line) + 1
+        if room < 0:
+            yield f"…and {len(requests) - index} more."
+            return
+        yield line
+
+
+def _line(request: Request, workspace: Workspace) -> str:
+    place = request.place
+    card = next((copy for copy in request.copies if copy.channel == (request.away or place.channel)), None)
+    thread = None if request.away else place.thread
+    url = workspace.link(card.channel, card.ts, thread) if card else workspace.link(place.channel, place.thread)
+    sign, summary = standing.SIGNS[request.status], blocks.notification(blocks.clip(request.summary, 90))
+    facts = [blocks.escape(request.database or ""), blocks.mention(request.requester)]
+    if request.undo and request.undo[1] == "applied":
+        facts.append("undone")
+    elif request.status not in ("pending", "applied"):
+        facts.append(standing.STATES[request.status].lower())
+    return f"{sign} {blocks.link(url, f'Request {request.id}')}  {summary} · {' · '.join(filter(None, facts))}"

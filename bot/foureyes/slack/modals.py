@@ -1,0 +1,121 @@
+"""The modals: Edit, Reject, a tool's form and Branch."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from foureyes.approvals.request import Request
+from foureyes.fields import Field, fields_of
+from foureyes.slack import blocks
+from foureyes.slack.blocks import Block
+from foureyes_tools import Tool
+
+LONGEST_INPUT = 3000
+_MOST_OPTIONS = 100
+_LONGEST_OPTION = 75
+_MULTILINE = ("sql", "answer", "result", "message", "reason")
+
+View = dict[str, Any]
+
+
+def edit(request: Request, form: Tool, carried: Mapping[str, Any]) -> View:
+    inputs = [_input(field, field.written(request.arguments.get(name))) for name, field in fields_of(form).items()]
+    votes = "" if request.for_requester else " Saving makes a new revision, with a new preview and no votes."
+    intro = blocks.context(blocks.plain(f"{blocks.clip(request.summary, 300)}.{votes}"))
+    return _view("edit", f"Edit request {request.id}", "Save", [intro, *inputs], carried)
+
+
+def reject(request: Request, carried: Mapping[str, Any]) -> View:
+    hint = "The agent gets this as feedback, and may propose something else." if request.by_model else None
+    reason = _input(Field("reason", "text", required=False, description=hint), "")
+    intro = blocks.context(blocks.plain(blocks.clip(request.summary, 300)))
+    return _view("reject", f"Reject request {request.id}", "Reject", [intro, reason], carried)
+
+
+def form(tool: Tool, carried: Mapping[str, Any]) -> View:
+    inputs = [_input(field, field.written(field.default)) for field in fields_of(tool).values()]
+    intro = blocks.context(blocks.plain(blocks.clip(tool.description.partition("\n")[0], 500)))
+    return _view("form", tool.name, "Run" if tool.risk == "read" else "Preview", [intro, *inputs], carried)
+
+
+def branch(message: str, results: Sequence[tuple[int, str, str]], carried: Mapping[str, Any]) -> View:
+    intro = blocks.context("Change the message or one result. It continues in a new thread, and undoes no data.")
+    inputs = [_input(Field("message", "text", required=True), message)]
+    for index, tool, text in results[:25]:
+        result = _input(Field("result", "text", required=False), text, label=f"Result of {tool}")
+        inputs.append({**result, "block_id": f"result:{index}"})
+    return _view("branch", "Branch from here", "Branch", [intro, *inputs], carried)
+
+
+def carried_by(view: View) -> dict[str, Any]:
+    carried: dict[str, Any] = json.loads(view["private_metadata"])
+    return carried
+
+
+def typed_in(view: View) -> dict[str, str]:
+    """Each input's text, by its block id."""
+    states = {name: next(iter(block.values())) for name, block in view["state"]["values"].items()}
+    return {
+        name: state.get("value")
+        or state.get("selected_date")
+        or (state.get("selected_option") or {}).get("value")
+        or ""
+        for name, state in states.items()
+    }
+
+
+def changed(typed: Mapping[str, str], prefilled: Mapping[str, str]) -> dict[str, str]:
+    """An untouched input keeps its exact value, whatever Slack does to the space around it."""
+    return {name: text for name, text in typed.items() if text.strip() != prefilled.get(name, "").strip()}
+
+
+def errors(problems: Mapping[str, str], inputs: Iterable[str]) -> dict[str, Any]:
+    """Slack shows an error only beside an input, so any other goes beside the first."""
+    names = list(inputs)
+    shown = {name if name in names else names[0]: blocks.clip(text, 500) for name, text in problems.items()}
+    return {"response_action": "errors", "errors": shown}
+
+
+def _view(name: str, title: str, submit: str, parts: Sequence[Block], carried: Mapping[str, Any]) -> View:
+    view = {
+        "type": "modal",
+        "callback_id": name,
+        "title": blocks.plain(blocks.clip(title, 24)),
+        "close": blocks.plain("Close"),
+        "private_metadata": json.dumps(carried),
+        "blocks": list(parts),
+    }
+    return {**view, "submit": blocks.plain(submit)} if any(part["type"] == "input" for part in parts) else view
+
+
+def _input(field: Field, text: str, label: str | None = None) -> Block:
+    label = label or field.name
+    if len(text) > LONGEST_INPUT:
+        too_long = f"{label} is too long to edit here: {len(text):,} characters, and Slack's inputs hold 3,000."
+        return {"type": "section", "text": blocks.plain(f"{too_long} It stays as it is. To change it, ask again.")}
+    hint = {"hint": blocks.plain(blocks.clip(field.description, 500))} if field.description else {}
+    return {
+        "type": "input",
+        "block_id": field.name,
+        "label": blocks.plain(label),
+        "optional": not field.required or field.nullable,
+        "element": {"action_id": field.name, **_element(field, text)},
+        **hint,
+    }
+
+
+def _element(field: Field, text: str) -> Block:
+    choices = ["yes", "no"] if field.kind == "boolean" else [str(each) for each in field.choices]
+    fits = len(choices) <= _MOST_OPTIONS and all(0 < len(each) <= _LONGEST_OPTION for each in choices)
+    if field.kind in ("boolean", "choice") and fits:
+        options = {each: {"text": blocks.plain(each), "value": each} for each in choices}
+        chosen = {"initial_option": options[text]} if text in options else {}
+        return {"type": "static_select", "options": list(options.values()), **chosen}
+    if field.kind == "date":
+        return {"type": "datepicker", **({"initial_date": text} if text else {})}
+    prefill = {"initial_value": text} if text else {}
+    # A number input takes no exponent.
+    if field.kind in ("integer", "number") and "e" not in text.lower():
+        return {"type": "number_input", "is_decimal_allowed": field.kind == "number", **prefill}
+    multiline = field.name in _MULTILINE or "\n" in text or len(text) > 80
+    return {"type": "plain_text_input", "multiline": multiline, **prefill}

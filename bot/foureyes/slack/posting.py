@@ -1,0 +1,115 @@
+"""Posting once. Each post carries its key as metadata, and is looked for before it is sent a second time."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from foureyes.runtime.work import Asker
+from foureyes.slack import blocks
+from foureyes.slack.api import Api, SlackRefused, SlackUnavailable, tls
+from foureyes.slack.blocks import Post
+from foureyes.slack.directory import Directory
+
+TOO_BIG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
+SHARED = "This channel is shared with another company, so foureyes shows nothing here. Ask in a direct message instead."
+_EVENT_TYPE = "foureyes_post"
+_CLOCK_SLACK = 300
+_ATTEMPTS = 3
+
+
+@dataclass(frozen=True)
+class Poster:
+    """One attempt at one job posts through one of these."""
+
+    api: Api
+    directory: Directory
+    since: float
+    """Nothing of this job's was posted before this time."""
+    repeat: bool
+
+    def post(self, channel: str, thread: str | None, key: str, post: Post) -> str:
+        """Returns the message's `ts`."""
+        look_first, attempt = self.repeat, 1
+        while True:
+            if look_first and (ts := self.find(channel, thread, key)):
+                self.update(channel, ts, post)
+                return ts
+            content = self._content(channel, post)
+            try:
+                sent = self.api.call(
+                    "chat.postMessage",
+                    repeatable=False,
+                    thread_ts=thread,
+                    metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": key}},
+                    unfurl_links=False,
+                    unfurl_media=False,
+                    **content,
+                )
+                return str(sent["ts"])
+            except SlackUnavailable:
+                if attempt == _ATTEMPTS:
+                    raise
+                time.sleep(0.2 * attempt)
+                look_first, attempt = True, attempt + 1
+
+    def update(self, channel: str, ts: str, post: Post) -> None:
+        self.api.call("chat.update", ts=ts, **self._content(channel, post))
+
+    def attach(self, channel: str, thread: str, key: str, post: Post) -> None:
+        if not post.files or self.directory.is_shared(channel):
+            return
+        uploads = [{"filename": file.name, "title": file.name, "content": file.content} for file in post.files]
+        try:
+            self.api.call("files.upload_v2", channel=channel, thread_ts=thread, file_uploads=uploads)
+        except (SlackRefused, SlackUnavailable) as error:
+            names = ", ".join(file.name for file in post.files)
+            problem = f"⚠️ {names} could not be attached ({error}), so the message above is not the whole of it."
+            self.post(channel, thread, f"{key}/files", blocks.notice(f"{problem} `foureyes doctor` checks the scopes."))
+
+    def tell(self, asker: Asker, key: str, post: Post) -> None:
+        """Answer one person, where nobody else sees it."""
+        content: dict[str, Any] = {"text": post.text, "blocks": list(post.blocks)}
+        if asker.response_url:
+            body = {**content, "response_type": "ephemeral", "replace_original": False, "unfurl_links": False}
+            with suppress(httpx.HTTPError):
+                httpx.post(asker.response_url, json=body, verify=tls()).raise_for_status()
+                return
+        with suppress(SlackRefused):
+            where: dict[str, Any] = {"channel": asker.channel, "user": asker.user, "thread_ts": asker.thread}
+            self.api.call("chat.postEphemeral", parse="none", **where, **content)
+            return
+        self.post(self.directory.dm(asker.user), None, key, post)
+
+    def find(self, channel: str, thread: str | None, key: str) -> str | None:
+        # Without a history scope, a second copy is better than none.
+        with suppress(SlackRefused):
+            for message in self._recent(channel, thread):
+                ours = message.get("user") == self.directory.workspace.bot_user
+                if ours and (message.get("metadata") or {}).get("event_payload", {}).get("key") == key:
+                    return str(message["ts"])
+        return None
+
+    def _recent(self, channel: str, thread: str | None) -> Iterator[dict[str, Any]]:
+        method, root = ("conversations.replies", {"ts": thread}) if thread else ("conversations.history", {})
+        wanted: dict[str, Any] = {
+            "channel": channel,
+            "oldest": f"{self.since - _CLOCK_SLACK:.6f}",
+            "limit": 500,
+            **root,
+        }
+        cursor = None
+        while True:
+            page = self.api.call(method, include_all_metadata=True, cursor=cursor, **wanted)
+            yield from page["messages"]
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return
+
+    def _content(self, channel: str, post: Post) -> dict[str, Any]:
+        # A channel can be shared after a request was made in it, so every post is checked.
+        if self.directory.is_shared(channel):
+            post = blocks.notice(SHARED)
+        return {"channel": channel, "text": post.text, "blocks": list(post.blocks), "parse": "none"}

@@ -1,0 +1,96 @@
+"""The line that says which step the bot is on. It appears only if the job is slow, and goes when the job ends."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import replace
+from typing import Self
+
+import structlog
+from cachetools import TTLCache
+
+from foureyes import logs
+from foureyes.approvals.request import Place
+from foureyes.slack import blocks
+from foureyes.slack.api import SlackRefused, SlackUnavailable
+from foureyes.slack.blocks import Post
+from foureyes.slack.posting import Poster
+from foureyes.storage.fence import LostClaim
+
+_log = structlog.get_logger()
+_FIRST_SECONDS = 0.35
+_TICK_SECONDS = 0.5
+_REDRAW_SECONDS = 5
+
+
+class Allowance:
+    """Slack allows about 50 edits and 50 deletions a minute, and cards have first call on them."""
+
+    def __init__(self) -> None:
+        self._spent: dict[str, TTLCache[object, bool]] = {"line": TTLCache(45, 60), "edit": TTLCache(25, 60)}
+        self._lock = threading.Lock()
+
+    def take(self, kind: str) -> bool:
+        with self._lock:
+            spent = self._spent[kind]
+            if len(spent) >= spent.maxsize:
+                return False
+            spent[object()] = True
+            return True
+
+
+class Progress:
+    def __init__(self, poster: Poster, place: Place, job: str, allowance: Allowance) -> None:
+        self.step = "Working…"
+        self.redraw: Callable[[], object] | None = None
+        """Called now and then while it is set, to keep a running card's clock moving."""
+        self._poster, self._place, self._key, self._allowance = poster, place, f"{job}/progress", allowance
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=copy_context().run, args=(self._tick,), daemon=True)
+        self._ts: str | None = None
+        self._shown: str | None = None
+        self._maybe_posted = poster.repeat
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join()
+        channel = self._place.channel
+        ts = self._ts or (self._maybe_posted and self._poster.find(channel, self._place.thread, self._key))
+        if ts:
+            with suppress(SlackRefused):
+                self._poster.api.call("chat.delete", channel=channel, ts=ts)
+
+    def _tick(self) -> None:
+        pause, redrawn_at = _FIRST_SECONDS, 0.0
+        while not self._done.wait(pause):
+            pause = _TICK_SECONDS
+            try:
+                if (redraw := self.redraw) is None:
+                    self._show()
+                elif time.monotonic() - redrawn_at > _REDRAW_SECONDS:
+                    redrawn_at = time.monotonic()
+                    redraw()
+            except (SlackRefused, SlackUnavailable):
+                pause = _REDRAW_SECONDS
+            except LostClaim:
+                return
+            except Exception as error:
+                _log.warning("progress_failed", **logs.fault(error))
+
+    def _show(self) -> None:
+        step = self.step
+        if step == self._shown or not self._allowance.take("edit" if self._ts else "line"):
+            return
+        line = Post(blocks.notification(step), [blocks.context(blocks.plain(f"⏳ {step}"))])
+        if self._ts:
+            self._poster.update(self._place.channel, self._ts, line)
+        else:
+            poster, self._maybe_posted = replace(self._poster, repeat=self._maybe_posted), True
+            self._ts = poster.post(self._place.channel, self._place.thread, self._key, line)
+        self._shown = step

@@ -1,0 +1,108 @@
+"""What the bot says in a thread, apart from cards."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from foureyes.approvals.request import Request
+from foureyes.slack import blocks, cells, standing
+from foureyes.slack.blocks import Block, File, Post, span, words
+from foureyes.values import counted
+from foureyes_tools import Cell, Note, Result, Table
+
+_ROOM = 8500
+_MOST_ROWS = 20
+_PART_CHARACTERS = 2800
+_FENCE = re.compile(r"```[^\n`]*\n?(.*?)\n?```", re.DOTALL)
+_STYLED = re.compile(r"(`[^`\n]+`|\*\*[^*\n]+\*\*)")
+
+
+def root(user: str, text: str, *more: Block) -> Post:
+    """Starts the thread that a slash command, a form or a button does not have."""
+    said = blocks.rich(words({"type": "user", "user_id": user}, " asked:"), blocks.quote(blocks.clip(text, 2800)))
+    return Post(f"{blocks.mention(user)} asked: {blocks.notification(text)}", [said, *more])
+
+
+def answer(text: str) -> Iterator[Post]:
+    """The model's words, in as many messages as they need. Only bold and code are styled, so nothing pings or links."""
+    rest = text.strip()
+    while rest:
+        end = len(rest) if len(rest) <= _PART_CHARACTERS else rest.rfind("\n", 1000, _PART_CHARACTERS) + 1
+        part, rest = rest[: end or _PART_CHARACTERS], rest[end or _PART_CHARACTERS :]
+        drawn = [blocks.rich(*_paragraphs(part))]
+        yield Post(blocks.notification(part), drawn if blocks.size(drawn) < _ROOM else [blocks.rich(words(part))])
+
+
+def result(found: Result, *, with_text: bool) -> Post | None:
+    """`with_text` where no model will put the result into words."""
+    top = [words(span(blocks.clip(found.title, 300), "bold"))] if found.title else []
+    files = []
+    if found.statement:
+        top.append(blocks.code(blocks.clip(cells.revealed(found.statement), 2500)))
+        if len(cells.revealed(found.statement)) > 2500:
+            files.append(File("statement.sql", found.statement.encode()))
+    if found.table is None and (with_text or top):
+        top.append(words(blocks.clip(found.text, 2900) or "It returned nothing."))
+        if len(found.text) > 2900:
+            files.append(File("result.txt", found.text.encode()))
+    drawn = [blocks.rich(*top)] if top else []
+    notes: list[str | Block] = []
+    if found.table is not None:
+        table, note, csv = _rows(found.table, _ROOM - blocks.size(drawn))
+        drawn, files = [*drawn, *table], [*files, *csv]
+        notes += [blocks.plain(note)] if note else []
+    if found.credit:
+        notes.append(blocks.link(found.credit.url, found.credit.label))
+    if not drawn and not notes:
+        return None
+    headline = found.title or (counted(len(found.table.rows), "row") if found.table else found.text)
+    return Post(blocks.notification(headline or "Done."), [*drawn, *([blocks.context(*notes)] if notes else [])], files)
+
+
+def problem(text: str, who_can: Sequence[str], *, passing: bool) -> Post:
+    """`passing` where the model will try again or explain, so that the line can be small."""
+    if passing and not who_can:
+        return Post(blocks.notification(text), [blocks.context(blocks.plain(f"⚠️ {blocks.clip(text, 1500)}"))])
+    return blocks.notice(f"⚠️ {text}", who_can)
+
+
+def failure(text: str, turn: str | None) -> Post:
+    retry = [blocks.actions(blocks.button("Retry", "retry", turn))] if turn else []
+    return blocks.notice(f"⚠️ {text}", (), *retry)
+
+
+def ended(request: Request) -> Post:
+    """An edited card notifies nobody, so its requester is told."""
+    state = f"{blocks.mention(request.requester)} Request {request.id}: {standing.STATES[request.status].lower()}."
+    return Post(f"{state} {blocks.notification(request.outcome)}", [blocks.context(state)])
+
+
+def _rows(table: Table, room: int) -> tuple[list[Block], str, list[File]]:
+    block, shown, clipped = cells.fitted(
+        table.columns, ([cells.shown(cell) for cell in row] for row in table.rows), room, _MOST_ROWS
+    )
+    total, files = len(table.rows), []
+    note = "" if total == 1 else f"{counted(total, 'row')}."
+    if total and (shown < total or clipped):
+        files.append(cells.csv_file("result.csv", table.columns, ([_raw(cell) for cell in row] for row in table.rows)))
+        note = f"{counted(total, 'row')}, attached as result.csv. " + (
+            f"The first {shown} are shown." if 0 < shown < total else "The table here is clipped." if shown else ""
+        )
+    return [block] if block else [], f"{note} {table.cut or ''}".strip(), files
+
+
+def _raw(cell: Cell) -> str:
+    return cells.shown(cell) if isinstance(cell, Note) else cell or ""
+
+
+def _paragraphs(text: str) -> Iterator[Block]:
+    for index, piece in enumerate(_FENCE.split(text)):
+        if index % 2:
+            yield blocks.code(piece)
+        elif piece.strip() or piece == text:
+            yield words(*(_styled(part, n % 2 == 1) for n, part in enumerate(_STYLED.split(piece.strip("\n"))) if part))
+
+
+def _styled(part: str, marked: bool) -> Block:
+    if not marked:
+        return span(part)
+    return span(part[1:-1], "code") if part[0] == "`" else span(part[2:-2], "bold")

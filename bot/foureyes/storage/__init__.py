@@ -1,0 +1,1 @@
+"""foureyes's own database: tables, migrations, checkpoints and the fence."""

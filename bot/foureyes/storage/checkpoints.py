@@ -1,0 +1,88 @@
+"""LangGraph's savers, run on the store's own connections so that every write is fenced, and their pruning."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.serde.types import INTERRUPT
+from langgraph.checkpoint.sqlite import SqliteSaver
+from psycopg.rows import dict_row
+from sqlalchemy import Connection, text
+
+from foureyes.storage import fence, tables
+from foureyes.storage.store import Store
+
+_OLDER = """
+    thread_id = :id AND checkpoint_id < (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :id)"""
+_PRUNE = {
+    "sqlite": [text(f"DELETE FROM writes WHERE {_OLDER}"), text(f"DELETE FROM checkpoints WHERE {_OLDER}")],
+    "postgresql": [
+        text(f"""
+            WITH writes AS (DELETE FROM checkpoint_writes WHERE {_OLDER}),
+            older AS (DELETE FROM checkpoints WHERE {_OLDER})
+            DELETE FROM checkpoint_blobs WHERE thread_id = :id AND version IS DISTINCT FROM (
+                SELECT checkpoint -> 'channel_versions' FROM checkpoints
+                WHERE thread_id = :id ORDER BY checkpoint_id DESC LIMIT 1
+            ) ->> channel""")
+    ],
+}
+_TABLES = {"sqlite": ("writes", "checkpoints"), "postgresql": ("checkpoint_writes", "checkpoint_blobs", "checkpoints")}
+
+
+class _OnStore(BaseCheckpointSaver[str]):
+    def __init__(self, store: Store) -> None:
+        super().__init__(None)  # type: ignore[call-arg]
+        self._store = store
+
+    def put_writes(
+        self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
+    ) -> None:
+        # One node runs at a time, so its output is in the checkpoint that follows. A decision is in its request's
+        # row, and an exception could quote a secret. That leaves interrupts.
+        if any(channel == INTERRUPT for channel, _ in writes):
+            super().put_writes(config, writes, task_id, task_path)
+
+    def _connection(self, writing: bool) -> AbstractContextManager[Connection]:
+        if writing and fence.current_claim.get() is None:
+            raise RuntimeError("a checkpoint may be written only inside a job")
+        return self._store.write() if writing else self._store.read()
+
+
+class _Postgres(_OnStore, PostgresSaver):
+    @contextmanager
+    def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
+        with self._connection(pipeline) as connection:
+            driver: Any = connection.connection.driver_connection
+            with driver.cursor(binary=True, row_factory=dict_row) as cursor:
+                yield cursor
+
+
+class _Sqlite(_OnStore, SqliteSaver):
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Iterator[Any]:
+        with self._connection(transaction) as connection, closing(connection.connection.cursor()) as cursor:
+            yield cursor
+
+
+def saver(store: Store) -> BaseCheckpointSaver[str]:
+    return _Sqlite(store) if store.is_sqlite else _Postgres(store)
+
+
+def prune(store: Store, conversation: str) -> None:
+    """Keep the latest checkpoint alone. It holds the pending interrupt and every turn that `history` offers."""
+    now = time.time()
+    touch = store.upsert(tables.conversations).values(id=conversation, active_at=now)
+    with store.write() as connection:
+        for statement in _PRUNE[connection.dialect.name]:
+            connection.execute(statement, {"id": conversation})
+        connection.execute(touch.on_conflict_do_update(index_elements=["id"], set_={"active_at": now}))
+
+
+def forget(connection: Connection, conversation: str) -> None:
+    for table in _TABLES[connection.dialect.name]:
+        connection.execute(text(f"DELETE FROM {table} WHERE thread_id = :id"), {"id": conversation})
+    connection.execute(tables.conversations.delete().where(tables.conversations.c.id == conversation))

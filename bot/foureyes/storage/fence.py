@@ -1,0 +1,34 @@
+"""Keeping a replica that was given up for dead from writing when it wakes."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One replica's hold on one job. DBOS writes a new token each time it hands the job out."""
+
+    job: str
+    token: str
+
+
+class LostClaim(BaseException):
+    """Another replica has the job now. Not an `Exception`, so that no handler reports it as the job's failure."""
+
+
+current_claim: ContextVar[Claim | None] = ContextVar("claim", default=None)
+
+# The share lock makes a takeover wait for this transaction, which closes the gap between checking and writing.
+_HELD = {
+    "postgresql": "SELECT 1 FROM dbos.workflow_status WHERE workflow_uuid = %s AND owner_xid = %s FOR SHARE",
+    "sqlite": "SELECT 1 FROM workflow_status WHERE workflow_uuid = ? AND owner_xid = ?",
+}
+
+
+def check(connection: Connection) -> None:
+    """Inside a job, confirm in this transaction that the job is still ours."""
+    claim = current_claim.get()
+    if claim and not connection.exec_driver_sql(_HELD[connection.dialect.name], (claim.job, claim.token)).first():
+        raise LostClaim(claim.job)

@@ -1,0 +1,90 @@
+"""Connections and transactions on foureyes's own database."""
+
+import sqlite3
+import threading
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from datetime import timedelta
+from typing import Any
+
+import psycopg
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc
+from sqlalchemy.dialects import postgresql, sqlite
+
+from foureyes.errors import StoreError
+from foureyes.storage import fence
+
+OUTAGES = (
+    exc.OperationalError,
+    exc.InterfaceError,
+    exc.InternalError,
+    exc.TimeoutError,
+    psycopg.OperationalError,
+    psycopg.InterfaceError,
+    psycopg.InternalError,
+    sqlite3.OperationalError,
+)
+"""What is raised while the store is restarting, busy or cut off. Trying again later may work."""
+
+_SERIAL_LOCK = 0x34657965
+_POOL_SIZE = 10
+_LONGEST_SILENCE = timedelta(seconds=10)
+
+
+class Store:
+    def __init__(self, url: URL, takeover_after: timedelta) -> None:
+        self.url = url
+        self.takeover_after = takeover_after
+        self.is_sqlite = url.get_backend_name() == "sqlite"
+        # On SQLite a restart recovers the jobs of the same id. Replicas need an id for each life.
+        self.replica = "foureyes" if self.is_sqlite else f"foureyes-{uuid.uuid4().hex[:12]}"
+        self.engine = self.new_engine()
+        # Threads queue here, holding no connection, instead of in the database.
+        self._one_writer = threading.RLock()
+
+    def new_engine(self) -> Engine:
+        options: dict[str, Any] = {"pool_size": _POOL_SIZE, "max_overflow": 0, "hide_parameters": True}
+        if self.is_sqlite:
+            engine = create_engine(self.url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"}, **options)
+            event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA foreign_keys = ON"))
+            return engine
+        silence = min(self.takeover_after / 2, _LONGEST_SILENCE) // timedelta(milliseconds=1)
+        arguments = {
+            "application_name": self.replica,
+            "connect_timeout": 5,
+            "tcp_user_timeout": 30_000,
+            "keepalives_idle": 30,
+            # The server ends a frozen replica's transactions, so that their locks block nobody.
+            "options": f"{self.url.query.get('options', '')} -c idle_in_transaction_session_timeout={silence}",
+        }
+        return create_engine(self.url, connect_args=arguments, pool_pre_ping=True, **options)
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            yield connection
+            # Ending with a rollback would make psycopg forget its prepared statements.
+            connection.commit()
+
+    @contextmanager
+    def write(self, *, serial: bool = False, fenced: bool = True) -> Iterator[Connection]:
+        """A transaction. `serial` ones run one at a time across all replicas; on SQLite, all do."""
+        with self._one_writer if serial or self.is_sqlite else nullcontext(), self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif serial:
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SERIAL_LOCK})")
+            if fenced:
+                fence.check(connection)
+            yield connection
+
+    def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
+        return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)
+
+    def unusable(self, error: exc.DBAPIError) -> StoreError:
+        cause = str(error.orig).partition("\n")[0]
+        return StoreError(f"The store at {self.url.set(query={})} cannot be used: {cause}. Check state.url.")
+
+    def close(self) -> None:
+        self.engine.dispose()

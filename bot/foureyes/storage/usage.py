@@ -1,0 +1,20 @@
+"""Counting each person's model calls, across replicas."""
+
+import time
+
+from sqlalchemy import text
+
+from foureyes.storage.store import Store
+
+_COUNT = text("""
+    INSERT INTO foureyes_model_calls AS used (person, hour, calls) VALUES (:person, :hour, 1)
+    ON CONFLICT (person) DO UPDATE
+    SET calls = CASE WHEN used.hour = :hour THEN used.calls + 1 ELSE 1 END, hour = :hour
+    RETURNING calls""")
+
+
+def count_model_call(store: Store, person: str) -> int:
+    """How many calls the person has made in this clock hour, this one included."""
+    with store.write(fenced=False) as connection:
+        calls: int = connection.execute(_COUNT, {"person": person, "hour": int(time.time() // 3600)}).scalar_one()
+        return calls
