@@ -18,9 +18,11 @@ OFFLINE = {
 }
 
 
-def new_shop(new_database, engine, *statements):
+def new_shop(new_database, engine, *statements, tls=False):
     url = new_database(engine)
     load_cases_schema(url)
+    if DIALECT[engine] == "mysql" and not tls:
+        url += "?ssl_disabled=true"  # Otherwise PyMySQL loads the system's certificates for every connection.
     run_sql(url, *statements)
     return url
 

@@ -22,7 +22,7 @@ def category_of(target, sql):
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_only_reads_run_and_no_data_changes_even_for_a_superuser(engine, new_database, tmp_path):
-    url = new_shop(new_database, engine)
+    url = new_shop(new_database, engine, tls=True)
     target, before = target_of(url), contents(url)
     cases = [json.loads(line) for line in shared_data("sql/cases.jsonl").read_text().splitlines()]
     other = {"mysql": "MariaDB only", "mariadb": "MySQL only"}.get(engine, "nowhere")

@@ -13,7 +13,7 @@ from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.statements import Refused, parse
 from tests.support.datasets import load_sakila
 from tests.support.servers import run_sql
-from tests.tools.sql.databases import ENGINES, SERVERS, new_reader, new_shop, on_each, target_of
+from tests.tools.sql.databases import ENGINES, SERVERS, new_account, new_reader, new_shop, on_each, target_of
 
 MYSQL = "mysql mariadb"
 EXTRAS = [
@@ -21,7 +21,7 @@ EXTRAS = [
     "FROM customers c JOIN orders o ON o.customer_id = c.id JOIN order_items i ON i.order_id = o.id WHERE i.qty = 2",
     "CREATE VIEW nested AS SELECT mail AS m, id FROM contacts",
     "CREATE VIEW filtered AS SELECT id FROM customers WHERE email LIKE 'a%'",
-    "CREATE TABLE staff (id INT, email VARCHAR(80), initial VARCHAR(80) GENERATED ALWAYS AS (substr(email, 1, 3)) STORED)",
+    "CREATE TABLE staff (id INT, email VARCHAR(80), head VARCHAR(3) GENERATED ALWAYS AS (substr(email, 1, 3)) STORED)",
     "INSERT INTO staff (id, email) VALUES (1, 'ann@example.com')",
     "CREATE TABLE mailings (address VARCHAR(80), FOREIGN KEY (address) REFERENCES customers (email))",
     "INSERT INTO mailings VALUES ('ann@example.com')",
@@ -270,6 +270,7 @@ def test_an_ordinary_change_is_allowed(engine, sql, shop):
                 "postgres",
                 "MERGE INTO orders USING customers c ON false WHEN NOT MATCHED THEN INSERT (note) VALUES (email)",
             ),
+            ("postgres", "DELETE FROM interns"),
             ("postgres", "SELECT * INTO copy FROM customers"),
             ("postgres", "CREATE TABLE copy AS TABLE customers"),
             ("postgres", "ALTER TABLE customers ALTER name TYPE text USING customers::text"),
@@ -327,3 +328,12 @@ def test_every_view_of_sakila_stays_readable(new_database):
         "name",
         "phone",
     ]
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_masking_works_beside_column_grants(engine, shop):
+    url = shop(engine).url.render_as_string()
+    target = target_of(url, new_account(url, "SELECT (id, name) ON customers"), masked=["customers.email"])
+    assert read(target, "SELECT name FROM customers WHERE id = 1").table.rows == [["Ann Lee"]]
+    with pytest.raises(ToolError, match="denied"):
+        read(target, "SELECT email FROM customers")

@@ -7,9 +7,10 @@ from dataclasses import replace
 import pytest
 
 from foureyes_tools import Approved, Drifted, ToolError, Touch
-from foureyes_tools.sql import oncall
+from foureyes_tools.sql import grants, oncall
+from foureyes_tools.sql.tools import sql_tools
 from tests.support.servers import run_sql
-from tests.tools.sql.databases import ENGINES, SERVERS, new_shop, target_of
+from tests.tools.sql.databases import ENGINES, SERVERS, new_account, new_shop, target_of
 
 HOLD = "UPDATE customers SET name = 'held' WHERE id = 1"
 WAIT = "UPDATE customers SET email = 'private@example.com' WHERE id = 1"
@@ -62,7 +63,11 @@ def test_the_blocking_connection_is_found_and_ended(engine, waiting, shop):
 
         preview = preview_of_transaction(target, number)
         assert preview.touches == [Touch(None, ["admin"])]
-        assert oncall.kill(target, number, Approved("key", preview)) == f"Connection {number} was ended."
+        [tool] = [each for each in sql_tools({"shop": target}) if each.name == "kill_connection"]
+        arguments = {"database": "shop", "connection_id": number}
+        assert (
+            tool.run(Approved("key", tool.preview(arguments)), arguments).summary == f"Connection {number} was ended."
+        )
         waiter.result(60)
     assert run_sql(shop(engine), "SELECT name FROM customers WHERE id = 1") == [("Ann Lee",)]
 
@@ -96,6 +101,42 @@ def test_table_sizes_list_the_users_tables(engine, shop):
 @pytest.mark.parametrize("engine", SERVERS)
 def test_a_server_without_replication_says_so(engine, shop):
     assert oncall.replication_lag(target_of(shop(engine))).text.startswith("No replication")
+
+
+@pytest.mark.parametrize(
+    ("engine", "set_up"),
+    [
+        ("mariadb", "CHANGE MASTER TO MASTER_HOST = '127.0.0.1'"),
+        ("mysql", "CHANGE REPLICATION SOURCE TO SOURCE_HOST = '127.0.0.1'"),
+    ],
+)
+def test_a_replica_that_was_never_started_shows_as_stopped(engine, set_up, shop):
+    run_sql(shop(engine), set_up)
+    try:
+        assert oncall.replication_lag(target_of(shop(engine))).table.rows == [["127.0.0.1", "No", "No", None, "0", "0"]]
+    finally:
+        run_sql(shop(engine), "RESET REPLICA ALL")
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_the_documented_grants_are_enough(engine, shop):
+    monitor, killer = {
+        "postgres": (["pg_monitor"], ["pg_monitor", "pg_signal_backend"]),
+        "mariadb": (["PROCESS, REPLICATION CLIENT, SLAVE MONITOR ON *.*"], ["PROCESS, CONNECTION ADMIN ON *.*"]),
+        "mysql": (
+            ["PROCESS, REPLICATION CLIENT ON *.*", "SELECT ON performance_schema.*"],
+            ["PROCESS, CONNECTION_ADMIN ON *.*"],
+        ),
+    }[engine]
+    url = shop(engine)
+    target = target_of(new_account(url, "SELECT ON orders", *killer), new_account(url, "SELECT ON orders", *monitor))
+    with holding_a_lock(target_of(new_account(url, "SELECT, UPDATE ON customers"))) as (_, number):
+        preview = preview_of_transaction(target, number)
+        assert str(number) in [row[0] for row in oncall.running_queries(target).table.rows]
+        assert oncall.blocking_queries(target).text.startswith("No connection")
+        assert oncall.replication_lag(target).text.startswith("No replication")
+        assert oncall.kill(target, number, Approved("key", preview)).endswith("was ended.")
+    assert not [problem for problem, _ in grants.check(target) if "can write" in problem]
 
 
 def test_sqlite_says_that_it_has_no_connections(shop):

@@ -62,13 +62,6 @@ def _masked_columns(target: Target) -> list[Finding]:
             name = f"{relation.label}.{column.name}"
             spellings = (f"{relation.name}.{column.name}", f"{relation.schema}.{relation.name}.{column.name}")
             known |= {spelling.casefold(): name for spelling in spellings}
-            if column.masked and not target.is_masked(relation.name, column.name):
-                findings.append(
-                    (
-                        f"{name} holds masked values. Reads mask it, but the preview of a change would show it.",
-                        f'Add "{relation.name}.{column.name}" to databases.{target.name}.masked.',
-                    )
-                )
     for entry in target.masked:
         if entry.casefold() not in known:
             close = [known[each] for each in get_close_matches(entry.casefold(), known, n=1)]

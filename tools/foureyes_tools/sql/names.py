@@ -15,18 +15,24 @@ from foureyes_tools.sql.target import Target
 
 OWN_PREFIX = "foureyes_"
 _FILLERS = {"IF", "NOT", "EXISTS", "ONLY", "TABLE", "CONCURRENTLY", "FULL", "FREEZE", "VERBOSE", "ANALYZE", "LOCAL"}
+_AFTER_FROM = {"WHERE", "GROUP", "ORDER", "HAVING", "SELECT", "SET", "END"}
+# Words that a table's name follows, in any command.
 _BEFORE_TABLE = (
-    r"(?:.* )?(?:TABLE|VIEW|SEQUENCE|REFERENCES|JOIN|INHERIT|PARTITION OF|(?:ATTACH|DETACH) PARTITION|\( LIKE)"
-    r"|(?:DROP|RENAME|LOCK|FLUSH|ANALYZE|OPTIMIZE|CHECK|REPAIR) TABLES|TRUNCATE|CLUSTER|DESC|DESCRIBE|EXPLAIN"
-    r"|(?:VACUUM|ANALY[SZ]E)(?: \(.*\))?|CREATE TABLE [^(]*LIKE|RENAME .* TO|ALTER TABLE .* RENAME (?:TO|AS)"
-    r"|(?:(?!SELECT| ON ).)*\b(?:INDEX|TRIGGER|POLICY|GRANT|REVOKE)\b(?:(?! ON ).)* ON"
-    r"|(?:GRANT|REVOKE) (?:(?! ON ).)* ON"
-    r"|SHOW (?:\w+ )*(?:COLUMNS|FIELDS|INDEX|INDEXES|KEYS) (?:FROM|IN)|CREATE .* FROM|PRAGMA .*(?:INFO|LIST) [(=]"
+    r"\b(TABLE|VIEW|SEQUENCE|REFERENCES|JOIN|INHERIT|PARTITION OF|(AT|DE)TACH PARTITION|RENAME (TO|AS))|\( LIKE"
 )
-_MARKERS = {
-    *("TABLE", "TABLES", "VIEW", "SEQUENCE", "REFERENCES", "JOIN", "INHERIT", "OF", "PARTITION", "LIKE", "TO", "AS"),
-    *("ON", "FROM", "IN", "TRUNCATE", "CLUSTER", "DESC", "DESCRIBE", "EXPLAIN", "VACUUM", "ANALYZE", "ANALYSE"),
+# More of them, by how the command starts.
+_BEFORE_TABLE_IN = {
+    "DROP|RENAME|FLUSH|ANALYZE|OPTIMIZE|CHECK|REPAIR": r"\bTABLES",
+    "RENAME": r"\bTO",
+    "CREATE": r"\bFROM",
+    "SHOW": r"\b(COLUMNS|FIELDS|INDEX|INDEXES|KEYS) (FROM|IN)",
+    "PRAGMA": r"(INFO|LIST) [(=]",
 }
+# What stands before the table that a command is about.
+_OPENING = (
+    r"(TRUNCATE|CLUSTER|DESC|DESCRIBE|EXPLAIN|(VACUUM|ANALY[SZ]E)( \([^)]*\))?|CREATE TABLE [^(]*?\bLIKE"
+    r"|(GRANT|REVOKE|(CREATE|ALTER|DROP) ((?!TABLE |VIEW )\S+ ){0,12}?(INDEX|TRIGGER|POLICY))\b.*?\bON)(?= )"
+)
 
 
 @dataclass(frozen=True)
@@ -67,12 +73,11 @@ def tables_in_tree(tree: exp.Expr, dialect: Dialect) -> list[TableName]:
 
 def tables_in_tokens(tokens: Sequence[Token], dialect: Dialect) -> list[TableName]:
     """For the commands that sqlglot does not parse, or parses as something else."""
-    found: list[TableName] = []
-    for at, token in enumerate(tokens):
-        marker = token.word in _MARKERS or (tokens[0].word in ("PRAGMA", "VACUUM", "ANALYZE") and token.text in "()=")
-        if marker and re.fullmatch(_BEFORE_TABLE, shape_of(tokens[: at + 1])):
-            found += _listed(tokens[at + 1 :], dialect)
-    return found
+    shape = shape_of(tokens)
+    patterns = [_BEFORE_TABLE, *(words for start, words in _BEFORE_TABLE_IN.items() if re.match(start, shape))]
+    marks = [re.match(_OPENING, shape), *re.finditer(f"({'|'.join(patterns)})(?= )", shape)]
+    places = sorted({shape.count(" ", 0, mark.end()) + 1 for mark in marks if mark})
+    return [table for at in places for table in _listed(tokens[at:], dialect)]
 
 
 def calls_in(tokens: Sequence[Token]) -> frozenset[str]:
@@ -99,31 +104,41 @@ def check_own_tables(tokens: Sequence[Token], tables: Sequence[TableName], *, in
 
 
 def check_reach(target: Target, tokens: Sequence[Token], tables: Sequence[TableName], *, parsed: bool) -> None:
-    """Refuse the server's credential tables and its other databases."""
-    dialect = DIALECTS[target.dialect]
-    qualified = [TableName((name, ""), "") for name in dialect.databases_named(tokens)]
-    for table in [*tables, *qualified, *_other_qualified(tokens, dialect, parsed=parsed)]:
-        qualifiers = table.qualifiers if table.name or target.dialect == "postgres" else table.qualifiers[:1]
+    """Refuse the server's credential tables and its other databases. `parsed`: `tables` is known to be complete."""
+    dialect, database = DIALECTS[target.dialect], str(target.url.database)
+    others = [
+        name
+        for name in dialect.databases_named(tokens)
+        if name != database and name.casefold() not in dialect.system_schemas
+    ]
+    for table in [*tables, *_other_qualified(tokens, dialect, parsed=parsed)]:
         if re.fullmatch(dialect.credential_tables, f"{table.schema}.{table.name}".casefold()):
             raise Refused(f"{table.label(dialect)} is out of bounds, because it can hold credentials.")
-        if dialect.is_other_database(qualifiers, str(target.url.database)):
-            raise Refused(f"{qualifiers[0]} is another database than {target.name}, and needs its own settings.")
+        if dialect.is_other_database(table.qualifiers, database):
+            others.append(table.qualifiers[0])
+    if others:
+        raise Refused(f"{others[0]} is another database than {target.name}, and needs its own settings.")
 
 
 def _other_qualified(tokens: Sequence[Token], dialect: Dialect, *, parsed: bool) -> Iterator[TableName]:
-    """Qualified functions, and in a command every dotted name that does not start with a table or alias."""
+    """Qualified functions. In a command, any dotted name that could be a table and not a table's column."""
     paths = list(_paths(tokens, dialect))
-    local = {"new", "old", "global"} | {path.name.casefold() for path, _ in paths}
-    for path, following in paths:
-        if path.qualifiers and (following == "(" or not (parsed or path.qualifiers[0].casefold() in local)):
+    local = {"new", "old", "global"} | {path.name.casefold() for _, path, _ in paths}
+    from_list = False
+    for before, path, after in paths:
+        from_list = before in ("FROM", "JOIN") or (from_list and path.name.upper() not in _AFTER_FROM)
+        as_table = before in ("RENAME", "UPDATE", "INTO", "STRAIGHT_JOIN") or (from_list and before in (",", "("))
+        is_column = parsed or (not as_table and path.qualifiers[:1] and path.qualifiers[0].casefold() in local)
+        if path.qualifiers and (after == "(" or not is_column):
             yield path
 
 
-def _paths(tokens: Sequence[Token], dialect: Dialect) -> Iterator[tuple[TableName, str]]:
+def _paths(tokens: Sequence[Token], dialect: Dialect) -> Iterator[tuple[str, TableName, str]]:
+    """Each name with its qualifiers, between the words around it."""
     for at, (before, token) in enumerate(pairwise(tokens), 1):
         if token.name and before.text not in (".", "@"):
             path, rest = _path(tokens[at : at + 8], dialect)
-            yield path, rest[0].text if rest else ""
+            yield before.word, path, rest[0].text if rest else ""
 
 
 def _path(tokens: Sequence[Token], dialect: Dialect) -> tuple[TableName, Sequence[Token]]:

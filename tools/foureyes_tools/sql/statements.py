@@ -19,7 +19,7 @@ from foureyes_tools.sql.target import Target
 
 __all__ = ["Refused", "Statement", "parse"]
 
-LONGEST = 200_000
+LONGEST = 100_000
 
 # sqlglot logs the text of each statement that it cannot parse, and people type values into that text.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -120,7 +120,8 @@ def _statement(target: Target, text: str, tokens: Sequence[Token]) -> Statement:
     else:
         statement, tables = _of_command(target, text, tokens, calls)
     names.check_own_tables(tokens, tables, in_strings=not prefix)
-    names.check_reach(target, tokens, tables, parsed=bool(prefix))
+    parsed = bool(prefix) or (isinstance(statement.tree, exp.Create) and statement.tree.kind == "VIEW")
+    names.check_reach(target, tokens, tables, parsed=parsed)
     of_server = any(table.is_system(dialect) for table in tables) or (not prefix and statement.category == "read")
     return replace(statement, tables=tuple(dict.fromkeys(t.label(dialect) for t in tables)), of_server=of_server)
 
@@ -193,7 +194,7 @@ def _of_command(
     tables = names.tables_in_tokens(tokens, dialect)
     tree = _definition(target, tokens) if category == "schema" else None
     if query := tree and tree.find(exp.Query):
-        tables = [*tables[:1], *names.tables_in_tree(query, dialect)]
+        tables = [*tables[:1], *names.tables_in_tree(query.root(), dialect)]
     kinds: tuple[Kind, ...] = (
         (category, "delete") if category == "schema" and re.search(_DROPS_DATA, shape) else (category,)
     )

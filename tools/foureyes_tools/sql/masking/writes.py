@@ -37,6 +37,8 @@ def check_write(target: Target, statement: Statement) -> None:
         return
     with read_session(target, writer=True) as session:
         origins, tree = Origins(target, session), statement.tree
+        if statement.category == "write":
+            _check_listed(target, origins, statement)
         if isinstance(tree, exp.Query | exp.DML):
             query, copies = tree, tree.find(exp.Into) is not None
         elif isinstance(tree, exp.Create) and isinstance(tree.expression, exp.Query) and tree.kind in ("TABLE", "VIEW"):
@@ -47,6 +49,19 @@ def check_write(target: Target, statement: Statement) -> None:
             return
         if (origin := origins.trace(statement, query).origin) and copies:
             raise Misuse(origin, "copied")
+
+
+def _check_listed(target: Target, origins: Origins, statement: Statement) -> None:
+    """A preview masks by the table's own name, so it would show a partition of a masked table in full."""
+    named = {loosely(table) for table in statement.tables}
+    for table in (each for each in origins.masked_tables if loosely(each.name) in named):
+        for column in table.columns:
+            derived = column.generated_from or column.refers_to
+            if column.masked and not derived and not target.is_masked(table.name, column.name):
+                raise Refused(
+                    f"{table.label}.{column.name} holds masked values under another table's name. Change that table "
+                    f'instead, or add "{table.name}.{column.name}" to databases.{target.name}.masked.'
+                )
 
 
 def _check_command(origins: Origins, statement: Statement, tokens: Sequence[Token]) -> None:
