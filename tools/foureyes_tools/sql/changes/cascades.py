@@ -112,9 +112,8 @@ class Cascades:
             self._vacated.append((key, rule, values))
             return []
         child = self.session.require_table(key.child)
-        if child.readable and not self.overlay.is_changed(child) and (child.flaw or not child.key):
-            if not self.overlay.holding(child, key.columns, values):
-                return []
+        if child.readable and (child.flaw or not child.key) and not self.overlay.holding(child, key.columns, values):
+            return []
         child.require_exact()
         found = self.overlay.find(child, search_for(child, rows.among(self.session, child, key.columns, values)))
         if found and rule == "SET DEFAULT":

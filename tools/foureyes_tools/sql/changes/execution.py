@@ -64,7 +64,7 @@ class Execution:
         actual, key = self._actual[effect.row] or {}, effect.row.table.key
         if effect.after is None:
             return values_of(actual, key)
-        return tuple(actual[name] if name in effect.unknown else effect.after[name] for name in key)
+        return tuple(actual[name] if name in effect.unsettled else effect.after[name] for name in key)
 
     def _identify(
         self, step: Step, keyless: Sequence[Effect], reply: Reply, found: dict[Row, Image | None]
@@ -107,7 +107,7 @@ class Execution:
             if effect.after is not actual:
                 raise self._mismatch(table, "changed other rows than the preview showed")
             return
-        wrong = differing(effect.after, actual) - effect.unknown
+        wrong = differing(effect.after, actual) - effect.unsettled
         if effect.before and triggers is None:
             # The card warned of unknown triggers. They may fill in what it did not show, and undo restores that too.
             wrong &= effect.written | differing(effect.before, effect.after)

@@ -42,7 +42,7 @@ def preview(session: Session, statements: Sequence[Statement], reason: str, *, c
     touches, cascaded = _touches(session, written)
     return Preview(
         display.listing([_summary(session, *each) for each in written], "; "),
-        touches=touches,
+        touches=touches + reads(statements, touches),
         warnings=[
             *([f"Foreign keys may carry it on to {', '.join(cascaded)}."] if cascaded else []),
             *warnings.about_triggers(session, fired),
@@ -54,6 +54,13 @@ def preview(session: Session, statements: Sequence[Statement], reason: str, *, c
         stoppable=True,
         plan={"atomic": atomic},
     )
+
+
+def reads(statements: Sequence[Statement], written: Sequence[Touch]) -> list[Touch]:
+    """The tables that are only read, so that a rule about reading one also covers copying from it. No row changes."""
+    changed = {touch.table.casefold() for touch in written if touch.table}
+    named = dict.fromkeys(name for statement in statements for name in statement.tables)
+    return [Touch(name, ["read"], 0) for name in named if name.casefold() not in changed]
 
 
 def run(session: Session, statements: Sequence[Statement]) -> str:

@@ -100,10 +100,11 @@ def _touches(steps: Sequence[Step]) -> list[Touch]:
         for effect in step.effects.values():
             kinds.setdefault(effect.row.table, []).append(effect.event)
     changed = {row for step in steps for row in step.effects}
-    return [
+    written = [
         Touch(table.name, list(dict.fromkeys(found)), sum(row.table == table for row in changed))
         for table, found in kinds.items()
     ]
+    return written + inexact.reads([step.write.statement for step in steps], written)
 
 
 def _with_receipts(session: Session, shown: Preview) -> Preview:

@@ -15,6 +15,7 @@ class Effect:
     before: Image | None
     after: Image | None
     unknown: frozenset[str] = frozenset()
+    """The columns that it sets to values which only apply can know."""
     written: frozenset[str] = frozenset()
     """The columns that an update assigns. Any other that changes is the server's doing."""
     cascade: bool = False
@@ -22,6 +23,8 @@ class Effect:
     """ON UPDATE CASCADE made it, and will take it back when the parent is restored."""
     replaced: bool = False
     """REPLACE deleted the row and inserted another with its key."""
+    unsettled: frozenset[str] = frozenset()
+    """`unknown`, and the columns that earlier changes to the row left unknown."""
 
     @property
     def event(self) -> Event:
@@ -44,11 +47,12 @@ class Step:
         row.current, row.touched = effect.after, True
         row.cascade &= effect.cascade
         row.unknown |= effect.unknown
-        merged = replace(effect, unknown=frozenset(row.unknown))
+        merged = replace(effect, unsettled=frozenset(row.unknown))
         if first := self.effects.get(row):
             merged = replace(
                 merged,
                 before=first.before,
+                unknown=first.unknown | effect.unknown,
                 written=first.written | effect.written,
                 cascade=first.cascade,
                 follows=first.follows and effect.follows,
@@ -57,7 +61,7 @@ class Step:
         return effect
 
     def spare(self, row: Row) -> None:
-        self.spared.append(Effect(row, row.current, row.current, frozenset(row.unknown)))
+        self.spared.append(Effect(row, row.current, row.current, unsettled=frozenset(row.unknown)))
 
 
 def by_table(effects: Iterable[Effect]) -> dict[Table, list[Effect]]:

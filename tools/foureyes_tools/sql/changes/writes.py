@@ -6,6 +6,7 @@ SQL that sqlglot generates can mean something else than what it parsed, so only 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from sqlglot import exp
 
@@ -228,7 +229,7 @@ class Write:
 
     @property
     def _conflict_start(self) -> int:
-        pairs = zip(self._outer, self._outer[1:], strict=False)
+        pairs = pairwise(self._outer)
         starts = (on.start for on, after in pairs if on.word == "ON" and after.word in ("CONFLICT", "DUPLICATE"))
         return next(starts, self._returning_start)
 
@@ -236,7 +237,7 @@ class Write:
     def _clauses(self) -> dict[str, Span]:
         keywords: dict[str, lexer.Token] = {}
         tokens = self._outer[self._verb :]
-        for before, token in zip(tokens, tokens[1:], strict=False):
+        for before, token in pairwise(tokens):
             of_join = token.word == "USING" and not (self.event == "delete" and self.tree.args.get("using"))
             if token.word in _CLAUSES and before.word not in ("DISTINCT", ".") and not of_join:
                 keywords.setdefault(token.word, token)

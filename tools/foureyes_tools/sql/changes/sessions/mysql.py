@@ -85,9 +85,7 @@ class MySQLSession(Session):
                 raise
 
     def run_joined(self, sql: str, *, plain: bool) -> Reply:
-        if not self.is_mariadb:
-            return self.run(sql)
-        # MariaDB refuses every join UPDATE in a read-only session.
+        # A read-only session refuses a join UPDATE even when only the temporary table is written.
         if not plain:
             raise Inexact("It joins and uses a view or stored function, which could write while being previewed.")
         with self.writable():
