@@ -23,15 +23,20 @@ export function drawMessage(message, state, act, footer) {
     h("time", {}, formatTime(ts)),
     message.ephemeral && h("span", { class: "private" }, "Only visible to you"),
   );
-  const isCard = message.blocks.some((block) => block.type === "header");
   const blocks = drawBlocks(message.blocks, { names, click });
-  const content = h("div", { class: isCard && "card" }, blocks.length ? blocks : drawText(message.spans, names));
+  const content = h("div", { class: isCard(message.blocks) && "card" }, blocks.length ? blocks : drawText(message.spans, names));
   return h(
     "article",
     { class: message.ephemeral && "ephemeral", "data-ts": ts, "aria-label": `Message from ${names[user]}` },
     drawAvatar(user, state),
     h("div", {}, byline, content, message.files.map(drawFile), footer),
   );
+}
+
+// A card opens with a headline and has more below it.
+function isCard([first, ...rest]) {
+  const spans = first?.type === "rich_text" && first.elements.length === 1 ? first.elements[0].spans : [];
+  return rest.length > 0 && (first.type === "header" || spans.at(-1)?.styles.includes("bold"));
 }
 
 function drawFile({ id, name, size }) {

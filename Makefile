@@ -1,0 +1,69 @@
+PYTHON ?= python3
+VENV ?= .venv
+# Passed on, as in `make test ARGS="-k undo"` or `make demo ARGS=--tour`.
+ARGS ?=
+CONDA ?= $(firstword $(foreach each,micromamba mamba conda,$(shell command -v $(each))))
+
+BIN := $(VENV)/bin
+RUNTIME := $(VENV)/.runtime-installed
+DEV := $(VENV)/.dev-installed
+MYSQLD := .tools/mysql/bin/mysqld
+
+.PHONY: help demo test lint setup mysql trials benchmark evaluate screenshot lock
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
+
+demo: $(RUNTIME) ## Open the playground: no account, key or server needed
+	@$(BIN)/foureyes demo $(ARGS)
+
+test: $(DEV) ## Run the tests on every core
+	$(BIN)/pytest --numprocesses logical --dist worksteal $(ARGS)
+
+lint: $(DEV) ## Check style, types and the direction of imports
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(DEV) ## Only install what the tests need
+
+mysql: $(MYSQLD) ## Install MySQL 8.4 from conda-forge into .tools/mysql, for the tests
+
+trials: $(DEV) ## Run the crash and fault trials
+	$(BIN)/python -m tests.trials $(ARGS)
+
+benchmark: $(DEV) ## Measure speed
+	$(BIN)/python -m tests.benchmarks.bots $(ARGS)
+
+evaluate: $(DEV) ## Score a model on the evaluation set
+	$(BIN)/python -m tests.evaluation $(ARGS)
+
+screenshot: $(DEV) ## Redraw docs/images/card.png
+	$(BIN)/python -m tests.bot.playground.screenshot
+
+lock: ## Bring requirements.lock in line with pyproject.toml (needs uv)
+	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
+		--output-file requirements.lock $(ARGS) pyproject.toml
+
+# pip compiles bytecode on one core, and without any, each start takes many seconds.
+define install
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-compile --constraint requirements.lock --editable '$(1)'
+	@$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib bot graphs tools || true
+endef
+
+$(RUNTIME): pyproject.toml requirements.lock | $(BIN)/pip
+	$(call install,.)
+	@touch $@
+
+$(DEV): pyproject.toml requirements.lock | $(BIN)/pip
+	$(call install,.[dev])
+	@touch $@ $(RUNTIME)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("foureyes needs Python 3.11 or newer. Name one: make PYTHON=python3.11 $(MAKECMDGOALS)")'
+	$(PYTHON) -m venv $(VENV)
+
+$(MYSQLD):
+	$(if $(CONDA),,$(error MySQL 8.4 comes from conda-forge. Install micromamba, mamba or conda first))
+	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/.tools/mysql" --override-channels --channel conda-forge mysql-server=8.4
