@@ -1,5 +1,6 @@
 """The `foureyes` command. Each subcommand imports what it needs, so that `--help` and errors come at once."""
 
+import json
 import os
 import signal
 import sys
@@ -59,6 +60,40 @@ def demo(config: Path | None, tour: bool, port: int | None) -> None:
     from foureyes.playground import demo
 
     leave(demo.run(config, tour, port, stop_signal()))
+
+
+@main.command()
+@config_option
+@click.option("--solo", is_flag=True, help="For one person, who approves their own requests.")
+def init(config: Path, solo: bool) -> None:
+    """Write a settings file and .env to fill in. Nothing is overwritten."""
+    from foureyes.setup.starter import initialise
+
+    for line in initialise(config, solo=solo):
+        click.echo(line)
+
+
+@main.command()
+@config_option
+@click.option("--validate-cards", is_flag=True, help="Also ask Slack whether it accepts sample cards and modals.")
+def doctor(config: Path, validate_cards: bool) -> None:
+    """Check the settings against Slack, the model, the weather service and the databases. Nothing is changed."""
+    from foureyes.setup.doctor import examine
+
+    sys.exit(0 if examine(config, click.echo, validate_cards=validate_cards) else 1)
+
+
+@main.command()
+@click.option("--config", type=_FILE, help="The settings file that names the slash command.  [default: foureyes.toml]")
+@click.option("--url", help="The bot's public HTTPS address, for HTTP in place of Socket Mode.")
+def manifest(config: Path | None, url: str | None) -> None:
+    """Print the Slack app's manifest as JSON."""
+    from foureyes.settings.loading import slack_command
+    from foureyes.setup.manifest import manifest
+
+    if config and not config.exists():
+        raise StartupError(f"There is no {config}. Check the path, or leave --config out.")
+    click.echo(json.dumps(manifest(slack_command(config or Path("foureyes.toml")), url), indent=2))
 
 
 @main.command()

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 EVERYONE = "everyone"
+PLACEHOLDER = "FILL_IN"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = timedelta(days=36500)
 
@@ -33,8 +34,10 @@ def _listed(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
-def _matching(pattern: str, advice: str) -> AfterValidator:
+def matching(pattern: str, advice: str) -> AfterValidator:
     def check(value: str) -> str:
+        if PLACEHOLDER in value:
+            raise ValueError(f"{PLACEHOLDER} is a placeholder; replace it with {advice}")
         if not re.fullmatch(pattern, value.strip()):
             raise ValueError(f"{value!r} is not {advice}")
         return value.strip()
@@ -58,11 +61,11 @@ _PEOPLE_ADVICE = "a Slack member id (U…, under Profile > Copy member ID) or a 
 Listed = BeforeValidator(_listed)
 Duration = Annotated[timedelta, BeforeValidator(duration)]
 DurationOrNever = Annotated[timedelta | None, BeforeValidator(_duration_or_never)]
-Word = Annotated[str, _matching(r"\S(.*\S)?", "allowed: it is empty")]
+Word = Annotated[str, matching(r"\S(.*\S)?", "one line of text")]
 Words = Annotated[tuple[Word, ...], Listed]
-Channel = Annotated[str, _matching(r"[CG][A-Z0-9_]+", "a Slack channel id (C…, at the foot of the channel's details)")]
+Channel = Annotated[str, matching(r"[CG][A-Z0-9_]+", "a Slack channel id (C…, at the foot of the channel's details)")]
 Channels = Annotated[tuple[Channel, ...], Listed]
-Approvers = Annotated[tuple[Annotated[str, _matching(r"[UWS][A-Z0-9_]+", _PEOPLE_ADVICE)], ...], Listed]
+Approvers = Annotated[tuple[Annotated[str, matching(r"[UWS][A-Z0-9_]+", _PEOPLE_ADVICE)], ...], Listed]
 Users = Annotated[
-    tuple[Annotated[str, _matching(rf"[UWS][A-Z0-9_]+|{EVERYONE}", f'{_PEOPLE_ADVICE}, or "{EVERYONE}"')], ...], Listed
+    tuple[Annotated[str, matching(rf"[UWS][A-Z0-9_]+|{EVERYONE}", f'{_PEOPLE_ADVICE}, or "{EVERYONE}"')], ...], Listed
 ]

@@ -2,21 +2,32 @@
 
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
-from dotenv import load_dotenv
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from foureyes.errors import SettingsError
-from foureyes.settings.sections import Secrets, Settings
+from foureyes.settings.environment import read_dotenv, read_text, secrets_in
+from foureyes.settings.sections import Secrets, Settings, Slack
+
+__all__ = ["did_you_mean", "load", "parse", "read_dotenv", "read_file", "secrets_in", "slack_command"]
 
 _PREFIX = "FOUREYES_"
+# A message may quote a wrong value, and that value may be a URL or a token in the wrong place.
+_CREDENTIAL = re.compile(r"(?<=://)\S+(?=@)|\b(?:xox[a-z]|xapp|sk)-[\w-]+")
+_PLAINER = {
+    "model_type": "it must be a section, under a heading in [brackets]",
+    "dict_type": "it must be a section, under a heading in [brackets]",
+    "string_type": "write it as text, in double quotes",
+    "tuple_type": 'it must be a list, such as ["a", "b"]; a rule goes under [[approvals.rules]], with two brackets',
+    "too_short": "the list is empty; add at least one entry",
+}
 
 
 def load(path: Path) -> tuple[Settings, Secrets]:
@@ -25,52 +36,40 @@ def load(path: Path) -> tuple[Settings, Secrets]:
     return parse(written, path, os.environ), secrets_in(os.environ)
 
 
-def read_dotenv(folder: Path) -> None:
-    """Into the process's environment, where a team's own tools can find their keys too."""
-    for file in (folder / ".env", Path(".env")):
-        try:
-            # Without interpolation, a password that holds ${…} stays as it is.
-            load_dotenv(file, encoding="utf-8-sig", interpolate=False)
-        except ValueError:
-            raise SettingsError(f"{file} is not UTF-8 text. Save it again as UTF-8.") from None
-        except OSError as error:
-            raise SettingsError(f"{file} cannot be read: {error.strerror}.") from None
+def slack_command(path: Path) -> str:
+    """The one setting that the Slack app needs. The app is made first, so the rest need not be right yet."""
+    written = read_file(path) if path.exists() else {}
+    read_dotenv(path.parent)
+    origins = _override(written, os.environ)
+    try:
+        return Slack.model_validate(written.get("slack", {})).command
+    except ValidationError as error:
+        problems = [{**problem, "loc": ("slack", *problem["loc"])} for problem in error.errors()]
+        raise _needs_mending(path, [_explain(cast(ErrorDetails, each), origins) for each in problems]) from None
 
 
 def read_file(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        raise SettingsError(f"There is no {path}. Run `foureyes init`, or name the file with --config.")
+    text = read_text(path)
     try:
-        text = path.read_text(encoding="utf-8-sig")
         return tomllib.loads(text)
-    except FileNotFoundError:
-        raise SettingsError(f"There is no {path}. Run `foureyes init`, or name the file with --config.") from None
-    except OSError as error:
-        raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise SettingsError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.{_toml_hint(text)}") from None
+        raise SettingsError(f"{path} is not valid TOML: {error}. {_toml_hint(text, error)}") from None
 
 
 def parse(written: dict[str, Any], path: Path, environment: Mapping[str, str]) -> Settings:
-    origins = {_put(written, name, value): name for name, value in environment.items() if _is_setting(name, value)}
+    origins = _override(written, environment)
     written.setdefault("approvals", {})
     try:
         settings = Settings.model_validate(written, context={"folder": path.parent})
     except ValidationError as error:
-        problems = [_explain(problem, origins) for problem in error.errors(include_input=False)]
+        problems = [_explain(problem, origins) for problem in _causes(error.errors(include_input=False))]
     else:
         problems = list(_contradictions(settings))
-    if problems:
-        raise SettingsError("\n".join([f"The settings in {path} need mending:", *(f"- {each}" for each in problems)]))
+    if problems := [*_half_separated(environment), *problems]:
+        raise _needs_mending(path, problems)
     return settings
-
-
-def secrets_in(environment: Mapping[str, str]) -> Secrets:
-    found = {field.name: environment.get(field.name.upper(), "").strip() or None for field in fields(Secrets)}
-    for name, value in found.items():
-        if value and not (value.isascii() and value.isprintable() and " " not in value):
-            raise SettingsError(f"{name.upper()} holds a space, a curly quote or another stray character. Remove it.")
-    return Secrets(**found)
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
@@ -79,15 +78,39 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f"Did you mean {close[0]}?" if close else f"The choices are: {', '.join(names) or 'none'}."
 
 
-def _toml_hint(text: str) -> str:
+def _needs_mending(path: Path, problems: Iterable[str]) -> SettingsError:
+    lines = [f"- {_CREDENTIAL.sub('***', each)}" for each in problems]
+    return SettingsError("\n".join([f"The settings in {path} need mending:", *lines]))
+
+
+def _toml_hint(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Judged by the line at fault alone, since a comment elsewhere may hold anything."""
+    number = re.search(r"at line (\d+)", str(error))
+    line = text.split("\n")[int(number[1]) - 1] if number else text.rstrip().rpartition("\n")[2]
     hints = {
-        "\0": "It seems to be UTF-16; save it again as UTF-8.",
-        "“”‘’": 'It holds curly quotes; use straight ones (").',
-        "\xa0\u3000\u200b": "It holds non-breaking or invisible spaces; type those lines again.",
-        "＝，［］": "It holds full-width punctuation; use = , [ and ].",
+        "“”‘’": 'That line holds curly quotes; use straight ones (").',
+        "\xa0\u3000\u200b\ufeff": "That line holds a non-breaking or invisible space; type it again.",
+        "＝，［］": "That line holds full-width punctuation; use = , [ and ].",
         "\\": "Put a Windows path in single quotes, or write it with /.",
     }
-    return "".join(f" {hint}" for marks, hint in hints.items() if any(mark in text for mark in marks))
+    found = [hint for marks, hint in hints.items() if any(mark in line for mark in marks)]
+    return " ".join(found) or 'Give each name once, as name = "text", name = 1, name = true or name = ["a", "b"].'
+
+
+def _override(written: dict[str, Any], environment: Mapping[str, str]) -> dict[tuple[str, ...], str]:
+    """Returns the variable behind each setting that it changed."""
+    return {_put(written, name, value): name for name, value in environment.items() if _is_setting(name, value)}
+
+
+def _half_separated(environment: Mapping[str, str]) -> Iterator[str]:
+    """With one underscore, a variable would be passed over, and the default quietly used."""
+    for name, value in environment.items():
+        section, _, key = name.removeprefix(_PREFIX).lower().partition("_")
+        if not name.startswith(_PREFIX) or "__" in name or value.startswith("tcp://"):
+            continue
+        if section in Settings.model_fields and (key in _keys_at([section]) or key.endswith("_url")):
+            example = _variable_for([section, "<name>", "url"] if section == "databases" else [section, key])
+            yield f"{name} is not read. Join the parts with two underscores, as in {example}."
 
 
 def _is_setting(name: str, value: str) -> bool:
@@ -116,8 +139,14 @@ def _key_like(name: str, table: Mapping[str, Any]) -> str:
     return next((key for key in table if key.lower().replace("-", "_") == name), name)
 
 
+def _causes(problems: Sequence[ErrorDetails]) -> Iterator[ErrorDetails]:
+    """pydantic also calls a list too short when its only entry is wrong."""
+    parents = {problem["loc"][:-1] for problem in problems}
+    return (problem for problem in problems if not (problem["type"] == "too_short" and problem["loc"] in parents))
+
+
 def _explain(problem: ErrorDetails, origins: Mapping[tuple[str, ...], str]) -> str:
-    place = problem["loc"]
+    place = tuple(part for part in problem["loc"] if part != "[key]")
     name = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
     variable = next((each for path, each in origins.items() if path[: len(place)] == place[: len(path)]), None)
     if problem["type"] == "missing":
@@ -125,8 +154,15 @@ def _explain(problem: ErrorDetails, origins: Mapping[tuple[str, ...], str]) -> s
         return f"{name} is missing. Add it to the file{settable}."
     name += f" (from {variable})" if variable else ""
     if problem["type"] == "extra_forbidden":
-        return f"{name} is not a setting. {did_you_mean(str(place[-1]), _keys_at(place[:-1]))}"
-    return f"{name}: {problem['msg'].removeprefix('Value error, ').rstrip('.')}."
+        return f"{name} is not a setting. {_right_name(str(place[-1]), _keys_at(place[:-1]))}"
+    advice = _PLAINER.get(problem["type"]) or problem["msg"].removeprefix("Value error, ").rstrip(".")
+    return f"{name}: {advice}."
+
+
+def _right_name(name: str, known: Iterable[str]) -> str:
+    if re.search("token|secret|api_key", name, re.IGNORECASE) and not get_close_matches(name, known, cutoff=0.8):
+        return "Tokens and keys go in .env, as SLACK_BOT_TOKEN, DEEPSEEK_API_KEY and so on."
+    return did_you_mean(name, known)
 
 
 def _variable_for(place: Sequence[str | int]) -> str:

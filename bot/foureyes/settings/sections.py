@@ -12,7 +12,6 @@ from pydantic import (
     Field,
     PlainValidator,
     PositiveInt,
-    StringConstraints,
     ValidationInfo,
     field_validator,
 )
@@ -20,25 +19,42 @@ from sqlalchemy import URL
 from sqlalchemy.exc import ArgumentError
 
 from foureyes.approvals.policy import Policy
-from foureyes.values import Channel, Channels, Duration, DurationOrNever, Listed, Section, Users, Word, Words
+from foureyes.values import (
+    PLACEHOLDER,
+    Channel,
+    Channels,
+    Duration,
+    DurationOrNever,
+    Listed,
+    Section,
+    Users,
+    Word,
+    Words,
+    matching,
+)
 from foureyes_tools.sql.runbooks import Runbook
 from foureyes_tools.sql.target import Limits as TargetLimits
 from foureyes_tools.sql.target import parse_url
 
+_EXAMPLE_URL = '"mysql://account:password@host/database"'
+
 
 def _database_url(text: Any, info: ValidationInfo) -> URL:
+    if PLACEHOLDER in str(text):
+        raise ValueError(f"{PLACEHOLDER} is a placeholder; replace it, as in {_EXAMPLE_URL}")
     try:
         url = parse_url(str(text).strip())
     except (ArgumentError, ValueError) as error:
         # The parser's own message can quote the password.
         cause = str(error) if str(error).startswith("the URL") else "the URL cannot be read"
-        raise ValueError(f'{cause}; an example is "mysql://account:password@host/database"') from None
-    if "@" in (url.host or ""):
-        raise ValueError("the password in the URL has an @; write it as %40")
+        raise ValueError(f"{cause}; an example is {_EXAMPLE_URL}") from None
     if url.get_backend_name() == "sqlite":
         if url.database == ":memory:":
             raise ValueError("an SQLite database must be a file")
         return url.set(database=str(_beside_settings(str(url.database), info)))
+    # What follows such an @ would be taken for the host or the database, and be shown in messages.
+    if "@" in f"{url.host}{url.database}":
+        raise ValueError("the password in the URL has an @; write it as %40")
     return url
 
 
@@ -60,7 +76,10 @@ def _web_address(text: str) -> str:
 
 
 DatabaseUrl = Annotated[URL, PlainValidator(_database_url)]
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_-]{0,63}$")]
+Name = Annotated[
+    str, matching(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", "a name of letters, digits, _ and -, with a letter first")
+]
+Command = Annotated[str, matching(r"/[a-z0-9_-]{1,31}", 'a slash command in lower case, such as "/ops"')]
 _DEFAULT_LIMITS = TargetLimits()
 
 
@@ -83,7 +102,7 @@ class Server(Section):
 
 
 class Slack(Section):
-    command: str = Field(default="/ops", pattern=r"^/[a-z0-9_-]{1,31}$")
+    command: Command = "/ops"
 
 
 class Model(Section):

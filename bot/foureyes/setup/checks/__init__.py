@@ -1,0 +1,1 @@
+"""What `foureyes doctor` looks at. No check changes anything."""

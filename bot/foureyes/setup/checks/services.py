@@ -1,0 +1,62 @@
+"""The model, the weather service and the tools."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+from foureyes.catalog import Catalog
+from foureyes.settings import Secrets, Settings
+from foureyes.settings.sections import Tools
+from foureyes.setup.findings import Finding, failure, note, ok
+from foureyes.values import counted
+from foureyes_graphs.model import Model, ModelError
+from foureyes_tools import ToolError
+
+_LONGEST_WAIT = 30
+
+
+def model(settings: Settings, secrets: Secrets) -> Iterator[Finding]:
+    if not secrets.deepseek_api_key:
+        yield note("DEEPSEEK_API_KEY is not set, so the bot takes commands but not plain language.")
+        return
+    name, timeout = settings.model.name, min(settings.model.timeout.total_seconds(), _LONGEST_WAIT)
+    with closing(Model(name, secrets.deepseek_api_key, secrets.deepseek_api_base, timeout)) as client:
+        try:
+            client.complete([{"role": "user", "content": "Reply with the word ok."}], [])
+        except ModelError as error:
+            yield failure(str(error), "Check DEEPSEEK_API_KEY and DEEPSEEK_API_BASE in .env, and model.name.")
+        else:
+            yield ok(f"{name} answers.")
+
+
+def weather(settings: Settings, secrets: Secrets, folder: Path) -> Iterator[Finding]:
+    if "get_weather" in settings.tools.disabled:
+        yield note("get_weather is switched off, so the weather service is not checked.")
+        return
+    with closing(Catalog(_built_in_only(settings), secrets, folder).weather) as provider:
+        try:
+            provider.check()
+        except ToolError as error:
+            fix = 'Check the network, OPENWEATHER_API_KEY and [weather], or add "get_weather" to tools.disabled.'
+            yield failure(str(error), fix)
+        else:
+            yield ok(f"{provider.title} answers.")
+
+
+def tools(settings: Settings, folder: Path) -> Iterator[Finding]:
+    loaded = Catalog(_keyless(settings), Secrets(), folder).tools
+    yield ok(f"{counted(len(loaded), 'tool')} loaded.")
+
+
+def bare_catalog(settings: Settings, folder: Path) -> Catalog:
+    """The databases, whatever is wrong with the tools, the rules or the weather key."""
+    return Catalog(_keyless(_built_in_only(settings)), Secrets(), folder)
+
+
+def _built_in_only(settings: Settings) -> Settings:
+    policy = settings.approvals.model_copy(update={"rules": ()})
+    return settings.model_copy(update={"tools": Tools(), "runbooks": {}, "approvals": policy})
+
+
+def _keyless(settings: Settings) -> Settings:
+    return settings.model_copy(update={"weather": settings.weather.model_copy(update={"provider": None})})
