@@ -12,12 +12,13 @@ from foureyes.approvals import audit
 from foureyes.playground.standin import StandIn
 from foureyes.settings import Secrets
 from foureyes.settings.loading import parse
-from tests.support.model import FakeModel
+from tests.support.model import FakeModel, call
 from tests.support.servers import run_sql
 from tests.support.weather import FakeWeather
 
 OPS, APPROVALS = "C0OPS", "C0APPROVALS"
 BEIJING, SHANGHAI, LONDON = 1816670, 1796236, 2643743
+CITIES = {"Beijing", "Shanghai", "London"}
 
 SETTINGS = """
 [state]
@@ -44,6 +45,18 @@ SHOP = [
        (2, 'Second', 'second@secret.example', 200), (3, 'Third', 'third@secret.example', 300)""",
     "INSERT INTO orders VALUES (10, 1, 'one'), (11, 1, 'two'), (12, 2, 'three')",
 ]
+
+
+def delete(city):
+    return call("delete_weather_from_db", city_name=city)
+
+
+def change(sql, reason="asked for"):
+    return call("change_database", database="shop", sql=sql, reason=reason)
+
+
+def query(sql):
+    return call("query_database", database="shop", sql=sql)
 
 
 def merged(base, changes):

@@ -70,6 +70,8 @@ class Terms(BaseModel, frozen=True):
     requirements: tuple[Requirement, ...] = ()
     expires: timedelta | None = None
     denied_by: str | None = None
+    raised: bool = False
+    """The rules alone would have approved it automatically."""
 
     @property
     def automatic(self) -> bool:
@@ -107,7 +109,7 @@ def _needing_people(policy: Policy, terms: Terms) -> Terms:
         return terms
     usual = terms.requirements or [Requirement(rule=DEFAULTS, approvers=policy.approvers, required=0)]
     raised = tuple(each.model_copy(update={"required": max(policy.required, 1)}) for each in usual)
-    return Terms(requirements=raised, expires=terms.expires if terms.requirements else policy.expires)
+    return Terms(requirements=raised, expires=terms.expires if terms.requirements else policy.expires, raised=True)
 
 
 def _effects(facts: Facts) -> Iterator[tuple[str | None, Kind | None, int | None]]:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import replace
 
 from foureyes.approvals.request import Request
 from foureyes.slack import blocks, cells, diffs, standing
@@ -17,7 +16,7 @@ _EXCERPT = 600
 _MOST_WARNINGS = 6
 
 
-def card(request: Request, preview: Preview, scene: Scene, *, lean: bool = False) -> Post:
+def card(request: Request, preview: Preview, scene: Scene, *, lean: bool = False, for_requester: bool = False) -> Post:
     """A `lean` card attaches its statement and rows, for when Slack refuses the full one."""
     if request.purpose == "question":
         return _question(request)
@@ -28,16 +27,16 @@ def card(request: Request, preview: Preview, scene: Scene, *, lean: bool = False
     # The room depends on nothing that a decision changes, so the files stay right for the whole revision.
     room = 0 if lean else _ROOM_ABOVE_STANDING - blocks.size([head[1:], cautions])
     rows, row_files = diffs.diff(preview, f"{name}.csv", room)
-    drawn = [*head, *rows, *cautions, *standing.of_card(request, preview, scene)]
+    drawn = [*head, *rows, *cautions, *standing.of_card(request, preview, scene, for_requester)]
     called = f" {blocks.mentions(scene.terms.approvers)}" if request.status == "pending" else ""
     return Post(f"{standing.notification(request)}{called}", drawn, [*files, *more_files, *row_files])
 
 
 def stub(request: Request, preview: Preview, scene: Scene) -> Post:
     """The short form: in a conversation whose card is elsewhere, or for a low-risk call that needed nobody."""
-    if request.purpose == "draft":
-        request = request.model_copy(update={"outcome": ""})
-        preview = replace(preview, statement=None)
+    if request.purpose == "call" and request.status == "pending" and request.author != request.requester:
+        # The requester's approval may now be needed, and they need not be in the approvals channel.
+        return card(request, preview, scene, for_requester=True)
     return Post(standing.notification(request), [_headline(request), *standing.of_stub(request, preview, scene)])
 
 

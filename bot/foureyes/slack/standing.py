@@ -70,16 +70,14 @@ def notification(request: Request) -> str:
     return blocks.notification(f"Request {request.id}: {request.summary}. {STATES[request.status]}.")
 
 
-def of_card(request: Request, preview: Preview, scene: Scene) -> list[Block]:
+def of_card(request: Request, preview: Preview, scene: Scene, for_requester: bool) -> list[Block]:
     if request.for_requester:
         return list(_own_pause(request, scene))
     if request.status != "pending":
         return [*_record(request, preview, scene), _footer(request)]
-    buttons = [
-        _approve(request, preview),
-        *_edit(request),
-        blocks.button("Reject", "reject", button_value(request), "danger"),
-    ]
+    refuse = "Cancel" if for_requester else "Reject"
+    buttons = [_approve(request, preview), *_edit(request)]
+    buttons.append(blocks.button(refuse, refuse.lower(), button_value(request), "danger"))
     promises = [blocks.context(blocks.plain(_promises(request, preview, scene)))] if _is_write(request) else []
     return [*promises, blocks.section(_needs(request, scene)), blocks.actions(*buttons), _footer(request)]
 
@@ -93,8 +91,6 @@ def of_stub(request: Request, preview: Preview, scene: Scene) -> list[Block]:
         return [*_record(request, preview, scene), _footer(request, card)]
     approved = f" Approved so far by {mentions(voters(request))}." if request.votes else ""
     buttons = [*_edit(request), blocks.button("Cancel", "cancel", button_value(request))]
-    if request.author != request.requester and request.requester not in voters(request):
-        approved += f" {mention(request.author)} shaped this revision, so it needs someone else's approval too."
     waiting = blocks.section(f"Waiting for approval in {mention(request.away or '#')}.{approved}")
     return [waiting, blocks.actions(*buttons), _footer(request, card)]
 
@@ -119,6 +115,8 @@ def _needs(request: Request, scene: Scene) -> str:
         lines.append(f"*Needs {counted(each.required, 'approval')}* from {mentions(each.approvers)} ({rule})")
     if request.author != request.requester and not scene.self_approval:
         lines.append(f"{mention(request.author)} shaped this revision, so someone else must approve it too.")
+    if scene.terms.raised and request.not_automatic and not request.undoes:
+        lines.append(f"Not approved automatically, because {request.not_automatic}.")
     if request.votes:
         lines.append(f"*Approved so far* by {mentions(voters(request))}")
     return "\n".join(lines) or f"Policy has changed since this was asked. {mentions(scene.terms.approvers)}"

@@ -2,7 +2,7 @@
 
 from sqlalchemy.exc import StatementError
 
-from foureyes_tools.errors import ToolError, Unavailable
+from foureyes_tools.errors import Busy, ToolError, Unavailable
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.target import Target
 
@@ -27,7 +27,7 @@ def explain(target: Target, error: BaseException) -> ToolError:
         case "login":
             return Unavailable(f"{target.name} refused the login: {said}. Nothing was changed. Run `foureyes doctor`.")
         case "lock":
-            return Unavailable(
+            return Busy(
                 f"Another connection to {target.name} holds a lock that this needs. Nothing was changed. "
                 "Try again, or ask who is blocking."
             )

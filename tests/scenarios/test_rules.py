@@ -1,0 +1,203 @@
+"""Rules, quorums, expiry and freezes, from Slack."""
+
+import threading
+
+from sqlalchemy import NullPool, create_engine
+
+from tests.support.model import call
+from tests.support.world import APPROVALS, World, change, delete, query
+
+UPDATE = "sql UPDATE customers SET balance = 0 WHERE id = 1"
+LENIENT = '[[approvals.rules]]\ntable = "customers"\nrequired = 0\n'
+
+
+def test_a_quorum_counts_distinct_people_and_the_card_names_the_rule(world):
+    world.start('[[approvals.rules]]\nname = "big deletes"\nkind = "delete"\nmin_rows = 2\nrequired = 2')
+    thread = world.command("sql DELETE FROM orders WHERE customer_id = 1")
+    assert "Needs 2 approvals" in thread.card.text
+    assert "big deletes" in thread.card.text
+
+    world.approve(thread.card)
+    world.approve(thread.card)
+
+    assert "already approved this revision" in world.told(world.approver).text
+    assert len(world.sql("SELECT id FROM orders")) == 3
+    assert "Approved by <@U0APPROVER>, <@U0SECOND>" in world.approve(thread.card, by=world.second).text
+    assert world.sql("SELECT id FROM orders") == [(12,)]
+
+
+def test_one_rejection_ends_a_request_and_an_edit_is_judged_again(small_world):
+    world = small_world.start("[[approvals.rules]]\nmin_rows = 2\nrequired = 2")
+    thread = world.command(UPDATE)
+    assert "Needs 1 approval" in thread.card.text
+
+    world.edit(thread.card, by=world.requester, sql="UPDATE customers SET balance = 0")
+    world.approve(thread.card)
+    world.reject(thread.card, by=world.second)
+
+    assert "Rejected by <@U0SECOND>" in thread.card.text
+    assert world.balances() == [100, 200, 300]
+
+
+def test_a_lenient_rule_never_carries_a_cascade_with_it(world):
+    world.start(LENIENT)
+
+    automatic, cascading = world.command(UPDATE), world.command("sql DELETE FROM customers WHERE id = 2")
+
+    assert "Approved automatically (rule 1)" in automatic.card.text
+    assert automatic.card.buttons == ["Undo"]
+    assert "Approve" in cascading.card.buttons
+    assert world.balances() == [0, 200, 300]
+
+
+def test_a_denied_request_gets_no_card_even_as_an_edit(small_world):
+    world = small_world.start('[[approvals.rules]]\ntable = "orders"\nkind = "delete"\ndeny = true')
+
+    for sql in ("DELETE FROM customers WHERE id = 1", "DROP TABLE orders", "REPLACE INTO orders VALUES (10, 1, 'x')"):
+        thread = world.command(f"sql {sql}")
+        assert ("Policy forbids this (rule 1)" in thread.text, thread.cards) == (True, [])
+    world.edit(world.command(UPDATE).card, sql="DELETE FROM orders")
+
+    assert "Policy forbids" in world.told(world.approver).text
+
+
+def test_automatic_approval_has_a_budget_and_never_covers_what_is_inexact(world):
+    world.start(f"approvals.automatic_rows_per_hour = 4\n{LENIENT}")
+    everyone = "sql UPDATE customers SET balance = balance + 1"
+
+    within, over, theirs = world.command(everyone), world.dm(everyone), world.command(everyone, by=world.bystander)
+    inexact = world.command("sql CREATE INDEX by_name ON customers (name)")
+
+    assert ["Done." in each.card.text for each in (within, over, theirs, inexact)] == [True, False, True, False]
+    assert "over the budget of 4 rows" in world.posted_in(APPROVALS)[0].text
+    assert world.balances() == [102, 202, 302]
+
+
+def test_a_read_waits_only_where_a_rule_names_reads(world):
+    world.start('[[approvals.rules]]\ntable = "customers"\nkind = "read"\n[[approvals.rules]]\nrequired = 2')
+    world.model.script(query("SELECT note FROM orders"), query("SELECT name FROM customers"), "Listed.")
+
+    thread = world.dm("list orders and customers")
+
+    assert "three" in thread.text
+    assert "Third" not in world.slack.transcript()
+    card = world.approve(world.posted_in(APPROVALS)[0])
+    assert ("Third" in thread.text, "Third" in card.text) == (True, False)
+    assert "Third" in world.results_seen()[1]
+
+
+def test_a_click_is_judged_by_the_policy_as_it_is_now(small_world):
+    world = small_world.start()
+    thread = world.command(UPDATE)
+
+    world.start("approvals.required = 2")
+
+    assert "Needs 2 approvals" in world.approve(thread.card).text
+    assert world.balances()[0] == 100
+
+
+def test_apply_refuses_a_database_other_than_the_one_shown(small_world):
+    world = small_world.start()
+    thread = world.command(UPDATE)
+    copy = world.folder / "copy.db"
+    world.sql(f"VACUUM INTO '{copy}'")
+
+    world.start(f'databases.shop.url = "sqlite:///{copy}"')
+    card = world.approve(thread.card)
+
+    assert "Asking again" in card.text
+    assert "copy.db" in card.text
+    assert world.audit("outcome") == []
+
+
+def test_a_request_is_chased_once_and_expires_across_a_restart(world):
+    world.start('approvals.expires = "6s"').store_cities()
+    world.model.script(delete("Beijing"), "Nobody approved it.")
+    world.patient = False
+    thread = world.mention("delete Beijing")
+    card = world.slack.wait_for(lambda: thread.cards)[0]
+
+    world.start()
+    world.slack.wait_for(lambda: thread.last.text == "Nobody approved it.", 60)
+    world.patient = True
+
+    assert "Expired." in thread.card.text
+    assert "expired" in world.results_seen()[0]
+    # On a busy machine the restart can outlast the request, and then there is nothing left to chase.
+    assert len([each for each in thread.messages if "still waits" in each.text]) <= 1
+    world.approve(card)
+    assert "has expired" in world.told(world.approver).text
+    assert "Beijing" in world.cities()
+    assert len(world.audit("expiry")) == 1
+
+
+def test_the_chase_calls_those_who_have_not_voted(small_world, monkeypatch):
+    world = small_world.start('[approvals]\nrequired = 2\nexpires = "8s"')
+    stopped = world.office.ledger.clock()
+    monkeypatch.setattr(world.office.ledger, "clock", lambda: stopped)
+    thread = world.command(UPDATE)
+    world.approve(thread.card)
+
+    chase = world.slack.wait_for(lambda: [each for each in thread.messages if "still waits" in each.text], 60)
+
+    assert [each.pings for each in chase] == [{"U0SECOND"}]
+
+
+def test_a_freeze_holds_every_write_and_unfreeze_asks_again(world):
+    world.start(LENIENT.replace("customers", "orders"))
+    thread = world.command(UPDATE)
+    world.command("freeze")
+    assert "Only an approver" in world.told(world.requester).text
+
+    world.command("freeze", by=world.approver)
+    world.start(LENIENT.replace("customers", "orders"))
+    automatic = world.command("sql DELETE FROM orders WHERE id = 12")
+
+    assert "Held while writes are frozen" in world.approve(thread.card).text
+    assert "Held while writes are frozen" in automatic.card.text
+    assert world.command("sql SELECT 1 AS one").last.table == [["one"], ["1"]]
+    assert "frozen" in world.requester.open_home().text
+
+    world.command("unfreeze", by=world.second)
+
+    assert (world.balances()[0], len(world.sql("SELECT id FROM orders"))) == (100, 3)
+    for each in (thread, automatic):
+        assert "Asking again. It was held" in each.card.text
+        world.approve(each.card)
+    assert (world.balances()[0], len(world.sql("SELECT id FROM orders"))) == (0, 2)
+    assert [entry["person"] for entry in world.audit("freeze") + world.audit("unfreeze")] == ["U0APPROVER", "U0SECOND"]
+
+
+def test_a_freeze_stops_a_write_that_has_begun(small_world, monkeypatch):
+    world, begun, frozen = small_world.start(), threading.Event(), threading.Event()
+    tool = world.office.tools["change_database"]
+    run = tool.run
+    monkeypatch.setattr(tool, "run", lambda *arguments: (begun.set(), frozen.wait(30), run(*arguments))[-1])
+    world.model.script(change("UPDATE customers SET balance = 0 WHERE id = 1"))
+    thread = world.mention("empty it")
+    world.approver.click(thread.card, "Approve")
+    assert begun.wait(30)
+
+    world.approver.command(thread.channel, "freeze")
+    world.until(lambda: world.audit("freeze"))
+    frozen.set()
+    world.idle()
+
+    assert "Held while writes are frozen" in thread.card.text
+    assert world.balances()[0] == 100
+
+
+def test_a_connection_can_be_killed_during_a_freeze(new_database, tmp_path):
+    world = World(tmp_path, new_database("sqlite"), new_database("mariadb"))
+    try:
+        world.start().command("freeze", by=world.approver)
+        victim = create_engine(world.shop_url, poolclass=NullPool).connect()
+        number = victim.exec_driver_sql("SELECT CONNECTION_ID()").scalar()
+        world.model.script(call("kill_connection", database="shop", connection_id=number), "Killed.")
+
+        assert "Done." in world.approve(world.mention("kill it").card).text
+
+        world.until(lambda: not world.sql(f"SELECT id FROM information_schema.processlist WHERE id = {number}"))
+        victim.invalidate()
+    finally:
+        world.close()
