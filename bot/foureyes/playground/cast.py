@@ -1,17 +1,27 @@
 """People, groups and channels for the ids in the settings, each named for its role."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 from foureyes.approvals.people import is_group
 from foureyes.playground.standin import Person, StandIn
 from foureyes.settings import Settings
-from foureyes.values import EVERYONE
+from foureyes.values import EVERYONE, PLACEHOLDER
 
 OPS = "C0PLAYGROUND"
 REQUESTER, APPROVER = "Requester", "Approver"
 # Whoever edits a request cannot run it alone.
 _FEWEST_APPROVERS = 2
+_TEAM = {"channel": "C0UNFILLED", "approvers": "S0UNFILLEDAPPROVERS", "users": "S0UNFILLEDUSERS"}
+_SOLO = _TEAM | dict.fromkeys(("approvers", "users"), "U0UNFILLED")
+
+
+def fill_placeholders(written: dict[str, Any]) -> dict[str, Any]:
+    """Ids in place of those that `foureyes init` leaves open, since there may be no Slack app to take them from."""
+    approvals = written.get("approvals")
+    ids = _SOLO if isinstance(approvals, dict) and approvals.get("self_approval") is True else _TEAM
+    return {key: _filled(value, key, ids) for key, value in written.items()}
 
 
 def populate(slack: StandIn, settings: Settings) -> dict[str, Person]:
@@ -32,6 +42,14 @@ def populate(slack: StandIn, settings: Settings) -> dict[str, Person]:
         handle = "-".join(roles[members[0]].lower().split())
         slack.add_group(group, _numbered(f"{handle}s", seen, "-"), members)
     return people
+
+
+def _filled(value: Any, key: str, ids: Mapping[str, str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _filled(each, name, ids) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_filled(each, key, ids) for each in value]
+    return ids.get(key, value) if value == PLACEHOLDER else value
 
 
 def _roles(settings: Settings) -> tuple[dict[str, str], dict[str, list[str]]]:

@@ -19,7 +19,8 @@ from foureyes.playground import cast, samples
 from foureyes.playground.standin import StandIn
 from foureyes.playground.tour import Tour
 from foureyes.settings import Secrets, Settings
-from foureyes.settings.loading import parse, read_dotenv, read_file, secrets_in
+from foureyes.settings.environment import read_dotenv, secrets_in
+from foureyes.settings.loading import parse, read_file
 
 USUAL_PORT = 8044
 # Slack's three seconds are for the tests to enforce. A busy laptop should not lose a click.
@@ -65,7 +66,7 @@ def _bot(slack: StandIn, settings: Settings, secrets: Secrets, folder: Path) -> 
 
 
 def _own_settings(config: Path) -> Settings:
-    settings = parse(read_file(config), config, os.environ)
+    settings = parse(cast.fill_placeholders(read_file(config)), config, os.environ)
     # Undo lasts as long as the temporary store, and the real bot's undo images are not the demo's to clear away.
     return settings.model_copy(update={"retention": settings.retention.model_copy(update={"undo": None})})
 
