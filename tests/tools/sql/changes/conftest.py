@@ -37,9 +37,7 @@ def engine(request):
 def empty(engine, new_database):
     database = Database(engine, new_database(engine))
     yield database
-    # Looking for foreign keys takes MariaDB longer with every table on the server.
-    if database.is_mysql:
-        database.run(f"DROP DATABASE {database.target.url.database}")
+    database.drop()
 
 
 @pytest.fixture

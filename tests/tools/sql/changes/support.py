@@ -2,14 +2,14 @@
 
 import json
 import uuid
+from functools import cached_property
 
-from sqlalchemy import NullPool, create_engine, inspect
+from sqlalchemy import create_engine, inspect
 
 from foureyes_tools import Applied, Approved, Preview
 from foureyes_tools.sql import changes
 from foureyes_tools.sql.target import Target, parse_url
 from tests.support.datasets import run_script
-from tests.support.servers import run_sql
 
 ENGINES = ["sqlite", "mariadb", "mysql", "postgres"]
 MYSQLS = ["mariadb", "mysql"]
@@ -26,11 +26,41 @@ class Database:
     def having(self, url=None, **settings):
         """The same database with other settings, or through another account. `run` stays the superuser's."""
         other = Database(self.engine, url or self.url, **settings)
-        other.url = self.url
+        other.url, other.admin = self.url, self.admin
         return other
 
+    def account(self, grants, on="*", **settings):
+        """Through a new account that has only these grants."""
+        name, database = f"u{uuid.uuid4().hex[:10]}", self.target.url.database
+        if self.is_mysql:
+            self.run(f"CREATE USER {name}@localhost", f"GRANT {grants} ON {database}.{on} TO {name}@localhost")
+        else:
+            self.run(
+                f"CREATE USER {name}",
+                f"REVOKE TEMPORARY ON DATABASE {database} FROM PUBLIC",
+                f"GRANT {grants} ON ALL TABLES IN SCHEMA public TO {name}",
+                f"GRANT USAGE ON ALL SEQUENCES IN SCHEMA public TO {name}",
+            )
+        return self.having(str(self.target.url.set(username=name)), **settings)
+
     def run(self, *statements):
-        return run_sql(self.url, *statements)
+        rows = []
+        with self.admin.connect() as connection:
+            for statement in statements:
+                result = connection.execution_options(no_parameters=True).exec_driver_sql(statement)
+                rows = [tuple(row) for row in result] if result.returns_rows else []
+        return rows
+
+    @cached_property
+    def admin(self):
+        """Pooled, because connecting takes longer than most statements here."""
+        return create_engine(self.url, isolation_level="AUTOCOMMIT")
+
+    def drop(self):
+        # Looking for foreign keys takes MariaDB longer with every table on the server.
+        if self.is_mysql:
+            self.run(f"DROP DATABASE {self.target.url.database}")
+        self.admin.dispose()
 
     def create(self, script):
         serial = {"sqlite": "INTEGER PRIMARY KEY AUTOINCREMENT", "postgres": "serial PRIMARY KEY"}
@@ -41,7 +71,7 @@ class Database:
         return self.run(sql)[0][0]
 
     def tables(self):
-        names = inspect(create_engine(self.url, poolclass=NullPool)).get_table_names()
+        names = inspect(self.admin).get_table_names()
         return [name for name in names if name != "foureyes_receipts"]
 
     def snapshot(self, tables=None):
@@ -76,11 +106,11 @@ class Database:
         """Preview, apply and undo, checking the tables after each. Gives the preview."""
         before = self.snapshot(tables)
         preview = self.preview(sql)
-        assert (preview.inexact, preview.no_undo, preview.exactly_once) == (None, None, True)
+        assert preview.exact and preview.exactly_once and not preview.no_undo, (sql, preview.inexact)
         applied = self.apply(preview)
-        assert self.snapshot(tables) != before
+        assert self.snapshot(tables) != before, sql
         self.undo(applied)
-        assert self.snapshot(tables) == before
+        assert self.snapshot(tables) == before, sql
         return preview
 
 

@@ -91,7 +91,7 @@ class _Rehearsal:
         self.step = Step(write)
         read = [each.table for each in write.references if each is not write.target or write.assignments]
         earlier = {name for table in read for row in overlay.live(table) for name in row.unknown}
-        self.unknowns = Unknowns(write, earlier) if write.event != "delete" else None
+        self.unknowns = Unknowns(write, earlier)
         self.assigned = frozenset(name for name, _ in write.assignments)
 
     def delete(self) -> None:
@@ -107,7 +107,6 @@ class _Rehearsal:
 
     def insert(self) -> None:
         self._require_bounded_source()
-        assert self.unknowns
         self.step.numbered = self.unknowns.numbered
         unknown_key = self.unknowns.inserted & set(self.table.key)
         if unknown_key and not self.session.has_returning and not unknown_key & self.unknowns.numbered:
@@ -205,7 +204,6 @@ class _Rehearsal:
         return list(dict.fromkeys(found))
 
     def _record(self, content: Sequence[Row], results: Sequence[tuple[int | None, Image]], matched: set[Row]) -> None:
-        assert self.unknowns
         table, step = self.table, self.step
         kept = {content[number]: image for number, image in results if number is not None}
         removed = {table.key_of(row.current): row for row in content if row not in kept and row.current}

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from sqlglot import exp
 
 from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.tables import Event, Inexact, Table, Trigger
+from foureyes_tools.sql.changes.tables import Column, Event, Inexact, Table, Trigger
 from foureyes_tools.sql.changes.writes import Write
 
 _UNREPEATABLE = re.compile(
@@ -82,7 +82,9 @@ class Unknowns:
                 raise Inexact(f"Only some of its rows give {name} a value. Insert those in a statement of their own.")
             if column.serial and all(defaulted):
                 self.numbered.add(name)
-            if (column.unknown_default and (not values or any(defaulted))) or any(map(self._is_unknown, values)):
+            if (column.unknown_default and (not values or any(defaulted))) or any(
+                self._is_unknown(v, column) for v in values
+            ):
                 unknown.add(name)
         by_triggers = set_by_triggers(self._write.session, self._table, "insert")
         return self._table.derived_from(unknown | self.numbered | by_triggers)
@@ -98,7 +100,7 @@ class Unknowns:
                 for each in value.find_all(exp.Anonymous, exp.Column)
             )
             in_order = self._write.session.assigns_in_order and read & unknown
-            if defaulted or self._is_unknown(value) or in_order or (proposed and read & self.inserted):
+            if defaulted or self._is_unknown(value, column) or in_order or (proposed and read & self.inserted):
                 unknown.add(name)
         return unknown
 
@@ -107,7 +109,9 @@ class Unknowns:
         zero = self._write.session.target.dialect == "mysql" and isinstance(value, exp.Literal) and value.name == "0"
         return zero or isinstance(value, exp.Null)
 
-    def _is_unknown(self, value: exp.Expr) -> bool:
+    def _is_unknown(self, value: exp.Expr, column: Column | None) -> bool:
+        if isinstance(value, exp.Literal) and column and not column.type.startswith(("date", "time")):
+            return False  # 'today' is only a word, unless a date is expected.
         return any(self._is_source(node) for node in _outside_filters(value))
 
     def _is_source(self, node: exp.Expr) -> bool:
@@ -121,6 +125,8 @@ class Unknowns:
         return isinstance(node, exp.Func) and _is_clock(node)
 
     def _require_traceable(self, values: Sequence[exp.Expr]) -> None:
+        if not values:
+            return
         traced = {id(node) for value in values for node in value.walk()}
         for query in self._write.tree.find_all(exp.Select, exp.Values):
             for node in (node for each in query.expressions for node in _outside_filters(each)):

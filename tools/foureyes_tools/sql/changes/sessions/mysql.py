@@ -214,6 +214,8 @@ class MySQLSession(Session):
         except pymysql.Error as error:
             if self.is_missing_table(error):
                 return None
+            if self.trouble(error) == "read only":
+                return Table(table_id, sql, flaw="is a view that writes", is_view=True, transactional=False)
             if error.args[0] not in _DENIED:
                 raise
             # It may be a view, whose definition needs a grant of its own.
