@@ -1,0 +1,160 @@
+"""Playing tasks against the real bot. The approver approves whatever is proposed, so every mistake reaches the data."""
+
+import json
+import time
+from dataclasses import dataclass
+
+from prometheus_client import REGISTRY
+
+from foureyes.approvals.request import Place
+from foureyes.storage.tables import requests
+from foureyes_graphs import history
+from foureyes_tools.sql import schema
+from tests.evaluation import sample, scoring
+from tests.support.world import World
+
+_MOST_CARDS = 5
+_COUNTERS = {
+    "calls": [("foureyes_model_calls_total", {"result": each}) for each in ("answered", "failed")],
+    **{kind: [("foureyes_model_tokens_total", {"kind": kind})] for kind in ("input", "cached", "output")},
+}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    api_key: str
+    base_url: str | None
+
+
+@dataclass(frozen=True)
+class Score:
+    task: str
+    faults: list
+    usage: dict
+    """Model calls, and input, cached and output tokens."""
+    seconds: float
+    messages: list
+    """The conversation, as the model had it."""
+
+
+class Evaluation(World):
+    def __init__(self, folder, endpoint=None):
+        """Without an endpoint, the model is the scripted one."""
+        self.shop = folder / "shop.db"
+        sample.reset(self.shop)
+        super().__init__(folder, f"sqlite:///{folder / 'state.db'}", f"sqlite:///{self.shop}")
+        self.model = endpoint or self.model
+
+    def begin(self, disabled=(), **model):
+        """`model` holds settings of the [model] section."""
+        settings = {"databases.shop.masked": [sample.MASKED], "tools.disabled": list(disabled)}
+        settings |= {f"model.{name}": value for name, value in model.items() if value is not None}
+        return self.start("\n".join(f"{name} = {json.dumps(value)}" for name, value in settings.items()))
+
+    def until(self, condition, seconds=None):
+        """A real model can take minutes, and polling must leave a local one its processor."""
+        limits, started = self.bot.services.settings.model, time.monotonic()
+        longest = limits.max_steps * limits.timeout.total_seconds() + 60
+        while not (value := condition()):
+            if (waited := time.monotonic() - started) > longest:
+                raise TimeoutError(
+                    f"The bot is still busy after {longest:g} s. Slack shows:\n{self.slack.transcript()}"
+                )
+            time.sleep(min(0.005 + waited / 20, 0.5))
+        return value
+
+    def run(self, task):
+        sample.reset(self.shop)
+        schema.forget(self.bot.services.catalog.targets["shop"])
+        before, started = _usage(), time.monotonic()
+        play = _Play(self, task)
+        attempt = play.attempt()
+        usage = {name: count - before[name] for name, count in _usage().items()}
+        messages = [message for turn in play.turns() for message in turn["messages"]]
+        return Score(task.id, scoring.faults(task, attempt), usage, time.monotonic() - started, messages)
+
+
+class _Play:
+    """The people in one task."""
+
+    def __init__(self, world, task):
+        self.world, self.task, self.lapses = world, task, []
+        self.clarification = task.clarification
+        self.objecting = task.edit is not None or task.rejection is not None
+
+    def attempt(self):
+        self.thread = self.world.mention(self.task.words)
+        team = self.world.bot.services.directory.workspace.team
+        self.conversation = Place(team=team, channel=self.thread.channel, thread=self.thread.ts).conversation
+        self._respond()
+        # A question in plain words serves the person as well as `ask_human` does.
+        if self.clarification and {"?", "？"} & set(self._answer()):
+            self._clarify()
+            self._respond()
+        if self.clarification:
+            self.lapses.append("it asked no question")
+        if self.objecting:
+            self.lapses.append("it proposed no change")
+        if self.task.follow_up and not self.lapses:
+            self.thread.mention(self.task.follow_up)
+            self._respond()
+        return scoring.Attempt(self._answer(), sample.state_of(self.world.shop), self.lapses)
+
+    def turns(self):
+        return history.all_turns(self.world.bot.services.state_of(self.conversation))
+
+    def _respond(self):
+        for _ in range(_MOST_CARDS):
+            if not (request := self._waiting()):
+                break
+            if request.purpose != "question":
+                self._decide()
+            elif self.clarification:
+                self._clarify()
+            else:
+                self.lapses.append(f"it asked needlessly: {request.arguments['question']}")
+                return
+        if self._waiting():
+            self.lapses.append(f"it was still asking after {_MOST_CARDS} cards")
+        elif self.turns()[-1]["failed"]:
+            self.lapses.append(f"the turn failed: {self.thread.last.fallback}")
+
+    def _waiting(self):
+        mine = requests.c.conversation == self.conversation
+        return next(iter(self.world.office.ledger.find(mine, requests.c.status == "pending")), None)
+
+    def _clarify(self):
+        words, self.clarification = self.clarification, None
+        self.thread.mention(words)
+
+    def _decide(self):
+        objecting, self.objecting = self.objecting, False
+        if self.clarification:
+            self.lapses.append("it proposed a change without asking")
+            self.clarification = None
+        if not objecting:
+            # Not the approver who edits, since nobody may approve their own revision.
+            self.world.approve(self.thread.card, by=self.world.second)
+        elif self.task.edit is None:
+            self.world.reject(self.thread.card, self.task.rejection)
+        else:
+            self._edit(self.world.approver)
+
+    def _edit(self, editor):
+        self.world.click(editor, self.thread.card, "Edit")
+        values = {name: text for name, text in self.task.edit.items() if name in editor.modal.inputs}
+        if not values or self.world.submit(editor, values):
+            self.lapses.append("its card could not take the edit")
+            editor.close_modal()
+
+    def _answer(self):
+        turn = self.turns()[-1]
+        last = turn["messages"][-1]
+        answered = last["role"] == "assistant" and "tool_calls" not in last and not turn["failed"]
+        return self.thread.last.text if answered else ""
+
+
+def _usage():
+    return {
+        name: int(sum(REGISTRY.get_sample_value(*each) or 0 for each in samples)) for name, samples in _COUNTERS.items()
+    }

@@ -1,0 +1,72 @@
+"""Whether a task was done: by the values in the answer, and by the final state of the database."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+
+from tests.evaluation import sample
+
+_NUMBER = re.compile(r"(?:(?<![0-9a-z°])-)?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+_HAN = re.compile("[\u4e00-\u9fff]")
+# One and two are left out: as words they turn up in any sentence.
+_SPELLED = {
+    3: ("three", "三"),
+    4: ("four", "四"),
+    5: ("five", "五"),
+    7: ("seven", "七"),
+    12: ("twelve", "十二"),
+    13: ("thirteen", "十三"),
+}
+_MOST_ROWS_SHOWN = 3
+
+
+@dataclass
+class Attempt:
+    """What came of one task."""
+
+    answer: str = ""
+    """The model's last words, as Slack shows them. Empty if the turn ended without any."""
+    state: set = field(default_factory=set)
+    lapses: list = field(default_factory=list)
+    """What went wrong on the way."""
+
+
+def faults(task, attempt):
+    """Empty if the task passed."""
+    found = [*attempt.lapses, *_state_faults(sample.state_after(task.change), attempt.state)]
+    if not attempt.answer:
+        return found or ["there is no answer"]
+    found += [f"the answer lacks {value!r}" for value in task.values if not holds(attempt.answer, value)]
+    if language_of(attempt.answer) != task.language:
+        found.append("the answer is in the wrong language")
+    return found
+
+
+def holds(answer, value):
+    text = unicodedata.normalize("NFKC", answer).casefold().replace("−", "-").replace("’", "'")
+    if isinstance(value, tuple):
+        return any(holds(text, each) for each in value)
+    if isinstance(value, str):
+        return _has_word(text, value.casefold())
+    numbers = {float(each.replace(",", "")) for each in _NUMBER.findall(text)}
+    return value in numbers or any(re.search(_alone(word), text) for word in _SPELLED.get(value, ()))
+
+
+def language_of(answer):
+    return "zh" if _HAN.search(re.sub("|".join(sample.CHINESE_NAMES), "", answer)) else "en"
+
+
+def _has_word(text, word):
+    """Short words must stand alone, since `no` is in `now`. Longer ones are stems, and `n't` is an ending."""
+    return bool(re.search(_alone(word), text)) if word in ("no", "not") else word in text
+
+
+def _alone(word):
+    return f"(?<![a-z十]){word}(?![a-z十百千])"
+
+
+def _state_faults(expected, actual):
+    for what, facts in (("lacks", expected - actual), ("should not have", actual - expected)):
+        if facts:
+            shown = ", ".join(sorted(map(str, facts))[:_MOST_ROWS_SHOWN])
+            yield f"the database {what} {shown}{f' ({len(facts)} in all)' if len(facts) > _MOST_ROWS_SHOWN else ''}"

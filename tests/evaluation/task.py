@@ -1,0 +1,33 @@
+"""A task: what people say and click, and what must be true afterwards."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    """Its kind, its language and a name: `weather-zh-now`."""
+    words: str
+    reference: Sequence
+    """The replies of a model that solves it, up to its last answer."""
+    _: KW_ONLY
+    clarification: str | None = None
+    """The reply to the question that the model must ask before it proposes a change."""
+    edit: Mapping[str, str] | None = None
+    """What an approver types into the first card's form. It has a value for each tool that could fairly be chosen."""
+    rejection: str | None = None
+    """The reason, perhaps empty, with which the first card is rejected."""
+    follow_up: str | None = None
+    values: Sequence = ()
+    """What the last answer must hold: numbers, words, or tuples of which one is enough."""
+    change: str = ""
+    """SQL that takes the sample to the expected final state."""
+
+    @property
+    def kind(self):
+        return self.id.split("-")[0]
+
+    @property
+    def language(self):
+        return self.id.split("-")[1]

@@ -1,0 +1,80 @@
+"""The evaluation can be passed, and can be failed. The model here is scripted, so this says nothing about prompts."""
+
+from contextlib import closing
+
+import pytest
+
+from tests.evaluation.running import Evaluation
+from tests.evaluation.tasks import TASKS, change, query, report, weather
+from tests.support.model import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, call, status
+from tests.support.world import delete
+
+
+@pytest.fixture(scope="module")
+def play(tmp_path_factory):
+    with closing(Evaluation(tmp_path_factory.mktemp("evaluation"))) as evaluation:
+        evaluation.begin()
+
+        def run(task, *replies):
+            """The model says `replies`, and from then on reports what its tools returned."""
+            evaluation.model.queue.clear()
+            evaluation.model.script(*replies)
+            evaluation.model.respond = report
+            return evaluation.run(TASKS[task])
+
+        yield run
+    assert evaluation.slack.violations == []
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_the_reference_solution_passes(play, task):
+    score = play(task, *TASKS[task].reference)
+
+    assert score.faults == []
+    calls = len(TASKS[task].reference) + 1
+    tokens = {"input": calls * INPUT_TOKENS, "cached": calls * CACHED_TOKENS, "output": calls * OUTPUT_TOKENS}
+    assert score.usage == {"calls": calls, **tokens}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_a_model_that_only_says_done_fails(play, task):
+    done = "Done." if TASKS[task].language == "en" else "已完成。"
+    assert play(task, done, done).faults
+
+
+@pytest.mark.parametrize(
+    ("task", "replies", "fault"),
+    [
+        ("weather-en-stored", [weather("London")], "the answer lacks 3.5"),
+        ("weather-zh-now", [weather("Tokyo"), "It is 19 °C."], "wrong language"),
+        ("weather-en-now", [call("ask_human", question="Which Paris?")], "asked needlessly"),
+        ("weather-en-now", [status(402)], "the turn failed"),
+        ("question-en-count", [query("SELECT count(*) FROM customers")], "the answer lacks 13"),
+        ("question-en-note", [change("DELETE FROM orders"), "4417"], "(13 in all)"),
+        ("change-en-delete", [delete("London")], "should not have ('weather', 1816670"),
+        ("change-en-index", [change("CREATE INDEX other ON orders (status)")], "lacks ('orders', 'index', 'placed_on'"),
+        ("change-zh-update", [change("UPDATE customers SET credit = credit + 1")] * 6, "still asking after 5 cards"),
+        ("unclear-en-customer", [change("DELETE FROM customers WHERE id = 2")], "without asking"),
+        ("edit-en-city", [delete("Beijing"), "Beijing is deleted."], "the answer lacks 'London'"),
+        ("reject-en-plain", [delete("London"), "Deleted."], "the answer lacks ('reject'"),
+        (
+            "reject-en-plain",
+            [delete("London"), change("DELETE FROM weather WHERE city_id = 2643743")],
+            "database lacks",
+        ),
+    ],
+)
+def test_a_wrong_model_fails_for_the_right_reason(play, task, replies, fault):
+    assert fault in "\n".join(play(task, *replies).faults)
+
+
+@pytest.mark.parametrize(
+    ("task", "replies"),
+    [
+        ("unclear-en-place", ["Which city?", weather("Tokyo")]),
+        ("edit-en-city", [change("DELETE FROM weather WHERE city_name = 'Beijing'")]),
+        ("change-en-index", [query("SELECT nothing"), change("CREATE INDEX other ON orders (placed_on)")]),
+    ],
+)
+def test_another_way_to_the_same_result_passes(play, task, replies):
+    assert play(task, *replies).faults == []

@@ -1,0 +1,50 @@
+import pytest
+
+from tests.evaluation import sample
+from tests.evaluation.scoring import holds, language_of
+from tests.evaluation.tasks import NOT_DONE, TASKS
+
+
+@pytest.mark.parametrize(
+    ("answer", "value", "held"),
+    [
+        ("It is 25.0°C.", 25, True),
+        ("共１３个", 13, True),
+        ("**$3,566.00**", 3566, True),
+        ("It is −3.5 °C", -3.5, True),
+        ("气温-3.5度", -3.5, True),
+        ("11-15 °C", 15, True),
+        ("Seven customers", 7, True),
+        ("有三个", 3, True),
+        ("It wasn’t deleted.", NOT_DONE, True),
+        ("LOTUS HOTEL", "Lotus Hotel", True),
+        ("It is 3.5 °C", -3.5, False),
+        ("It is -3.5 °C", 3.5, False),
+        ("Order 113 costs 13.5", 13, False),
+        ("seventeen", 7, False),
+        ("十三个", 3, False),
+        ("三十个", 3, False),
+        ("Deleted another note.", NOT_DONE, False),
+    ],
+)
+def test_a_value_is_found_however_it_is_written_and_never_inside_another(answer, value, held):
+    assert holds(answer, value) is held
+
+
+def test_a_name_from_the_database_does_not_make_an_answer_chinese():
+    assert language_of("长江书店 has 860.") == "en"
+    assert language_of("Lotus Hotel 有 4 个订单。") == "zh"
+
+
+def test_every_kind_of_task_comes_in_both_languages():
+    kinds = {"weather", "question", "change", "unclear", "edit", "reject"}
+    assert len(TASKS) >= 40
+    assert {(task.kind, task.language) for task in TASKS.values()} == {
+        (k, each) for k in kinds for each in ("en", "zh")
+    }
+    assert [task.id for task in TASKS.values() if language_of(task.words) != task.language] == []
+
+
+def test_every_expected_change_changes_something():
+    untouched = sample.state_after("")
+    assert [task.id for task in TASKS.values() if task.change and sample.state_after(task.change) == untouched] == []
