@@ -55,7 +55,7 @@ def _run_mysql(url, script):
     script = re.sub(r"^DELIMITER .*$", "", script, flags=re.MULTILINE)
     script = re.sub(r"(;;|//|\$\$)$", ";", script, flags=re.MULTILINE)
     place = url.translate_connect_args(username="user")
-    with pymysql.connect(**place, charset="utf8mb4", client_flag=CLIENT.MULTI_STATEMENTS) as connection:
+    with pymysql.connect(**place, ssl_disabled=True, client_flag=CLIENT.MULTI_STATEMENTS) as connection:
         cursor = connection.cursor()
         cursor.execute(script.strip())
         while cursor.nextset():

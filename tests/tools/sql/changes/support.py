@@ -54,7 +54,8 @@ class Database:
     @cached_property
     def admin(self):
         """Pooled, because connecting takes longer than most statements here."""
-        return create_engine(self.url, isolation_level="AUTOCOMMIT")
+        options = {"ssl_disabled": True} if self.is_mysql else {}
+        return create_engine(self.url, isolation_level="AUTOCOMMIT", connect_args=options)
 
     def drop(self):
         # Looking for foreign keys takes MariaDB longer with every table on the server.

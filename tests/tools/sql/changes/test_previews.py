@@ -103,7 +103,8 @@ def test_partial_and_expression_indexes_and_deferred_keys(empty):
 def test_keys_match_by_collation(empty):
     empty.create("""
         CREATE TABLE tags (name VARCHAR(9) PRIMARY KEY);
-        CREATE TABLE uses (id INT PRIMARY KEY, tag VARCHAR(9), FOREIGN KEY (tag) REFERENCES tags (name) ON DELETE CASCADE);
+        CREATE TABLE uses (
+            id INT PRIMARY KEY, tag VARCHAR(9), FOREIGN KEY (tag) REFERENCES tags (name) ON DELETE CASCADE);
         INSERT INTO tags VALUES ('Red'); INSERT INTO uses VALUES (1, 'RED')""")
 
     empty.round_trip("INSERT INTO uses VALUES (2, 'red')")
@@ -194,7 +195,8 @@ def test_masked_values_reach_neither_the_preview_nor_its_plan(shop):
 def test_a_stale_schema_cannot_make_a_preview_wrong(shop):
     assert counts(shop.preview("DELETE FROM notes WHERE id = 1")) == {("notes", "delete", False): 1}
     shop.create("""
-        CREATE TABLE stars (id INT PRIMARY KEY, note_id INT, FOREIGN KEY (note_id) REFERENCES notes (id) ON DELETE CASCADE);
+        CREATE TABLE stars (
+            id INT PRIMARY KEY, note_id INT, FOREIGN KEY (note_id) REFERENCES notes (id) ON DELETE CASCADE);
         INSERT INTO stars VALUES (1, 1)""")
 
     assert counts(shop.preview("DELETE FROM notes WHERE id = 1"))["stars", "delete", True] == 1

@@ -71,7 +71,7 @@ MYSQL = {
     },
 }
 STANDARD = {
-    "UPDATE orders AS o SET status = c.name FROM customers c WHERE c.id = o.customer_id AND c.id = 1 RETURNING status": {
+    "UPDATE orders AS o SET status = c.name FROM customers c WHERE c.id = o.customer_id AND c.id = 1 RETURNING 1": {
         (O, "update", False): 2
     },
     "UPDATE customers SET (name, visits) = ('T', 2) WHERE email IS NOT DISTINCT FROM NULL": {(C, "update", False): 1},

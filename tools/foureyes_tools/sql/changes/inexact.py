@@ -136,7 +136,8 @@ def _touches(session: Session, written: Sequence[tuple[Statement, Sequence[Table
     reached: dict[str | None, list[Kind]] = {}
     for statement, tables in written:
         named = [table.name for table in tables] if statement.category == "write" else statement.tables
-        for name in named or statement.tables or [None]:
+        names: Sequence[str | None] = named or statement.tables
+        for name in names or [None]:
             kinds.setdefault(name, []).extend(statement.kinds)
         for table in tables:
             with suppress(Inexact):

@@ -35,8 +35,8 @@ class Column:
     """The server numbers it."""
     unknown_default: bool = False
     """Its default is a clock value, or differs from one call to the next."""
-    on_update: bool = False
     large: bool = False
+    on_update: bool = False
     listed: bool = True
     """An INSERT without a column list gives it a value."""
     referable: bool = True

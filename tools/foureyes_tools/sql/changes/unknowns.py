@@ -96,7 +96,7 @@ class Unknowns:
             defaulted = column and _is_default(value) and (column.unknown_default or column.serial)
             read = self._table.named(each.name for each in value.find_all(exp.Identifier))
             proposed = any(
-                isinstance(each, exp.Anonymous) or (each.table and each.table != self._write.target.node.alias_or_name)
+                isinstance(each, exp.Anonymous) or each.text("table") not in ("", self._write.target.node.alias_or_name)
                 for each in value.find_all(exp.Anonymous, exp.Column)
             )
             in_order = self._write.session.assigns_in_order and read & unknown

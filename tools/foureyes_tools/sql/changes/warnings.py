@@ -29,7 +29,8 @@ def about_steps(session: Session, steps: Sequence[Step]) -> Iterator[str]:
         if len(steps) > 1 and not step.effects:
             yield f"Statement {number} changes nothing."
         elif step.spared:
-            yield f"It also matches {display.count_of(len(step.spared))} of {step.write.table.name} with no value to change."
+            spared = display.count_of(len(step.spared))
+            yield f"It also matches {spared} of {step.write.table.name} with no value to change."
         for table in dict.fromkeys(each.row.table for each in step.effects.values() if may_have_children(each)):
             yield from session.blind_spots(table)
 

@@ -188,7 +188,7 @@ class MySQLSession(Session):
         account, database = f"{self.text(user)}@{self.text(host)}", self.quote(self._database)
         needs = {
             "SELECT": "It cannot read every table, so cascades may go unseen.",
-            "CREATE TEMPORARY TABLES": "It cannot create temporary tables, so inserts and updates have no exact preview.",
+            "CREATE TEMPORARY TABLES": "It cannot create temporary tables, so inserts and updates are inexact.",
             "TRIGGER": "It cannot read triggers, so cards cannot say what they do.",
         }
         problems = [
@@ -234,7 +234,7 @@ class MySQLSession(Session):
             f"AND unique_constraint_schema = {self._schema_of(table)}"
         )
         keys: list[ForeignKey] = []
-        for schema, name in sorted(found):
+        for schema, name in sorted(map(tuple, found)):
             child = self.require_table(TableId(schema, name))
             if not child.readable:
                 raise Inexact(f"{name} refers to {table.name}, and this account cannot read its definition.")

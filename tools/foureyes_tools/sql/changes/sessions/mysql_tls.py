@@ -21,7 +21,7 @@ def reuse_tls_context(engine: Engine) -> None:
             event.listen(engine, "do_connect", _connect)
 
 
-class _Connection(pymysql.Connection):  # type: ignore[type-arg]
+class _Connection(pymysql.Connection):
     def _create_ssl_ctx(self, options: Any) -> Any:
         return super()._create_ssl_ctx(options) if options else _unverified()  # type: ignore[misc]
 

@@ -190,7 +190,7 @@ class PostgresSession(Session):
         )[0]
         problems = []
         if not has_temporary:
-            problem = "It cannot create temporary tables, so inserts and updates have no exact preview."
+            problem = "It cannot create temporary tables, so inserts and updates are inexact."
             problems.append(Problem(problem, f"GRANT TEMPORARY ON DATABASE {database} TO {account};"))
         if not self.can_keep_receipts():
             fix = f"{receipts_ddl};\nGRANT SELECT, INSERT, UPDATE ON {RECEIPTS} TO {account};"
@@ -225,7 +225,7 @@ class PostgresSession(Session):
             "has rules that rewrite statements": has_rules,
             "is a partition or has tables that inherit from it": inherits,
         }
-        columns = {row[0]: Column(*row[:6], large=row[6]) for row in self._about(_COLUMNS, sql)}
+        columns = {row[0]: Column(*row) for row in self._about(_COLUMNS, sql)}
         uniques = [
             Unique(expressions, names if immediate and not where and len(names) == len(expressions) else (), where)
             for expressions, names, where, immediate in self._about(_UNIQUES, sql)

@@ -47,7 +47,8 @@ class SQLiteSession(Session):
     def check(self, statement: Statement, *, plain: bool) -> None:
         if statement.category != "admin":  # Some pragmas take effect as they are compiled.
             with self.writable():
-                self.run(f"EXPLAIN {statement.text}")
+                # Not fetched: the listing shows a blob as text, which the driver cannot decode.
+                self.connection.execute(f"EXPLAIN {statement.text}").close()
 
     def read(self, column: Column, reference: str) -> str:
         return reference
