@@ -59,6 +59,7 @@ def counted(number: int, noun: str) -> str:
 
 _PEOPLE_ADVICE = "a Slack member id (U…, under Profile > Copy member ID) or a user group id (S…)"
 Listed = BeforeValidator(_listed)
+AnyCase = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Duration = Annotated[timedelta, BeforeValidator(duration)]
 DurationOrNever = Annotated[timedelta | None, BeforeValidator(_duration_or_never)]
 Word = Annotated[str, matching(r"\S(.*\S)?", "one line of text")]

@@ -73,9 +73,9 @@ def parse(written: dict[str, Any], path: Path, environment: Mapping[str, str]) -
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
-    names = sorted(known)
+    names = {each.lower(): each for each in sorted(known)}
     close = get_close_matches(name.lower(), names, n=1)
-    return f"Did you mean {close[0]}?" if close else f"The choices are: {', '.join(names) or 'none'}."
+    return f"Did you mean {names[close[0]]}?" if close else f"The choices are: {', '.join(names.values()) or 'none'}."
 
 
 def _needs_mending(path: Path, problems: Iterable[str]) -> SettingsError:
@@ -91,6 +91,7 @@ def _toml_hint(text: str, error: tomllib.TOMLDecodeError) -> str:
         "“”‘’": 'That line holds curly quotes; use straight ones (").',
         "\xa0\u3000\u200b\ufeff": "That line holds a non-breaking or invisible space; type it again.",
         "＝，［］": "That line holds full-width punctuation; use = , [ and ].",
+        "`": "That line holds backticks; remove them.",
         "\\": "Put a Windows path in single quotes, or write it with /.",
     }
     found = [hint for marks, hint in hints.items() if any(mark in line for mark in marks)]

@@ -21,6 +21,7 @@ from sqlalchemy.exc import ArgumentError
 from foureyes.approvals.policy import Policy
 from foureyes.values import (
     PLACEHOLDER,
+    AnyCase,
     Channel,
     Channels,
     Duration,
@@ -116,7 +117,7 @@ class Model(Section):
 
 
 class Weather(Section):
-    provider: Literal["openweather", "open-meteo"] | None = None
+    provider: Annotated[Literal["openweather", "open-meteo"], AnyCase] | None = None
     base_url: Annotated[Word, AfterValidator(_web_address)] | None = None
     database: Word | None = None
 
@@ -184,8 +185,8 @@ class Retention(Section):
 
 
 class Log(Section):
-    level: Literal["debug", "info", "warning", "error"] = "info"
-    format: Literal["json", "text"] = "json"
+    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+    format: Annotated[Literal["json", "text"], AnyCase] = "json"
 
 
 @dataclass(frozen=True)
