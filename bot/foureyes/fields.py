@@ -71,8 +71,8 @@ def _field(name: str, part: Mapping[str, Any], schema: Mapping[str, Any]) -> Fie
         kind = "choice"
     elif shape.get("format") == "date":
         kind = "date"
-    # A Decimal is a number or a string with a pattern. Any other mixture is typed as text.
-    elif others and kind != "json" and not (kind == "number" and "pattern" in others[0]):
+    # A Decimal's schema is a number or a string. Any other mixture is typed as text.
+    elif others and kind not in ("json", "number"):
         kind = "text"
     return Field(
         name,

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from foureyes.cli import main
+from foureyes.playground.standin import NotAcked
 from tests.support.servers import run_sql
 
 
@@ -65,7 +66,7 @@ def test_a_vote_whose_audit_entry_cannot_be_written_does_not_count(world, monkey
     thread = world.start().command("sql UPDATE customers SET balance = 0 WHERE id = 1")
     with monkeypatch.context() as patch:
         patch.setattr("foureyes.approvals.audit.link", lambda *_: None)
-        with pytest.raises(Exception, match="500"):
+        with pytest.raises(NotAcked):
             world.approver.click(thread.card, "Approve")
     world.idle()
 

@@ -20,7 +20,8 @@ from foureyes_tools import Preview, guarded, read_only
 LOG = Path(__file__).with_name("ran.txt")
 
 @guarded(risk="high")
-def plan(name: str, count: int, price: Decimal, urgent: bool, size: Literal["s", "l"], day: date, note: str | None = None):
+def plan(name: str, count: int, price: Decimal, urgent: bool, size: Literal["s", "l"], day: date,
+         note: str | None = None):
     """Plan something."""
     return Preview(f"Plan {name}", after={"count": count, "note": note})
 
@@ -142,3 +143,8 @@ def test_a_langchain_tool_is_high_risk_unless_listed_and_built_ins_switch_off(wo
 def test_a_broken_module_stops_start_up(small_world, source, said):
     with pytest.raises(SettingsError, match=said):
         with_module(small_world, source)
+
+
+def test_the_docs_show_the_example_as_it_is():
+    shown = (EXAMPLE.parents[1] / "docs" / "tools.md").read_text().split("```python\n")[1].split("```")[0]
+    assert shown in EXAMPLE.read_text()

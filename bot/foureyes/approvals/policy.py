@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, model_validator
 
-from foureyes.values import Approvers, Channel, DurationOrNever, Listed, Section, Word, Words
+from foureyes.values import AnyCase, Approvers, Channel, DurationOrNever, Listed, Section, Word, Words
 from foureyes_tools import Kind, Touch
 
 DEFAULTS = "the defaults"
@@ -17,8 +17,8 @@ class Rule(Section):
     tool: Words | None = Field(default=None, min_length=1)
     database: Words | None = Field(default=None, min_length=1)
     table: Words | None = Field(default=None, min_length=1)
-    kind: Annotated[tuple[Kind, ...], Listed] | None = Field(default=None, min_length=1)
-    risk: Literal["low", "high"] | None = None
+    kind: Annotated[tuple[Annotated[Kind, AnyCase], ...], Listed] | None = Field(default=None, min_length=1)
+    risk: Annotated[Literal["low", "high"], AnyCase] | None = None
     min_rows: NonNegativeInt | None = None
     max_rows: NonNegativeInt | None = None
     exact: StrictBool | None = None
@@ -76,6 +76,15 @@ class Terms(BaseModel, frozen=True):
     @property
     def automatic(self) -> bool:
         return self.denied_by is None and not any(each.required for each in self.requirements)
+
+    @property
+    def strictest(self) -> list[Requirement]:
+        """The requirements that ask for votes, without those that meeting another one meets too."""
+        kept: list[Requirement] = []
+        for each in sorted(self.requirements, key=lambda each: (-each.required, len(each.approvers))):
+            if each.required and not any(set(other.approvers) <= set(each.approvers) for other in kept):
+                kept.append(each)
+        return kept
 
     @property
     def approvers(self) -> list[str]:

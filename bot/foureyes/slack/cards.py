@@ -56,10 +56,10 @@ def _origin(request: Request, preview: Preview) -> Iterator[Block]:
     yield blocks.context(asked, *([blocks.plain(blocks.clip(f"Database {where}", 300))] if where else []))
     said = []
     # A typed statement is not shown twice, unless an edit has replaced it.
-    if request.purpose == "call" and (
-        request.by_model or not preview.statement or preview.statement not in request.words
-    ):
-        said.append(blocks.quote(blocks.clip(request.words, 500)))
+    is_typed = not request.by_model and (request.undoes or (preview.statement and preview.statement in request.words))
+    if request.purpose == "call" and (request.edited_by or not is_typed):
+        first = [span("First asked: ", "italic")] if request.edited_by else []
+        said.append(words(*first, blocks.clip(request.words, 500), kind="quote"))
     reason = request.arguments.get("reason") if preview.statement and not request.undoes else None
     if reason and isinstance(reason, str):
         original = (request.superseded or [request.arguments])[0].get("reason")

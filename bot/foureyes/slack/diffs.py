@@ -23,7 +23,8 @@ def diff(preview: Preview, file_name: str, room: int) -> tuple[list[Block], list
         return [], []
     header, lines, total = _layout(preview, changes)
     table, shown, clipped = cells.fitted(header, lines, room, _MOST_LINES)
-    counts = blocks.clip(" · ".join(map(_count, changes)), 1500)
+    in_headline = len(changes) == 1 and f" {counted(len(changes[0].rows), 'row')} " in preview.summary
+    counts = "" if in_headline else blocks.clip(" · ".join(map(_count, changes)), 1500)
     drawn = [*([blocks.context(blocks.plain(counts))] if counts else []), *([table] if table else [])]
     if shown == total and not clipped and not counts.endswith("…"):
         return drawn, []

@@ -7,10 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from cachetools import TLRUCache
+from tenacity import Retrying, retry_if_exception_type, stop_before_delay, wait_fixed
 
 from foureyes.approvals.people import Refused, Roster, is_group
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
+from foureyes.storage.fence import current_claim
 
+_PATIENCE_SECONDS = 20
 _SECONDS = {"person": 60, "group": 10, "channel": 30, "dm": 86400}
 _OUTSIDER = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "is_app_user", "deleted")
 
@@ -99,7 +102,10 @@ class Directory:
         with self._lock:
             known = self._known.get((kind, name))
         if known is None:
-            known = fetch()
+            # A job can wait out a short fault. A click cannot, and is refused.
+            patience = stop_before_delay(_PATIENCE_SECONDS if current_claim.get() else 0)
+            passing = retry_if_exception_type(SlackUnavailable)
+            known = Retrying(retry=passing, stop=patience, wait=wait_fixed(1), reraise=True)(fetch)
             with self._lock:
                 self._known[kind, name] = known
         return known

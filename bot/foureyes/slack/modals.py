@@ -1,6 +1,7 @@
 """The modals: Edit, Reject, a tool's form and Branch."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -115,7 +116,7 @@ def _element(field: Field, text: str) -> Block:
         return {"type": "datepicker", **({"initial_date": text} if text else {})}
     prefill = {"initial_value": text} if text else {}
     # A number input takes no exponent.
-    if field.kind in ("integer", "number") and "e" not in text.lower():
+    if field.kind in ("integer", "number") and re.fullmatch(r"-?[\d.]*", text):
         return {"type": "number_input", "is_decimal_allowed": field.kind == "number", **prefill}
     multiline = field.name in _MULTILINE or "\n" in text or len(text) > 80
     return {"type": "plain_text_input", "multiline": multiline, **prefill}

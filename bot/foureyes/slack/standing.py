@@ -100,7 +100,9 @@ def _is_write(request: Request) -> bool:
 
 
 def _promises(request: Request, preview: Preview, scene: Scene) -> str:
-    if preview.no_undo:
+    if request.undoes:
+        undo = "An undo cannot be undone; ask for the change again instead."
+    elif preview.no_undo:
         undo = f"Cannot be undone. {blocks.clip(preview.no_undo, 400)}"
     else:
         undo = f"Can be undone for {spoken(scene.undo_for)}." if scene.undo_for else "Can be undone."
@@ -110,7 +112,7 @@ def _promises(request: Request, preview: Preview, scene: Scene) -> str:
 
 def _needs(request: Request, scene: Scene) -> str:
     lines = []
-    for each in [each for each in scene.terms.requirements if each.required][:5]:
+    for each in scene.terms.strictest[:5]:
         rule = "default policy" if each.rule == DEFAULTS else blocks.escape(blocks.clip(each.rule, 80))
         lines.append(f"*Needs {counted(each.required, 'approval')}* from {mentions(each.approvers)} ({rule})")
     if request.author != request.requester and not scene.self_approval:

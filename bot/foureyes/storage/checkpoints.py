@@ -3,10 +3,11 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import datetime
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -37,6 +38,13 @@ class _OnStore(BaseCheckpointSaver[str]):
     def __init__(self, store: Store) -> None:
         super().__init__(None)  # type: ignore[call-arg]
         self._store = store
+
+    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        found = super().get_tuple(config)
+        # Checkpoints sort by their writer's clock, so a replica that is behind waits, or its own would never be read.
+        while found and (behind := datetime.fromisoformat(found.checkpoint["ts"]).timestamp() - time.time()) > 0:
+            time.sleep(min(behind, 1))
+        return found
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""

@@ -1,0 +1,180 @@
+"""Whatever people and time do, nothing is applied without a valid quorum on that exact revision."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
+from itertools import count
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+
+from foureyes.approvals import applying, audit, decisions, freeze, gate, timers
+from foureyes.approvals.access import Access
+from foureyes.approvals.decisions import Click
+from foureyes.approvals.ledger import Ledger
+from foureyes.approvals.office import Office
+from foureyes.approvals.people import Roster
+from foureyes.approvals.policy import Policy
+from foureyes.approvals.request import Place
+from foureyes.storage.migrate import migrate
+from foureyes.storage.store import Store
+from foureyes_tools import Preview, ToolError, Touch, guarded
+from foureyes_tools.sql.target import parse_url
+
+REQUESTER, APPROVERS = "U0ASKER", ("U0ONE", "U0TWO", "U0THREE")
+PEOPLE = st.sampled_from((*APPROVERS, *APPROVERS, REQUESTER, "U0STRANGER"))
+MANY, LIFE = 3, 100
+slots = count()
+
+
+class NoJobs:
+    """The machine plays the jobs itself, at any moment and in any order."""
+
+    def resume(self, *_): ...
+    def set_timer(self, *_): ...
+    def wake(self): ...
+
+
+class Machine(RuleBasedStateMachine):
+    def __init__(self, store, seen):
+        super().__init__()
+        self.store, self.seen = store, seen
+        self.now, self.stock, self.frozen, self.applied = 0.0, 0, False, []
+        # The requester is in the group, which must not let their vote count.
+        self.group = {REQUESTER, *APPROVERS}
+
+    def require_member(self, user): ...
+
+    def roster(self, names, fresh=False):
+        return Roster({"S0GROUP": frozenset(self.group)})
+
+    def policy(self, required, self_approval):
+        rules = [{"min_rows": MANY, "required": required + 1}]
+        return Policy(
+            channel="C01",
+            approvers="S0GROUP",
+            required=required,
+            self_approval=self_approval,
+            rules=rules,
+            expires=f"{LIFE}s",
+        )
+
+    @initialize(required=st.integers(0, 2), self_approval=st.booleans())
+    def start(self, required, self_approval):
+        @guarded(risk="high")
+        def take(rows: int) -> Preview:
+            return Preview("Take", {"stock": self.stock}, {"rows": rows}, touches=[Touch("stock", ["update"], rows)])
+
+        take.apply(self.check_and_apply)
+        ledger, policy = Ledger(self.store, NoJobs(), lambda: self.now), self.policy(required, self_approval)
+        self.office = Office(ledger, policy, {"take": take}, Access({}, {}, self), self, None, timedelta(0))
+        freeze.set_frozen(self.office, "U0ONE", False)
+        self.ask(1)
+
+    def ask(self, rows):
+        place = Place(team="T", channel="C01", thread="1")
+        asking = gate.Asking(place, str(next(slots)), "call", "take", {"rows": rows}, REQUESTER, REQUESTER, "take")
+        self.id = gate.open_request(self.office, asking).id
+        self.rows, self.author, self.edited, self.ended, self.proposed = rows, REQUESTER, False, False, None
+        self.show()
+
+    def show(self):
+        """The machine's own account of the revision, kept apart from the ledger's."""
+        self.revision = self.office.ledger.get(self.id).revision
+        self.votes, self.shown_stock, self.shown_at = set(), self.stock, self.now
+
+    def check_and_apply(self, approved, rows):
+        policy = self.office.policy
+        required = policy.required + (rows >= MANY)
+        counted = self.votes & self.group - (set() if policy.self_approval else {REQUESTER})
+        others = (self.votes & (self.group | {REQUESTER})) - {self.author}
+        self.applied.append(
+            {
+                "once": not self.ended,
+                "as shown": (rows, self.stock) == (self.rows, self.shown_stock),
+                "not frozen": not self.frozen,
+                "quorum": len(counted) >= max(required, self.edited),
+                "four eyes": policy.self_approval or bool(others) or not (required or self.edited),
+            }
+        )
+        self.ended = True
+        self.seen["edited" if self.edited else "by votes" if self.votes else "automatic"] += 1
+
+    @rule(user=PEOPLE, stale=st.sampled_from([0, 0, 0, 1]))
+    def approve(self, user, stale):
+        with suppress(ToolError):
+            decisions.approve(self.office, Click(user, self.id, self.revision - stale))
+            if not stale and self.now < self.shown_at + LIFE:
+                self.votes.add(user)
+
+    @rule(users=st.permutations(APPROVERS))
+    def several_approve(self, users):
+        for user in users[:2]:
+            self.approve(user, 0)
+
+    @rule(user=PEOPLE, rows=st.integers(1, 4))
+    def edit(self, user, rows):
+        with suppress(ToolError):
+            decisions.edit(self.office, Click(user, self.id, self.revision), {"rows": rows}, "C01")
+            self.proposed = user, rows
+
+    @rule(user=PEOPLE, end=st.sampled_from([decisions.reject, decisions.cancel]))
+    def refuse(self, user, end):
+        with suppress(ToolError):
+            end(self.office, Click(user, self.id, self.revision))
+            self.ended = True
+
+    @rule()
+    def drift(self):
+        self.stock += 1
+
+    @rule(seconds=st.sampled_from([1, LIFE]), timer_fires=st.booleans())
+    def wait(self, seconds, timer_fires):
+        self.now += seconds
+        if timer_fires:
+            timers.fire(self.office.ledger, self.id, self.revision, chasing=True)
+
+    @rule(frozen=st.booleans())
+    def set_freeze(self, frozen):
+        freeze.set_frozen(self.office, "U0ONE", frozen)
+        self.frozen = frozen
+
+    @rule(required=st.integers(0, 2), self_approval=st.booleans(), leaves=st.booleans())
+    def change_policy(self, required, self_approval, leaves):
+        self.office = replace(self.office, policy=self.policy(required, self_approval))
+        self.group = {REQUESTER, *APPROVERS} - ({"U0THREE"} if leaves else set())
+
+    @rule(rows=st.integers(1, 2))
+    def run_job(self, rows):
+        applying.apply(self.office, self.id, read=str)
+        gate.revise(self.office, self.id)
+        request = self.office.ledger.get(self.id)
+        if request.revision != self.revision:
+            if self.proposed:
+                (self.author, self.rows), self.edited = self.proposed, True
+            self.show()
+        self.proposed = None
+        if not request.is_open:
+            self.ask(rows)
+
+    @rule()
+    def approve_and_run(self):
+        self.several_approve(APPROVERS)
+        self.run_job(1)
+
+    @invariant()
+    def every_apply_was_allowed(self):
+        assert all(all(checks.values()) for checks in self.applied), self.applied
+
+
+def test_nothing_is_applied_without_a_valid_quorum_on_its_revision(new_database):
+    store, seen = Store(parse_url(new_database("sqlite")), timedelta(seconds=30)), Counter()
+    migrate(store)
+
+    run_state_machine_as_test(lambda: Machine(store, seen), settings=settings(max_examples=60, stateful_step_count=40))
+
+    assert min(seen[way] for way in ("automatic", "by votes", "edited")) > 0
+    assert audit.verify(store).problem is None
+    store.close()
