@@ -1,0 +1,160 @@
+"""`foureyes demo`, run as a command."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from foureyes.playground import samples
+from tests.bot.playground.process import Demo, foureyes
+from tests.support.model import FakeModel, call
+from tests.support.servers import free_port, run_sql
+
+OWN_SETTINGS = """
+[state]
+url = "sqlite:///real-store.db"
+[databases.crm]
+url = "sqlite:///absent.db"
+users = ["U0SUPPORT"]
+channels = ["C0SUPPORT"]
+[approvals]
+channel = "C0CARDS"
+approvers = ["U0DBA"]
+"""
+
+
+def test_the_tour_passes_whatever_the_environment_holds_and_leaves_nothing_behind(tmp_path):
+    nowhere = f"http://127.0.0.1:{free_port()}"
+    environment = {
+        "TMPDIR": str(tmp_path),
+        "SLACK_BOT_TOKEN": "xoxb-real",
+        "SLACK_API_URL": nowhere,
+        "HTTPS_PROXY": nowhere,
+        "http_proxy": nowhere,
+        "FOUREYES_STATE__URL": f"sqlite:///{tmp_path}/real-store.db",
+        "FOUREYES_APPROVALS__REQUIRED": "0",
+    }
+
+    done = foureyes(tmp_path, "demo", "--tour", **environment)
+
+    assert (done.returncode, done.stderr) == (0, "")
+    steps = [line.partition(":")[0] for line in done.stdout.splitlines() if line[:1].isalpha() and ": " in line]
+    assert steps == ["Request", "Edit", "Approve", "Request", "Reject", "Update", "Approve", "Undo", "Approve"]
+    assert "All 8 checks passed" in done.stdout
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_tour_fails_when_a_delete_runs_unapproved(tmp_path):
+    script = """
+from foureyes import cli
+from foureyes.playground import samples
+samples.SETTINGS = samples.SETTINGS.replace("[approvals]", "[approvals]\\nrequired = 0")
+cli.main(["demo", "--tour"])
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, encoding="utf-8")
+
+    assert done.returncode == 1
+    assert "It is not true that nothing is deleted before a decision" in done.stderr
+
+
+def test_the_sample_shop_takes_commands_without_a_key_and_stops_on_ctrl_c(tmp_path, open_playground):
+    (tmp_path / ".env").write_text("SLACK_BOT_TOKEN=“xoxb-real”\nFOUREYES_APPROVALS__REQUIRED=0\n", encoding="utf-8")
+    temporary = tmp_path / "temporary"
+    temporary.mkdir()
+
+    with Demo(tmp_path, TMPDIR=str(temporary)) as demo:
+        page = open_playground(demo.url)
+        expect(page.notice).to_contain_text("commands only")
+        page.suggest("SELECT * FROM customers")
+        expect(page.thread.get_by_role("row").nth(1)).to_contain_text("Bakery")
+        expect(page.thread).not_to_contain_text("shop.example")
+
+        page.suggest("call credit_customer")
+        page.click("Open form")
+        page.submit({"customer_id": 2, "amount": 5})
+        expect(page.channel.get_by_role("button", name="1 reply")).to_have_count(2)
+
+        page.suggest(samples.ERASE)
+        card = page.thread.locator(".card")
+        expect(card).to_contain_text("Needs 2 approvals")
+        page.switch_to("Approver")
+        page.click("Approve")
+        expect(card).to_contain_text("Approved so far")
+        page.switch_to("Approver 2")
+        page.click("Approve")
+        expect(card).to_contain_text("Done.")
+        assert samples.ERASE in demo.export_audit_log()
+
+        before = demo.said
+        assert demo.interrupt() == 0
+    assert (before.count("\n"), demo.said.removeprefix(before).strip()) == (8, "Stopping.")
+    assert list(temporary.iterdir()) == []
+
+
+def test_a_key_in_dotenv_turns_on_plain_language(tmp_path, open_playground):
+    with FakeModel() as model:
+        model.script(call("query_weather_from_db", city_name="London"), "That row is sample data.")
+        (tmp_path / ".env").write_text(f"DEEPSEEK_API_KEY={model.api_key}\nDEEPSEEK_API_BASE={model.base_url}\n")
+        with Demo(tmp_path, "--port", "0") as demo:
+            page = open_playground(demo.url)
+            expect(page.notice).not_to_contain_text("commands only")
+            page.type("@foureyes what is stored for London?")
+            expect(page.thread).to_contain_text("That row is sample data.")
+        assert "not real weather" in model.requests[-1]["messages"][-1]["content"]
+
+
+def test_own_settings_change_the_real_database_and_never_the_real_store(tmp_path, open_playground):
+    crm = f"sqlite:///{tmp_path}/crm.db"
+    run_sql(crm, "CREATE TABLE leads (id INTEGER PRIMARY KEY, stage TEXT)", "INSERT INTO leads VALUES (1, 'new')")
+    with socket.create_server(("127.0.0.1", 0)) as real_bot:
+        (tmp_path / "team.toml").write_text(f"{OWN_SETTINGS}\n[server]\nport = {real_bot.getsockname()[1]}")
+        (tmp_path / ".env").write_text(f"FOUREYES_DATABASES__CRM__URL={crm}\n")
+
+        with Demo(tmp_path, "--config", "team.toml", "--port", "0") as demo:
+            page = open_playground(demo.url)
+            expect(page.notice).to_contain_text("Approved changes are real")
+            page.type("/ops sql UPDATE leads SET stage = 'won' WHERE id = 1")
+            expect(page.thread).to_contain_text("Needs 1 approval")
+            page.switch_to("Approver")
+            page.click("Approve")
+            expect(page.thread).to_contain_text("Done.")
+            assert demo.interrupt() == 0
+
+    assert run_sql(crm, "SELECT stage FROM leads") == [("won",)]
+    assert {each.name for each in tmp_path.iterdir() if each.stem != "crm"} == {".env", "team.toml"}
+
+
+@pytest.mark.parametrize("options", [[], ["--solo"]])
+def test_what_init_writes_can_be_tried_before_there_is_a_slack_app(tmp_path, open_playground, options):
+    crm = f"sqlite:///{tmp_path}/crm.db"
+    run_sql(crm, "CREATE TABLE leads (id INTEGER PRIMARY KEY)")
+    assert foureyes(tmp_path, "init", *options).returncode == 0
+
+    with Demo(tmp_path, "--config", "foureyes.toml", "--port", "0", FOUREYES_DATABASES__MAIN__URL=crm) as demo:
+        page = open_playground(demo.url)
+        page.type("/ops sql INSERT INTO leads VALUES (7)")
+        expect(page.thread).to_contain_text("Needs 1 approval")
+        page.switch_to("Approver")
+        page.click("Approve")
+        expect(page.thread).to_contain_text("Done.")
+
+    assert run_sql(crm, "SELECT id FROM leads") == [(7,)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--config", "foureyes.toml", "--tour"], "only on the sample shop"),
+        (["--config", "foureyes.toml"], "There is no foureyes.toml"),
+        (["--port", "{taken}"], "Choose another with --port"),
+    ],
+)
+def test_a_wrong_start_says_what_to_do(tmp_path, arguments, message):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        done = foureyes(tmp_path, "demo", *(each.format(taken=taken.getsockname()[1]) for each in arguments))
+
+    assert done.returncode == 1
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
