@@ -58,7 +58,10 @@ class Bot:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            self._start(stack)
+            try:
+                self._start(stack)
+            except DBAPIError as error:
+                raise self._store.unusable(error) from None
             self._stack = stack.pop_all()
         _log.info("started", replica=self._store.replica, port=self.port, socket_mode=self._socket is not None)
         return self
@@ -101,10 +104,7 @@ class Bot:
             ) from None
 
     def _prepare_databases(self) -> None:
-        try:
-            migrate(self._store)
-        except DBAPIError as error:
-            raise self._store.unusable(error) from None
+        migrate(self._store)
         # A database that is down must not keep the bot from starting. The tools try again.
         with suppress(ToolError):
             if "insert_weather_to_db" in self._catalog.tools:

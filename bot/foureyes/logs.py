@@ -43,16 +43,20 @@ def configure(level: str, as_json: bool, secrets: Iterable[str | None]) -> None:
     handler.setFormatter(
         formatter(foreign_pre_chain=shared, processors=[formatter.remove_processors_meta, scrub, renderer])
     )
+    # Not the logger "foureyes" itself: Bolt takes that one for its app, and resets its level at the first event.
+    ours = logging.getLogger("foureyes.log")
+    ours.setLevel(level.upper())
     structlog.configure(
         processors=[structlog.stdlib.filter_by_level, *shared, formatter.wrap_for_formatter],
-        logger_factory=structlog.stdlib.LoggerFactory(),
+        logger_factory=lambda: ours,
         wrapper_class=structlog.stdlib.BoundLogger,
     )
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
-    logging.getLogger("foureyes").setLevel(level.upper())
     for name in _LIBRARIES:
         library = logging.getLogger(name)
         library.handlers, library.propagate = [handler], False
         library.setLevel(logging.WARNING)
     for name in ("sqlglot", "waitress.queue"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    # Bolt warns at every start that it will not read SLACK_BOT_TOKEN itself, which reads as if the token were unused.
+    logging.getLogger("slack_bolt.App").addFilter(lambda record: "`token`" not in record.getMessage())

@@ -11,7 +11,7 @@ from foureyes.approvals import gate, quorum, timers
 from foureyes.approvals.ledger import Transaction
 from foureyes.approvals.office import Office, running
 from foureyes.approvals.request import Request
-from foureyes.storage.store import OUTAGES
+from foureyes.storage.store import OUTAGES, riding_out_outages
 from foureyes_tools import Approved, Drifted, GuardedTool, Outcome, OutcomeUnknown, Preview, ToolError, Unavailable
 from foureyes_tools.errors import Busy
 
@@ -159,18 +159,14 @@ def _is_frozen(office: Office, transaction: Transaction, request: Request) -> bo
     return not exempt and transaction.frozen_by() is not None
 
 
+@riding_out_outages
 def _settle(office: Office, request_id: int, step: Callable[[Transaction, Request], None]) -> Request:
     """Waits out a restart of the store, because without a receipt this process alone knows the outcome."""
-    for attempt in Retrying(retry=retry_if_exception(_is_outage), wait=wait_exponential(0.1, max=2)):
-        with attempt, office.ledger.change() as transaction:
-            request = transaction.get(request_id)
-            if request.status == "applying":
-                step(transaction, request)
+    with office.ledger.change() as transaction:
+        request = transaction.get(request_id)
+        if request.status == "applying":
+            step(transaction, request)
     return request
-
-
-def _is_outage(error: BaseException) -> bool:
-    return isinstance(error, OUTAGES)
 
 
 def _applied(transaction: Transaction, request: Request, outcome: Outcome) -> None:

@@ -12,12 +12,15 @@ from typing import Any, Protocol, TypeVar
 
 import structlog
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
+from dbos import error as dbos_errors
 from dbos._context import current_owner_xid
 from sqlalchemy import Connection, text
 
 from foureyes import logs, metrics
+from foureyes.approvals.ledger import Reader
 from foureyes.approvals.request import Request
 from foureyes.runtime.work import STORED, Resume, Timer, Work, queue_key
+from foureyes.storage import fence
 from foureyes.storage.fence import Claim, LostClaim, current_claim
 from foureyes.storage.store import OUTAGES, Store
 
@@ -55,7 +58,7 @@ class Jobs:
     def __init__(self, store: Store, slots: int) -> None:
         self._store = store
         self._slots = slots
-        self._stopped = threading.Event()
+        self._taking, self._stopped = threading.Event(), threading.Event()
         self._running: set[tuple[str, str]] = set()
         self._client = DBOSClient(
             system_database_engine=store.engine,
@@ -84,8 +87,10 @@ class Jobs:
         self._enqueue(connection, job, timer, {"delay_seconds": max(seconds, 0.001)})
 
     def wake(self) -> None:
-        if not self._stopped.is_set():
-            DBOS.wake_queue(NAME)
+        # While this replica starts or stops, the job is stored all the same, and its event must be acked.
+        with suppress(dbos_errors.DBOSException):
+            if self._taking.is_set():
+                DBOS.wake_queue(NAME)
 
     def queued_by(self, person: str) -> int:
         with self._store.read() as connection:
@@ -121,9 +126,11 @@ class Jobs:
             NAME, partition_concurrency=1, worker_concurrency=self._slots, polling_interval_sec=_POLL_SECONDS
         )
         DBOS.launch()
+        self._taking.set()
 
     def stop(self, drain: timedelta) -> None:
         """Take no more jobs, and wait for those that are running. What is left over is recovered as after a crash."""
+        self._taking.clear()
         DBOS.destroy(
             destroy_registry=True, workflow_completion_timeout_sec=round(drain.total_seconds()) if self._running else 0
         )
@@ -152,6 +159,8 @@ class Jobs:
         except LostClaim:
             _log.warning("job_taken_over", job=job)
             metrics.JOBS.labels("taken_over").inc()
+            if claim.drawn:
+                self._patiently(worker, lambda: self._draw_again(claim.drawn))
         finally:
             current_claim.reset(held)
             threading.Thread(target=self._hand_over, args=(claim, key), daemon=True).start()
@@ -163,7 +172,7 @@ class Jobs:
         attempts = (Attempt(job, stored_at, repeat=number > 1) for number in count(max(starts, 1)))
         for _ in range(_ATTEMPTS_AT_A_FAULT):
             try:
-                self._patiently(worker, lambda: worker.do(work, next(attempts)))
+                self._patiently(worker, lambda: self._attempt(worker, work, next(attempts)))
             except Exception as error:
                 _log.error("job_failed", **logs.fault(error))
                 metrics.JOBS.labels("failed").inc()
@@ -175,6 +184,18 @@ class Jobs:
             self._patiently(worker, lambda: worker.give_up(work, next(attempts), fault))
         except Exception as error:
             _log.error("job_failure_not_reported", **logs.fault(error))
+
+    def _attempt(self, worker: Worker, work: Work, attempt: Attempt) -> None:
+        worker.do(work, attempt)
+        # An earlier attempt may have broken off with a stale card on show, and this one need not have met the fence.
+        if attempt.repeat:
+            with self._store.read() as connection:
+                fence.check(connection)
+
+    def _draw_again(self, request_ids: set[int]) -> None:
+        with self._store.write(fenced=False) as connection:
+            for request_id in request_ids:
+                self.resume(connection, Reader(connection).get(request_id))
 
     def _patiently(self, worker: Worker, task: Callable[[], T]) -> T:
         passing: tuple[type[Exception], ...] = (*OUTAGES, *worker.passing)

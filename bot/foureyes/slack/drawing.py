@@ -14,6 +14,8 @@ from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
 from foureyes.slack.posting import TOO_BIG, Poster
 from foureyes.slack.standing import Scene
+from foureyes.storage import fence
+from foureyes.storage.store import riding_out_outages
 from foureyes_tools import Preview
 
 
@@ -37,6 +39,7 @@ class Drawer:
                         return request
                     request, preview = reader.with_preview(request_id)
                     frozen = request.status == "pending" and reader.frozen_by() is not None
+                fence.note_drawn(request_id)
                 self._show(request, preview, self._scene(request, frozen))
                 self._drawn[request_id], again = request.version, False
 
@@ -51,9 +54,19 @@ class Drawer:
         return Scene(workspace, terms, office.ledger.clock(), office.undo_for, frozen, office.policy.self_approval)
 
     def _show(self, request: Request, preview: Preview, scene: Scene) -> None:
+        before, announced, told = list(request.copies), False, False
+        try:
+            announced = self._show_cards(request, preview, scene)
+            told = self._tell_editor(request)
+        finally:
+            # Even if Slack failed halfway, as a copy that nobody knows of would never be updated.
+            if announced or told or request.copies != before:
+                self._note(request, before, announced, told)
+
+    def _show_cards(self, request: Request, preview: Preview, scene: Scene) -> bool:
+        """Returns whether it announced a revision."""
         channel, thread = self._card_place(request)
         had_card = any(copy.channel == channel for copy in request.copies)
-        before = list(request.copies)
         unremarkable = request.terms.automatic and request.facts.risk == "low" and request.purpose == "call"
         try:
             card = self._put_card(request, partial(cards.stub if unremarkable else cards.card, request, preview, scene))
@@ -61,7 +74,7 @@ class Drawer:
             if channel == request.place.channel:
                 raise
             self._cannot_reach(request, refusal)
-            return
+            return False
         ts = next((copy.ts for copy in request.copies if copy.channel == channel), None)
         if channel != request.place.channel:
             link = scene.workspace.link(channel, ts) if ts else None
@@ -73,9 +86,7 @@ class Drawer:
             if had_card and request.status == "pending" and not request.for_requester:
                 why = "was edited, and needs new votes" if request.asks_again is None else "asks again"
                 self._call(request, "revision", why, scene.terms.approvers)
-        told = self._tell_editor(request)
-        if announcing or told or request.copies != before:
-            self._note(request, before, announcing, told)
+        return announcing
 
     def _card_place(self, request: Request) -> tuple[str, str | None]:
         if request.purpose == "draft":
@@ -124,6 +135,7 @@ class Drawer:
         self._poster.tell(asker, f"{request.key}/{request.version}/edit", blocks.notice(text, (), typed))
         return True
 
+    @riding_out_outages
     def _note(self, drawn: Request, before: list[Copy], announced: bool, told: bool) -> None:
         # Not fenced: a card posted by a replica that has lost its job must be kept up to date too.
         with self._office.ledger.change(fenced=False) as transaction:

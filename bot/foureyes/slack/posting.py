@@ -85,13 +85,16 @@ class Poster:
         self.post(self.directory.dm(asker.user), None, key, post)
 
     def find(self, channel: str, thread: str | None, key: str) -> str | None:
+        """The newest, because after a takeover an older one is known to whoever posted it."""
+        return max(self.find_all(channel, thread, key), default=None)
+
+    def find_all(self, channel: str, thread: str | None, key: str) -> Iterator[str]:
         # Without a history scope, a second copy is better than none.
         with suppress(SlackRefused):
             for message in self._recent(channel, thread):
                 ours = message.get("user") == self.directory.workspace.bot_user
                 if ours and (message.get("metadata") or {}).get("event_payload", {}).get("key") == key:
-                    return str(message["ts"])
-        return None
+                    yield str(message["ts"])
 
     def _recent(self, channel: str, thread: str | None) -> Iterator[dict[str, Any]]:
         method, root = ("conversations.replies", {"ts": thread}) if thread else ("conversations.history", {})

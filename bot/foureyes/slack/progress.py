@@ -61,8 +61,11 @@ class Progress:
         self._done.set()
         self._thread.join()
         channel = self._place.channel
-        ts = self._ts or (self._maybe_posted and self._poster.find(channel, self._place.thread, self._key))
-        if ts:
+        lines = {self._ts} if self._ts else set()
+        # Each replica that had the job may have left one.
+        if self._poster.repeat or (self._maybe_posted and not self._ts):
+            lines.update(self._poster.find_all(channel, self._place.thread, self._key))
+        for ts in lines:
             with suppress(SlackRefused):
                 self._poster.api.call("chat.delete", channel=channel, ts=ts)
 

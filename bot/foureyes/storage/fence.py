@@ -1,7 +1,7 @@
 """Keeping a replica that was given up for dead from writing when it wakes."""
 
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
 
@@ -12,6 +12,8 @@ class Claim:
 
     job: str
     token: str
+    drawn: set[int] = field(default_factory=set, compare=False)
+    """The requests whose cards it has drawn. Slack has no fence, so these are drawn again if the claim was lost."""
 
 
 class LostClaim(BaseException):
@@ -25,6 +27,11 @@ _HELD = {
     "postgresql": "SELECT 1 FROM dbos.workflow_status WHERE workflow_uuid = %s AND owner_xid = %s FOR SHARE",
     "sqlite": "SELECT 1 FROM workflow_status WHERE workflow_uuid = ? AND owner_xid = ?",
 }
+
+
+def note_drawn(request_id: int) -> None:
+    if claim := current_claim.get():
+        claim.drawn.add(request_id)
 
 
 def check(connection: Connection) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 import psycopg
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc
 from sqlalchemy.dialects import postgresql, sqlite
+from tenacity import retry, retry_if_exception_type, wait_exponential
 
 from foureyes.errors import StoreError
 from foureyes.storage import fence
@@ -26,6 +27,9 @@ OUTAGES = (
     sqlite3.OperationalError,
 )
 """What is raised while the store is restarting, busy or cut off. Trying again later may work."""
+
+riding_out_outages = retry(retry=retry_if_exception_type(OUTAGES), wait=wait_exponential(0.1, max=2))
+"""For storing what this process alone knows, which starting its job again would lose."""
 
 _SERIAL_LOCK = 0x34657965
 _POOL_SIZE = 10
