@@ -1,0 +1,1 @@
+"""The fault trials: `python -m tests.trials`."""

@@ -1,0 +1,110 @@
+"""What runs in a replica's process: `foureyes run`, with traps to aim faults by, and perhaps a safeguard taken out."""
+
+import os
+import signal
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from foureyes import cli
+from foureyes.approvals import applying, decisions, gate
+from foureyes.conversations.models import MeteredModel
+from foureyes.slack.api import Api
+from foureyes.storage import checkpoints, fence
+from foureyes_tools.sql.changes import receipts
+
+TRAPS = "traps"
+POINTS = (
+    *("after_model", "before_checkpoint", "in_store_transaction", "after_request", "after_vote"),
+    *("before_apply", "before_confirm", "before_commit", "after_commit"),
+    *("before_post", "after_post", "before_update", "after_update"),
+)
+SAFEGUARDS = ("receipt", "fence")
+
+
+def run(config, log, environment, without):
+    with log.open("ab") as output:
+        for stream in (1, 2):
+            os.dup2(output.fileno(), stream)
+    # Neither a developer's keys nor their .env may take a replica to a real service.
+    os.chdir(config.parent)
+    for name in list(os.environ):
+        if name.startswith(("SLACK_", "DEEPSEEK_", "OPENWEATHER_", "OPENAI_", "FOUREYES_", "LANGSMITH_", "LANGCHAIN_")):
+            del os.environ[name]
+    os.environ.update(environment)
+    if without:
+        {"receipt": _ignore_receipts, "fence": _open_fence}[without]()
+    _lay_traps()
+    cli.main(["run", "--config", str(config)])
+
+
+def reach(point):
+    """Freeze here if the point is armed. The rename succeeds for one replica only."""
+    with suppress(FileNotFoundError):
+        Path(TRAPS, point).rename(Path(TRAPS, f"{point}.{os.getpid()}"))
+        signal.raise_signal(signal.SIGSTOP)
+
+
+def _trap(owner, name, before=None, after=None):
+    original = getattr(owner, name)
+
+    def trapped(*arguments, **named):
+        if before:
+            reach(before)
+        result = original(*arguments, **named)
+        if after:
+            reach(after)
+        return result
+
+    setattr(owner, name, trapped)
+
+
+def _lay_traps():
+    _trap(MeteredModel, "complete", after="after_model")
+    _trap(fence, "check", after="in_store_transaction")
+    _trap(gate, "open_request", after="after_request")
+    _trap(decisions, "approve", after="after_vote")
+    _trap(applying, "_run", before="before_apply")
+    for saver in (checkpoints._Postgres, checkpoints._Sqlite):
+        _trap(saver, "put", before="before_checkpoint")
+    receipts.commit = partial(_commit, receipts.commit)
+    call = Api.call
+    Api.call = lambda api, method, **arguments: _call_slack(call, api, method, arguments)
+
+
+def _commit(commit, session, approved):
+    def confirm():
+        reach("before_confirm")
+        approved.confirm()
+        reach("before_commit")
+
+    commit(session, replace(approved, confirm=confirm))
+    reach("after_commit")
+
+
+def _call_slack(call, api, method, arguments):
+    kind = {"chat.postMessage": "post", "chat.update": "update"}.get(method, "other")
+    reach(f"before_{kind}")
+    result = call(api, method, **arguments)
+    reach(f"after_{kind}")
+    return result
+
+
+def _ignore_receipts():
+    """Receipts are still written, because they hold the undo images, but no apply looks for one."""
+    look, claim = receipts.earlier_outcome, receipts._claim
+
+    def overlook(session, key):
+        look(session, key)
+
+    def claim_again(session, key):
+        if look(session, key):
+            session.run(f"DELETE FROM {receipts.RECEIPTS} WHERE request_key = {session.text(key)}")
+        return claim(session, key)
+
+    receipts.earlier_outcome, receipts._claim = overlook, claim_again
+
+
+def _open_fence():
+    fence.check = lambda connection: None

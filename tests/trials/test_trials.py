@@ -1,0 +1,87 @@
+"""A short trial, and proof that its checker notices each kind of failure."""
+
+from dataclasses import replace
+
+import pytest
+
+from foureyes.playground.standin import Message
+from foureyes.slack import blocks
+from foureyes.slack.standing import STATES
+from tests.support.servers import MissingBinary
+from tests.trials.cards import card_of, statement
+from tests.trials.checker import LOST, REPEATED, UNANSWERED, UNAPPROVED, WRONG, Checker
+from tests.trials.faults import MIX
+from tests.trials.people import Ask, Click, Record
+from tests.trials.trial import Plan, Trial
+
+ACCOUNT, THREAD = 7, "1.0"
+
+
+@pytest.mark.timeout(600)
+def test_a_short_trial_finds_nothing(tmp_path):
+    # This seed deals one fault of each kind.
+    plan = Plan(seed=583, requests=24, faults=8, teams=4, patience=120, limit=400)
+    try:
+        result = Trial(plan, tmp_path).run()
+    except MissingBinary as missing:
+        pytest.skip(str(missing))
+
+    assert result.problems == []
+    assert len(result.cards) >= plan.requests
+    assert set(result.faults) == set(MIX)
+    assert any(card.state == "applied" for card in result.cards)
+
+
+def posted(ts, fallback, *lines, only_for=None):
+    drawn = [blocks.context(blocks.plain(line)) for line in lines]
+    return Message("C1", ts, "U0BOT", fallback, THREAD, from_bot=True, only_for=only_for, blocks=drawn)
+
+
+def card(state, story="", revision=1, ts="2.0"):
+    lines = statement("accounts", ACCOUNT, 10), story, f"Request 1, revision {revision}"
+    message = posted(ts, f"Request 1: Update 1 row. {STATES[state]}.", *lines)
+    buttons = [blocks.actions(blocks.button("Approve", "approve", "1:1"))] if state == "pending" else []
+    return replace(message, blocks=[*message.blocks, *buttons])
+
+
+def click(user="U0APPROVER", label="Approve", revision=1):
+    return Click(user, label, card_of(card("pending", revision=revision, ts=f"2.{revision}")), at=3, acked=True)
+
+
+DONE = card("applied", "Approved by <@U0APPROVER>")
+ANSWER = posted("4.0", "Finished with that account.")
+REFUSAL = posted("3.5", "You cannot approve your own request.", only_for="U0REQUESTER")
+EDITED = card("applied", "Approved by <@U0APPROVER>", revision=2)
+SOUND = {"messages": [DONE, ANSWER], "clicks": [click()], "change": 10, "glimpse": 0}
+
+
+@pytest.mark.parametrize(
+    ("story", "kinds"),
+    [
+        ({}, set()),
+        ({"change": 20}, {REPEATED}),
+        ({"change": 0}, {LOST}),
+        ({"change": 13}, {UNAPPROVED}),
+        ({"glimpse": 10}, {UNAPPROVED}),
+        ({"clicks": []}, {UNAPPROVED}),
+        ({"clicks": [click("U0REQUESTER")], "messages": [DONE, REFUSAL, ANSWER]}, {UNAPPROVED}),
+        ({"clicks": [click(label="Edit"), click(revision=2)], "messages": [EDITED, ANSWER]}, {UNAPPROVED}),
+        ({"clicks": [click(), click("U0REQUESTER")], "messages": [DONE, REFUSAL, ANSWER]}, set()),
+        ({"clicks": [click(), click("U0REQUESTER")]}, {UNANSWERED}),
+        ({"messages": [DONE]}, {UNANSWERED}),
+        ({"messages": [], "clicks": [], "change": 0}, {UNANSWERED}),
+        ({"messages": [card("pending")], "change": 0}, {UNANSWERED}),
+        ({"messages": [card("approved", "Approved by <@U0APPROVER>"), ANSWER], "change": 0}, {LOST}),
+        ({"messages": [DONE, card("pending", ts="2.5"), ANSWER]}, {WRONG}),
+        ({"messages": [card("applied", "Approved by <@U0APPROVER> Undone"), ANSWER]}, {WRONG}),
+        ({"messages": [card("rejected"), ANSWER], "clicks": [], "change": 0}, {WRONG}),
+        ({"messages": [DONE, ANSWER, posted("4.5", "⏳ Working…")]}, {WRONG}),
+    ],
+)
+def test_the_checker_names_each_kind_of_failure(story, kinds):
+    story = SOUND | story
+    record = Record([Ask("U0REQUESTER", "C1", ACCOUNT, 1, THREAD)], story["clicks"], [(ACCOUNT, story["glimpse"])])
+
+    checker = Checker(story["messages"], record, {ACCOUNT: story["change"]}, {"U0APPROVER"})
+
+    assert {problem.kind for problem in checker.problems()} == kinds
