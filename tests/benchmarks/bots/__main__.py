@@ -13,7 +13,9 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 
+from foureyes.playground.standin import NotAcked
 from tests.benchmarks.bots import cycles, load, report
+from tests.benchmarks.bots.driver import Failed
 from tests.benchmarks.bots.processes import BOTS, FOUREYES
 from tests.benchmarks.bots.rig import Rig
 from tests.benchmarks.bots.sizes import QUICK, Sizes
@@ -27,6 +29,8 @@ MEASURES = {
         *(load.burst, cycles.thread, load.ceiling, load.memory),
     )
 }
+
+_FULL_RUN_SECONDS = 19 * 60
 
 
 def options():
@@ -55,11 +59,20 @@ def run(rig, names):
         # The stand-in keeps every message, and a collection that walked them would count as a bot's time.
         gc.freeze()
         started = time.monotonic()
-        for row in MEASURES[name](rig):
+        for row in _rows_of(name, rig):
             print(report.line(row, rig.kinds), flush=True)
             rows.append(row)
         print(f"({name} took {time.monotonic() - started:.0f} s)", file=sys.stderr)
     return rows
+
+
+def _rows_of(name, rig):
+    """A measure that breaks off is a missed target, and the others still run."""
+    try:
+        yield from MEASURES[name](rig)
+    except (Failed, NotAcked) as error:
+        print(error, file=sys.stderr)
+        yield report.Row(name, {}, found=f"broke off: {str(error).splitlines()[0]}", met=False)
 
 
 def main():
@@ -75,6 +88,8 @@ def main():
             servers.append(server(durable=not chosen.no_fsync))
             stack.callback(servers[-1].destroy)
         rig = stack.enter_context(Rig(folder, *servers, kinds, QUICK if chosen.quick else Sizes(), chosen.profile))
+        if chosen.only is MEASURES:
+            rig.ends_at = time.monotonic() + _FULL_RUN_SECONDS
         rows = run(rig, chosen.only)
     if violations := rig.slack.violations:
         print(f"\nSlack's rules were broken {len(violations)} times. The first: {violations[0]}")

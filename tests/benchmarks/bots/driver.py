@@ -44,7 +44,7 @@ class Driver:
         self._approver = slack.add_person("U0APPROVER", "Approver")
         self._people = [slack.add_person(f"U0ASKER{number}", f"Requester {number}") for number in range(PEOPLE)]
         self._asks, self._cities, self._lock = {}, itertools.count(1), threading.Lock()
-        self._engine = create_engine(target, isolation_level="AUTOCOMMIT", pool_reset_on_return=None, pool_size=10)
+        self._engine = create_engine(target, isolation_level="AUTOCOMMIT", skip_autocommit_rollback=True, pool_size=10)
         WEATHER.create(self._engine)
         self._residents = [self._store_city() for _ in range(_RESIDENT_CITIES)]
 

@@ -3,6 +3,7 @@
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from statistics import mean, median
 
 from tests.benchmarks.bots.processes import FOUREYES
@@ -16,6 +17,7 @@ _RAMP_SECONDS = 3
 _QUICK_ACK = 0.3
 _MANY_THREADS = 100
 _CYCLES_AT_ONCE = 4
+_JOBS_LEFT = "SELECT 1 FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'PENDING') LIMIT 1"
 
 
 def idle(rig):
@@ -82,12 +84,14 @@ def memory(rig):
     bot, wanted = rig.bots[FOUREYES], rig.sizes.memory_cycles
     rig.driver.turn_to(bot)
     with ThreadPoolExecutor(_CYCLES_AT_ONCE) as pool:
-        list(pool.map(lambda _: rig.driver.cycle(bot), range(wanted - bot.cycles)))
+        list(pool.map(lambda _: time.monotonic() < rig.ends_at and rig.driver.cycle(bot), range(wanted - bot.cycles)))
     sizes = list(bot.memory_by_cycle.values())
     fifths = [median(sizes[len(sizes) * part // 5 : len(sizes) * (part + 1) // 5]) for part in range(5)]
     cell = f"{', '.join(f'{each:.0f}' for each in fifths)} MB"
     measure = f"Resident memory in each fifth of {bot.cycles:,} cycles"
-    yield at_most(measure, {FOUREYES: cell}, 1.05, "the second fifth (flat)", fifths[-1], fifths[1])
+    row = at_most(measure, {FOUREYES: cell}, 1.05, "the second fifth (flat)", fifths[-1], fifths[1])
+    short = f"{row.found}, but time ran out before {wanted:,}: run `--only memory`"
+    yield row if bot.cycles >= wanted else replace(row, found=short, met=None)
 
 
 def _on_schedule(rig, bot, count):
@@ -100,5 +104,9 @@ def _on_schedule(rig, bot, count):
             runs.append(pool.submit(rig.driver.cycle, bot, crowded=True))
             under_way = [run for run in (*under_way, runs[-1]) if not run.done()]
             backlog.append(len(under_way))
-    rig.slack.wait_delivered()
+    rig.slack.wait_delivered(120)
+    # The jobs of cycles that failed must not run in the next measure's time.
+    deadline = time.monotonic() + 120
+    while bot.stored(_JOBS_LEFT) and time.monotonic() < deadline:
+        time.sleep(1)
     return runs, backlog

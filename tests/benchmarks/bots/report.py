@@ -19,7 +19,7 @@ _LIBRARIES = ("langgraph", "langchain", "dbos", "slack-bolt")
 
 @dataclass(frozen=True)
 class Row:
-    """`cells` is by bot. `met` is None for a row with no target, and for one whose baseline did not run."""
+    """`cells` is by bot. `met` is None for a row with no target, and for one that could not be judged."""
 
     measure: str
     cells: dict
