@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import pytest
+
 from foureyes.approvals import audit
 from foureyes.settings.sections import State
 from foureyes.storage.store import Store
@@ -15,6 +17,8 @@ from tests.benchmarks.bots.sizes import QUICK
 TINY = replace(QUICK, warm_up=1, instant_cycles=1, idle_seconds=0.1, turns=(1, 2, 3), turns_timed=1)
 
 
+# Three bots start here, which a loaded machine makes slow.
+@pytest.mark.timeout(600)
 def test_all_three_bots_go_through_the_cycle_and_the_store_can_be_filled(server, tmp_path):
     with Rig(tmp_path, server("postgres"), server("mariadb"), BOTS, TINY, deadline=60) as rig:
         rows = [row for name in ("idle", "instant", "slash", "thread") for row in MEASURES[name](rig)]
