@@ -72,9 +72,9 @@ def test_the_sample_shop_takes_commands_without_a_key_and_stops_on_ctrl_c(tmp_pa
         expect(page.thread).not_to_contain_text("shop.example")
 
         page.suggest("call credit_customer")
-        page.click("Open form")
         page.submit({"customer_id": 2, "amount": 5})
-        expect(page.channel.get_by_role("button", name="1 reply")).to_have_count(2)
+        page.open_thread("credit_customer")
+        expect(page.thread).to_contain_text("balance = balance + 5")
 
         page.suggest(samples.ERASE)
         card = page.thread.locator(".card")
@@ -85,6 +85,7 @@ def test_the_sample_shop_takes_commands_without_a_key_and_stops_on_ctrl_c(tmp_pa
         page.switch_to("Approver 2")
         page.click("Approve")
         expect(card).to_contain_text("Done.")
+        (tmp_path / ".env").unlink()
         assert samples.ERASE in demo.export_audit_log()
 
         before = demo.said
