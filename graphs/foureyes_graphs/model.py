@@ -218,6 +218,9 @@ class Model:
             return ModelError("The model account's balance is used up (HTTP 402). Top it up, then try again.")
         if status == 429:
             return _Passing("The model service is getting too many requests (HTTP 429). Try again in a minute.", pause)
+        if status == 503:
+            # A local server says here that it is still loading. Other failures can quote a reply that nobody has seen.
+            return _Passing(f"The model service gave HTTP 503{self._detail(error)}. Try again in a minute.", pause)
         if status == 408 or status >= 500:
             return _Passing(f"The model service is down or overloaded (HTTP {status}). Try again in a minute.", pause)
         if status == 413 or _OVERFLOW.search(str(error)):

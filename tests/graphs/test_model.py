@@ -5,11 +5,15 @@ import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 
 from foureyes_graphs import model as client
 from foureyes_graphs.model import Model, ModelError, Reply
+from foureyes_graphs.prompts import function_of
+from foureyes_tools import ToolError, read_only
 from tests.support.model import FakeModel, call, held, malformed, say_and_call, stall, status, verbatim
 from tests.support.servers import free_port
 
@@ -121,7 +125,7 @@ def test_another_servers_reply_shape(fake, model):
         (status(429), 3, "too many requests"),
         (status(429, retry_after=600), 1, "too many requests"),
         (status(500), 3, "HTTP 500"),
-        (status(503), 3, "HTTP 503"),
+        (status(503, "Loading model"), 3, "HTTP 503 (Loading model)"),
         (verbatim(b"\n\n\n"), 3, "busy and sent no reply"),
         (verbatim(b"<html>Sign in</html>"), 3, "not a model's reply"),
         (verbatim({"error": {"message": "Server busy"}}), 3, "(Server busy)"),
@@ -256,3 +260,20 @@ def test_start_up_does_not_load_the_client_libraries():
         "print({'openai', 'langchain_deepseek'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_long_limits_are_enforced_but_not_sent():
+    long, short = Annotated[str, Field(max_length=2000)], Annotated[str, Field(max_length=75)]
+
+    @read_only
+    def note(title: short, lines: Annotated[list[long], Field(max_length=5000)], maxLength: long | None = None) -> str:
+        """Take a note."""
+        return title
+
+    assert function_of(note)["function"]["parameters"]["properties"] == {
+        "title": {"type": "string", "maxLength": 75},
+        "lines": {"type": "array", "items": {"type": "string"}},
+        "maxLength": {"anyOf": [{"type": "string"}, {"type": "null"}], "default": None},
+    }
+    with pytest.raises(ToolError, match="lines"):
+        note.validate({"title": "Long", "lines": ["x" * 2001]})
