@@ -103,6 +103,9 @@ def test_a_key_in_dotenv_turns_on_plain_language(tmp_path, open_playground):
             expect(page.notice).not_to_contain_text("commands only")
             page.type("@foureyes what is stored for London?")
             expect(page.thread).to_contain_text("That row is sample data.")
+            page.close_thread()
+            avatar, byline = (page.channel.locator(f"article {each}").bounding_box() for each in (".avatar", "header"))
+            assert byline["x"] - avatar["x"] < 2 * avatar["width"], "a wide pane parts a message from its avatar"
         assert "not real weather" in model.requests[-1]["messages"][-1]["content"]
 
 

@@ -62,7 +62,14 @@ class Desk:
     def see(self, *texts, where=None):
         for text in texts:
             expect(where or self.page.thread).to_contain_text(text)
-        self.look(str(texts[0]))
+        self.look(getattr(texts[0], "pattern", texts[0]))
+
+    def assert_fits_a_phone(self):
+        """The card's table needs no scrolling sideways, so an approver sees the After column."""
+        self._resize(PHONE)
+        hidden = self.card.locator(".scroller").evaluate("box => box.scrollWidth - box.clientWidth")
+        self._resize(DESKTOP)
+        assert hidden == 0
 
     def look(self, name):
         if not PICTURES:
@@ -70,5 +77,8 @@ class Desk:
         self._pictures += 1
         stem = "-".join([f"{self._pictures:02}", *re.findall(r"\w+", name)])
         for width, size in {"phone": PHONE, "desktop": DESKTOP}.items():
-            self.page.page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
+            self._resize(size)
             self.page.screenshot(Path(PICTURES) / f"{stem[:40]}-{width}.png")
+
+    def _resize(self, size):
+        self.page.page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))

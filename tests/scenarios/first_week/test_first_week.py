@@ -67,6 +67,7 @@ def correct_a_customer(desk):
     desk.model.script(change(sql, "The last name is misspelt."), "The name is corrected.")
     link = desk.ask("Customer 1's last name should be SMYTH")
     desk.see("Update 1 row in customer", "SMITH", "Can be undone")
+    desk.assert_fits_a_phone()
     desk.approve()
     desk.see("The name is corrected.")
     assert desk.sql("SELECT last_name FROM customer WHERE customer_id = 1") == [("SMYTH",)]
@@ -101,6 +102,7 @@ def move_rentals_and_payments(desk):
         "UPDATE payment SET customer_id = 3 WHERE customer_id = 2;"
     )
     desk.see("27 rows in rental", "27 rows in payment", where=desk.card)
+    desk.assert_fits_a_phone()
     desk.approve()
     desk.look("moved")
     assert (holdings(desk, 2), holdings(desk, 3)) == ((0, 0), (53, 53))
@@ -148,7 +150,7 @@ def kill_a_blocker(desk):
 
 def add_an_index(desk):
     desk.ask("sql CREATE INDEX idx_return_date ON rental (return_date)")
-    desk.see("No exact preview", "Cannot be undone", where=desk.card)
+    desk.see("CREATE INDEX", "Cannot be undone", where=desk.card)
     desk.approve(confirm=True)
     desk.look("indexed")
     assert len(desk.sql("SHOW INDEX FROM rental WHERE key_name = 'idx_return_date'")) == 1
@@ -171,7 +173,7 @@ def run_a_runbook(desk):
     desk.page.switch_to("Runbook user")
     desk.page.type("/ops help")
     desk.page.close_thread()
-    desk.see("reactivate_customer(customer_id)", where=desk.page.channel)
+    desk.see("reactivate_customer", "Commands", where=desk.page.channel.locator(".ephemeral"))
     desk.page.suggest("call reactivate_customer")
     desk.fill_in({"customer_id": 16})
     desk.see("active", "Needs 1 approval", where=desk.card)
