@@ -24,10 +24,6 @@ from tests.support.processes import Fleet
 from tests.support.servers import run_sql
 
 ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
-SKIP_NUMBERS = {
-    "postgresql": "SELECT setval('foureyes_requests_id_seq', nextval('foureyes_requests_id_seq') + 100000)",
-    "sqlite": "UPDATE sqlite_sequence SET seq = seq + 100000 WHERE name = 'foureyes_requests'",
-}
 
 
 def get(world, path):
@@ -193,7 +189,6 @@ def test_a_backup_taken_while_the_bot_runs_restores_and_repeats_no_change(world,
     world.approve(decided_since.card)
     asked_since = world.mention(ADD_TEN)
 
-    run_sql(restored, SKIP_NUMBERS[world.store.engine.name])
     world.state_url = restored
     world.start()
 
@@ -201,7 +196,10 @@ def test_a_backup_taken_while_the_bot_runs_restores_and_repeats_no_change(world,
     assert "Done." in world.approve(still_open.card).text
     assert "Done." in world.approve(forgotten).text
     assert world.balances() == [110, 210, 310]
-    world.approve(world.click(world.requester, done.card, "Undo").card)
+    undo = world.click(world.requester, done.card, "Undo")
+    assert "Request 4" in undo.card.text
+    assert "Request 4" in world.approve(asked_since.card).text
+    assert "from before the bot's store was replaced" in world.told(world.approver).text
+    assert world.balances() == [110, 210, 310]
+    world.approve(undo.card)
     assert world.balances() == [100, 210, 310]
-    world.approve(asked_since.card)
-    assert "There is no request 4." in world.told(world.approver).text

@@ -44,7 +44,7 @@ def test_a_change_killed_around_its_commit_runs_exactly_once(fleet, store, targe
     assert "Done." in thread.card.text
     assert thread.card.buttons == ["Undo"]
     assert len(thread.cards) == 1
-    assert thread.last.text.endswith("done.")
+    assert "Request 1: done." in thread.last.text
     assert bool(successor.logged("takeover")) == (store == "postgres")
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import click
 
 from tests.trials.checker import KINDS
-from tests.trials.replica import SAFEGUARDS
+from tests.trials.faults import MIX
+from tests.trials.replica import POINTS, SAFEGUARDS
 from tests.trials.trial import Plan, Trial
 
 _MOST_SHOWN = 12
@@ -21,6 +22,8 @@ _MOST_SHOWN = 12
 @click.option("--requests", type=click.IntRange(1), default=Plan.requests, show_default=True, help="At least so many.")
 @click.option("--faults", type=click.IntRange(0), default=Plan.faults, show_default=True)
 @click.option("--without", type=click.Choice(SAFEGUARDS), help="Take a safeguard out. The checker should then fail.")
+@click.option("--only", type=click.Choice(list(MIX)), help="Inject this kind of fault alone.")
+@click.option("--at", type=click.Choice(POINTS), help="Aim every fault at this point of a replica's work.")
 @click.option("--limit", default=Plan.limit, show_default=True, help="Seconds after which nothing more is started.")
 @click.option("--keep", is_flag=True, help="Keep the logs and Slack's transcript even if the trial passes.")
 def main(keep, **chosen):

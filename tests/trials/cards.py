@@ -23,7 +23,7 @@ class Card:
 
     @property
     def undone(self):
-        return "Undone" in self.message.text
+        return "Undone by" in self.message.text
 
     def names(self, decision, user):
         return f"{decision} by <@{user}>" in self.message.text

@@ -109,7 +109,7 @@ class Checker:
             return bool(ask.thread) and any(is_error(each) for each in self._after(ask.at, ask.thread))
         card = cards[0]
         rest = self._after(float(card.message.ts), card.message.thread_ts)
-        later = [float(each.message.ts) for each in cards_in(rest) if each.request != card.request]
+        later = [float(each.message.ts) for each in cards_in(rest) if each.request > card.request]
         ours = [each for each in rest if float(each.ts) < min(later, default=float("inf"))]
         return card.state == "pending" or any(map(is_last_word, ours))
 

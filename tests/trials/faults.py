@@ -26,7 +26,7 @@ MIX = {
 _AROUND_THE_COMMIT = ("before_commit", "after_commit")
 _SLACK_METHODS = ("chat.postMessage", "chat.update") * 3 + ("chat.delete", "chat.postEphemeral", "views.open")
 _SLACK_FAULTS = (429, 500, 503, "internal_error", "drop", "lose_reply", "lose_reply")
-_AIM_SECONDS = 3
+_AIM_SECONDS = 8
 
 
 def drop_connections(server):
@@ -51,9 +51,9 @@ def crash(server):
 class Faults:
     """`inject` may run in several threads, so that faults overlap."""
 
-    def __init__(self, replicas, slack, postgres, mariadb, without):
+    def __init__(self, replicas, slack, postgres, mariadb, without, at):
         self.counts, self.aimed = Counter(), Counter()
-        self._replicas, self._slack, self._without = replicas, slack, without
+        self._replicas, self._slack, self._without, self._at = replicas, slack, without, at
         self._servers = {"PostgreSQL restart": postgres, "MariaDB restart": mariadb}
         self._aiming, self._on_databases = threading.Lock(), threading.Lock()
 
@@ -73,6 +73,8 @@ class Faults:
     def _freeze_one(self, dice, points):
         """At a point of its work, or one time in five wherever it happens to be."""
         point, blind, pick = dice.choice(points), dice.random() < 0.2, dice.random()
+        if self._at:
+            point, blind = self._at, False
         with self._aiming:
             if not blind:
                 self._replicas.arm(point)

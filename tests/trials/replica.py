@@ -1,5 +1,6 @@
 """What runs in a replica's process: `foureyes run`, with traps to aim faults by, and perhaps a safeguard taken out."""
 
+import gc
 import os
 import signal
 from contextlib import suppress
@@ -24,6 +25,8 @@ SAFEGUARDS = ("receipt", "fence")
 
 
 def run(config, log, environment, without):
+    # A collection would otherwise copy every page that this process shares with the one it was forked from.
+    gc.freeze()
     with log.open("ab") as output:
         for stream in (1, 2):
             os.dup2(output.fileno(), stream)

@@ -73,7 +73,7 @@ SOUND = {"messages": [DONE, ANSWER], "clicks": [click()], "change": 10, "glimpse
         ({"messages": [card("pending")], "change": 0}, {UNANSWERED}),
         ({"messages": [card("approved", "Approved by <@U0APPROVER>"), ANSWER], "change": 0}, {LOST}),
         ({"messages": [DONE, card("pending", ts="2.5"), ANSWER]}, {WRONG}),
-        ({"messages": [card("applied", "Approved by <@U0APPROVER> Undone"), ANSWER]}, {WRONG}),
+        ({"messages": [card("applied", "Approved by <@U0APPROVER> Undone by request 2"), ANSWER]}, {WRONG}),
         ({"messages": [card("rejected"), ANSWER], "clicks": [], "change": 0}, {WRONG}),
         ({"messages": [DONE, ANSWER, posted("4.5", "⏳ Working…")]}, {WRONG}),
     ],

@@ -30,6 +30,10 @@ class Plan:
     requests: int = 1000
     faults: int = 200
     without: str | None = None
+    only: str | None = None
+    """One kind of fault, in place of the mix."""
+    at: str | None = None
+    """One point to aim at, in place of them all."""
     teams: int = 8
     patience: float = 60
     """How long people wait for anything, and how long the bot has to settle at the end."""
@@ -89,7 +93,7 @@ class Trial:
         replicas = Replicas(self.folder, self._settings(postgres.new_database(), urls), slack, self._model)
         stack.callback(replicas.close)
         replicas.start(REPLICAS, plan.without)
-        self._faults = Faults(replicas, slack, postgres, mariadb, plan.without)
+        self._faults = Faults(replicas, slack, postgres, mariadb, plan.without, plan.at)
 
     def _settings(self, store, urls):
         return {
@@ -118,7 +122,7 @@ class Trial:
     def _inject_faults(self, pool):
         plan = self.plan
         # Dealt from shuffled decks, so that a full run has every kind in its stated share.
-        dice, kinds = random.Random(f"{plan.seed}/faults"), []
+        dice, kinds = random.Random(f"{plan.seed}/faults"), [plan.only] * plan.faults if plan.only else []
         while len(kinds) < plan.faults:
             kinds += dice.sample(list(Counter(MIX).elements()), sum(MIX.values()))
 
