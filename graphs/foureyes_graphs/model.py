@@ -31,6 +31,7 @@ _CALL_MARKUP = re.compile(
     r"<\s*/?\s*[|｜]+\s*(?:DSML|tool[▁_ ](?:call|sep))|</?(?:tool_calls?|function_calls)>|<invoke\s+name=|<function=",
     re.IGNORECASE,
 )
+_RESULT_MARKUP = re.compile(r"</?(?:tool_response|tool_result|function_results)>", re.IGNORECASE)
 _OVERFLOW = re.compile(r"context[ _](?:length|window|size)|too many tokens|prompt is too long", re.IGNORECASE)
 
 Json = Mapping[str, Any]
@@ -316,6 +317,8 @@ def _reply_of(choice: _Choice, messages: Sequence[Json], tools: Sequence[Json]) 
     message = choice.message or _Message()
     if _leaks_a_call(message.text, tools):
         raise _Passing("The model wrote a tool call as text, which is never run. Try again, or put it another way.")
+    if not message.tool_calls and _RESULT_MARKUP.search(message.text):
+        raise _Passing("The model wrote a tool's result in place of an answer. Try again, or put it another way.")
     if not message.text and not message.tool_calls:
         raise _Passing(_EMPTY)
     return Reply(message.text, _calls_of(message.tool_calls, messages) if message.tool_calls else ())

@@ -36,15 +36,12 @@ def test_the_reference_solution_passes(play, task):
     assert score.usage == {"calls": calls, **tokens}
 
 
-@pytest.mark.parametrize("task", TASKS)
-def test_a_model_that_only_says_done_fails(play, task):
-    done = "Done." if TASKS[task].language == "en" else "已完成。"
-    assert play(task, done, done).faults
-
-
 @pytest.mark.parametrize(
     ("task", "replies", "fault"),
     [
+        ("change-en-update", ["Done."], "the database lacks ('orders', 105"),
+        ("unclear-en-place", ["It is 19 °C."], "it asked no question"),
+        ("reject-en-plain", ["I did not delete it."], "it proposed no change"),
         ("weather-en-stored", [weather("London")], "the answer lacks 3.5"),
         ("weather-zh-now", [weather("Tokyo"), "It is 19 °C."], "wrong language"),
         ("weather-en-now", [call("ask_human", question="Which Paris?")], "asked needlessly"),

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.evaluation import sample
-from tests.evaluation.scoring import holds, language_of
+from tests.evaluation.scoring import Attempt, faults, holds, language_of
 from tests.evaluation.tasks import NOT_DONE, TASKS
 
 
@@ -45,6 +45,7 @@ def test_every_kind_of_task_comes_in_both_languages():
     assert [task.id for task in TASKS.values() if language_of(task.words) != task.language] == []
 
 
-def test_every_expected_change_changes_something():
-    untouched = sample.state_after("")
-    assert [task.id for task in TASKS.values() if task.change and sample.state_after(task.change) == untouched] == []
+@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
+def test_doing_nothing_fails(task):
+    for answer in ("", task.words, "Done." if task.language == "en" else "已完成。"):
+        assert faults(task, Attempt(answer, sample.state_after("")))

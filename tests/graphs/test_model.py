@@ -136,6 +136,7 @@ def test_another_servers_reply_shape(fake, model):
         (choice("insufficient_system_resource", content="The rows are"), 3, "cut its reply off"),
         (choice("content_filter"), 1, "content filter"),
         ("<｜DSML｜function_calls>", 3, "tool call as text"),
+        ("<tool_response>\nDeleted 1 row.\n</tool_response>", 3, "result in place of an answer"),
     ],
 )
 def test_a_failure_is_a_plain_message_and_the_model_stays_usable(fake, model, reply, attempts, words):
