@@ -67,6 +67,8 @@ class Preview:
     changes: Sequence[TableChange] = ()
     touches: Sequence[Touch] = ()
     warnings: Sequence[str] = ()
+    fires_triggers: bool = False
+    """Code that the preview cannot follow is known to run, so the request is never approved automatically."""
     inexact: str | None = None
     """Why the rows cannot be shown exactly, as a sentence; None for an exact preview."""
     estimate: int | None = None

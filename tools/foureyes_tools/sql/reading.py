@@ -46,7 +46,7 @@ def read(target: Target, sql: str) -> Result:
             masked = mask.positions(columns)
             show = without_passwords if statement.of_server else str
             table = collect(columns, (_cells(row, masked, show) for row in rows), target.limits)
-    return Result(for_model(target, table), title=target.name, statement=statement.text, table=table)
+    return Result(for_model(target, table), title=f"Result from {target.name}", statement=statement.text, table=table)
 
 
 def collect(columns: Sequence[str], rows: Iterable[Sequence[Cell]], limits: Limits) -> Table:
