@@ -14,7 +14,7 @@ from pydantic import Field
 from sqlalchemy import create_engine, text
 from sqlalchemy.exc import IntegrityError
 
-from foureyes_tools import Approved, Drifted, Preview, ToolError, guarded
+from foureyes_tools import Applied, Approved, Drifted, Preview, ToolError, guarded
 
 bank = create_engine(os.environ["BANK_URL"])
 Amount = Annotated[Decimal, Field(gt=0, decimal_places=2)]
@@ -30,10 +30,15 @@ def transfer(sender: str, recipient: str, amount: Amount, memo: str = "") -> Pre
     return Preview(f"Send {amount} from {sender} to {recipient}", before=before, after=after)
 
 
+@transfer.undo_preview
+def send_back(applied: Applied, sender: str, recipient: str, amount: Decimal, memo: str) -> Preview:
+    return transfer(recipient, sender, amount, memo)
+
+
 @transfer.apply
 @transfer.undo
 def move(approved: Approved, sender: str, recipient: str, amount: Decimal, memo: str) -> str:
-    """Set the balances that the card showed. An undo's card shows the same ones, swapped."""
+    """Set the balances that the card showed, whichever way the money goes."""
     shown = approved.preview
     with bank.begin() as connection:
         try:

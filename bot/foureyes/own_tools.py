@@ -68,6 +68,9 @@ def _adopt(theirs: BaseTool, is_read: bool, source: str) -> Tool:
     if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
         raise SettingsError(f"{source}: {theirs.name} needs typed parameters or a pydantic args_schema.")
 
+    if getattr(theirs, "coroutine", None) and not getattr(theirs, "func", None):
+        raise SettingsError(f"{source}: {theirs.name} must be a plain function, without async.")
+
     def run(**arguments: Any) -> str:
         return str(theirs.invoke(arguments))
 

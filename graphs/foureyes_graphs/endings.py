@@ -60,7 +60,7 @@ def _call_ended(host: Host, turn: Turn, decision: Decision) -> str:
     if turn["command"] or status == "cancelled":
         host.ended(turns.next_key(turn), turn, decision["request"])
     if status == "applied":
-        return deliver(turn, text)
+        return deliver(turn, prompts.APPLIED.format(outcome=turns.bounded(text)))
     if status == "cancelled":
         turns.drop_calls(turn, prompts.CANCELLED)
         return END

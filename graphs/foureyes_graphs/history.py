@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from copy import deepcopy
 
 from foureyes_graphs import prompts, turns
+from foureyes_graphs.host import Options
 from foureyes_graphs.state import Memory, Message, State, Turn
 
 OFFERED_TURNS = 10
@@ -29,9 +30,31 @@ def remember(memory: Memory, turn: Turn, characters: int) -> Memory:
     return {**memory, "turns": kept[-max(window, _KEPT_TURNS) :], "window": window}
 
 
-def for_model(memory: Memory, turn: Turn) -> list[Message]:
+def for_model(memory: Memory, turn: Turn, options: Options) -> list[Message]:
     earlier = memory["turns"][len(memory["turns"]) - memory["window"] :]
-    return [message for each in [*earlier, turn] if not each["private"] for message in each["messages"]]
+    sent = [message for each in earlier for message in _as_seen_by(turn["user"], each, memory, options)]
+    return [*sent, *_within(turn["messages"], options.history_characters)]
+
+
+def _as_seen_by(user: str, turn: Turn, memory: Memory, options: Options) -> list[Message]:
+    if turn["private"] or (options.consent and turn["user"] not in memory["consented"]):
+        return []
+    if not options.draft or turn["command"] or turn["user"] == user:
+        return turn["messages"]
+    # Under draft review, others saw only the message and the answer that was sent.
+    first, *rest = turn["messages"]
+    return [first, *(each for each in rest if each["role"] == "assistant" and "tool_calls" not in each)]
+
+
+def _within(messages: Sequence[Message], characters: int) -> list[Message]:
+    """A turn that is too long by itself loses its oldest results first. Each call keeps a tool message."""
+    excess, kept = sum(len(each["content"]) for each in messages) - characters, []
+    for message in messages:
+        if excess > 0 and message["role"] == "tool" and message is not messages[-1]:
+            excess -= len(message["content"])
+            message = {**message, "content": prompts.SHORTENED}
+        kept.append(message)
+    return kept
 
 
 def all_turns(state: State) -> list[Turn]:
@@ -75,7 +98,8 @@ def while_waiting(state: State, card: str, characters: int) -> Memory:
     if turn is None:
         return memory
     if turn["calls"]:
-        turns.give_result(turn, prompts.WAITING.format(card=card))
+        has_run = turn["pause"] and turn["pause"]["purpose"] == "result"
+        turns.give_result(turn, prompts.UNDER_REVIEW if has_run else prompts.WAITING.format(card=card))
     elif turn["pause"] and turn["pause"]["purpose"] == "draft":
         # Nobody but the requester has seen the draft, and an answer could quote it.
         turn["private"] = True

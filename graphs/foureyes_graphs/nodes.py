@@ -120,7 +120,7 @@ def _ask_model(host: Host, turn: Turn, memory: Memory) -> None:
     briefing = host.briefing(turn["user"])
     system = {"role": "system", "content": prompts.system(briefing.schemas, options.reply_language, options.aside)}
     functions = [prompts.function_of(tool) for tool in briefing.tools]
-    reply = host.complete(turn["user"], [system, *history.for_model(memory, turn)], functions)
+    reply = host.complete(turn["user"], [system, *history.for_model(memory, turn, options)], functions)
     if len(reply.calls) > _MAX_CALLS_AT_ONCE:
         raise ModelError(f"The model asked for over {_MAX_CALLS_AT_ONCE} calls at once, so I ran none of them.")
     calls = [Call(id=each.id, name=each.name, arguments=each.arguments, author=turn["author"]) for each in reply.calls]

@@ -1,6 +1,7 @@
 """Building a turn's messages. Every call id gets its tool message here, or the model's API refuses the history."""
 
 import json
+import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from foureyes_graphs.state import Call, Incoming, Message, Purpose, Turn
 
 _RESULT_CHARACTERS = 8000
+_SQL_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+|[^\s`]""")
 
 
 def start(incoming: Incoming) -> Turn:
@@ -91,12 +93,12 @@ def bounded(result: str) -> str:
 
 
 def signature(tool: str, arguments: Mapping[str, Any]) -> str:
-    """Equal for two calls that do the same, however the model words its reason or spaces its SQL."""
-    essence = {
-        name: " ".join(value.split()).rstrip("; ") if isinstance(value, str) else value
-        for name, value in sorted(arguments.items())
-        if name != "reason"
-    }
+    """Equal for two calls that do the same, however the model spells its SQL or words the reason for it."""
+    essence = dict(sorted(arguments.items()))
+    if isinstance(sql := essence.get("sql"), str):
+        tokens = _SQL_TOKEN.findall(sql.strip().rstrip(";"))
+        essence["sql"] = [each if each[0] in "'\"" else each.lower() for each in tokens]
+        essence.pop("reason", None)
     return as_json([tool, essence])
 
 

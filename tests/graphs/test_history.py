@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from foureyes_graphs import history, turns
 from foureyes_graphs.graph import mermaid
+from foureyes_graphs.host import Options
 from tests.support.model import history_fault
 
 BUDGET = 5000
@@ -25,7 +26,7 @@ def prompts_for(shapes):
     memory = history.blank()
     for number, shape in enumerate(shapes):
         current = turn(number, *shape)
-        yield memory, history.for_model(memory, current), current
+        yield memory, history.for_model(memory, current, Options(history_characters=BUDGET)), current
         memory = history.remember(memory, current, BUDGET)
 
 
@@ -36,6 +37,7 @@ def test_what_is_sent_is_bounded_and_never_splits_a_call_from_its_result(shapes)
         earlier = sent[: -len(current["messages"])]
         assert history_fault(sent) is None
         assert sum(len(each["content"]) for each in earlier) <= BUDGET
+        assert sum(len(each["content"]) for each in sent) <= 2 * BUDGET + 1200
         assert min(number, history.OFFERED_TURNS) <= len(memory["turns"]) <= 40
 
 

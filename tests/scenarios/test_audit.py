@@ -34,13 +34,13 @@ def test_export_lists_every_event_and_filters(world, audit):
             json.loads(line)["event"] for line in audit("export", "--format", "jsonl", *filters).stdout.splitlines()
         ]
 
-    assert events() == ["query", "request", "refusal", "revision", "vote", "outcome"]
+    assert events() == ["query", "request", "refusal", "edit", "revision", "vote", "outcome"]
     assert events("--person", "U0APPROVER") == ["vote"]
     assert events("--database", "shop", "--since", "1h") == events()
     assert events("--database", "other") == events("--until", "2020-01-01") == events("--since", "2999-01-01") == []
     rows = list(csv.DictReader(io.StringIO(audit("export").stdout)))
-    assert [row["person"] for row in rows[2:5]] == ["U0BYSTANDER", "U0REQUESTER", "U0APPROVER"]
-    assert json.loads(rows[3]["detail"])["statement"] == "UPDATE customers SET balance = 0 WHERE id = 1"
+    assert [row["person"] for row in rows[2:6]] == ["U0BYSTANDER", "U0REQUESTER", "U0REQUESTER", "U0APPROVER"]
+    assert json.loads(rows[4]["detail"])["statement"] == "UPDATE customers SET balance = 0 WHERE id = 1"
     assert "write a date" in audit("export", "--since", "last week").output
 
 
@@ -49,10 +49,10 @@ def test_verify_names_the_first_entry_that_is_cut_off_missing_or_altered(world, 
     world.stop()
     assert audit("verify", "--hash", on_card).exit_code == 0
 
-    run_sql(world.state_url, "DELETE FROM foureyes_audit WHERE seq = 6")
+    run_sql(world.state_url, "DELETE FROM foureyes_audit WHERE seq = 7")
     assert audit("verify").exit_code == 0
     tampering = {
-        "cut off after entry 5": "SELECT 1",
+        "cut off after entry 6": "SELECT 1",
         "Entry 4 is missing": "DELETE FROM foureyes_audit WHERE seq = 4",
         "Entry 3 was altered": "UPDATE foureyes_audit SET entry = replace(entry, 'U0BYSTANDER', 'U0SECOND')",
     }

@@ -69,12 +69,12 @@ def test_the_example_transfer_is_corrected_checked_for_drift_and_undone(world, m
         return [each for (each,) in world.sql("SELECT cents FROM accounts ORDER BY name")]
 
     assert set(world.edit(thread.card, amount="0.001")) == {"amount"}
-    world.submit(world.approver, {"recipient": "savings", "amount": "12.34", "memo": "June"})
-    assert thread.card.table[1:] == [["operations", "100.00", "87.66"], ["savings", "0.00", "12.34"]]
+    world.submit(world.approver, {"recipient": "savings", "amount": "62.34", "memo": "June"})
+    assert thread.card.table[1:] == [["operations", "100.00", "37.66"], ["savings", "0.00", "62.34"]]
     world.sql("UPDATE accounts SET cents = 100 WHERE name = 'savings'")
     assert "savings is now 1.00" in world.approve(thread.card, by=world.second).text
     world.approve(thread.card, by=world.second)
-    assert (cents(), world.sql("SELECT memo FROM transfers")) == ([8766, 0, 1334], [("June",)])
+    assert (cents(), world.sql("SELECT memo FROM transfers")) == ([3766, 0, 6334], [("June",)])
 
     world.approve(world.click(world.requester, thread.card, "Undo").card)
 
@@ -137,6 +137,7 @@ def test_a_langchain_tool_is_high_risk_unless_listed_and_built_ins_switch_off(wo
         ("from foureyes_tools import *\n@read_only\ndef f(a): ...\n", r"mine\.py, line 2: .*type annotation"),
         ("from foureyes_tools import *\n@guarded()\ndef f(): ...\n", "f has no apply step"),
         ("from foureyes_tools import *\n@read_only\ndef get_weather(): ...\n", "Two tools are called get_weather"),
+        ("from foureyes_tools import *\n@read_only\nasync def f(): ...\n", "line 2: .*without async"),
         ("x = 1\n", "holds no tool"),
     ],
 )

@@ -77,3 +77,15 @@ def test_an_edited_mention_is_not_asked_again(small_world):
     world.after(lambda: world.requester.edit(asked, "hello there"))
 
     assert len(world.model.requests) == 1
+
+
+def test_a_card_from_a_replaced_store_cannot_approve_a_new_request_with_its_number(small_world, new_database):
+    world = small_world.start().store_cities()
+    old = world.command("call delete_weather_from_db city_name=Beijing").card
+    world.state_url = new_database("sqlite")
+    world.start().command("call delete_weather_from_db city_name=London")
+
+    world.approve(old)
+
+    assert "store was replaced" in world.told(world.approver).text
+    assert world.cities() == CITIES

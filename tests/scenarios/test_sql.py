@@ -62,7 +62,7 @@ def test_an_update_shows_before_and_after_and_can_be_undone(world):
     thread = world.mention("give everyone 10")
 
     card = thread.card
-    assert card.table[:2] == [["Row", "Column", "Before", "After"], ["id=1", "balance", "100", "110"]]
+    assert card.table[:2] == [["id", "Column", "Before", "After"], ["1", "balance", "100", "110"]]
     for part in ("3 rows", "WHERE", "The model's reason: a bonus", "Can be undone for 30 days", "exactly once"):
         assert part in card.text
     world.approve(card)
@@ -71,7 +71,7 @@ def test_an_update_shows_before_and_after_and_can_be_undone(world):
     undo = world.click(world.requester, thread.card, "Undo")
 
     assert undo.ts != thread.ts
-    assert undo.card.table[1] == ["id=1", "balance", "110", "100"]
+    assert undo.card.table[1] == ["1", "balance", "110", "100"]
     assert undo.card.buttons == ["Approve", "Reject"]
     assert thread.card.buttons == []
     assert world.balances() == [110, 210, 310]
@@ -87,7 +87,7 @@ def test_undo_restores_children_and_a_rejected_undo_can_be_asked_for_again(world
     before = world.sql("SELECT * FROM orders ORDER BY id")
     thread = world.command("sql DELETE FROM customers WHERE id = 1")
     assert "orders: delete 2 rows by cascade" in thread.card.text
-    assert [row[0] for row in thread.card.table[1:]] == ["customers: id=1", "orders: id=10", "orders: id=11"]
+    assert [row[0] for row in thread.card.table[1:]] == ["customers 1", "orders 10", "orders 11"]
     world.approve(thread.card)
 
     world.reject(world.command("undo 1").card)
@@ -183,7 +183,7 @@ def test_a_diff_that_does_not_fit_is_attached_whole(small_world):
 
     thread = world.command("sql UPDATE orders SET note = NULL WHERE id >= 100")
 
-    assert "25 of 300 lines" in thread.card.text
+    assert "10 of 300 rows" in thread.card.text
     assert len(attached(thread)["request-1.csv"].splitlines()) == 301
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from foureyes_tools.errors import Drifted, ToolError
+from foureyes_tools.errors import Drifted, ToolError, Unavailable
 from foureyes_tools.preview import Preview, Touch
 from foureyes_tools.results import Applied, Approved, Outcome, Result
 
@@ -34,7 +34,7 @@ class Tool:
         self.parameters = parameters or _parameters_of(function)
         self.database: str | Callable[[Arguments], str] | None = None
         """The configured database that a call reaches, or how to tell it from the arguments."""
-        self._function = function
+        self._function = _plain(function)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self._function(*args, **kwargs)
@@ -69,7 +69,7 @@ class ReadOnlyTool(Tool):
 
     def describe(self, step: Step) -> Step:
         """Optional: say what a call would read, without reading it, so that rules can match its tables."""
-        self._describe = step
+        self._describe = _plain(step)
         return step
 
     def preview(self, arguments: Arguments) -> Preview:
@@ -108,17 +108,17 @@ class GuardedTool(Tool):
 
     def apply(self, step: Step) -> Step:
         """Required: `step(approved, **arguments)` makes the change and returns a sentence or an `Outcome`."""
-        self._apply = step
+        self._apply = _plain(step)
         return step
 
     def undo(self, step: Step) -> Step:
         """Optional: `step(approved, **arguments)` restores what `approved.undoes.preview.before` showed."""
-        self._undo = step
+        self._undo = _plain(step)
         return step
 
     def undo_preview(self, step: Step) -> Step:
         """Optional: `step(applied, **arguments)` previews the undo, in place of swapping before and after."""
-        self._undo_preview = step
+        self._undo_preview = _plain(step)
         return step
 
     @property
@@ -139,7 +139,14 @@ class GuardedTool(Tool):
     def preview_undo(self, applied: Applied, arguments: Arguments) -> Preview:
         if self._undo_preview:
             return self._undo_preview(applied, **self._typed(arguments))
-        done, now = applied.preview.to_json(), self.preview(arguments).to_json()["before"]
+        done, unchecked = applied.preview.to_json(), None
+        try:
+            now = self.preview(arguments).to_json()["before"]
+        except Unavailable:
+            raise
+        except ToolError:
+            # A tool may well refuse to repeat itself ("already locked"), which is no reason to refuse its undo.
+            now, unchecked = {}, "The tool could not check that these values still hold."
         moved = [name for name, value in done["after"].items() if name in now and now[name] != value]
         if moved:
             raise ToolError(f"This cannot be undone, because {', '.join(moved)} changed since. Nothing was changed.")
@@ -148,6 +155,7 @@ class GuardedTool(Tool):
             summary=f"Undo: {applied.preview.summary}",
             before=done["after"],
             after=done["before"],
+            inexact=unchecked or applied.preview.inexact,
             no_undo="An undo is not undone. Ask for the change again instead.",
         )
 
@@ -200,6 +208,13 @@ def guarded(
     return lambda function: GuardedTool(
         function, risk=risk, honours_key=honours_key, checks_drift=checks_drift, during_freeze=during_freeze
     )
+
+
+def _plain(step: Step) -> Step:
+    """Calling any other kind of function would run none of its body, and look like success."""
+    if inspect.iscoroutinefunction(step) or inspect.isgeneratorfunction(step) or inspect.isasyncgenfunction(step):
+        raise TypeError(f"{step.__name__} must be a plain function, without async or yield")
+    return step
 
 
 def _parameters_of(function: Callable[..., Any]) -> type[BaseModel]:

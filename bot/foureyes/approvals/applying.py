@@ -1,6 +1,7 @@
 """Applying an approved request: exactly once where its tool keeps a receipt, and otherwise at most once."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import structlog
@@ -10,6 +11,7 @@ from foureyes import logs
 from foureyes.approvals import gate, quorum, timers
 from foureyes.approvals.ledger import Transaction
 from foureyes.approvals.office import Office, running
+from foureyes.approvals.people import Refused
 from foureyes.approvals.request import Request
 from foureyes.storage.store import OUTAGES, riding_out_outages
 from foureyes_tools import Approved, Drifted, GuardedTool, Outcome, OutcomeUnknown, Preview, ToolError, Unavailable
@@ -78,13 +80,15 @@ def _claim(office: Office, request: Request, preview: Preview) -> Request:
         office.require_access(request)
         if denied_by := quorum.terms_for(office.policy, request).denied_by:
             raise ToolError(f"Policy now forbids this ({denied_by}), so nothing ran.")
-        if not quorum.is_met(office.policy, request, office.roster_for(request), quorum.voters(request)):
+        if not quorum.is_met(office.policy, request, office.roster_for(request), _voters_still_here(office, request)):
             raise Drifted("Its votes no longer satisfy the policy.")
         tool = office.tool(request.tool)
         if isinstance(tool, GuardedTool):
             approved = _approved(office, request, preview)
             with running(tool):
                 tool.check_drift(approved, request.arguments)
+        elif office.preview(tool, request.arguments, None).location != preview.location:
+            raise Drifted("The database is no longer the one that the card showed.")
     except Drifted as drift:
         instead = partial(_drifted, why=str(drift))
     except ToolError as error:
@@ -101,6 +105,15 @@ def _claim(office: Office, request: Request, preview: Preview) -> Request:
                 request.status, request.started_at = "applying", transaction.now
                 transaction.save(request)
     return request
+
+
+def _voters_still_here(office: Office, request: Request) -> list[str]:
+    found = []
+    for voter in quorum.voters(request):
+        with suppress(Refused):
+            office.people.require_member(voter)
+            found.append(voter)
+    return found
 
 
 class _Fault(Exception):

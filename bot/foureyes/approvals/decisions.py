@@ -32,6 +32,7 @@ class Click:
     request: int
     revision: int | None = None
     """What the person was looking at. None for a typed command, which means whichever is current."""
+    key: str | None = None
 
 
 def approve(office: Office, click: Click) -> None:
@@ -65,6 +66,7 @@ def edit(office: Office, click: Click, changes: Mapping[str, Any], channel: str)
         if request.purpose == "call" and form.database_of(arguments) != form.database_of(request.arguments):
             raise BadArguments(form.name, {"database": "An edit cannot change the database. Ask again there instead."})
         request.status, request.edit = "revising", Edit(by=click.user, arguments=arguments, channel=channel)
+        transaction.record("edit", click.user, request, arguments=None if request.for_requester else arguments)
         transaction.save(request)
 
 
@@ -91,8 +93,8 @@ def stop(office: Office, click: Click) -> None:
 def check(office: Office, click: Click, action: str) -> Request:
     """Before a modal opens. Its submit is checked again."""
     with audited(office, click, action):
-        request, roster = _look_up(office, click)
-        _require(office, click, action, request, roster)
+        request = look_up(office, click)
+        _require(office, click, action, request, office.roster_for(request, fresh=True))
         return request
 
 
@@ -100,7 +102,7 @@ def check(office: Office, click: Click, action: str) -> Request:
 def _acting(office: Office, click: Click, action: str) -> Iterator[tuple[Transaction, Request, Roster]]:
     with audited(office, click, action):
         # Slack is asked first, so that no lock is held while it answers.
-        _, roster = _look_up(office, click)
+        roster = office.roster_for(look_up(office, click), fresh=True)
         with office.ledger.change() as transaction:
             request = transaction.get(click.request)
             _require(office, click, action, request, roster)
@@ -113,16 +115,16 @@ def audited(office: Office, click: Click, action: str) -> Iterator[None]:
     try:
         yield
     except Refused as refusal:
-        with office.ledger.change() as transaction:
-            request = transaction.get(click.request)
-            transaction.record("refusal", click.user, request, action=action, reason=str(refusal))
+        office.audit_refusal(click.user, refusal, click.request, action=action)
         raise
 
 
-def _look_up(office: Office, click: Click) -> tuple[Request, Roster]:
+def look_up(office: Office, click: Click) -> Request:
     office.people.require_member(click.user)
     request = office.ledger.get(click.request)
-    return request, office.roster_for(request, fresh=True)
+    if click.key not in (None, request.key):
+        raise Refused("That card is from before the bot's store was replaced, so nothing was done. Ask again.")
+    return request
 
 
 def _require(office: Office, click: Click, action: str, request: Request, roster: Roster) -> None:

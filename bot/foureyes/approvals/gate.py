@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from foureyes.approvals import pauses, quorum, timers, undoing
@@ -13,10 +13,11 @@ from foureyes.approvals.people import Refused
 from foureyes.approvals.policy import Facts, judge
 from foureyes.approvals.request import Place, Purpose, Request
 from foureyes.storage.tables import requests
-from foureyes_tools import Preview, Tool, ToolError
+from foureyes_tools import Kind, Preview, Tool, ToolError, Touch
 
 _AUTOMATIC_REVISIONS = 3
 _HOUR = 3600
+_REVERSE: dict[Kind, Kind] = {"insert": "delete", "delete": "insert"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Asking:
     words: str
     by_model: bool = False
     rewound: bool = False
+    private: bool = False
 
 
 def needs_request(office: Office, tool: Tool, arguments: Mapping[str, Any]) -> bool:
@@ -54,7 +56,7 @@ def open_request(office: Office, asking: Asking) -> Request:
         facts=Facts(tool=asking.tool, database=None, risk="read"),
     )
     if asking.purpose == "call" and asking.tool == undoing.TOOL:
-        undone = undoing.undoable(office, asking.arguments["request"], asking.requester, asking.place)
+        undone = undoing.undoable(office, asking.arguments["request"], asking.requester, asking.place.channel)
         request.undoes, request.tool, request.arguments = undone.id, undone.tool, undone.arguments
     preview = _prepare(office, request)
     with office.ledger.change() as transaction:
@@ -112,6 +114,8 @@ def _prepare(office: Office, request: Request) -> Preview:
         preview = office.preview(tool, request.arguments, request.undoes)
         request.facts = _facts(tool, request.arguments, preview, undo=bool(request.undoes))
         office.require_access(request)
+        preview = _without_forbidden_undo(office, request, preview)
+        _guard_rows(office, request, preview)
         request.undoable = tool.risk != "read" and not request.undoes and preview.no_undo is None
         what = preview.statement if preview.statement and not request.undoes else [tool.name, request.arguments]
         change = json.dumps([request.database, request.undoes, what], sort_keys=True)
@@ -136,6 +140,34 @@ def _facts(tool: Tool, arguments: Mapping[str, Any], preview: Preview, undo: boo
     )
 
 
+def _without_forbidden_undo(office: Office, request: Request, preview: Preview) -> Preview:
+    """The card must not promise an undo that policy would then refuse."""
+    reverse = [
+        Touch(touch.table, [_REVERSE.get(kind, kind) for kind in touch.kinds], touch.rows)
+        for touch in preview.touches
+        if "read" not in touch.kinds
+    ]
+    denied_by = judge(office.policy, request.facts.model_copy(update={"touches": reverse, "risk": "high"})).denied_by
+    if not denied_by or preview.no_undo or request.facts.risk == "read":
+        return preview
+    return replace(preview, no_undo=f"Policy forbids the change that would reverse it ({denied_by}).")
+
+
+def _guard_rows(office: Office, request: Request, preview: Preview) -> None:
+    """A preview shows rows before anyone has voted, so it must not be a way round a rule on reading them."""
+    if not preview.changes:
+        return
+    tables = [Touch(touch.table, ["read"]) for touch in preview.touches]
+    reading = judge(office.policy, request.facts.model_copy(update={"touches": tables, "risk": "read", "tool": ""}))
+    if reading.denied_by:
+        raise Refused(f"Its preview would show rows that policy forbids reading ({reading.denied_by}). Nothing ran.")
+    if not reading.automatic:
+        channel = office.approvals_channel(request.database)
+        if request.revision > 1 and not request.away and channel != request.place.channel:
+            raise Refused("Its preview would show rows that need approval to be read. Ask for it as a new request.")
+        request.guarded_rows, request.away = True, None if channel == request.place.channel else channel
+
+
 def _why_people(office: Office, request: Request, preview: Preview) -> str | None:
     """Why this may not be approved automatically, where the rules would allow that."""
     if request.facts.risk != "read":
@@ -147,6 +179,7 @@ def _why_people(office: Office, request: Request, preview: Preview) -> str | Non
         "it was edited": request.edited_by is not None,
         "feedback led to it": request.author != request.requester,
         "it has no exact preview": not preview.exact,
+        "it fires triggers, whose effects no rule can see": preview.fires_triggers,
         "the same change may have run before": request.repeats and (request.rewound or request.repeats[1] == "unknown"),
         "its rows keep changing": request.revision > _AUTOMATIC_REVISIONS,
     }

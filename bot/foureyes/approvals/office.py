@@ -46,10 +46,15 @@ class Office:
         return (reach and reach.approvals_channel) or self.policy.channel
 
     def require_access(self, request: Request) -> None:
-        channel = request.place.channel
-        # Undo is pressed on a card, which may be in the approvals channel and so outside the database's own.
-        excused = request.undoes and channel == self.approvals_channel(request.database)
-        self.access.require(request.requester, None if excused else channel, self.tool(request.tool), request.database)
+        self.access.require(request.requester, request.place.channel, self.tool(request.tool), request.database)
+
+    def audit_refusal(self, user: str, refusal: Refused, request: int | None = None, **detail: str) -> None:
+        """Once, by whoever knows most about it first."""
+        if not refusal.audited:
+            self.ledger.record(
+                "refusal", user, self.ledger.get(request) if request else None, **detail, reason=str(refusal)
+            )
+            refusal.audited = True
 
     def applied(self, request_id: int) -> Applied:
         request, preview = self.ledger.with_preview(request_id)

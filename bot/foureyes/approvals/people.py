@@ -14,6 +14,7 @@ class Refused(ToolError):
     def __init__(self, message: str, who_can: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.who_can = who_can
+        self.audited = False
 
 
 def is_group(name: str) -> bool:

@@ -95,7 +95,7 @@ class Terms(BaseModel, frozen=True):
 
 def judge(policy: Policy, facts: Facts) -> Terms:
     requirements: dict[Requirement, timedelta | None] = {}
-    for table, kind, rows in _effects(facts):
+    for table, kind, rows in _effects(policy, facts):
         matching = (each for each in enumerate(policy.rules, 1) if _matches(each[1], facts, table, kind, rows))
         number, rule = next(matching, (0, None))
         if rule and rule.deny:
@@ -121,7 +121,7 @@ def _needing_people(policy: Policy, terms: Terms) -> Terms:
     return Terms(requirements=raised, expires=terms.expires if terms.requirements else policy.expires, raised=True)
 
 
-def _effects(facts: Facts) -> Iterator[tuple[str | None, Kind | None, int | None]]:
+def _effects(policy: Policy, facts: Facts) -> Iterator[tuple[str | None, Kind | None, int | None]]:
     """Each thing done to each table, with the table's whole count, so that splitting a change evades no rule."""
     if not any(kind != "read" for touch in facts.touches for kind in touch.kinds):
         if facts.risk != "read":
@@ -133,6 +133,12 @@ def _effects(facts: Facts) -> Iterator[tuple[str | None, Kind | None, int | None
         rows = sum(filter(None, counts)) if facts.exact and None not in counts else None
         kinds: Sequence[Kind | None] = touch.kinds or [None]
         yield from ((touch.table, kind, rows) for kind in kinds)
+        # Rows change in a table that nobody can name, as with DROP SCHEMA, so it could be any that a rule guards.
+        if touch.table is None:
+            guarded = [name for rule in policy.rules for name in rule.table or ()]
+            yield from (
+                (name, kind, None) for name in guarded for kind in kinds if kind in ("insert", "update", "delete")
+            )
 
 
 def _same_pile(one: Touch, other: Touch) -> bool:

@@ -79,6 +79,8 @@ class Request(BaseModel):
     created_at: float
     by_model: bool = False
     rewound: bool = False
+    private: bool = False
+    """Its card goes to the requester's direct messages."""
     undoes: int | None = None
 
     status: Status = "pending"
@@ -119,6 +121,8 @@ class Request(BaseModel):
 
     away: str | None = None
     """The channel that has the card, when the conversation has only a notice."""
+    guarded_rows: bool = False
+    """Its preview shows rows that need approval to be read, so the conversation never gets the card."""
     copies: list[Copy] = []
     announced: int = 0
     """The last revision whose approvers were called and whose files were attached."""

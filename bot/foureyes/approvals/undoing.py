@@ -2,7 +2,7 @@
 
 from foureyes.approvals.office import Office
 from foureyes.approvals.people import Refused
-from foureyes.approvals.request import OPEN, Place, Request
+from foureyes.approvals.request import OPEN, Request
 from foureyes.values import spoken
 
 TOOL = "undo"
@@ -13,12 +13,12 @@ def until(office: Office, request: Request) -> float | None:
     return request.ended_at + office.undo_for.total_seconds() if request.ended_at and office.undo_for else None
 
 
-def undoable(office: Office, request_id: int, user: str, place: Place) -> Request:
+def undoable(office: Office, request_id: int, user: str, channel: str) -> Request:
     """The request, if this person may ask here to undo it. Raises `Refused` otherwise."""
     request = office.ledger.get(request_id)
     if request.purpose != "call" or request.facts.risk == "read":
         raise Refused(f"Request {request_id} changed no data, so there is nothing to undo.")
-    office.require_access(request.model_copy(update={"requester": user, "place": place, "undoes": request_id}))
+    office.access.require(user, channel, office.tool(request.tool), request.database)
     if request.status != "applied":
         hint = " Use `cancel` to withdraw it." if request.is_open else ""
         raise Refused(f"Request {request_id} is {request.status}, not applied, so it cannot be undone.{hint}")

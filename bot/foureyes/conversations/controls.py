@@ -3,7 +3,7 @@
 from foureyes.approvals import decisions, freeze, undoing
 from foureyes.approvals.overview import overview
 from foureyes.approvals.people import Refused
-from foureyes.approvals.request import OPEN, Place
+from foureyes.approvals.request import OPEN, Copy, Place, Request
 from foureyes.conversations.host import usable_databases, usable_tools
 from foureyes.conversations.services import Services
 from foureyes.runtime.work import Asker
@@ -29,7 +29,8 @@ def respond(
         case Control("help"):
             tools = [tool for tool in usable_tools(services, asker.user, asker.channel) if tool is not ask_human]
             databases = usable_databases(services, asker.user, asker.channel)
-            return lists.help_text(services.settings.slack.command, tools, databases, services.model is not None)
+            settings, has_model = services.settings, services.model is not None
+            return lists.help_text(settings.slack.command, tools, settings.runbooks, databases, has_model)
         case Control("pending"):
             return lists.pending(overview(services.office, asker.user), services.directory.workspace)
         case Control("cancel", number):
@@ -52,7 +53,18 @@ def undo_of_last(services: Services, place: Place) -> Invocation | None:
     """A bare `undo` in a thread means its last change."""
     done = (requests.c.conversation == place.conversation, requests.c.status == "applied", requests.c.purpose == "call")
     last = next((each for each in services.office.ledger.find(*done, limit=50) if each.facts.risk != "read"), None)
+    last = last or card_above(services, place)
     return Invocation(undoing.TOOL, {"request": last.id}) if last else None
+
+
+def card_above(services: Services, place: Place) -> Request | None:
+    """The request whose card in an approvals channel starts this thread."""
+    office = services.office
+    if place.channel not in {office.approvals_channel(name) for name in (None, *office.access.databases)}:
+        return None
+    copy = Copy(channel=place.channel, ts=place.thread).model_dump_json()
+    found = office.ledger.find(requests.c.body.contains(copy), limit=1)
+    return found[0] if found else None
 
 
 def _form_button(tool: str) -> blocks.Block:
@@ -82,13 +94,7 @@ def _cancel(services: Services, asker: Asker, place: Place | None, number: int |
 
 
 def _freeze(services: Services, poster: Poster, key: str, asker: Asker, frozen: bool) -> Post:
-    try:
-        changed = freeze.set_frozen(services.office, asker.user, frozen)
-    except Refused as refusal:
-        services.office.ledger.record(
-            "refusal", asker.user, action="freeze" if frozen else "unfreeze", reason=str(refusal)
-        )
-        raise
+    changed = freeze.set_frozen(services.office, asker.user, frozen)
     if not changed and not poster.repeat:
         return blocks.notice("Writes are already frozen." if frozen else "Writes are not frozen.")
     effect = (

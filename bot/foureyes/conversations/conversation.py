@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
@@ -15,9 +16,9 @@ from foureyes.slack.posting import Poster
 from foureyes.slack.progress import Progress
 from foureyes.storage import checkpoints
 from foureyes.storage.tables import requests
-from foureyes_graphs import history
+from foureyes_graphs import history, prompts
 from foureyes_graphs.host import Context
-from foureyes_graphs.state import Incoming, Pause, State
+from foureyes_graphs.state import Incoming, Message, Pause, State
 
 _WAITING = ("pending", "held")
 # Turns are bounded by model.max_steps. This only has to be out of their way.
@@ -63,16 +64,23 @@ class Conversation:
         self.settle()
 
     def ask_aside(self, incoming: Incoming) -> None:
-        pending = self._interrupt and self._services.office.ledger.with_preview(self._interrupt.value["request"])
-        card = ""
-        if pending and pending[0].purpose == "call":
-            rows = "unknown" if pending[1].rows is None else pending[1].rows
-            card = f"{pending[0].summary}\nRows: {rows}\nArguments now: {pending[0].arguments}"
+        card = self._card(self._interrupt.value["request"]) if self._interrupt else ""
         memory = history.while_waiting(self.state, card, self.host.options.history_characters)
         # Step mode promises a pause before every call, and an aside cannot pause.
         self.host.with_tools = not memory["stepping"]
+        self.host.options = replace(self.host.options, aside=True)
         aside: State = {"incoming": {**incoming, "memory": memory}}
         self._services.aside_graph.invoke(aside, {"recursion_limit": _NODE_LIMIT}, context=Context(self.host))
+
+    def about_card(self, request_id: int, question: str) -> list[Message]:
+        return [{"role": "user", "content": prompts.UNDER_CARD.format(card=self._card(request_id), question=question)}]
+
+    def _card(self, request_id: int) -> str:
+        request, preview = self._services.office.ledger.with_preview(request_id)
+        if request.purpose != "call":
+            return ""
+        rows = "unknown" if preview.rows is None else preview.rows
+        return f"{request.summary}\nRows: {rows}\nCall: {request.tool} {request.arguments}"
 
     def abandon(self, event: str) -> None:
         """After a fault, close what was under way, so that the thread stays usable. An open card stays open."""
@@ -94,9 +102,9 @@ class Conversation:
 
 
 @contextmanager
-def entered(services: Services, place: Place, poster: Poster, job: str, aside: bool = False) -> Iterator[Conversation]:
+def entered(services: Services, place: Place, poster: Poster, job: str) -> Iterator[Conversation]:
     with Progress(poster, place, job, services.allowance) as progress:
-        conversation = Conversation(services, place, SlackHost(services, place, poster, progress, aside))
+        conversation = Conversation(services, place, SlackHost(services, place, poster, progress))
         yield conversation
     # After a turn rather than at each pause, which keeps it out of the way of a click.
     if conversation.moved and not conversation.pause:

@@ -30,7 +30,7 @@ _SQL_TOOLS = ("query_database", "change_database")
 
 
 class SlackHost:
-    def __init__(self, services: Services, place: Place, poster: Poster, progress: Progress, aside: bool) -> None:
+    def __init__(self, services: Services, place: Place, poster: Poster, progress: Progress) -> None:
         self._services = services
         self._office = services.office
         self._place = place
@@ -46,7 +46,6 @@ class SlackHost:
             held_phrases=review.held_phrases,
             consent=review.consent,
             draft=place.channel in review.draft_channels,
-            aside=aside,
         )
 
     def briefing(self, user: str) -> Briefing:
@@ -79,7 +78,10 @@ class SlackHost:
         assert isinstance(found, ReadOnlyTool)
         self._progress.step = f"Running {tool}…"
         # Before it runs, so that no read goes unrecorded.
-        self._office.ledger.record("query", turn["user"], **self._about(found, arguments))
+        about = self._about(found, arguments)
+        if "sql" not in arguments and found.database:
+            about["statement"] = self._office.preview(found, arguments, None).statement
+        self._office.ledger.record("query", turn["user"], **about)
         with self._audited(turn, found, arguments), running(found):
             result = found.run(arguments)
         if post := replies.result(result, with_text=turn["command"]):
@@ -98,6 +100,7 @@ class SlackHost:
             words=turn["text"],
             by_model=not turn["command"],
             rewound=turn["rewound"],
+            private=self.options.draft and pause["purpose"] in ("draft", "step", "result"),
         )
         with self._audited(turn, self._office.tools.get(pause["tool"]), pause["arguments"], pause["tool"]):
             return gate.open_request(self._office, asking).id
@@ -137,6 +140,7 @@ class SlackHost:
         effect = (
             f"Request {', '.join(map(str, changed))} stands, as shown above." if changed else "Nothing was changed."
         )
+        effect += " Commands, approvals and undo work without the model: see `help`."
         self.say(key, replies.failure(f"{text} {effect}", None if self.options.aside else turn["id"]))
 
     def say(self, key: str, post: Post) -> None:

@@ -41,14 +41,10 @@ class Intake:
         self._admit(asker)
         if command == Control("undo"):
             command = controls.undo_of_last(self._services, place) or command
-        if (
-            isinstance(command, Invocation)
-            and command.name == undoing.TOOL
-            and message.event.split(":")[0] != place.thread
-        ):
+        if isinstance(command, Invocation) and command.name == undoing.TOOL and asker.thread:
             self._start_thread(asker, Words(text=f"undo {command.arguments['request']}"), command)
         elif command is None or isinstance(command, Invocation):
-            with entered(self._services, place, self._poster, self._job, message.aside) as conversation:
+            with entered(self._services, place, self._poster, self._job) as conversation:
                 self._converse(conversation, message, command)
         elif isinstance(command, Control) and command.word in ("history", "step on", "step off"):
             with entered(self._services, place, self._poster, self._job) as conversation:
@@ -57,19 +53,14 @@ class Intake:
             self._respond(asker, place, command)
 
     def _command(self, words: Words) -> Command | None:
-        if words.rewind and words.rewind.result:
+        if words.literal or (words.rewind and words.rewind.result):
             return None
         return Invocation(**words.call) if words.call else self._services.parser.parse(words.text)
 
     def _admit(self, asker: Asker) -> None:
-        directory = self._services.directory
-        try:
-            directory.require_member(asker.user)
-            if _is_shared(self._services, asker.channel):
-                raise Refused(SHARED)
-        except Refused as refusal:
-            self._services.office.ledger.record("refusal", asker.user, action="ask", reason=str(refusal))
-            raise
+        self._services.directory.require_member(asker.user)
+        if _is_shared(self._services, asker.channel):
+            raise Refused(SHARED)
 
     def _respond(self, asker: Asker, place: Place | None, command: Command) -> None:
         assert not isinstance(command, Invocation)
@@ -110,17 +101,18 @@ class Intake:
             return [blocks.context(f"⏪ Rewound {how}from {source}. Rewinding never undoes data.")]
         if command and command.name == undoing.TOOL:
             undone = self._services.office.ledger.get(command.arguments["request"])
-            return [
-                blocks.context(
-                    blocks.link(workspace.link(undone.place.channel, undone.place.thread), f"Request {undone.id}")
-                )
-            ]
+            url = workspace.link(undone.place.channel, undone.place.thread)
+            return [blocks.context(blocks.link(url, f"Request {undone.id}"))]
         return []
 
     def _converse(self, conversation: Conversation, message: Message, command: Invocation | None) -> None:
         incoming = Incoming(kind="message", event=message.event, user=message.asker.user, text=message.words.text)
         incoming["call"] = {"name": command.name, "arguments": command.arguments} if command else None
-        if message.aside:
+        # A card from a direct message has a thread of its own, whose readers must not learn that conversation.
+        above = None if command else controls.card_above(self._services, message.place)
+        if above and above.is_open and not conversation.pause:
+            incoming["messages"] = conversation.about_card(above.id, message.words.text)
+        if message.aside or "messages" in incoming:
             conversation.ask_aside(incoming)
             return
         waiting = conversation.settle()
@@ -131,6 +123,8 @@ class Intake:
             decisions.answer(self._services.office, click, message.words.text, message.event)
             self._point_to_question(message)
             conversation.settle()
+        elif message.asker.thread is None and message.event != f"{message.place.thread}:{message.place.channel}":
+            self._give_own_thread(message)
         elif command is None and self._services.model is None:
             conversation.host.say(self._job, blocks.notice(NO_MODEL))
         elif waiting:
@@ -140,6 +134,12 @@ class Intake:
         else:
             rewind = message.words.rewind
             conversation.start(rewinding.seeded(self._services, incoming, rewind) if rewind else incoming)
+
+    def _give_own_thread(self, message: Message) -> None:
+        """A direct message was taken for an answer, but the question has closed since."""
+        ts, _, channel = message.event.partition(":")
+        place = Place(team=message.place.team, channel=channel, thread=ts)
+        self._services.jobs.add(f"{message.event}:own", message.model_copy(update={"place": place}), message.asker.user)
 
     def _point_to_question(self, message: Message) -> None:
         place = message.place

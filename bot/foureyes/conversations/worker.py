@@ -31,6 +31,7 @@ class Worker:
         except Refused as refusal:
             if not isinstance(work, Open | Message | Retry):
                 raise
+            self._services.office.audit_refusal(work.asker.user, refusal, action="ask")
             poster.tell(work.asker, f"{attempt.job}/refusal", blocks.notice(str(refusal), refusal.who_can))
 
     def give_up(self, work: Work, attempt: Attempt, error: Exception) -> None:

@@ -28,6 +28,8 @@ class Words(BaseModel, frozen=True):
     call: dict[str, Any] | None = None
     """A tool's `name` and `arguments`, where a form or a button has settled them."""
     rewind: Rewind | None = None
+    literal: bool = False
+    """Not a command, however much it looks like one."""
 
 
 class Open(BaseModel):
@@ -45,7 +47,7 @@ class Message(BaseModel):
     words: Words
     event: str
     aside: bool = False
-    """Asked under an open card, and now on a queue key of its own."""
+    """On a queue key of its own: a question under an open card, or a command that must not wait."""
 
 
 class Retry(BaseModel):

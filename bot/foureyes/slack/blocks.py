@@ -11,6 +11,7 @@ from foureyes.values import EVERYONE
 
 Block = dict[str, Any]
 TABLE_COLUMNS = 20
+_PHONE_COLUMNS = 4
 _NAMED_AT_MOST = 25
 
 
@@ -51,10 +52,10 @@ def mention(name: str) -> str:
     return f"<!subteam^{name}>" if is_group(name) else f"<#{name}>" if name[0] in "CG" else f"<@{name}>"
 
 
-def mentions(names: Iterable[str]) -> str:
+def mentions(names: Iterable[str], between: str = ", ") -> str:
     listed = list(names)
     more = f" and {len(listed) - _NAMED_AT_MOST} more" if len(listed) > _NAMED_AT_MOST else ""
-    return ", ".join(map(mention, listed[:_NAMED_AT_MOST])) + more
+    return between.join(map(mention, listed[:_NAMED_AT_MOST])) + more
 
 
 def when(at: float) -> str:
@@ -105,7 +106,10 @@ def rich(*paragraphs: Block) -> Block:
 
 
 def table(rows: Sequence[Sequence[str]]) -> Block:
-    return {"type": "table", "rows": [[{"type": "raw_text", "text": cell or " "} for cell in row] for row in rows]}
+    drawn = [[{"type": "raw_text", "text": cell or " "} for cell in row] for row in rows]
+    # A narrow table wraps, so that its last column stays on a phone's screen. A wide one scrolls.
+    wrapped = {"column_settings": [{"is_wrapped": True}] * len(rows[0])} if len(rows[0]) <= _PHONE_COLUMNS else {}
+    return {"type": "table", "rows": drawn, **wrapped}
 
 
 def button(label: str, action: str, value: str, style: str | None = None) -> Block:

@@ -27,14 +27,15 @@ def card(request: Request, preview: Preview, scene: Scene, *, lean: bool = False
     # The room depends on nothing that a decision changes, so the files stay right for the whole revision.
     room = 0 if lean else _ROOM_ABOVE_STANDING - blocks.size([head[1:], cautions])
     rows, row_files = diffs.diff(preview, f"{name}.csv", room)
-    drawn = [*head, *rows, *cautions, *standing.of_card(request, preview, scene, for_requester)]
+    drawn = [*head, *cautions, *rows, *standing.of_card(request, preview, scene, for_requester)]
     called = f" {blocks.mentions(scene.terms.approvers)}" if request.status == "pending" else ""
     return Post(f"{standing.notification(request)}{called}", drawn, [*files, *more_files, *row_files])
 
 
 def stub(request: Request, preview: Preview, scene: Scene) -> Post:
     """The short form: in a conversation whose card is elsewhere, or for a low-risk call that needed nobody."""
-    if request.purpose == "call" and request.status == "pending" and request.author != request.requester:
+    shaped_by_another = request.status == "pending" and request.author != request.requester
+    if request.purpose == "call" and shaped_by_another and not request.guarded_rows:
         # The requester's approval may now be needed, and they need not be in the approvals channel.
         return card(request, preview, scene, for_requester=True)
     return Post(standing.notification(request), [_headline(request), *standing.of_stub(request, preview, scene)])
@@ -56,7 +57,8 @@ def _origin(request: Request, preview: Preview) -> Iterator[Block]:
     yield blocks.context(asked, *([blocks.plain(blocks.clip(f"Database {where}", 300))] if where else []))
     said = []
     # A typed statement is not shown twice, unless an edit has replaced it.
-    is_typed = not request.by_model and (request.undoes or (preview.statement and preview.statement in request.words))
+    repeated = request.undoes or preview.statement is None or preview.statement in request.words
+    is_typed = not request.by_model and repeated
     if request.purpose == "call" and (request.edited_by or not is_typed):
         first = [span("First asked: ", "italic")] if request.edited_by else []
         said.append(words(*first, blocks.clip(request.words, 500), kind="quote"))
@@ -89,7 +91,7 @@ def _statement(request: Request, preview: Preview, name: str, room: int) -> tupl
 def _cautions(request: Request, preview: Preview, name: str) -> tuple[list[Block], list[File]]:
     lines = list(preview.warnings)
     if preview.inexact:
-        estimate = f" The estimate is about {preview.estimate:,} rows." if preview.estimate is not None else ""
+        estimate = f" It concerns an estimated {preview.estimate:,} rows." if preview.estimate is not None else ""
         lines.insert(0, f"No exact preview. {preview.inexact}{estimate}")
     if request.repeats and not request.undoes:
         number, status = request.repeats
@@ -113,7 +115,11 @@ def _question(request: Request) -> Post:
     if request.status == "pending":
         if choices := request.arguments.get("choices"):
             value = standing.button_value(request)
-            drawn.append(blocks.actions(*(blocks.button(each, f"answer:{n}", value) for n, each in enumerate(choices))))
+            drawn.append(
+                standing.buttons_of(
+                    request, *(blocks.button(each, f"answer:{n}", value) for n, each in enumerate(choices))
+                )
+            )
         drawn.append(blocks.context(f"{asked}, {'choose one or ' if choices else ''}reply in this thread."))
     elif request.status == "applied":
         drawn.append(blocks.context(f"{asked} answered:", blocks.plain(blocks.clip(request.outcome, 200))))

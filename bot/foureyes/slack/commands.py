@@ -22,9 +22,11 @@ _SQL_START = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE = re.compile(
-    r"[?？]|\b(?:in|is|for|at|and|or|was|will|of|it|today|tomorrow|now|like|save|store|please|looks|report|forecast|data|"
-    r"table|rows?|here|there|this|that|has|seems)\b|[的吗呢]|怎么|如何|保存",
+    r"[?？]|[的吗呢存删]|怎么|如何|(?i:\b(?:today|tomorrow|now|save|store|please|then|delete|vs|forecast|report)\b)|"
+    r"\b(?:in|is|for|at|to|and|or|was|will|of|it|like|looks|data|table|rows?|here|there|this|that|has|seems)\b"
 )
+_JOINS_A_NAME = re.compile(r"(?<=[^\W\d]) (?:of|on|in|at)(?: the)? (?=[A-Z])")
+_PROSE = re.compile(r"^[^'\"`=*(]*(?:\b(?:how|we|the|me|my|our|please)\b[^'\"`=*(]*|\?)$")
 _QUOTED = r"""(?:"([^"]*)"|'([^']*)'|[“”]([^“”]*)[“”]|[‘’]([^‘’]*)[‘’])"""
 _PLACE_WORDS = 5
 
@@ -84,13 +86,15 @@ class Parser:
         if not place:
             return Mistake("Name a place, as in `weather Beijing`.")
         # Only lower-case words give a sentence away, because "IN" and "OR" are states.
-        wordy = _SENTENCE.search(place) or len(place.split()) > _PLACE_WORDS
-        return None if wordy and not _is_name(place) else Invocation("get_weather", {"location": place})
+        wordy = _SENTENCE.search(_JOINS_A_NAME.sub(" ", place)) or len(place.split()) > _PLACE_WORDS
+        return None if wordy else Invocation("get_weather", {"location": place})
 
     def _sql(self, rest: str) -> Command | None:
         first, after = _first_word(rest)
         name = next((each for each in self.targets if each.lower() == first.lower().rstrip(":")), None)
         sql = after if name else rest
+        if not name and _PROSE.match(sql):
+            return None
         if not name and sql and not _SQL_START.match(sql):
             if not _SQL_START.match(after) or not re.search(r"\b(from|set|into|table)\b|\d", after, re.IGNORECASE):
                 return None
@@ -125,12 +129,6 @@ def _first_word(text: str) -> tuple[str, str]:
     found = re.match(r"(?:`(\w+)`|([^\s`]*))\s*(.*)", text.strip(), re.DOTALL)
     assert found is not None
     return found[1] or found[2], found[3]
-
-
-def _is_name(place: str) -> bool:
-    """Such as "Isle of Man" or "Stow on the Wold": small words only between capitalised ones."""
-    words = place.split()
-    return "?" not in place and words[0][0].isupper() and words[-1][0].isupper() and not {"and", "or"} & set(words)
 
 
 def _assignments(tool: Tool, text: str) -> dict[str, str]:

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, zip_longest
+from itertools import accumulate, chain
 from typing import Any
 
 from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block, File
 from foureyes.values import counted
 from foureyes_tools import Cell, Note, Preview, RowChange, TableChange
+from foureyes_tools.preview import SET_WHEN_APPLIED
 
 _MOST_LINES = 25
+_SAMPLE_LINES = 10
 _NO_ROW = cells.shown(Note("no row"))
 _NONE = Note("none")
 
@@ -21,14 +23,17 @@ def diff(preview: Preview, file_name: str, room: int) -> tuple[list[Block], list
     changes = [change for change in preview.changes if change.rows]
     if not (changes or preview.before or preview.after):
         return [], []
-    header, lines, total = _layout(preview, changes)
-    table, shown, clipped = cells.fitted(header, lines, room, _MOST_LINES)
+    header, rows, total = _layout(preview, changes)
+    table, lines, clipped = cells.fitted(header, chain(*rows), room, _MOST_LINES)
+    shown = sum(end <= lines for end in accumulate(map(len, rows)))
     in_headline = len(changes) == 1 and f" {counted(len(changes[0].rows), 'row')} " in preview.summary
     counts = "" if in_headline else blocks.clip(" · ".join(map(_count, changes)), 1500)
     drawn = [*([blocks.context(blocks.plain(counts))] if counts else []), *([table] if table else [])]
+    if stamped := list(dict.fromkeys(name for change in changes for name in _stamped(change))):
+        drawn.append(blocks.context(blocks.plain(blocks.clip(f"Also set when applied: {', '.join(stamped)}", 300))))
     if shown == total and not clipped and not counts.endswith("…"):
         return drawn, []
-    part = f"The table shows {shown} of {counted(total, 'line')}" if shown < total else "The table is clipped"
+    part = f"The table shows {shown} of {counted(total, 'row')}" if shown < total else "The table is clipped"
     note = blocks.context(f"📎 {part}. The full diff is attached in this thread as `{file_name}`.")
     return [*drawn, note], [_file(preview, changes, file_name)]
 
@@ -38,30 +43,58 @@ def _count(change: TableChange) -> str:
     return f"{change.table}: {change.kind} {counted(len(change.rows), 'row')}{cascade}"
 
 
-def _layout(preview: Preview, changes: Sequence[TableChange]) -> tuple[Line, Iterator[Line], int]:
+def _stamped(change: TableChange) -> list[str]:
+    """Columns such as `updated_at`, which would otherwise add a line that says nothing to every row."""
+    first = change.rows[0].after if change.kind == "update" else {}
+    names = [name for name in first if all(row.after.get(name) == SET_WHEN_APPLIED for row in change.rows)]
+    return names if all(set(row.after) - set(names) for row in change.rows) else []
+
+
+def _layout(preview: Preview, changes: Sequence[TableChange]) -> tuple[Line, list[list[Line]], int]:
+    """The header, the lines of each row to show, and how many rows there are in all."""
     if not changes:
         fields = list(_fields(preview))
-        return ("Field", "Before", "After"), iter(fields), len(fields)
-    if len(changes) == 1 and changes[0].kind != "update":
-        rows = changes[0].rows
-        columns = list(dict.fromkeys(name for row in rows for name in _whole(row)))
-        return columns, ([cells.shown(_whole(row).get(name, _NONE)) for name in columns] for row in rows), len(rows)
-    each = [list(_lines(change, named=len(changes) > 1)) for change in changes]
-    total = sum(map(len, each))
-    # Where they do not all fit, the tables take turns, so that a big one does not crowd the others out.
-    lines = chain(*each) if total <= _MOST_LINES else filter(None, chain(*zip_longest(*each)))
-    return ("Row", "Column", "Before", "After"), lines, total
+        if preview.before and preview.after:
+            return ("Field", "Before", "After"), [[line] for line in fields], len(fields)
+        return ("Field", "Value"), [[[name, old if preview.before else new]] for name, old, new in fields], len(fields)
+    first, total = changes[0], sum(len(change.rows) for change in changes)
+    if len(changes) == 1 and first.kind != "update":
+        columns = list(dict.fromkeys(name for row in first.rows for name in _whole(row)))
+        listed = first.rows if total <= _MOST_LINES else first.rows[:_SAMPLE_LINES]
+        return columns, [[[cells.shown(_whole(row).get(name, _NONE)) for name in columns]] for row in listed], total
+    key = list(first.rows[0].key)
+    heading = key[0] if len(changes) == 1 and len(key) == 1 else "Row"
+    tables = [list(_rows(change, named=len(changes) > 1)) for change in changes]
+    if sum(len(lines) for rows in tables for lines in rows) > _MOST_LINES or total > _MOST_LINES:
+        tables = _sample(tables)
+    if first.kind != "update" and all(change.kind == first.kind for change in changes):
+        title, values = ("Deleted values", 2) if first.kind == "delete" else ("Inserted values", 3)
+        return ("Row", title), [[[line[0], line[values]]] for [line] in chain(*tables)], total
+    return (heading, "Column", "Before", "After"), list(chain(*tables)), total
 
 
-def _lines(change: TableChange, named: bool) -> Iterator[Line]:
-    for row in change.rows:
-        label = f"{change.table}: {_listed(row.key)}" if named else _listed(row.key)
+def _sample(tables: Sequence[list[list[Line]]]) -> list[list[list[Line]]]:
+    """The same number of rows from each table, so that a big one does not crowd the others out."""
+    share = 1
+    while share < _SAMPLE_LINES and sum(len(lines) for rows in tables for lines in rows[: share + 1]) <= _SAMPLE_LINES:
+        share += 1
+    return [rows[:share] for rows in tables]
+
+
+def _rows(change: TableChange, named: bool) -> Iterator[list[Line]]:
+    stamped = _stamped(change)
+    for row in change.rows[:_MOST_LINES]:
+        key = cells.shown(*row.key.values()) if len(row.key) == 1 else _listed(row.key)
+        label = f"{change.table} {key}" if named else key
         if change.kind == "update":
-            for name in {**row.before, **row.after}:
-                yield [label, name, cells.shown(row.before.get(name, _NONE)), cells.shown(row.after.get(name, _NONE))]
+            names = [name for name in {**row.before, **row.after} if name not in stamped]
+            yield [
+                [label, name, *(cells.shown(side.get(name, _NONE)) for side in (row.before, row.after))]
+                for name in names
+            ]
         else:
             values = _listed({name: cell for name, cell in _whole(row).items() if name not in row.key})
-            yield [label, "(all)", *((values, _NO_ROW) if change.kind == "delete" else (_NO_ROW, values))]
+            yield [[label, "(all)", *((values, _NO_ROW) if change.kind == "delete" else (_NO_ROW, values))]]
 
 
 def _file(preview: Preview, changes: Sequence[TableChange], name: str) -> File:

@@ -80,6 +80,8 @@ class Drawer:
             link = scene.workspace.link(channel, ts) if ts else None
             stub = cards.stub(request, preview, replace(scene, card_link=link))
             self._put(request, request.place.channel, request.place.thread, stub)
+            if request.announced < request.revision:
+                self._poster.attach(request.place.channel, request.place.thread, f"{request.key}/stub", stub)
         announcing = ts is not None and request.announced < request.revision and request.status != "revising"
         if announcing:
             self._poster.attach(channel, thread or str(ts), f"{request.key}/{request.revision}", card)
@@ -89,7 +91,7 @@ class Drawer:
         return announcing
 
     def _card_place(self, request: Request) -> tuple[str, str | None]:
-        if request.purpose == "draft":
+        if request.private:
             return self._poster.directory.dm(request.requester), None
         return (request.away, None) if request.away else (request.place.channel, request.place.thread)
 
@@ -151,7 +153,7 @@ class Drawer:
     def _cannot_reach(self, drawn: Request, refusal: SlackRefused) -> None:
         with self._office.ledger.change() as transaction:
             request = transaction.get(drawn.id)
-            if request.purpose == "draft":
+            if request.private or request.guarded_rows:
                 raise refusal
             request.away = None
             if request.status != "pending":

@@ -1,6 +1,6 @@
 """Lists: `help`, `pending`, the Home tab and `history`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from foureyes.approvals.overview import Overview
 from foureyes.approvals.request import Place, Request
@@ -25,7 +25,9 @@ _COMMANDS = {
 _LIST_ROOM = 2800
 
 
-def help_text(command: str, tools: Sequence[Tool], databases: Sequence[str], has_model: bool) -> Post:
+def help_text(
+    command: str, tools: Sequence[Tool], runbooks: Collection[str], databases: Sequence[str], has_model: bool
+) -> Post:
     ways = f"after `{command}`, after a mention or in a direct message"
     intro = (
         f"Ask me in plain language {ways}. A change becomes a card, and runs once it is approved."
@@ -38,6 +40,8 @@ def help_text(command: str, tools: Sequence[Tool], databases: Sequence[str], has
         words(span(f"{title}: ", "bold"), blocks.clip(listed, 2800) or "none")
         for title, listed in (("Your databases", ", ".join(databases)), ("Your tools", signatures))
     ]
+    if saved := "\n".join(f"call {tool.name}: {tool.description}" for tool in tools if tool.name in runbooks):
+        yours.insert(0, words(span("Your runbooks\n", "bold"), blocks.clip(saved, 2800)))
     drawn = [blocks.section(intro), blocks.section(f"*Commands*, which need no model\n{commands}"), blocks.rich(*yours)]
     return Post(f"{intro} Commands: help, weather, sql, call, pending, cancel, undo, history, freeze, unfreeze.", drawn)
 
@@ -107,4 +111,8 @@ def _line(request: Request, workspace: Workspace) -> str:
         facts.append("undone")
     elif request.status not in ("pending", "applied"):
         facts.append(standing.STATES[request.status].lower())
+    if request.status == "pending" and request.expires_at:
+        facts.append(f"expires {blocks.when(request.expires_at)}")
+    elif request.ended_at:
+        facts.append(blocks.when(request.ended_at))
     return f"{sign} {blocks.link(url, f'Request {request.id}')}  {summary} · {' · '.join(filter(None, facts))}"

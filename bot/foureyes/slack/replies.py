@@ -73,7 +73,9 @@ def failure(text: str, turn: str | None) -> Post:
 def ended(request: Request) -> Post:
     """An edited card notifies nobody, so its requester is told."""
     state = f"{blocks.mention(request.requester)} Request {request.id}: {standing.STATES[request.status].lower()}."
-    return Post(f"{state} {blocks.notification(request.outcome)}", [blocks.context(state)])
+    done = request.outcome if request.status == "applied" and request.facts.risk != "read" else ""
+    detail = [blocks.plain(blocks.clip(done, 200))] if done else []
+    return Post(f"{state} {blocks.notification(done)}", [blocks.context(state, *detail)])
 
 
 def _rows(table: Table, room: int) -> tuple[list[Block], str, list[File]]:

@@ -66,6 +66,11 @@ def button_value(request: Request) -> str:
     return f"{request.id}:{request.revision}"
 
 
+def buttons_of(request: Request, *buttons: Block) -> Block:
+    """Ids start again when a store is replaced, so the block carries the request's random key."""
+    return {**blocks.actions(*buttons), "block_id": f"{request.key}:{request.version}"}
+
+
 def notification(request: Request) -> str:
     return blocks.notification(f"Request {request.id}: {request.summary}. {STATES[request.status]}.")
 
@@ -79,20 +84,22 @@ def of_card(request: Request, preview: Preview, scene: Scene, for_requester: boo
     buttons = [_approve(request, preview), *_edit(request)]
     buttons.append(blocks.button(refuse, refuse.lower(), button_value(request), "danger"))
     promises = [blocks.context(blocks.plain(_promises(request, preview, scene)))] if _is_write(request) else []
-    return [*promises, blocks.section(_needs(request, scene)), blocks.actions(*buttons), _footer(request)]
+    return [*promises, blocks.section(_needs(request, scene)), buttons_of(request, *buttons), _footer(request)]
 
 
 def of_stub(request: Request, preview: Preview, scene: Scene) -> list[Block]:
     card = blocks.link(scene.card_link, "Open the card") if scene.card_link else None
-    if request.purpose == "draft":
-        private = f"{mention(request.requester)} has it in a direct message, to send, edit or discard."
+    if request.private:
+        private = f"{mention(request.requester)} has it in a direct message, to review."
         return [blocks.context(private)] if request.is_open else list(_own_pause(request, scene))
     if request.status != "pending":
-        return [*_record(request, preview, scene), _footer(request, card)]
+        # A failure's message can quote rows.
+        told = request.model_copy(update={"outcome": ""}) if request.guarded_rows else request
+        return [*_record(told, preview, scene), _footer(request, card)]
     approved = f" Approved so far by {mentions(voters(request))}." if request.votes else ""
     buttons = [*_edit(request), blocks.button("Cancel", "cancel", button_value(request))]
     waiting = blocks.section(f"Waiting for approval in {mention(request.away or '#')}.{approved}")
-    return [waiting, blocks.actions(*buttons), _footer(request, card)]
+    return [waiting, buttons_of(request, *buttons), _footer(request, card)]
 
 
 def _is_write(request: Request) -> bool:
@@ -114,9 +121,11 @@ def _needs(request: Request, scene: Scene) -> str:
     lines = []
     for each in scene.terms.strictest[:5]:
         rule = "default policy" if each.rule == DEFAULTS else blocks.escape(blocks.clip(each.rule, 80))
-        lines.append(f"*Needs {counted(each.required, 'approval')}* from {mentions(each.approvers)} ({rule})")
-    if request.author != request.requester and not scene.self_approval:
-        lines.append(f"{mention(request.author)} shaped this revision, so someone else must approve it too.")
+        among = mentions(each.approvers, " or " if each.required == 1 else ", ")
+        lines.append(f"*Needs {counted(each.required, 'approval')}* from {among} ({rule})")
+    if request.author != request.requester and not scene.self_approval and voters(request) in ([], [request.author]):
+        author, requester = mention(request.author), mention(request.requester)
+        lines.append(f"{author} shaped this revision, so it *also needs someone else*, who may be {requester}.")
     if scene.terms.raised and request.not_automatic and not request.undoes:
         lines.append(f"Not approved automatically, because {request.not_automatic}.")
     if request.votes:
@@ -149,9 +158,9 @@ def _record(request: Request, preview: Preview, scene: Scene) -> Iterator[Block]
     if story := " ".join(_story(request, preview, scene)):
         yield blocks.context(story)
     if request.status == "applying" and preview.stoppable and not request.stopped_by:
-        yield blocks.actions(blocks.button("Stop", "stop", button_value(request), "danger"))
+        yield buttons_of(request, blocks.button("Stop", "stop", button_value(request), "danger"))
     if _offers_undo(request, scene):
-        yield blocks.actions(blocks.button("Undo", "undo", button_value(request)))
+        yield buttons_of(request, blocks.button("Undo", "undo", button_value(request)))
 
 
 def _story(request: Request, preview: Preview, scene: Scene) -> Iterator[str]:
@@ -198,11 +207,14 @@ def _own_pause(request: Request, scene: Scene) -> Iterator[Block]:
     go, halt, went, halted = _OWN_CHOICES[request.purpose]
     value, who = button_value(request), mention(request.requester)
     if request.status == "pending":
-        yield blocks.actions(
-            blocks.button(go, "approve", value, "primary"), *_edit(request), blocks.button(halt, "cancel", value)
+        yield buttons_of(
+            request,
+            blocks.button(go, "approve", value, "primary"),
+            *_edit(request),
+            blocks.button(halt, "cancel", value),
         )
         thread = blocks.link(scene.workspace.link(request.place.channel, request.place.thread), "this thread")
-        yield blocks.context(f"For {thread}. Only you see it." if request.purpose == "draft" else f"{who} decides.")
+        yield blocks.context(f"For {thread}. Only you see it." if request.private else f"{who} decides.")
     elif request.decided_by:
         edited = " after an edit" if request.edited_by and request.status == "applied" else ""
         yield blocks.context(f"{went if request.status == 'applied' else halted} by {who}{edited}.")

@@ -53,6 +53,8 @@ BIG = {"min_rows": 100, "required": 2}
         ),
         ([{"table": "public.Orders", "deny": True}], facts(("orders", "update", 1)), "denied"),
         ([{"table": "a.orders", "deny": True}], facts(("b.orders", "update", 1)), 1),
+        ([{"table": "t", "kind": "delete", "deny": True}], facts((None, "schema delete", None)), "denied"),
+        ([{"table": "t", "deny": True}], facts((None, "admin", None)), 1),
         ([{"database": "other", "deny": True}], facts(("t", "update", 1)), 1),
         ([{"exact": False, "required": 2}], facts(("t", "update", None), exact=False), 2),
         ([{"risk": "low", "required": 1}], facts(("t", "insert", 1), risk="low"), 1),

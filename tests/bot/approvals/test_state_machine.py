@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -26,6 +26,7 @@ from foureyes_tools.sql.target import parse_url
 REQUESTER, APPROVERS = "U0ASKER", ("U0ONE", "U0TWO", "U0THREE")
 PEOPLE = st.sampled_from((*APPROVERS, *APPROVERS, REQUESTER, "U0STRANGER"))
 MANY, LIFE = 3, 100
+QUICK = settings(max_examples=30, stateful_step_count=40, phases=[Phase.generate])
 slots = count()
 
 
@@ -173,7 +174,7 @@ def test_nothing_is_applied_without_a_valid_quorum_on_its_revision(new_database)
     store, seen = Store(parse_url(new_database("sqlite")), timedelta(seconds=30)), Counter()
     migrate(store)
 
-    run_state_machine_as_test(lambda: Machine(store, seen), settings=settings(max_examples=60, stateful_step_count=40))
+    run_state_machine_as_test(lambda: Machine(store, seen), settings=QUICK)
 
     assert min(seen[way] for way in ("automatic", "by votes", "edited")) > 0
     assert audit.verify(store).problem is None

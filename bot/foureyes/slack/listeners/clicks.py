@@ -28,6 +28,7 @@ class Press:
     value: str
     at: str
     trigger: str
+    block: str
 
     @property
     def job(self) -> str:
@@ -38,15 +39,15 @@ class Press:
         found = re.fullmatch(r"(\d{1,18}):(\d{1,9})", self.value)
         if not found:
             raise Refused("That button belongs to no request, so nothing was done.")
-        return decisions.Click(self.asker.user, int(found[1]), int(found[2]))
+        key = re.fullmatch(r"([0-9a-f]{32}):\d+", self.block)
+        return decisions.Click(self.asker.user, int(found[1]), int(found[2]), key[1] if key else None)
 
 
 def register(app: App, services: Services) -> None:
     @app.action(_ACTIONS)
     def on_click(ack: Ack, body: dict[str, Any], action: dict[str, Any]) -> None:
-        press = Press(
-            _asker(body), action["action_id"], action.get("value", ""), action["action_ts"], body["trigger_id"]
-        )
+        pressed = action["action_id"], action.get("value", ""), action["action_ts"]
+        press = Press(_asker(body), *pressed, body["trigger_id"], action.get("block_id", ""))
         try:
             _follow(services, press)
         except Refused as refusal:
@@ -63,6 +64,9 @@ def open_form(services: Services, asker: Asker, trigger: str, tool: str) -> None
 def _asker(body: Mapping[str, Any]) -> Asker:
     container, message = body.get("container") or {}, body.get("message") or {}
     thread = container.get("thread_ts") or message.get("thread_ts")
+    # A root with replies names itself, and an answer in its thread would go unseen.
+    if thread == (container.get("message_ts") or message.get("ts")):
+        thread = None
     return Asker(user=body["user"]["id"], channel=container.get("channel_id") or body["channel"]["id"], thread=thread)
 
 
@@ -103,8 +107,8 @@ def _open_decision(services: Services, press: Press) -> None:
 def _undo(services: Services, press: Press) -> None:
     number, asker = press.click.request, press.asker
     with decisions.audited(services.office, press.click, "undo"):
-        services.directory.require_member(asker.user)
-        undoing.undoable(services.office, number, asker.user, _place(services, asker, ""))
+        decisions.look_up(services.office, press.click)
+        undoing.undoable(services.office, number, asker.user, asker.channel)
     submit(services, press.job, Open(asker=asker, words=Words(text=f"undo {number}")))
 
 

@@ -21,4 +21,5 @@ def submit(services: Services, job: str, work: Open | Message | Retry) -> None:
 
 
 def refuse(services: Services, asker: Asker, refusal: Refused) -> None:
+    services.office.audit_refusal(asker.user, refusal, action="click")
     services.jobs.add(fresh_id("tell"), Tell(asker=asker, text=str(refusal), who_can=list(refusal.who_can)))
