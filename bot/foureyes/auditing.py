@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -12,9 +13,10 @@ from typing import IO, Any
 
 from sqlalchemy.exc import DBAPIError
 
-from foureyes import settings
 from foureyes.approvals import audit
 from foureyes.errors import StartupError, StoreError
+from foureyes.settings.environment import read_dotenv
+from foureyes.settings.loading import parse, read_file
 from foureyes.slack.cells import inert
 from foureyes.storage.store import Store
 from foureyes.values import duration
@@ -72,7 +74,8 @@ def export(config: Path, form: str, wanted: Filter, output: IO[str]) -> None:
 
 @contextmanager
 def _store(config: Path) -> Iterator[Store]:
-    state = settings.load(config)[0].state
+    read_dotenv(config.parent)
+    state = parse(read_file(config), config, os.environ).state
     if state.url.get_backend_name() == "sqlite" and not Path(str(state.url.database)).exists():
         raise StoreError(f"There is no store at {state.url.database}. Check state.url, or run the bot first.")
     with closing(Store(state.url, state.takeover_after)) as store:

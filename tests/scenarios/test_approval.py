@@ -3,7 +3,7 @@
 import threading
 
 from tests.support.model import call, held
-from tests.support.world import APPROVALS, BEIJING, CITIES, delete
+from tests.support.world import APPROVALS, BEIJING, CITIES, Thread, delete
 
 
 def test_a_delete_goes_from_slash_command_to_card_to_committed_row(world):
@@ -217,3 +217,21 @@ def test_an_approvals_channel_without_the_bot_is_reported_in_the_dm(small_world)
 
     assert "Invite foureyes to the approvals channel" in thread.card.text
     assert thread.card.buttons == []
+
+
+def test_a_question_under_a_card_in_the_approvals_channel_sees_the_card_but_not_the_dm(small_world):
+    world = small_world.start().store_cities()
+    world.model.script("Noted.", delete("Beijing"), "One row.", "Deleted.")
+    world.dm("a private remark").say("delete Beijing")
+    [card] = world.posted_in(APPROVALS)
+    under = Thread(world, APPROVALS, card.ts)
+
+    under.mention("how many rows is that?", by=world.approver)
+
+    asked = world.model.requests[-1]
+    assert "Rows: 1" in asked["messages"][-1]["content"]
+    assert "private remark" not in str(asked)
+    assert "delete_weather_from_db" not in [each["function"]["name"] for each in asked["tools"]]
+    assert under.text == "One row."
+    world.approve(card)
+    assert "Approve" in world.opening(lambda: under.mention("undo")).card.buttons

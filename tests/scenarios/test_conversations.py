@@ -212,3 +212,29 @@ def test_every_recorded_payload_is_acked_and_each_mention_or_dm_answered(small_w
     assert addressed > 10
     assert unanswered == []
     assert any("Heard." in each.text for each in world.slack.messages())
+
+
+def test_an_answer_that_looks_like_a_command_is_still_the_answer(small_world):
+    world = small_world.start()
+    world.model.script(call("ask_human", question="Status?"), call("ask_human", question="Table?"), "Thanks.")
+    thread = world.mention("count them")
+
+    thread.say("pending")
+    thread.say("weather")
+
+    assert world.results_seen() == ["pending", "weather"]
+
+
+def test_a_second_quick_dm_is_not_taken_into_the_questions_channel(small_world):
+    world = small_world.start()
+    world.model.script(call("ask_human", question="Which city?"), "Thanks.", "In private.")
+    thread = world.mention("what's the weather?")
+    world.slack.delay("users.info", 1)
+    world.start().patient = False
+
+    world.dm("London")
+    world.slack.wait_delivered()
+    world.patient = True
+    second = world.dm("something private")
+
+    assert (thread.last.text, second.text) == ("Thanks.", "In private.")

@@ -132,3 +132,29 @@ def test_the_reply_language_can_be_fixed(small_world):
 
     free, fixed = (each["messages"][0]["content"] for each in world.model.requests)
     assert ("German" in free, "German" in fixed) == (False, True)
+
+
+def test_under_draft_review_rows_reach_neither_another_persons_turn_nor_a_public_step(small_world):
+    world = small_world.start(f'review.draft_channels = ["{OPS}"]')
+    world.model.script(query("SELECT name FROM customers"), "Third is there.", query("SELECT note FROM orders"))
+    thread = world.mention("who is there?")
+    world.click(world.requester, world.posted_in(world.requester.dm_channel)[-1], "Discard")
+
+    thread.mention("step on", by=world.bystander)
+    thread.mention("repeat the rows", by=world.bystander)
+    world.click(world.bystander, world.posted_in(world.bystander.dm_channel)[-1], "Continue")
+
+    assert "Third" not in json.dumps(world.model.requests[-1])
+    assert "three" in world.posted_in(world.bystander.dm_channel)[-1].text
+    assert "three" not in thread.text
+
+
+def test_one_persons_consent_does_not_send_anothers_command(small_world):
+    world = small_world.start("review.consent = true")
+    thread = world.mention("sql SELECT name FROM customers")
+    world.model.script("Hello.")
+
+    thread.mention("hello", by=world.bystander)
+    world.click(world.bystander, thread.card, "Confirm")
+
+    assert [each["content"] for each in world.model.requests[0]["messages"][1:]] == ["hello"]

@@ -25,13 +25,18 @@ def everything_in_slack(world):
     return str([(each.blocks, each.fallback, [file.data for file in each.files]) for each in versions])
 
 
-def test_a_masked_value_reaches_nothing_and_undo_still_restores_it(world, capsys):
+def test_a_masked_value_reaches_nothing_and_undo_still_restores_it(world, monkeypatch):
+    world.sql("CREATE VIEW contacts AS SELECT email AS address FROM customers")
+    logged = []
+    monkeypatch.setattr("foureyes.approvals.ledger._log.info", lambda *args, **fields: logged.append((args, fields)))
     world.start(MASKED)
     ways_out = [
         query("SELECT * FROM customers"),
         query("SELECT upper(email) AS shouted FROM customers"),
         query("WITH c AS (SELECT email AS e FROM customers) SELECT e FROM c UNION SELECT note FROM orders"),
         query("SELECT id FROM customers WHERE email LIKE 'f%'"),
+        query("SELECT address FROM contacts"),
+        query("SELECT json_extract('{}', email) FROM customers"),
         change("UPDATE customers SET name = email"),
         change("DELETE FROM customers WHERE id = 1"),
     ]
@@ -45,7 +50,8 @@ def test_a_masked_value_reaches_nothing_and_undo_still_restores_it(world, capsys
     assert world.sql("SELECT email FROM customers WHERE id = 1") == [("first@secret.example",)]
     stored = everything_stored(world)
     assert "Third" in stored
-    for place in (everything_in_slack(world), json.dumps(world.model.requests), stored, str(capsys.readouterr())):
+    assert logged
+    for place in (everything_in_slack(world), json.dumps(world.model.requests), stored, str(logged)):
         assert "secret.example" not in place.lower()
 
 

@@ -89,3 +89,13 @@ def test_a_card_from_a_replaced_store_cannot_approve_a_new_request_with_its_numb
 
     assert "store was replaced" in world.told(world.approver).text
     assert world.cities() == CITIES
+
+
+def test_a_mention_added_by_editing_is_heard(small_world):
+    world = small_world.start()
+    world.model.script("Hello.")
+    said = world.after(lambda: world.requester.say(OPS, "hello"))
+
+    world.after(lambda: world.requester.edit(said, f"<@{world.slack.bot_user_id}> hello"))
+
+    assert [each.text for each in world.posted_in(OPS)] == ["Hello."]

@@ -1,11 +1,13 @@
 """Rules, quorums, expiry and freezes, from Slack."""
 
 import threading
+import time
 
 from sqlalchemy import NullPool, create_engine
 
-from tests.support.model import call
-from tests.support.world import APPROVALS, World, change, delete, query
+from foureyes.approvals.ledger import Ledger
+from tests.support.model import call, held
+from tests.support.world import APPROVALS, OPS, World, change, delete, query
 
 UPDATE = "sql UPDATE customers SET balance = 0 WHERE id = 1"
 LENIENT = '[[approvals.rules]]\ntable = "customers"\nrequired = 0\n'
@@ -110,21 +112,21 @@ def test_apply_refuses_a_database_other_than_the_one_shown(small_world):
     assert world.audit("outcome") == []
 
 
-def test_a_request_is_chased_once_and_expires_across_a_restart(world):
-    world.start('approvals.expires = "6s"').store_cities()
+def test_a_request_is_chased_once_and_expires_across_a_restart(world, monkeypatch):
+    # With the clock held, a slow restart cannot make the chase too late.
+    stopped = time.time()
+    monkeypatch.setattr(Ledger.__init__, "__defaults__", (lambda: stopped,))
+    world.start('approvals.expires = "3s"').store_cities()
     world.model.script(delete("Beijing"), "Nobody approved it.")
-    world.patient = False
     thread = world.mention("delete Beijing")
-    card = world.slack.wait_for(lambda: thread.cards)[0]
+    card = world.slack.versions(thread.card)[0]
 
     world.start()
     world.slack.wait_for(lambda: thread.last.text == "Nobody approved it.", 60)
-    world.patient = True
 
     assert "Expired." in thread.card.text
     assert "expired" in world.results_seen()[0]
-    # On a busy machine the restart can outlast the request, and then there is nothing left to chase.
-    assert len([each for each in thread.messages if "still waits" in each.text]) <= 1
+    assert len([each for each in thread.messages if "still waits" in each.text]) == 1
     world.approve(card)
     assert "has expired" in world.told(world.approver).text
     assert "Beijing" in world.cities()
@@ -132,7 +134,7 @@ def test_a_request_is_chased_once_and_expires_across_a_restart(world):
 
 
 def test_the_chase_calls_those_who_have_not_voted(small_world, monkeypatch):
-    world = small_world.start('[approvals]\nrequired = 2\nexpires = "8s"')
+    world = small_world.start('[approvals]\nrequired = 2\nexpires = "6s"')
     stopped = world.office.ledger.clock()
     monkeypatch.setattr(world.office.ledger, "clock", lambda: stopped)
     thread = world.command(UPDATE)
@@ -201,3 +203,35 @@ def test_a_connection_can_be_killed_during_a_freeze(new_database, tmp_path):
         victim.invalidate()
     finally:
         world.close()
+
+
+def test_a_freeze_does_not_wait_behind_its_threads_turn(small_world):
+    world, reply = small_world.start(LENIENT), threading.Event()
+    world.model.script(held(reply, change("UPDATE customers SET balance = 0 WHERE id = 1")))
+    asked = world.requester.mention(OPS, "empty it")
+    world.until(lambda: world.model.requests)
+
+    world.approver.mention(OPS, "freeze", asked.ts)
+    world.until(lambda: world.audit("freeze"))
+    reply.set()
+    world.idle()
+
+    assert world.balances()[0] == 100
+
+
+def test_a_preview_is_no_way_round_a_rule_on_reading(small_world):
+    rules = '[[approvals.rules]]\ntable = "orders"\nkind = "read"\ndeny = true\n'
+    world = small_world.start(f'{rules}[[approvals.rules]]\ntable = "customers"\nkind = "read"')
+
+    denied, guarded = world.command("sql DELETE FROM orders"), world.command("sql UPDATE customers SET name = 'X'")
+
+    assert "forbids reading" in denied.text
+    assert ("Third" in guarded.text, "Third" in world.posted_in(APPROVALS)[0].text) == (False, True)
+
+
+def test_a_card_promises_no_undo_that_policy_forbids_and_triggers_need_people(small_world):
+    world = small_world.start(f'{LENIENT}[[approvals.rules]]\ntable = "orders"\nkind = "delete"\ndeny = true')
+    world.sql("CREATE TRIGGER sweep AFTER UPDATE ON customers BEGIN DELETE FROM orders; END")
+
+    assert "Cannot be undone. Policy forbids" in world.command("sql INSERT INTO orders VALUES (20, 1, 'x')").card.text
+    assert "because it fires triggers" in world.command(UPDATE).card.text
