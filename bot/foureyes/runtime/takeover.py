@@ -39,7 +39,7 @@ class Heartbeat:
         self._jobs = jobs
         self._limit = store.takeover_after.total_seconds()
         # Its own connections, so that a busy replica does not look dead.
-        self._engine = store.new_engine().execution_options(isolation_level="AUTOCOMMIT")
+        self._engine = store.new_engine(autocommit=True)
         self._stopping, self._draining = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
         self._last_beat = self._judges_from = time.monotonic()

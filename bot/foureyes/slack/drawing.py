@@ -34,9 +34,10 @@ class Drawer:
         with self._lock:
             while True:
                 with ledger.read() as reader:
-                    request = reader.get(request_id)
-                    if self._drawn.get(request_id) == request.version and not again:
-                        return request
+                    if request_id in self._drawn and not again:
+                        request = reader.get(request_id)
+                        if self._drawn[request_id] == request.version:
+                            return request
                     request, preview = reader.with_preview(request_id)
                     frozen = request.status == "pending" and reader.frozen_by() is not None
                 fence.note_drawn(request_id)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from typing import Any
 
@@ -54,25 +54,36 @@ class _OnStore(BaseCheckpointSaver[str]):
         if any(channel == INTERRUPT for channel, _ in writes):
             super().put_writes(config, writes, task_id, task_path)
 
-    def _connection(self, writing: bool) -> AbstractContextManager[Connection]:
-        if writing and fence.current_claim.get() is None:
-            raise RuntimeError("a checkpoint may be written only inside a job")
-        return self._store.write() if writing else self._store.read()
+
+def _claim() -> fence.Claim:
+    if (claim := fence.current_claim.get()) is None:
+        raise RuntimeError("a checkpoint may be written only inside a job")
+    return claim
 
 
 class _Postgres(_OnStore, PostgresSaver):
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
-        with self._connection(pipeline) as connection:
+        """The saver asks for a pipeline when it writes."""
+        if pipeline:
+            batch = fence.Batch(_claim())
+            yield batch
+        with self._store.write_one() if pipeline else self._store.read() as connection:
             driver: Any = connection.connection.driver_connection
             with driver.cursor(binary=True, row_factory=dict_row) as cursor:
-                yield cursor
+                if pipeline:
+                    batch.send(cursor)
+                else:
+                    yield cursor
 
 
 class _Sqlite(_OnStore, SqliteSaver):
     @contextmanager
     def cursor(self, transaction: bool = True) -> Iterator[Any]:
-        with self._connection(transaction) as connection, closing(connection.connection.cursor()) as cursor:
+        if transaction:
+            _claim()
+        opened = self._store.write() if transaction else self._store.read()
+        with opened as connection, closing(connection.connection.cursor()) as cursor:
             yield cursor
 
 

@@ -1,8 +1,11 @@
 """Keeping a replica that was given up for dead from writing when it wakes."""
 
+from collections.abc import Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
+import psycopg
 from sqlalchemy import Connection
 
 
@@ -39,3 +42,28 @@ def check(connection: Connection) -> None:
     claim = current_claim.get()
     if claim and not connection.exec_driver_sql(_HELD[connection.dialect.name], (claim.job, claim.token)).first():
         raise LostClaim(claim.job)
+
+
+class Batch:
+    """Stands in for a PostgreSQL cursor, to send independent writes and the check as one statement."""
+
+    def __init__(self, claim: Claim) -> None:
+        self._claim = claim
+        self._writes: list[str] = []
+        self._values: list[Any] = []
+
+    def execute(self, statement: str, values: Sequence[Any]) -> None:
+        self._writes.append(f"write_{len(self._writes)} AS ({statement.strip().removesuffix(';')})")
+        self._values += values
+
+    def executemany(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        for values in rows:
+            self.execute(statement, values)
+
+    def send(self, cursor: psycopg.Cursor[Any]) -> None:
+        # Plain SQL cannot raise an error, so a lost claim divides by zero, which undoes the writes.
+        statement = f"WITH {', '.join(self._writes)} SELECT 1 / count(*) FROM ({_HELD['postgresql']}) AS held"
+        try:
+            cursor.execute(statement, [*self._values, self._claim.job, self._claim.token])
+        except psycopg.errors.DivisionByZero:
+            raise LostClaim(self._claim.job) from None

@@ -2,15 +2,17 @@
 
 import sqlite3
 import threading
+import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
 
 import psycopg
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.pool import ConnectionPoolEntry
 from tenacity import retry, retry_if_exception_type, wait_exponential
 
 from foureyes.errors import StoreError
@@ -32,7 +34,8 @@ riding_out_outages = retry(retry=retry_if_exception_type(OUTAGES), wait=wait_exp
 """For storing what this process alone knows, which starting its job again would lose."""
 
 _SERIAL_LOCK = 0x34657965
-_POOL_SIZE = 10
+_POOL_SIZE = 7
+_TRUSTED_SECONDS = 1
 _LONGEST_SILENCE = timedelta(seconds=10)
 
 
@@ -44,11 +47,14 @@ class Store:
         # On SQLite a restart recovers the jobs of the same id. Replicas need an id for each life.
         self.replica = "foureyes" if self.is_sqlite else f"foureyes-{uuid.uuid4().hex[:12]}"
         self.engine = self.new_engine()
+        self._statements = self.engine if self.is_sqlite else self.new_engine(autocommit=True)
         # Threads queue here, holding no connection, instead of in the database.
         self._one_writer = threading.RLock()
 
-    def new_engine(self) -> Engine:
-        options: dict[str, Any] = {"pool_size": _POOL_SIZE, "max_overflow": 0, "hide_parameters": True}
+    def new_engine(self, *, autocommit: bool = False) -> Engine:
+        # The connection that was used last needs no ping, and has its statements prepared.
+        options: dict[str, Any] = {"pool_size": _POOL_SIZE, "max_overflow": 0, "pool_use_lifo": True}
+        options |= {"hide_parameters": True, "isolation_level": "AUTOCOMMIT" if autocommit else None}
         if self.is_sqlite:
             engine = create_engine(self.url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"}, **options)
             event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA foreign_keys = ON"))
@@ -62,14 +68,19 @@ class Store:
             # The server ends a frozen replica's transactions, so that their locks block nobody.
             "options": f"{self.url.query.get('options', '')} -c idle_in_transaction_session_timeout={silence}",
         }
-        return create_engine(self.url, connect_args=arguments, pool_pre_ping=True, **options)
+        engine = create_engine(self.url, connect_args=arguments, **options)
+        _replace_dead_connections(engine)
+        return engine
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        with self.engine.connect() as connection:
+        """No transaction: each statement sees what is committed as it starts."""
+        with self._statements.connect() as connection:
             yield connection
-            # Ending with a rollback would make psycopg forget its prepared statements.
-            connection.commit()
+
+    def write_one(self) -> AbstractContextManager[Connection]:
+        """For a single statement, which needs no round trips to begin and commit. It is not fenced."""
+        return self.write(fenced=False) if self.is_sqlite else self.read()
 
     @contextmanager
     def write(self, *, serial: bool = False, fenced: bool = True) -> Iterator[Connection]:
@@ -92,3 +103,24 @@ class Store:
 
     def close(self) -> None:
         self.engine.dispose()
+        self._statements.dispose()
+
+
+def _replace_dead_connections(engine: Engine) -> None:
+    """Slack does not resend a click, so a dead connection must be found before use, but a ping costs a round trip."""
+
+    @event.listens_for(engine, "checkin")
+    def note_use(_: object, entry: ConnectionPoolEntry) -> None:
+        entry.info["used_at"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def check(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
+        now = time.monotonic()
+        try:
+            # Neither waits. A server that hung up left its reason in the socket, and then the end of the stream.
+            connection.pgconn.consume_input()
+            connection.pgconn.consume_input()
+            if now - entry.info.get("used_at", now) > _TRUSTED_SECONDS:
+                engine.dialect.do_ping(connection)
+        except psycopg.Error as error:
+            raise exc.InvalidatePoolError from error

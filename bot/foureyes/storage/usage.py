@@ -15,6 +15,6 @@ _COUNT = text("""
 
 def count_model_call(store: Store, person: str) -> int:
     """How many calls the person has made in this clock hour, this one included."""
-    with store.write(fenced=False) as connection:
+    with store.write_one() as connection:
         calls: int = connection.execute(_COUNT, {"person": person, "hour": int(time.time() // 3600)}).scalar_one()
         return calls
