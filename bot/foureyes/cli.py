@@ -1,5 +1,6 @@
 """The `foureyes` command. Each subcommand imports what it needs, so that `--help` and errors come at once."""
 
+import gc
 import json
 import os
 import signal
@@ -47,6 +48,8 @@ def run(config: Path) -> None:
     stopping = stop_signal()
     logs.configure(chosen.log.level, chosen.log.format == "json", hidden)
     with Bot(chosen, secrets, config.parent):
+        # What is loaded by now lives as long as the process, and a full collection would stop every thread to walk it.
+        gc.freeze()
         stopping.wait()
     leave(0)
 

@@ -9,7 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from slack_bolt import App
 from slack_bolt.adapter.flask import SlackRequestHandler
 from waitress import wasyncore
-from waitress.server import create_server
+from waitress.server import BaseWSGIServer, create_server
 
 from foureyes.settings import SettingsError
 from foureyes.settings.sections import Server
@@ -66,9 +66,12 @@ class WebServer:
     def stop(self) -> None:
         self._server.task_dispatcher.shutdown(cancel_pending=False)
         self._stopping.set()
+        for listener in list(self._sockets.values()):
+            if isinstance(listener, BaseWSGIServer):
+                listener.pull_trigger()
         self._thread.join()
+        wasyncore.close_all(self._sockets)
 
     def _serve(self) -> None:
         while not self._stopping.is_set():
             wasyncore.loop(timeout=0.2, map=self._sockets, use_poll=True, count=1)
-        wasyncore.close_all(self._sockets)

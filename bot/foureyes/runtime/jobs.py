@@ -5,12 +5,13 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from itertools import count
 from typing import Any, Protocol, TypeVar
 
 import structlog
+from cachetools import TTLCache
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_errors
 from dbos._context import current_owner_xid
@@ -33,6 +34,7 @@ _WORKFLOW = "job"
 _VERSION = "1"
 
 _POLL_SECONDS = 0.25
+_LAST_MOMENTS = 0.2
 _LONGEST_PAUSE = 5
 _ATTEMPTS_AT_A_FAULT = 2
 
@@ -43,6 +45,12 @@ class Attempt:
     stored_at: float
     repeat: bool
     """An earlier attempt may have done part of the work."""
+
+
+@dataclass
+class _Arrival:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    stored: bool = False
 
 
 class Worker(Protocol):
@@ -60,6 +68,8 @@ class Jobs:
         self._slots = slots
         self._taking, self._stopped = threading.Event(), threading.Event()
         self._running: set[tuple[str, str]] = set()
+        self._arrivals: TTLCache[str, _Arrival] = TTLCache(1000, ttl=5)
+        self._arrivals_lock = threading.Lock()
         self._client = DBOSClient(
             system_database_engine=store.engine,
             serializer=DBOSPortableJSONSerializer(),
@@ -74,8 +84,15 @@ class Jobs:
 
     def add(self, job: str, work: Work, person: str | None = None) -> None:
         """A second job with the same id is dropped. Ids start with a time, which orders them within a second."""
-        with self._store.write() as connection:
-            self._enqueue(connection, job, work, {"authenticated_user": person} if person else {})
+        with self._arrivals_lock:
+            arrival = self._arrivals.setdefault(job, _Arrival())
+        # Slack sends a mention twice at once. The twin waits until the first is stored, and is spared the writing.
+        with arrival.lock:
+            if arrival.stored:
+                return
+            with self._store.write() as connection:
+                self._enqueue(connection, job, work, {"authenticated_user": person} if person else {})
+            arrival.stored = True
         self.wake()
 
     def resume(self, connection: Connection, request: Request) -> None:
@@ -131,6 +148,10 @@ class Jobs:
     def stop(self, drain: timedelta) -> None:
         """Take no more jobs, and wait for those that are running. What is left over is recovered as after a crash."""
         self._taking.clear()
+        # DBOS waits in whole seconds, and most jobs are about to end.
+        deadline = time.monotonic() + min(drain.total_seconds(), _LAST_MOMENTS)
+        while self._running and time.monotonic() < deadline:
+            time.sleep(0.01)
         DBOS.destroy(
             destroy_registry=True, workflow_completion_timeout_sec=round(drain.total_seconds()) if self._running else 0
         )
