@@ -1,3 +1,4 @@
+import gc
 import os
 import uuid
 
@@ -15,6 +16,11 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith(("SLACK_", "DEEPSEEK_", "OPENWEATHER_", "OPENAI_", "FOUREYES_", "LANGSMITH_", "LANGCHAIN_")):
         del os.environ[name]
+
+
+def pytest_collection_finish():
+    # The imported libraries are a million objects, which every full collection would otherwise walk.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

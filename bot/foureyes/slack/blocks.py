@@ -67,8 +67,9 @@ def link(url: str, label: str) -> str:
     return f"<{escape(url)}|{escape(label)}>"
 
 
+# Slack refuses a whole message over one empty text, so a space stands in.
 def plain(text: str) -> Block:
-    return {"type": "plain_text", "text": text, "emoji": False}
+    return {"type": "plain_text", "text": text or " ", "emoji": False}
 
 
 def markup(text: str) -> Block:
@@ -84,7 +85,7 @@ def context(*parts: str | Block) -> Block:
 
 
 def span(text: str, *styles: str) -> Block:
-    return {"type": "text", "text": text, **({"style": dict.fromkeys(styles, True)} if styles else {})}
+    return {"type": "text", "text": text or " ", **({"style": dict.fromkeys(styles, True)} if styles else {})}
 
 
 def words(*parts: str | Block, kind: str = "section") -> Block:

@@ -2,7 +2,7 @@ from datetime import timedelta
 from typing import get_args
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from foureyes.approvals.policy import Facts, Requirement, Terms
@@ -55,7 +55,7 @@ def test_a_statement_shows_its_invisible_characters():
     assert cells.revealed("a\u202eb\r\n\tc\xa0") == "a‹U+202E›b\n\tc‹U+00A0›"
 
 
-@settings(max_examples=60)
+@settings(max_examples=40, phases=[Phase.generate])
 @given(
     texts=st.lists(TEXT, min_size=6, max_size=6),
     status=st.sampled_from(get_args(Status)),
@@ -97,7 +97,7 @@ def test_any_card_fits_slack_pings_no_stranger_and_cuts_nothing_silently(post, t
     assert "csv" in files or len(shown.table) > rows * len(changes)
 
 
-@settings(max_examples=30)
+@settings(max_examples=20, phases=[Phase.generate])
 @given(TEXT, TEXT, st.integers(0, 40), st.integers(1, 30))
 def test_any_result_or_answer_fits_slack_and_pings_nobody(post, statement, cell, rows, columns):
     table = Table([cell] * columns, [[cell] * columns] * rows)

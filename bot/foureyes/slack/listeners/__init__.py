@@ -1,13 +1,11 @@
 """Bolt's listeners. Each stores what it must and then acks, within Slack's three seconds. Jobs do the rest."""
 
-import logging
 from typing import Any
 
 import structlog
 from slack_bolt import App, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
-from slack_bolt.logger.messages import warning_client_prioritized_and_token_skipped, warning_token_skipped
 
 from foureyes import logs
 from foureyes.conversations.services import Services
@@ -25,7 +23,6 @@ def bolt_app(services: Services, signing_secret: str | None) -> App:
         bot_user_id=workspace.bot_user,
         bot_token=client.token,
     )
-    logging.getLogger("slack_bolt.App").addFilter(_is_news)
     app = App(
         name="foureyes",
         client=client,
@@ -39,11 +36,6 @@ def bolt_app(services: Services, signing_secret: str | None) -> App:
         module.register(app, services)
     app.error(_on_error)
     return app
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """Bolt warns that it ignores the token, which it gets from `authorize` instead."""
-    return record.getMessage() not in (warning_token_skipped(), warning_client_prioritized_and_token_skipped())
 
 
 def _on_error(error: Exception, body: dict[str, Any]) -> BoltResponse:
