@@ -1,7 +1,6 @@
 """`foureyes demo`: the unmodified bot, with the stand-in for its Slack and a temporary store."""
 
 import errno
-import logging
 import os
 import shlex
 import threading
@@ -58,7 +57,6 @@ def _bot(slack: StandIn, settings: Settings, secrets: Secrets, folder: Path) -> 
         secrets, slack_bot_token=slack.bot_token, slack_app_token=slack.app_token, slack_api_url=slack.api_url
     )
     logs.configure("warning", False, [*vars(secrets).values(), *(url.password for url in settings.urls())])
-    logging.getLogger("slack_bolt").setLevel(logging.ERROR)
     _keep_slack_off_proxies()
     with Bot(settings, secrets, folder):
         slack.wait_connected()

@@ -17,6 +17,8 @@ _USERS = {
     "solo": "# Your member id again.",
 }
 _STEPS = """
+To try it with no Slack app, add your database's URL to {env} and run `foureyes demo --config {config}`.
+
 Next:
 1. Create the Slack app from foureyes's manifest, and install it in your workspace:
 

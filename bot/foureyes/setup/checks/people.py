@@ -24,13 +24,23 @@ class Census:
     def check(self, settings: Settings) -> Iterator[Finding]:
         for setting, names in _lists(settings).items():
             problems = [found for name in names if name != EVERYONE and (found := self._problem(setting, name))]
-            yield from problems or [ok(f"{setting}: {', '.join(names)}." if names else f"{setting} names nobody.")]
+            if problems:
+                yield from problems
+            else:
+                yield ok(f"{setting}: {', '.join(map(self._named, names))}." if names else f"{setting} names nobody.")
         policy = settings.approvals
         yield self._quorum(settings, "approvals", policy.approvers, policy.required)
         for number, rule in enumerate(policy.rules, 1):
             required = policy.required if rule.required is None else rule.required
             if required and (rule.approvers or rule.required):
                 yield self._quorum(settings, f"approvals.rules[{number}]", rule.approvers or policy.approvers, required)
+
+    def _named(self, name: str) -> str:
+        """A wrongly pasted id looks right until its owner's name stands beside it."""
+        if name == EVERYONE or is_group(name):
+            return name
+        person = self._directory.api.call("users.info", user=name)["user"]
+        return f"{name} ({person.get('real_name') or person.get('name')})"
 
     def _problem(self, setting: str, name: str) -> Finding | None:
         api = self._directory.api
