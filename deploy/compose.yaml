@@ -11,6 +11,7 @@ services:
       SLACK_APP_TOKEN: ${SLACK_APP_TOKEN:-}
       SLACK_SIGNING_SECRET: ${SLACK_SIGNING_SECRET:-}
       DEEPSEEK_API_KEY: ${DEEPSEEK_API_KEY:-}
+      DEEPSEEK_API_BASE: ${DEEPSEEK_API_BASE:-}
       OPENWEATHER_API_KEY: ${OPENWEATHER_API_KEY:-}
       FOUREYES_STATE__URL: postgresql://foureyes:${STATE_PASSWORD:?set it in .env}@postgres/foureyes
       FOUREYES_DATABASES__SHOP__URL: mysql://writer:${WRITER_PASSWORD:?set it in .env}@mysql/shop

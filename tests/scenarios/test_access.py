@@ -162,3 +162,12 @@ def test_pending_and_home_show_each_person_only_what_they_may_use(world):
     assert sections(world.bystander.open_home().text) == [False, False, False]
     assert card.ts.replace(".", "") in str(world.approver.home.blocks)
     assert world.mention("pending").messages == []
+
+
+def test_a_job_waits_out_a_slack_fault_instead_of_refusing(small_world):
+    world = small_world
+    world.slack.add_group("S0DBAS", "dbas", [world.requester])
+    world.start('databases.shop.users = ["S0DBAS"]')
+    world.slack.fail("usergroups.users.list", "invalid_auth", 3)
+
+    assert "Approve" in world.command(UPDATE).card.buttons

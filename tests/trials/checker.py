@@ -70,6 +70,8 @@ class Checker:
         for card in self.cards:
             if problem := self._judge(card):
                 yield Problem(problem[0], f"request {card.request} {problem[1]}: {card.message!r}")
+        for fault in (each for each in self._messages if "a fault of my own" in each.text):
+            yield Problem(UNANSWERED, f"a job gave up: {fault!r}")
         for line in filter(is_progress, self._messages):
             yield Problem(WRONG, f"a progress line was left behind: {line!r}")
 

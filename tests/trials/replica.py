@@ -111,3 +111,4 @@ def _ignore_receipts():
 
 def _open_fence():
     fence.check = lambda connection: None
+    fence._HELD["postgresql"] = "SELECT %s::text AS job, %s::text AS token"

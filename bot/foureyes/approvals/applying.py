@@ -5,10 +5,10 @@ from contextlib import suppress
 from functools import partial
 
 import structlog
-from tenacity import Retrying, retry_if_exception, stop_before_delay, wait_exponential
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_before_delay, wait_exponential
 
 from foureyes import logs
-from foureyes.approvals import gate, quorum, timers
+from foureyes.approvals import freeze, gate, quorum, timers
 from foureyes.approvals.ledger import Transaction
 from foureyes.approvals.office import Office, running
 from foureyes.approvals.people import Refused
@@ -30,6 +30,10 @@ class Unsettled(Exception):
 
 class _Frozen(Exception):
     pass
+
+
+class _StoreAway(Unavailable):
+    """The store could not confirm the permission, so the change was rolled back. It is tried until the store is back."""
 
 
 def apply(office: Office, request_id: int, read: Read) -> Request:
@@ -124,10 +128,11 @@ def _run(office: Office, request: Request, preview: Preview, again: bool) -> Out
     tool, approved = office.tool(request.tool), _approved(office, request, preview)
     if not isinstance(tool, GuardedTool):
         raise ToolError(f"{tool.name} is now a read-only tool, so nothing ran.")
+    out_of_time = stop_before_delay(0 if again else office.retry_for)
     # A database that is restarting is waited for. One that is locked has been waited for already.
     patiently = Retrying(
         retry=retry_if_exception(lambda error: isinstance(error, Unavailable) and not isinstance(error, Busy)),
-        stop=stop_before_delay(0 if again else office.retry_for),
+        stop=lambda attempt: out_of_time(attempt) and not _awaits_store(attempt),
         wait=wait_exponential(0.25, max=2),
         reraise=True,
     )
@@ -140,6 +145,10 @@ def _run(office: Office, request: Request, preview: Preview, again: bool) -> Out
         raise _Fault(type(error).__name__) from None
 
 
+def _awaits_store(attempt: RetryCallState) -> bool:
+    return attempt.outcome is not None and isinstance(attempt.outcome.exception(), _StoreAway)
+
+
 def _approved(office: Office, request: Request, preview: Preview) -> Approved:
     def confirm() -> None:
         try:
@@ -147,7 +156,7 @@ def _approved(office: Office, request: Request, preview: Preview) -> Approved:
                 if _is_frozen(office, transaction, request):
                     raise _Frozen
         except OUTAGES:
-            raise Unavailable("foureyes could not reach its own store, so nothing was changed.") from None
+            raise _StoreAway("foureyes could not reach its own store, so nothing was changed.") from None
 
     def stop_requested() -> bool:
         try:
@@ -198,7 +207,7 @@ def _unknown(why: str) -> Callable[[Transaction, Request], None]:
 
 def _hold(transaction: Transaction, request: Request) -> None:
     if transaction.frozen_by() is None:
-        _drifted(transaction, request, "It was held while writes were frozen.")
+        freeze.release(transaction, request)
         return
     request.status = "held"
     transaction.record("hold", None, request)

@@ -1,6 +1,8 @@
 """Stopping all writes, on every replica."""
 
+from foureyes.approvals.ledger import Transaction
 from foureyes.approvals.office import Office
+from foureyes.approvals.request import Request
 from foureyes.storage.tables import flags, requests
 
 
@@ -18,8 +20,13 @@ def set_frozen(office: Office, user: str, frozen: bool) -> bool:
             return True
         transaction.connection.execute(flags.delete().where(flags.c.name == "frozen_by"))
         for request in transaction.find(requests.c.status == "held"):
-            request.status, request.asks_again = "revising", "It was held while writes were frozen."
-            request.not_automatic = request.not_automatic or "it was held by a freeze"
-            transaction.save(request)
+            release(transaction, request)
             transaction.resume(request)
         return True
+
+
+def release(transaction: Transaction, request: Request) -> None:
+    """What a freeze stopped asks people again, with a new preview."""
+    request.status, request.asks_again = "revising", "It was held while writes were frozen."
+    request.not_automatic = request.not_automatic or "it was held by a freeze"
+    transaction.save(request)

@@ -34,7 +34,7 @@ def respond(
         case Control("pending"):
             return lists.pending(overview(services.office, asker.user), services.directory.workspace)
         case Control("cancel", number):
-            return _cancel(services, asker, place, number, poster.repeat)
+            return _cancel(services, asker, place, number, poster)
         case Control("freeze" | "unfreeze" as word):
             return _freeze(services, poster, key, asker, word == "freeze")
         case Control("undo"):
@@ -71,8 +71,12 @@ def _form_button(tool: str) -> blocks.Block:
     return blocks.actions(blocks.button("Open form", "form", tool, "primary"))
 
 
-def _cancel(services: Services, asker: Asker, place: Place | None, number: int | None, repeat: bool) -> Post | None:
+def _cancel(services: Services, asker: Asker, place: Place | None, number: int | None, poster: Poster) -> Post | None:
     ledger, is_open = services.office.ledger, requests.c.status.in_(OPEN)
+    if number is None and poster.repeat:
+        # An earlier attempt may have cancelled one already, and this must not go on to another.
+        mine = (requests.c.requester == asker.user, requests.c.status == "cancelled")
+        number = next((each.id for each in ledger.find(*mine, requests.c.ended_at >= poster.since, limit=1)), None)
     if number is None:
         here = ledger.find(requests.c.conversation == place.conversation, is_open) if place else []
         # Inside a thread, a bare `cancel` never reaches for a request somewhere else.
@@ -83,7 +87,7 @@ def _cancel(services: Services, asker: Asker, place: Place | None, number: int |
             listed = "\n".join(f"{each.id}: {blocks.clip(each.summary, 100)}" for each in found)
             raise Refused(f"You have several open requests, so none was cancelled. Say `cancel <request>`:\n{listed}")
         number = found[0].id
-    if not (repeat and ledger.get(number).status == "cancelled"):
+    if not (poster.repeat and ledger.get(number).status == "cancelled"):
         decisions.cancel(services.office, decisions.Click(asker.user, number))
     # Its own thread hears of it from the job that follows.
     return (

@@ -39,9 +39,7 @@ class Worker:
             return
         poster, key, ledger = self._poster(attempt), f"{attempt.job}/failure", self._services.office.ledger
         cause = str(error) if isinstance(error, SlackRefused) else f"I hit a fault of my own ({type(error).__name__})"
-        text = (
-            f"{cause}, and stopped. Only what a card shows as done was changed. The log has it under job {attempt.job}."
-        )
+        text = f"{cause}, and stopped. `pending` lists what has run. The log has it under job {attempt.job}."
         if isinstance(work, Resume | Timer):
             asker = Asker(user=ledger.get(work.request).requester, channel=work.place.channel, thread=work.place.thread)
         else:

@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from cachetools import TLRUCache
-from tenacity import Retrying, retry_if_exception_type, stop_before_delay, wait_fixed
 
 from foureyes.approvals.people import Refused, Roster, is_group
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
 from foureyes.storage.fence import current_claim
 
-_PATIENCE_SECONDS = 20
 _SECONDS = {"person": 60, "group": 10, "channel": 30, "dm": 86400}
 _OUTSIDER = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "is_app_user", "deleted")
 
@@ -52,7 +50,7 @@ class Directory:
     def require_member(self, user: str) -> None:
         try:
             is_member = self._recall("person", user, lambda: self._is_member(user))
-        except (SlackRefused, SlackUnavailable):
+        except _no_answer():
             raise Refused("Slack could not confirm who you are, so nothing was done. Try again in a minute.") from None
         if not is_member:
             raise Refused("Only full members of this workspace can use foureyes, so nothing was done.")
@@ -63,7 +61,7 @@ class Directory:
             if fresh:
                 with self._lock:
                     self._known.pop(("group", group), None)
-            with suppress(SlackRefused, SlackUnavailable):
+            with suppress(*_no_answer()):
                 groups[group] = self._group(group)
         return Roster(groups)
 
@@ -102,10 +100,12 @@ class Directory:
         with self._lock:
             known = self._known.get((kind, name))
         if known is None:
-            # A job can wait out a short fault. A click cannot, and is refused.
-            patience = stop_before_delay(_PATIENCE_SECONDS if current_claim.get() else 0)
-            passing = retry_if_exception_type(SlackUnavailable)
-            known = Retrying(retry=passing, stop=patience, wait=wait_fixed(1), reraise=True)(fetch)
+            known = fetch()
             with self._lock:
                 self._known[kind, name] = known
         return known
+
+
+def _no_answer() -> tuple[type[Exception], ...]:
+    """What counts as "cannot confirm". A job waits out a passing fault instead, but a click has three seconds."""
+    return (SlackRefused,) if current_claim.get() else (SlackRefused, SlackUnavailable)
