@@ -6,7 +6,7 @@ import pytest
 
 from foureyes_tools import Approved
 from foureyes_tools.sql.target import Target, parse_url
-from foureyes_tools.weather import open_provider, weather_tools
+from foureyes_tools.weather import create_table, open_provider, weather_tools
 from tests.support.servers import run_sql
 from tests.support.weather import PROVIDERS, FakeWeather
 
@@ -57,7 +57,9 @@ def provider(request, service):
 
 @pytest.fixture
 def desk(provider, new_database):
-    return Desk(provider, new_database("sqlite"))
+    desk = Desk(provider, new_database("sqlite"))
+    create_table(desk.target)
+    return desk
 
 
 def only(name):

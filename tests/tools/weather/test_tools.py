@@ -75,6 +75,7 @@ def test_an_existing_table_is_used_as_it_is(service, provider, new_database, eng
 
 @only("open-meteo")
 def test_a_table_of_another_shape_is_left_alone(desk):
+    desk.sql("DROP TABLE weather")
     desk.sql("CREATE TABLE weather (city_id INT, city_name TEXT, main_weather TEXT, description TEXT, temperature INT)")
     with pytest.raises(ToolError, match="lacks feels_like, temp_min, temp_max"):
         create_table(desk.target)
@@ -89,6 +90,10 @@ def test_a_database_that_was_away_at_start_up(provider, tmp_path):
         desk.look_up("Beijing")
     (tmp_path / "later").mkdir()
     assert desk.look_up("Beijing").text == 'No weather is stored for "Beijing".'
+    with pytest.raises(ToolError, match=r"has no table weather.*restart"):
+        desk.save("Beijing")
+    assert desk.sql("SELECT name FROM sqlite_master") == []
+    create_table(desk.target)
     desk.save("Beijing")
     assert desk.ids_of("Beijing") == [BEIJING]
 

@@ -16,7 +16,7 @@ from foureyes_tools.sql.literals import bind
 from foureyes_tools.sql.target import Target
 from foureyes_tools.weather.matching import NotStored, is_same_city, match
 from foureyes_tools.weather.provider import Provider, Weather
-from foureyes_tools.weather.table import COLUMNS, LONGEST_TEXT, WEATHER, City, create_table, read_rows, stored_cities
+from foureyes_tools.weather.table import COLUMNS, LONGEST_TEXT, WEATHER, City, read_rows, stored_cities
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_TEXT)]
 CityId = Annotated[int, Field(gt=0, lt=2**63, description="Exactly as get_weather gave it")]
@@ -89,8 +89,11 @@ class _WeatherTools:
         given = (city_id, city_name, main_weather, description, temperature, feels_like, temp_min, temp_max)
         stored = stored_cities(self._target, writer=True)
         if stored is None:
-            create_table(self._target)
-        holder = next((city for city in stored or () if city.id == city_id), None)
+            raise ToolError(
+                f"{self._target.name} has no table weather, so nothing was stored. foureyes creates it at start-up: "
+                "restart the bot, with an account that may create tables."
+            )
+        holder = next((city for city in stored if city.id == city_id), None)
         if holder and not is_same_city(self._provider, holder, city_name):
             raise ToolError(
                 f"The row with city_id {city_id} holds a city other than {city_name}. Nothing was changed. "
