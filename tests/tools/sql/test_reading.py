@@ -1,5 +1,6 @@
 import functools
 import json
+import ssl
 
 import pytest
 from hypothesis import example, given, settings
@@ -213,3 +214,12 @@ def test_a_bound_text_arrives_unchanged_in_every_escaping_mode(engine, shop, tex
     )
     assert read(target_of(shop(engine)), sql).table.rows == [texts]
     assert run_sql(shop(engine), other_mode, sql) == [tuple(texts)]
+
+
+def test_neither_account_loads_certificates_for_each_connection(shop, monkeypatch):
+    url = shop("mariadb").partition("?")[0]
+    target = target_of(url, read_url=url)
+    monkeypatch.setattr(ssl.SSLContext, "load_default_certs", lambda *_: pytest.fail("Certificates were loaded."))
+
+    for engine in (target.reader, target.writer):
+        engine.connect().close()

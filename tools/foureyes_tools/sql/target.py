@@ -7,6 +7,8 @@ from typing import Literal
 
 from sqlalchemy import URL, Engine, NullPool, create_engine, make_url
 
+from foureyes_tools.sql.mysql_tls import reuse_tls_context
+
 DialectName = Literal["mysql", "postgres", "sqlite"]
 
 _DRIVERS = {
@@ -91,4 +93,7 @@ class Target:
             "sqlite": {"timeout": self.limits.lock_timeout},
         }
         # No pool: a reused connection keeps variables, temporary tables and its time zone, and goes stale when idle.
-        return create_engine(url, poolclass=NullPool, connect_args=options[self.dialect], hide_parameters=True)
+        engine = create_engine(url, poolclass=NullPool, connect_args=options[self.dialect], hide_parameters=True)
+        if self.dialect == "mysql":
+            reuse_tls_context(engine)
+        return engine

@@ -9,7 +9,6 @@ from sqlalchemy.exc import SQLAlchemyError
 from foureyes_tools.errors import Unavailable
 from foureyes_tools.sql.changes.sessions.base import Session
 from foureyes_tools.sql.changes.sessions.mysql import MySQLSession
-from foureyes_tools.sql.changes.sessions.mysql_tls import reuse_tls_context
 from foureyes_tools.sql.changes.sessions.postgres import PostgresSession
 from foureyes_tools.sql.changes.sessions.sqlite import SQLiteSession
 from foureyes_tools.sql.changes.watchdog import Watchdog
@@ -27,8 +26,6 @@ def connect(target: Target, seconds: float, stop_requested: Callable[[], bool] =
     kind = _SESSIONS[target.dialect]
     if target.dialect == "sqlite" and not Path(target.location).is_file():
         raise Unavailable(f"The file of {target.name}, {target.location}, is not there. Nothing was changed.")
-    if target.dialect == "mysql":
-        reuse_tls_context(target.writer)
     try:
         pooled = target.writer.raw_connection()
     except (SQLAlchemyError, kind.driver_error) as error:

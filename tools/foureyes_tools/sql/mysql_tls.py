@@ -1,24 +1,19 @@
 """Quicker MySQL connections.
 
 When no TLS option is set, PyMySQL still loads every system certificate for each connection and then verifies none.
-That takes longer than a whole preview.
+That takes longer than a whole read or preview.
 """
 
 import ssl
-import threading
 from functools import cache
 from typing import Any
 
 import pymysql
 from sqlalchemy import Engine, event
 
-_installing = threading.Lock()
-
 
 def reuse_tls_context(engine: Engine) -> None:
-    with _installing:
-        if not event.contains(engine, "do_connect", _connect):
-            event.listen(engine, "do_connect", _connect)
+    event.listen(engine, "do_connect", _connect)
 
 
 class _Connection(pymysql.Connection):
