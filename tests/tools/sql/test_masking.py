@@ -11,7 +11,6 @@ from foureyes_tools.sql.errors import explain
 from foureyes_tools.sql.masking import check_write
 from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.statements import Refused, parse
-from tests.support.datasets import load_sakila
 from tests.support.servers import run_sql
 from tests.tools.sql.databases import ENGINES, SERVERS, new_account, new_reader, new_shop, on_each, target_of
 
@@ -270,7 +269,6 @@ def test_an_ordinary_change_is_allowed(engine, sql, shop):
                 "postgres",
                 "MERGE INTO orders USING customers c ON false WHEN NOT MATCHED THEN INSERT (note) VALUES (email)",
             ),
-            ("postgres", "DELETE FROM interns"),
             ("postgres", "SELECT * INTO copy FROM customers"),
             ("postgres", "CREATE TABLE copy AS TABLE customers"),
             ("postgres", "ALTER TABLE customers ALTER name TYPE text USING customers::text"),
@@ -314,20 +312,6 @@ def test_a_view_whose_definition_is_hidden_is_refused_with_the_fix(engine, shop)
     url = shop(engine).url.render_as_string()
     with pytest.raises(ToolError, match="SHOW VIEW"):
         read(target_of(url, new_reader(url), masked=["customers.email"]), "SELECT * FROM contacts")
-
-
-def test_every_view_of_sakila_stays_readable(new_database):
-    url = new_database("mysql")
-    load_sakila(url)
-    target = target_of(url, masked=["customer.email", "customer.last_name", "address.phone"])
-    views = [name for name, _ in run_sql(url, "SHOW FULL TABLES WHERE table_type = 'VIEW'")]
-    # LIMIT 0 spares the server the reports, whose plans are poor until it has statistics.
-    assert [read(target, f"SELECT * FROM {view} LIMIT 0").table.rows for view in views] == [[]] * 7
-    table = read(target, "SELECT * FROM customer_list WHERE ID = 1").table
-    assert [name for name, cell in zip(table.columns, table.rows[0], strict=True) if cell is MASKED] == [
-        "name",
-        "phone",
-    ]
 
 
 @pytest.mark.parametrize("engine", SERVERS)

@@ -10,7 +10,7 @@ from foureyes_tools import Approved, Drifted, ToolError, Touch
 from foureyes_tools.sql import grants, oncall
 from foureyes_tools.sql.tools import sql_tools
 from tests.support.servers import run_sql
-from tests.tools.sql.databases import ENGINES, SERVERS, new_account, new_shop, target_of
+from tests.tools.sql.databases import ENGINES, SERVERS, new_account, new_reader, new_shop, target_of
 
 HOLD = "UPDATE customers SET name = 'held' WHERE id = 1"
 WAIT = "UPDATE customers SET email = 'private@example.com' WHERE id = 1"
@@ -88,6 +88,14 @@ def test_a_connection_that_is_no_longer_the_one_shown_is_left_alone(engine, shop
         oncall.preview_kill(target, 999_999_999)
     with pytest.raises(ToolError, match="already ended"):
         oncall.kill(target, 999_999_999, Approved("key", preview))
+
+
+@pytest.mark.parametrize("engine", ["mariadb", "mysql"])
+def test_an_account_that_sees_only_its_own_connections_says_so(engine, shop):
+    blind = target_of(new_reader(shop(engine)))
+    for tool in (oncall.running_queries, oncall.blocking_queries, lambda target: oncall.preview_kill(target, 1)):
+        with pytest.raises(ToolError, match=r"write account of shop sees only its own.*PROCESS"):
+            tool(blind)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

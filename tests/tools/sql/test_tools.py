@@ -38,11 +38,12 @@ def test_every_tool_names_its_database_as_a_choice():
     assert sql_tools({}) == []
 
 
-def test_a_read_is_described_without_connecting():
+def test_a_read_is_described_by_its_tables(shop):
+    target = target_of(shop("sqlite"))
     arguments = {"database": "shop", "sql": "`SELECT * FROM orders JOIN customers;`"}
-    preview = tools_of(OFFLINE["mysql"])["query_database"].preview(arguments)
+    preview = tools_of(target)["query_database"].preview(arguments)
     assert preview.statement == "SELECT * FROM orders JOIN customers"
-    assert (preview.database, preview.location) == ("shop", "127.0.0.1:1/shop")
+    assert (preview.database, preview.location) == ("shop", target.location)
     assert preview.touches == [Touch("orders", ["read"]), Touch("customers", ["read"])]
 
 

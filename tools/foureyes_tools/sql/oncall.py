@@ -15,12 +15,14 @@ from foureyes_tools.sql.target import Target
 
 def running_queries(target: Target) -> Result:
     with read_session(target, writer=_reads_elsewhere(target)) as session:
+        _need_sight(target, session)
         table = _table(target, session, session.running_queries())
     return _result(target, "Running queries", table, "Nothing else is running")
 
 
 def blocking_queries(target: Target) -> Result:
     with read_session(target, writer=_reads_elsewhere(target)) as session:
+        _need_sight(target, session)
         table = _table(target, session, session.blocking_queries())
     return _result(target, "Blocked connections", table, "No connection is waiting for a lock")
 
@@ -41,6 +43,7 @@ def replication_lag(target: Target) -> Result:
 def preview_kill(target: Target, number: int) -> Preview:
     with read_session(target, writer=True) as session:
         _need_server(target, session.running_queries())
+        _need_sight(target, session, "write account")
         found = session.connection(number)
     if found is None:
         raise ToolError(f"{target.name} has no connection {number}, so nothing was ended. List the running queries.")
@@ -97,6 +100,15 @@ def _need_server(target: Target, sql: str | None) -> str:
     if sql is None:
         raise ToolError(f"{target.name} is a file, not a server, so it has no connections or replicas to show.")
     return sql
+
+
+def _need_sight(target: Target, session: Session, account: str | None = None) -> None:
+    """Or the answer would be that nothing runs."""
+    account = account or ("read account" if target.read_url and not _reads_elsewhere(target) else "write account")
+    if grant := session.hidden_connections():
+        raise ToolError(
+            f"The {account} of {target.name} sees only its own connections. Nothing was changed. Grant it {grant}."
+        )
 
 
 def _table(target: Target, session: Session, sql: str | None, wanted: Sequence[str] = ()) -> Table:

@@ -8,6 +8,7 @@ from foureyes_tools.results import Result, Table
 from foureyes_tools.sql.catalog import Catalog
 from foureyes_tools.sql.dialects.base import Row, Session
 from foureyes_tools.sql.functions import check_functions
+from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.masking import mask_for
 from foureyes_tools.sql.redaction import without_passwords
 from foureyes_tools.sql.refusal import Refused
@@ -22,14 +23,15 @@ _CELL_BYTES = 8
 
 
 def describe(target: Target, sql: str) -> Preview:
-    """What the read would touch. Nothing connects."""
+    """What the read would touch, also through views and partitions. It reads no rows."""
     statement = _one_read(target, sql)
+    tables = Lineage.of(target, writer=False).read_through(statement.tables) if statement.tables else []
     return Preview(
         f"Read {', '.join(statement.tables)}" if statement.tables else f"Read from {target.name}",
         statement=statement.text,
         database=target.name,
         location=target.location,
-        touches=[Touch(table, ["read"]) for table in statement.tables or [None]],
+        touches=[Touch(table, ["read"]) for table in tables],
     )
 
 

@@ -135,7 +135,7 @@ def _of_rows(
     if not isinstance(tree, exp.Query | exp.Values | exp.DML) or tree.find(exp.Command):
         raise Refused("foureyes could not make sense of that statement. Check its syntax.")
     tables = names.tables_in_tree(tree, dialect)
-    kinds = tuple(dict.fromkeys(kind for write in tree.find_all(exp.DML) for kind in _kinds_of(write)))
+    kinds = tuple(dict.fromkeys(kind for write in tree.find_all(exp.DML) for kind in kinds_of(write)))
     category = _category_of(target, tree, calls, writes=bool(kinds))
     if explain:
         runs = {"ANALYZE", "ANALYSE"}.intersection(explain) or "`…`" in explain
@@ -172,7 +172,7 @@ def _check_written(tree: exp.Expr, dialect: Dialect) -> None:
             raise Refused(f"{name.label(dialect)} is one of the server's own tables, which foureyes only reads.")
 
 
-def _kinds_of(write: exp.Expr) -> Iterator[Kind]:
+def kinds_of(write: exp.Expr) -> Iterator[Kind]:
     if isinstance(write, exp.Insert):
         yield "insert"
     conflict = write.args.get("conflict")
@@ -217,6 +217,8 @@ def _tree(target: Target, tokens: Sequence[Token], start: int) -> exp.Expr:
     modifiers = DIALECTS[target.dialect].modifiers if first.word in ("INSERT", "REPLACE", "UPDATE", "DELETE") else ()
     while rest and rest[0].word in modifiers and (first.word, rest[0].word) != ("INSERT", "IGNORE"):
         del rest[0]
+    if first.word == "DELETE":
+        rest = _without_stars(rest)
     verb = replace(first, text="INSERT ") if first.word == "REPLACE" else first
     try:
         tree = sqlglot.parse_one(lexer.code_of([verb, *rest], start), read=target.dialect)
@@ -228,3 +230,10 @@ def _tree(target: Target, tokens: Sequence[Token], start: int) -> exp.Expr:
     if first.word == "REPLACE":
         tree.set("alternative", "REPLACE")
     return tree
+
+
+def _without_stars(tokens: list[Token]) -> list[Token]:
+    """MySQL's `DELETE o.* FROM`, which sqlglot cannot parse, means `DELETE o FROM`."""
+    end = next((at for at, token in enumerate(tokens) if token.word == "FROM"), 0)
+    stars = {at for at in range(1, end) if (tokens[at - 1].text, tokens[at].text) == (".", "*")}
+    return [token for at, token in enumerate(tokens) if not stars & {at, at + 1}]

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from foureyes_tools import ToolError
+from foureyes_tools.preview import MASKED
+from foureyes_tools.sql.reading import read
 from tests.support.datasets import load_chinook, load_sakila
 from tests.tools.sql.changes.support import MYSQLS
 
@@ -81,6 +83,15 @@ def run_all(database, cases, subtests):
     assert database.snapshot(tables) == everything
 
 
+def read_views(sakila):
+    views = [name for name, _ in sakila.run("SHOW FULL TABLES WHERE table_type = 'VIEW'")]
+    # LIMIT 0 spares the server the reports, whose plans are poor until it has statistics.
+    assert [read(sakila.target, f"SELECT * FROM {view} LIMIT 0").table.rows for view in views] == [[]] * 7
+    table = read(sakila.target, "SELECT * FROM customer_list WHERE ID = 1").table
+    masked = [name for name, cell in zip(table.columns, table.rows[0], strict=True) if cell is MASKED]
+    assert masked == ["name", "phone"]
+
+
 def test_chinook(empty, subtests):
     load_chinook(empty.url)
     spell = snake_case if empty.engine == "postgres" else str
@@ -92,6 +103,8 @@ def test_sakila(empty, subtests):
     load_sakila(empty.url)
     run_all(empty, SAKILA, subtests)
 
+    with subtests.test("every view stays readable beside masked columns"):
+        read_views(empty.having(masked=["customer.email", "customer.last_name", "address.phone"]))
     least = empty.account("SELECT, INSERT, UPDATE, DELETE, CREATE TEMPORARY TABLES", masked=["customer.email"])
     with subtests.test("an account that cannot read triggers"):
         run_all(least, {sql: SAKILA[sql] for sql in list(SAKILA)[:4]}, subtests)

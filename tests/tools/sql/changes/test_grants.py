@@ -4,6 +4,7 @@ import pytest
 
 from foureyes_tools import ToolError
 from foureyes_tools.sql import changes
+from tests.support.datasets import run_script
 from tests.tools.sql.changes.support import MYSQLS, SERVERS
 
 RENAME = "UPDATE customers SET name = 'Anne' WHERE id = 1"
@@ -21,7 +22,10 @@ def test_doctor_gives_the_statements_that_mend_each_gap(shop):
 
     problems = changes.check_grants(plain.target)
     assert len(problems) == (3 if shop.is_mysql else 2)
-    shop.create("\n".join(fix for _, fix in problems))
+    assert all(problem.startswith("The write account cannot") for problem, _ in problems)
+    # On MySQL, at a prompt that has no database selected.
+    elsewhere = shop.target.url.set(database="information_schema") if shop.is_mysql else shop.url
+    run_script(elsewhere, "\n".join(fix for _, fix in problems))
 
     assert changes.check_grants(plain.target) == []
     assert plain.round_trip(RENAME).warnings == []
@@ -32,6 +36,28 @@ def test_doctor_gives_the_statements_that_mend_each_gap(shop):
 def test_a_missing_grant_is_a_message_and_no_card(shop):
     with pytest.raises(ToolError, match="denied"):
         shop.account("SELECT, UPDATE").preview("DELETE FROM notes WHERE id = 1")
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_doctor_reports_an_account_that_can_write_receipts_and_nothing_else(shop):
+    shop.change(RENAME)
+    reader = shop.account("SELECT")
+    account = reader.target.url.username + "@localhost" * shop.is_mysql
+    shop.run(f"GRANT SELECT, INSERT, UPDATE ON foureyes_receipts TO {account}")
+
+    [fix] = [fix for problem, fix in changes.check_grants(reader.target) if "insert, update or delete" in problem]
+    shop.run(fix)
+
+    assert "insert, update or delete" not in str(changes.check_grants(reader.target))
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_no_undo_is_promised_that_the_grants_forbid(shop):
+    shop.change(RENAME)
+    inserter = shop.account("SELECT, INSERT, DELETE")
+
+    assert "lacks INSERT on notes" in shop.account("SELECT, UPDATE, DELETE").preview("DELETE FROM notes").no_undo
+    assert "lacks UPDATE on notes" in inserter.preview("DELETE FROM orders WHERE id = 1").no_undo
 
 
 @pytest.mark.parametrize("engine", MYSQLS)

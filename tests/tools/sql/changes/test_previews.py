@@ -57,6 +57,14 @@ def test_the_server_rounds_and_assigns_in_its_own_order(shop):
     assert preview.changes[0].rows[0].after == {"balance": "108.04", "visits": "108"}
 
 
+def test_a_clock_that_only_picks_a_branch_hides_no_value(shop):
+    preview = shop.round_trip(
+        "UPDATE orders SET status = CASE WHEN CURRENT_DATE > '2001-01-01' THEN 'old' END WHERE id = 1"
+    )
+
+    assert preview.changes[0].rows[0].after == {"status": "old"}
+
+
 FAILING = {
     "DELETE FROM customers WHERE id = 1": r"rows of orders still refer to customers \(customer_id = 1\)",
     "UPDATE orders SET id = 9 WHERE id = 1": "rows of notes still refer to orders",
@@ -190,6 +198,34 @@ def test_masked_values_reach_neither_the_preview_nor_its_plan(shop):
     everything = json.dumps([preview.to_json(), undo.to_json(), applied.receipt, outcome.summary])
     assert "pat@" not in everything.lower()
     assert shop.run("SELECT email FROM logins") == [("pat@example.com",)]
+
+
+def test_a_mask_follows_a_chain_of_foreign_keys(shop):
+    shop.create("""
+        CREATE TABLE logins (email VARCHAR(40) PRIMARY KEY, FOREIGN KEY (email) REFERENCES customers (email));
+        CREATE TABLE visits (id INT PRIMARY KEY, who VARCHAR(40), FOREIGN KEY (who) REFERENCES logins (email));
+        INSERT INTO logins VALUES ('ann@example.com'); INSERT INTO visits VALUES (1, 'ann@example.com')""")
+
+    preview = shop.having(masked=["customers.email"]).preview("DELETE FROM visits WHERE id = 1")
+
+    assert preview.changes[0].rows == [RowChange({"id": "1"}, {"id": "1", "who": MASKED})]
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+def test_a_mask_written_with_its_schema_holds_in_a_cascade(shop):
+    preview = shop.having(masked=["public.items.quantity"]).preview("DELETE FROM orders WHERE id = 2")
+
+    assert preview.changes[1].rows[0].before["quantity"] == MASKED
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_every_table_that_blocks_a_delete_is_named(shop):
+    shop.create(
+        "CREATE TABLE cards (id INT PRIMARY KEY, owner INT REFERENCES customers); INSERT INTO cards VALUES (1, 1)"
+    )
+
+    with pytest.raises(ToolError, match=r"rows of cards still refer.*; rows of orders still refer"):
+        shop.preview("DELETE FROM customers WHERE id = 1")
 
 
 def test_a_stale_schema_cannot_make_a_preview_wrong(shop):

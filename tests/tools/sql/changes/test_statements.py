@@ -59,6 +59,7 @@ MYSQL = {
     "UPDATE customers SET visits = 3 ORDER BY balance, id LIMIT 2": {(C, "update", False): 2},
     "DELETE FROM items WHERE order_id = 2 LIMIT 1": {(I, "delete", False): 1},
     "DELETE i FROM items i JOIN orders o ON o.id = i.order_id WHERE o.status = 'paid'": {(I, "delete", False): 2},
+    "DELETE i.* FROM items i WHERE i.order_id = 2": {(I, "delete", False): 1},
     "DELETE FROM items USING items JOIN notes USING (order_id)": {(I, "delete", False): 2},
     "INSERT INTO customers (name, email) VALUES ('A', 'ann@example.com'), ('B', 'b@example.com') "
     "ON DUPLICATE KEY UPDATE visits = customers.visits + 1, name = VALUES(name)": UPSERTED,

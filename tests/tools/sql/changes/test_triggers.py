@@ -4,6 +4,7 @@ import pytest
 
 from foureyes_tools import Drifted, ToolError
 from foureyes_tools.preview import SET_WHEN_APPLIED
+from foureyes_tools.sql.target import Limits
 
 MYSQL = "CREATE TRIGGER touch BEFORE UPDATE ON customers FOR EACH ROW SET NEW.visits = OLD.visits + 1"
 PLPGSQL = """
@@ -15,6 +16,14 @@ TOUCH = {
     "postgres": PLPGSQL.format("NEW.visits := OLD.visits + 1; RETURN NEW;"),
     "sqlite": "CREATE TRIGGER touch AFTER UPDATE OF name ON customers "
     "BEGIN UPDATE customers SET visits = visits + 1 WHERE id = NEW.id; END",
+}
+MYSQL_START = "CREATE TRIGGER begun BEFORE INSERT ON customers FOR EACH ROW SET NEW.visits = 50"
+START = {
+    "mariadb": MYSQL_START,
+    "mysql": MYSQL_START,
+    "postgres": PLPGSQL.format("NEW.visits := 50; RETURN NEW;").replace("touch", "begun").replace("UPDATE", "INSERT"),
+    "sqlite": "CREATE TRIGGER begun AFTER INSERT ON customers "
+    "BEGIN UPDATE customers SET visits = 50 WHERE id = NEW.id; END",
 }
 RENAME = "UPDATE customers SET name = 'Anne' WHERE id = 1"
 
@@ -28,9 +37,43 @@ def test_a_column_that_a_trigger_sets_is_set_when_applied(shop):
     preview = shop.preview(RENAME)
     assert preview.changes[0].rows[0].after == {"name": "Anne", "visits": SET_WHEN_APPLIED}
     assert "the trigger touch on customers" in preview.warnings[0]
+    assert preview.fires_triggers and not earlier.fires_triggers
+    assert shop.having(limits=Limits(preview_rows=1)).preview("UPDATE customers SET name = 'A'").fires_triggers
     assert preview.warnings[1] == "Undo is not exact: a trigger sets visits in customers again."
-    shop.undo(shop.apply(preview))
+    applied = shop.apply(preview)
+    assert shop.preview_undo(applied).fires_triggers
+    shop.undo(applied)
     assert shop.value("SELECT name FROM customers WHERE id = 1") == "Ann"
+
+
+def test_the_card_of_a_delete_says_what_triggers_will_do_to_its_undo(shop):
+    shop.create(TOUCH[shop.engine]).create(START[shop.engine])
+    shop.run("UPDATE customers SET visits = 7 WHERE id = 3")
+
+    preview = shop.preview("DELETE FROM customers WHERE id = 3")
+
+    assert not preview.fires_triggers
+    assert preview.warnings == [
+        "Undo is not exact: a trigger sets visits in customers again.",
+        "An undo would fire the trigger begun on customers, which may change other rows.",
+    ]
+    shop.undo(shop.apply(preview))
+    assert shop.value("SELECT name FROM customers WHERE id = 3") == "Pat"
+
+
+@pytest.mark.parametrize("engine", ["mysql"])
+def test_triggers_that_cannot_be_seen_are_not_known_to_fire(shop):
+    preview = shop.account("SELECT, UPDATE, CREATE TEMPORARY TABLES").preview(RENAME)
+
+    assert "Triggers unknown" in preview.warnings[0] and not preview.fires_triggers
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+def test_an_upsert_fires_the_insert_trigger_for_a_row_that_it_updates(shop):
+    shop.create(START["postgres"])
+    sql = "INSERT INTO customers (id, name) VALUES (1, 'A') ON CONFLICT (id) DO UPDATE SET name = 'Anne'"
+
+    assert shop.preview(sql).fires_triggers
 
 
 @pytest.mark.parametrize("engine", ["postgres"])

@@ -42,7 +42,7 @@ def test_undo_refuses_when_rows_changed_since(shop, subtests):
             shown = shop.preview_undo(applied)
             shop.run(meanwhile)
             before = shop.snapshot(tables)
-            with pytest.raises(ToolError, match=message):
+            with pytest.raises(ToolError, match=f"{message}.* undo again, or ask for the change you want.$"):
                 shop.preview_undo(applied)
             with pytest.raises(Drifted, match=message):
                 shop.undo(applied, shown)
@@ -62,6 +62,13 @@ def test_an_undo_has_its_own_preview_and_happens_once(shop):
     with pytest.raises(ToolError, match="undone already"):
         shop.undo(applied, shown, "another")
     assert shop.value("SELECT visits FROM customers WHERE id = 1") == 1
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_the_outcome_says_what_was_restored_and_removed(shop):
+    applied = shop.change("UPDATE customers SET visits = 1 WHERE id < 3; INSERT INTO notes (id) VALUES (2)")
+
+    assert shop.undo(applied).summary == "Restored 2 rows in customers, removed 1 row from notes."
 
 
 def test_altered_or_pruned_images_are_refused(shop):
@@ -113,6 +120,25 @@ def test_a_timestamp_that_a_later_change_moved_is_not_turned_back(empty):
     assert empty.run("SELECT a, b, at > '2001-01-01' FROM t ORDER BY id") == [(0, 0, 0), (0, 1, 1)]
 
 
+@pytest.mark.parametrize("engine", ["mysql"])
+def test_sql_decimals_and_dates_in_json_block_nothing_and_are_announced(empty):
+    empty.create("""
+        CREATE TABLE t (id INT PRIMARY KEY, n INT, doc JSON);
+        INSERT INTO t VALUES (1, 0, JSON_ARRAY(1.10)), (2, 0, JSON_ARRAY(DATE '2020-01-01')), (3, 0, '[1.10]')""")
+    announced = {
+        "UPDATE t SET n = 1 WHERE id = 1": False,
+        "UPDATE t SET doc = JSON_ARRAY_APPEND(doc, '$', 2) WHERE id = 1": True,
+        "DELETE FROM t WHERE id = 2": True,
+        "DELETE FROM t WHERE id = 3": False,
+    }
+    for sql, inexact in announced.items():
+        preview = empty.preview(sql)
+        assert ("Undo is not exact" in " ".join(preview.warnings)) == inexact, sql
+        empty.undo(empty.apply(preview))
+
+    assert empty.run("SELECT n, doc FROM t ORDER BY id") == [(0, "[1.1]"), (0, '["2020-01-01"]'), (0, "[1.1]")]
+
+
 @pytest.mark.parametrize("engine", ["sqlite"])
 def test_attach_gives_a_tool_its_steps(shop):
     @guarded(risk="high")
@@ -126,5 +152,5 @@ def test_attach_gives_a_tool_its_steps(shop):
 
     applied = Applied("do", shown, outcome.receipt)
     undone = forget.run(Approved("undo", forget.preview_undo(applied, {"note": 1}), undoes=applied), {"note": 1})
-    assert undone.summary == "Undone: inserted 1 row into notes."
+    assert undone.summary == "Restored 1 row in notes."
     assert shop.run("SELECT body FROM notes") == [("50% off",)]

@@ -37,10 +37,16 @@ class Cascades:
         """Raise if a row would be left without its parent. Deferred keys wait for the last statement."""
         for table, effects in by_table(step.effects.values()).items():
             self._needed += [(key, needed_parents(key, effects)) for key in table.parents]
+        blocking: list[str] = []
         for key, rule, values in self._vacated:
             strict = rule == "RESTRICT" or self.session.checks_keys_by_row
             if strict or last or not key.deferred:
-                self._require_no_children(key, values, strict=strict)
+                blocking += self._left_behind(key, values, strict=strict)
+        if blocking:
+            raise ToolError(
+                f"This would fail: {display.listing(list(dict.fromkeys(blocking)), '; ')}. "
+                "Nothing was changed. Delete or move those rows first, in the same request."
+            )
         for key, values in self._needed:
             if (last or not key.deferred) and (orphan := self._orphan(key, values)):
                 child = self.session.require_table(key.child)
@@ -57,16 +63,13 @@ class Cascades:
             values = self.overlay.holding(self.session.require_table(key.child), key.columns, values)
         return missing_parent(self.overlay, key, values)
 
-    def _require_no_children(self, key: ForeignKey, values: Collection[Values], *, strict: bool) -> None:
+    def _left_behind(self, key: ForeignKey, values: Collection[Values], *, strict: bool) -> Iterator[str]:
         child = self.session.require_table(key.child)
         held = self.overlay.holding(child, key.columns, values) if child.readable else set()
         orphan = min(held, key=str, default=None) if strict else missing_parent(self.overlay, key, held)
         if orphan:
             which = display.mention(self.session, child, key.columns, orphan)
-            raise ToolError(
-                f"This would fail: rows of {child.name} still refer to {key.parent.name} ({which}). "
-                "Nothing was changed. Delete or move those rows first, in the same request."
-            )
+            yield f"rows of {child.name} still refer to {key.parent.name} ({which})"
 
     def _require_predictable(self, table: Table, effects: Sequence[Effect]) -> None:
         fired = {each.event for each in effects if not each.cascade or self.session.cascades_fire_triggers}

@@ -19,9 +19,9 @@ def count_of(number: int, noun: str = "row") -> str:
 
 
 def masked_columns(session: Session, table: Table) -> set[str]:
-    """Also the columns that hold the same values: generated from a masked one, or referring to one."""
-    is_masked = session.target.is_masked
-    masked = {name for name in table.columns if is_masked(table.name, name)}
+    """Those that a read would mask. A parent that the account cannot see is missing from its catalog."""
+    is_masked, traced = session.target.is_masked, session.masked()
+    masked = {n for n in table.columns if is_masked(table.name, n) or (table.name.casefold(), n.casefold()) in traced}
     for key in table.parents:
         pairs = zip(key.columns, key.referenced, strict=False)
         masked |= {name for name, referenced in pairs if is_masked(key.parent.name, referenced)}

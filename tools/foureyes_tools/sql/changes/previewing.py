@@ -7,11 +7,11 @@ from dataclasses import replace
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Kind, Preview, Touch
 from foureyes_tools.sql import masking, statements
-from foureyes_tools.sql.changes import display, drift, images, inexact, warnings
+from foureyes_tools.sql.changes import display, drift, images, inexact, touching, warnings
 from foureyes_tools.sql.changes.sessions import Session, connect
 from foureyes_tools.sql.changes.sessions.base import RECEIPTS, Interrupted
 from foureyes_tools.sql.changes.simulation import Simulation
-from foureyes_tools.sql.changes.steps import Step
+from foureyes_tools.sql.changes.steps import Effect, Step
 from foureyes_tools.sql.changes.tables import Inexact, Table
 from foureyes_tools.sql.changes.writes import functions_in, references_in
 from foureyes_tools.sql.statements import Statement
@@ -80,20 +80,32 @@ def _exact(simulation: Simulation) -> Preview:
         matched = any(step.spared or step.effects or step.write.event == "insert" for step in steps)
         why = "no row would be added or get another value" if matched else "no row matches"
         raise ToolError(f"This would change nothing: {why}. Nothing ran.")
-    salt, triggers = secrets.token_hex(16), warnings.about_triggers(session, warnings.fired_by(session, steps))
+    fired = warnings.fired_by(session, steps)
+    salt, triggers = secrets.token_hex(16), warnings.about_triggers(session, fired)
     stored = len(images.pack([[images.entry_of(0, each, each.before, each.after) for each in effects]]))
+    too_large = "Its rows are too large to keep for an undo." if stored > images.MAX_STORED else None
     return Preview(
         display.summary_of(changes),
         changes=changes,
-        touches=_touches(steps),
+        touches=_touches(session, steps),
         warnings=[*warnings.about_steps(session, steps), *triggers, *warnings.about_undo(session, steps)],
-        no_undo="Its rows are too large to keep for an undo." if stored > images.MAX_STORED else None,
+        fires_triggers=warnings.any_known(session, fired),
+        no_undo=too_large or _undo_denied(session, effects),
         exactly_once=True,
         plan={"salt": salt, "digests": drift.digests_of(simulation.overlay, salt), "triggers": triggers},
     )
 
 
-def _touches(steps: Sequence[Step]) -> list[Touch]:
+def _undo_denied(session: Session, effects: Sequence[Effect]) -> str | None:
+    # The server has checked the grant for an UPDATE of the statement's own table. A cascade needs none.
+    needed = ((each.row.table, each.reverse) for each in effects if each.cascade or each.reverse != "update")
+    for table, event in dict.fromkeys(needed):
+        if event and not session.may(event, table):
+            return f"The write account lacks {event.upper()} on {table.name}, which an undo needs."
+    return None
+
+
+def _touches(session: Session, steps: Sequence[Step]) -> list[Touch]:
     kinds: dict[Table, list[Kind]] = {}
     for step in steps:
         kinds.setdefault(step.write.table, []).extend(step.write.statement.kinds)
@@ -104,7 +116,7 @@ def _touches(steps: Sequence[Step]) -> list[Touch]:
         Touch(table.name, list(dict.fromkeys(found)), sum(row.table == table for row in changed))
         for table, found in kinds.items()
     ]
-    return written + inexact.reads([step.write.statement for step in steps], written)
+    return written + touching.read_by(session, [step.write for step in steps])
 
 
 def _with_receipts(session: Session, shown: Preview) -> Preview:

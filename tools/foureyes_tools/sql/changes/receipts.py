@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from foureyes_tools.errors import OutcomeUnknown, ToolError
 from foureyes_tools.results import Applied, Approved, Outcome
@@ -15,10 +16,10 @@ Work = Callable[[], tuple[str, str | None]]
 """Makes the change inside the transaction, and gives its summary and its packed undo images."""
 
 
-def definition(session: Session) -> str:
+def definition(session: Session, table: str = RECEIPTS) -> str:
     large_text, options = session.receipt_types
     return (
-        f"CREATE TABLE IF NOT EXISTS {RECEIPTS} (request_key VARCHAR(64) NOT NULL PRIMARY KEY, "
+        f"CREATE TABLE IF NOT EXISTS {table} (request_key VARCHAR(64) NOT NULL PRIMARY KEY, "
         f"applied_at CHAR(20) NOT NULL, summary TEXT, digest CHAR(64), images {large_text}, undone_by VARCHAR(64))"
         f"{options}"
     )
@@ -116,7 +117,7 @@ def check_grants(target: Target) -> list[Problem]:
     """What the write account lacks, as pairs of a problem and its fix."""
     with connect(target, target.limits.write_timeout) as session:
         session.forbid_writes()
-        return session.missing_grants(definition(session))
+        return session.missing_grants(partial(definition, session))
 
 
 def _create(session: Session) -> None:

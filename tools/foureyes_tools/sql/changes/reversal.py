@@ -11,7 +11,7 @@ from foureyes_tools.sql.changes.overlay import Overlay, Row
 from foureyes_tools.sql.changes.sessions import Session
 from foureyes_tools.sql.changes.steps import Effect, by_table
 from foureyes_tools.sql.changes.tables import ForeignKey, Image, Table, Values, differing, values_of
-from foureyes_tools.sql.changes.unknowns import set_by_triggers
+from foureyes_tools.sql.changes.unknowns import beyond_undo
 
 
 @dataclass
@@ -84,7 +84,8 @@ class Reversal:
             return
         keys = [table.key_of(each.after) for each in histories if each.after]
         stored = rows.fetch(self.session, table, keys, lock=self.overlay.locking)
-        by_triggers = table.derived_from(set_by_triggers(self.session, table, "update"))
+        on_update = table.derived_from(beyond_undo(self.session, table, "update"))
+        on_insert = table.derived_from(beyond_undo(self.session, table, "insert"))
         for history in histories:
             after = history.after or {}
             now = stored.get(table.key_of(after)) if after else None
@@ -96,7 +97,9 @@ class Reversal:
             left = self._left[history.number] = moved if history.before else set()
             restored = history.before and {name: value for name, value in history.before.items() if name not in left}
             current = None if restored is None else {**dict.fromkeys(table.columns), **(now or {}), **restored}
-            unknown = left | by_triggers if now and current else set(table.columns) - set(restored or table.columns)
+            unknown = set()
+            if restored:
+                unknown = left | on_update if now else on_insert | (set(table.columns) - set(restored))
             row = self.overlay.add(Row(table, now, current, touched=True, cascade=False, unknown=unknown))
             self._restored[row] = set(restored or ()).intersection(table.stored_columns)
 

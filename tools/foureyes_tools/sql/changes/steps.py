@@ -30,6 +30,13 @@ class Effect:
     def event(self) -> Event:
         return "insert" if self.before is None else "delete" if self.after is None else "update"
 
+    @property
+    def reverse(self) -> Event | None:
+        """What an undo sends to take it back."""
+        if self.follows:
+            return None
+        return "delete" if self.before is None else "insert" if self.after is None else "update"
+
 
 @dataclass
 class Step:

@@ -86,6 +86,8 @@ class Table:
     flaw: str | None = field(default=None, compare=False)
     """What keeps its rows from being previewed, to follow its name in a sentence."""
     is_view: bool = field(default=False, compare=False)
+    has_rules: bool = field(default=False, compare=False)
+    """PostgreSQL's rules, which rewrite a statement."""
     readable: bool = field(default=True, compare=False)
     transactional: bool = field(default=True, compare=False)
     definition: str = field(default="", compare=False)

@@ -14,6 +14,7 @@ from foureyes_tools.sql.changes.sessions import Session, connect
 from foureyes_tools.sql.changes.tables import Inexact
 from foureyes_tools.sql.target import Target
 
+_RESTORED, _REMOVED = "restored {} in {}", "removed {} from {}"
 _SECONDS_PER_ROW = 0.02
 """Rows that had different values are restored one by one, so an undo may take longer than its change."""
 
@@ -29,13 +30,15 @@ def preview_undo(target: Target, applied: Applied) -> Preview:
         if not changes:
             raise ToolError("There is nothing to undo: the rows are as they were before. Nothing was changed.")
         summary = display.summary_of(changes)
+        fired = {table: {row.event for row in each} for table, each in rows.items()}
         return Preview(
             f"Undo: {summary[0].lower()}{summary[1:]}",
             database=target.name,
             location=target.location,
             changes=changes,
             touches=[Touch(t.name, list(Counter(row.event for row in each)), len(each)) for t, each in rows.items()],
-            warnings=warnings.about_triggers(session, {t: {row.event for row in each} for t, each in rows.items()}),
+            warnings=warnings.about_triggers(session, fired),
+            fires_triggers=warnings.any_known(session, fired),
             no_undo="An undo is not undone. Ask for the change again instead.",
             exactly_once=True,
         )
@@ -61,8 +64,14 @@ def _take_back(session: Session, applied: Applied, key: str) -> tuple[str, None]
             "Nothing was changed. A trigger or a changed column type may be the cause."
         )
     receipts.mark_undone(session, applied, key)
-    summary = display.summary_of(display.changes_of(session, reversal.overlay.all_rows()), done=True)
-    return f"Undone: {summary[:1].lower()}{summary[1:]}.", None
+    return _outcome_of(reversal), None
+
+
+def _outcome_of(reversal: Reversal) -> str:
+    changed = (row for row in reversal.overlay.all_rows() if row.changed_columns)
+    counts = Counter((_RESTORED if row.current else _REMOVED, row.table.name) for row in changed)
+    text = display.listing([phrase.format(display.count_of(rows), table) for (phrase, table), rows in counts.items()])
+    return f"{text[:1].upper()}{text[1:]}."
 
 
 def _reversal(session: Session, applied: Applied, refusal: type[Exception], *, locking: bool) -> Reversal:
@@ -73,6 +82,6 @@ def _reversal(session: Session, applied: Applied, refusal: type[Exception], *, l
     if obstacles := list(dict.fromkeys(reversal.obstacles)):
         raise refusal(
             f"This cannot be undone, because rows changed since: {display.listing(obstacles, '; ')}. "
-            "Nothing was changed."
+            "Nothing was changed. Put those rows back and undo again, or ask for the change you want."
         )
     return reversal

@@ -1,7 +1,7 @@
 """Which values only apply can know: generated ids, clock values, and what is computed from them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
@@ -41,12 +41,23 @@ def require_repeatable(write: Write, *, first: bool) -> None:
             raise Inexact(f"It uses {column.name}, which is not a column of the table. Use the key instead.")
 
 
+def may_write(functions: Mapping[str, bool]) -> bool:
+    """Of stored functions. An extension's random ids are not repeatable either, but write nothing."""
+    return any(not repeatable and not _UNREPEATABLE.fullmatch(name) for name, repeatable in functions.items())
+
+
 def triggers_on(session: Session, table: Table, event: Event) -> list[Trigger]:
     return [trigger for trigger in session.triggers(table) or () if event in trigger.events]
 
 
 def set_by_triggers(session: Session, table: Table, event: Event) -> set[str]:
     return table.named(name for trigger in triggers_on(session, table, event) for name in trigger.sets)
+
+
+def beyond_undo(session: Session, table: Table, event: Event) -> set[str]:
+    """The columns that an undo cannot restore. What an insert trigger overwrites is set back with an update."""
+    updates = event == "update" or (event == "insert" and set_by_triggers(session, table, "insert"))
+    return set_by_triggers(session, table, "update") if updates else set()
 
 
 class Unknowns:
@@ -115,10 +126,15 @@ class Unknowns:
         return any(self._is_source(node) for node in _outside_filters(value))
 
     def _is_source(self, node: exp.Expr) -> bool:
-        if isinstance(node, exp.Column):
-            return node.name.casefold() in self._earlier or (not node.this.args.get("quoted") and _is_clock(node))
         if isinstance(node, exp.Star):
             return bool(self._earlier) and not isinstance(node.parent, exp.Count)
+        if isinstance(node, exp.Column) and node.name.casefold() in self._earlier:
+            return True
+        return self._reads_clock(node) and not _picks_branch(node)
+
+    def _reads_clock(self, node: exp.Expr) -> bool:
+        if isinstance(node, exp.Column):
+            return not node.this.args.get("quoted") and _is_clock(node)
         if isinstance(node, exp.Literal) and node.name.casefold() in _CLOCK_TEXTS:
             dialect = self._write.session.target.dialect
             return dialect == "postgres" or (dialect == "sqlite" and isinstance(node.parent, exp.Func))
@@ -148,6 +164,13 @@ def _rows_of(source: exp.Expr) -> Iterator[Sequence[exp.Expr]]:
 def _outside_filters(value: exp.Expr) -> Iterator[exp.Expr]:
     """A clock in a filter only picks rows, and apply checks that it picks the same ones."""
     return value.walk(prune=lambda node: isinstance(node, _FILTERS))
+
+
+def _picks_branch(node: exp.Expr) -> bool:
+    """In the condition of a CASE or IF, a clock only chooses among values, and apply checks that choice."""
+    while node.parent and not (isinstance(node.parent, exp.If) and node.arg_key == "this"):
+        node = node.parent
+    return node.parent is not None
 
 
 def _is_default(value: exp.Expr) -> bool:

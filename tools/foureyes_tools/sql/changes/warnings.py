@@ -1,15 +1,15 @@
 """What an approver should know beyond the rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
-from foureyes_tools.sql.changes import display
+from foureyes_tools.sql.changes import display, rows
 from foureyes_tools.sql.changes.cascades import may_have_children
 from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.steps import Step
+from foureyes_tools.sql.changes.steps import Effect, Step, by_table
 from foureyes_tools.sql.changes.tables import Event, Table
-from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
+from foureyes_tools.sql.changes.unknowns import beyond_undo, triggers_on
 from foureyes_tools.sql.statements import Statement
 
 Fired = Mapping[Table, set[Event]]
@@ -41,7 +41,15 @@ def fired_by(session: Session, steps: Sequence[Step]) -> Fired:
         if not effect.cascade or session.cascades_fire_triggers:
             events: set[Event] = {"delete", "insert"} if effect.replaced else {effect.event}
             fired.setdefault(effect.row.table, set()).update(events)
+    for step in steps:
+        # An upsert fires BEFORE INSERT triggers even for the rows that it goes on to update.
+        if step.write.event == "insert" and step.write.table in fired:
+            fired[step.write.table].add("insert")
     return fired
+
+
+def any_known(session: Session, fired: Fired) -> bool:
+    return any(table.has_rules or _names(session, table, events) for table, events in fired.items())
 
 
 def about_triggers(session: Session, fired: Fired) -> list[str]:
@@ -49,17 +57,44 @@ def about_triggers(session: Session, fired: Fired) -> list[str]:
     if hidden := [table.name for table in fired if session.triggers(table) is None]:
         warnings.append(f"Triggers unknown: this account cannot see whether {display.listing(hidden)} has any.")
     for table, events in fired.items():
-        names = sorted({trigger.name for event in events for trigger in triggers_on(session, table, event)})
-        if names:
+        if names := _names(session, table, events):
             warnings.append(
-                f"It fires {'the trigger' if len(names) == 1 else 'the triggers'} {', '.join(names)} on {table.name}. "
+                f"It fires {_the_triggers(names)} on {table.name}. "
                 "What a trigger does to other rows is not shown, and not undone."
             )
     return warnings
 
 
 def about_undo(session: Session, steps: Sequence[Step]) -> Iterator[str]:
-    updated = (each.row.table for step in steps for each in step.effects.values() if each.event == "update")
-    for table in dict.fromkeys(updated):
-        if columns := sorted(set_by_triggers(session, table, "update")):
+    fired = fired_by(session, steps)
+    for table, effects in by_table(each for step in steps for each in step.effects.values()).items():
+        reverses = {each.reverse for each in effects if each.reverse}
+        if any(each.event == "update" for each in effects):
+            reverses.add("update")
+        if columns := sorted({name for event in reverses for name in beyond_undo(session, table, event)}):
             yield f"Undo is not exact: a trigger sets {', '.join(columns)} in {table.name} again."
+        if names := sorted({*_names(session, table, reverses)} - {*_names(session, table, fired.get(table, ()))}):
+            yield f"An undo would fire {_the_triggers(names)} on {table.name}, which may change other rows."
+        for name in (name for name in table.columns if _loses_types(session, table, name, effects)):
+            yield f"Undo is not exact: SQL decimals and dates in {table.name}.{name} come back as plain JSON values."
+
+
+def _loses_types(session: Session, table: Table, name: str, effects: Sequence[Effect]) -> bool:
+    lossy = session.lossy(table.columns[name], session.quote(name))
+    if lossy is None:
+        return False
+    keys = (table.key_of(each.row.original) for each in effects if each.row.original and name in _replaced(each))
+    found = (rows.among(session, table, table.key, batch) for batch in rows.batches(keys))
+    return any(session.rows(f"SELECT 1 FROM {table.sql} WHERE {each} AND ({lossy}) LIMIT 1") for each in found)
+
+
+def _replaced(effect: Effect) -> Collection[str]:
+    return effect.written if effect.after else effect.row.table.stored_columns
+
+
+def _names(session: Session, table: Table, events: Iterable[Event]) -> list[str]:
+    return sorted({trigger.name for event in events for trigger in triggers_on(session, table, event)})
+
+
+def _the_triggers(names: Sequence[str]) -> str:
+    return f"{'the trigger' if len(names) == 1 else 'the triggers'} {', '.join(names)}"

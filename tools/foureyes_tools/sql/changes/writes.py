@@ -70,6 +70,18 @@ def references_in(session: Session, tree: exp.Expr) -> list[Reference]:
     return found
 
 
+def targets_of(session: Session, write: exp.Expr, references: Sequence[Reference] = ()) -> list[Reference]:
+    """The tables that one INSERT, UPDATE, DELETE or MERGE writes to. Only MySQL allows several."""
+    found = references or references_in(session, write)
+    sources = [each for each in found if each.node.find_ancestor(exp.Select, exp.CTE, exp.DML) is write]
+    if aliases := _deleted_aliases(session, write):
+        return [each for each in sources if each.node.alias_or_name in {alias.name for alias in aliases}]
+    if isinstance(write, exp.Update) and write.this.args.get("joins"):
+        columns = [each.this for each in write.expressions]
+        return [each for each in sources if any(_belongs(column, each) for column in columns)]
+    return [each for each in sources if each.node is write.this.find(exp.Table)]
+
+
 def functions_in(session: Session, statement: Statement) -> dict[str, bool]:
     calls = statement.calls - _NOT_FUNCTIONS
     return session.stored_functions(sorted(calls)) if calls else {}
@@ -255,14 +267,7 @@ class Write:
         return self.table.spelt(self.session.dialect.fold(identifier.name, quoted=identifier.quoted))
 
     def _find_target(self) -> Reference:
-        sources = self._sources
-        if aliases := _deleted_aliases(self.session, self.tree):
-            written = [each for each in sources if each.node.alias_or_name in {alias.name for alias in aliases}]
-        elif self.event == "update" and self.tree.this.args.get("joins"):
-            columns = [each.this for each in self.tree.expressions]
-            written = [each for each in sources if any(_belongs(column, each) for column in columns)]
-        else:
-            written = [each for each in sources if each.node is self.tree.this.find(exp.Table)]
+        written = targets_of(self.session, self.tree, self.references)
         if len(written) != 1:
             raise Inexact("It does not change exactly one table. Write one statement for each table.")
         return written[0]

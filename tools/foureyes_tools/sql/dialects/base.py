@@ -103,6 +103,10 @@ class Session(ABC):
         """End the connection, and say whether it was there."""
         raise NotImplementedError
 
+    def hidden_connections(self) -> str | None:
+        """If this account sees only its own connections, the grant that shows the others."""
+        return None
+
     def reads_anything(self) -> bool:
         """False if there are tables and this account may read none. MySQL would have refused the login."""
         return True

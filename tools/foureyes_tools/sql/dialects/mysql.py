@@ -326,6 +326,10 @@ class _Session(Session):
             raise
         return True
 
+    def hidden_connections(self) -> str | None:
+        sees = r"GRANT .*\b(PROCESS|ALL PRIVILEGES)\b.* ON \*\.\* "
+        return None if any(re.match(sees, grant) for (grant,) in self.rows("SHOW GRANTS")) else "PROCESS ON *.*"
+
     def write_privileges(self) -> Sequence[str]:
         [(database,)] = self.rows("SELECT DATABASE()")
         found = set()

@@ -1,6 +1,6 @@
 """Keeping the values of masked columns inside the database. docs/masking.md has the rules."""
 
 from foureyes_tools.sql.masking.reads import Mask, mask_for
-from foureyes_tools.sql.masking.writes import check_write
+from foureyes_tools.sql.masking.writes import check_write, masked_in_previews
 
-__all__ = ["Mask", "check_write", "mask_for"]
+__all__ = ["Mask", "check_write", "mask_for", "masked_in_previews"]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from foureyes_tools.sql.catalog import Relation
+from foureyes_tools.sql.catalog import Catalog, Relation
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.lexer import Token, loosely, shape_of, tokens_of
 from foureyes_tools.sql.masking.origins import Origins
@@ -31,14 +31,23 @@ _HARMLESS = (
 )
 
 
+def masked_in_previews(target: Target) -> frozenset[tuple[str, str]]:
+    """Each table and column, in lower case, that a read would mask. It connects only if any column is masked."""
+    if not target.masked:
+        return frozenset()
+    with read_session(target, writer=True) as session:
+        relations = Catalog(target, session).relations
+    return frozenset(
+        (table.name.casefold(), each.name.casefold()) for table in relations for each in table.columns if each.masked
+    )
+
+
 def check_write(target: Target, statement: Statement) -> None:
     """For any statement that is not a read. It connects only if the target has masked columns."""
     if not target.masked:
         return
     with read_session(target, writer=True) as session:
         origins, tree = Origins(target, session), statement.tree
-        if statement.category == "write":
-            _check_listed(target, origins, statement)
         if isinstance(tree, exp.Query | exp.DML):
             query, copies = tree, tree.find(exp.Into) is not None
         elif isinstance(tree, exp.Create) and isinstance(tree.expression, exp.Query) and tree.kind in ("TABLE", "VIEW"):
@@ -49,19 +58,6 @@ def check_write(target: Target, statement: Statement) -> None:
             return
         if (origin := origins.trace(statement, query).origin) and copies:
             raise Misuse(origin, "copied")
-
-
-def _check_listed(target: Target, origins: Origins, statement: Statement) -> None:
-    """A preview masks by the table's own name, so it would show a partition of a masked table in full."""
-    named = {loosely(table) for table in statement.tables}
-    for table in (each for each in origins.masked_tables if loosely(each.name) in named):
-        for column in table.columns:
-            derived = column.generated_from or column.refers_to
-            if column.masked and not derived and not target.is_masked(table.name, column.name):
-                raise Refused(
-                    f"{table.label}.{column.name} holds masked values under another table's name. Change that table "
-                    f'instead, or add "{table.name}.{column.name}" to databases.{target.name}.masked.'
-                )
 
 
 def _check_command(origins: Origins, statement: Statement, tokens: Sequence[Token]) -> None:

@@ -1,17 +1,18 @@
 """One connection for one preview, apply or undo, and what each dialect has to supply for it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Cell, Note
-from foureyes_tools.sql.changes.tables import Column, ForeignKey, Table, TableId, Trigger, Value
+from foureyes_tools.sql.changes.tables import Column, Event, ForeignKey, Table, TableId, Trigger, Value
 from foureyes_tools.sql.changes.watchdog import Watchdog
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.errors import explain
+from foureyes_tools.sql.masking import masked_in_previews
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.target import Target
 
@@ -30,6 +31,11 @@ class Reply(NamedTuple):
 class Problem(NamedTuple):
     problem: str
     fix: str
+
+
+NO_TEMPORARY_TABLES = "The write account cannot create temporary tables, so inserts and updates are inexact."
+NO_RECEIPTS = f"The write account cannot use {RECEIPTS}, so changes run at most once and have no undo."
+NO_WRITES = "The write account cannot insert, update or delete in any table, so every row change is refused."
 
 
 class Interrupted(ToolError):
@@ -67,6 +73,7 @@ class Session(ABC):
         self._tables: dict[TableId, Table | None] = {}
         self.children = cache(self._children)
         self.triggers = cache(self._triggers)
+        self.masked = cache(partial(masked_in_previews, target))
 
     def run(self, sql: str) -> Reply:
         if self.watchdog and self.watchdog.fired:
@@ -81,6 +88,7 @@ class Session(ABC):
         return self.run(sql)
 
     def begin(self) -> None:
+        self.masked()  # It takes another connection, which must not be waited for with locks held.
         self.run(self.begin_sql)
 
     def rollback(self) -> None:
@@ -179,6 +187,14 @@ class Session(ABC):
         """The server's own idea of how many rows there are."""
         return None
 
+    def lossy(self, column: Column, reference: str) -> str | None:
+        """The condition that a stored value has types inside it that its text leaves out, if it can have any."""
+        return None
+
+    def may(self, event: Event, table: Table) -> bool:
+        """Whether the account has the grant, on some of the columns at least."""
+        return True
+
     def stored_functions(self, names: Collection[str]) -> dict[str, bool]:
         """Those of these names that are the user's own functions, and whether each is declared repeatable."""
         return {}
@@ -239,7 +255,7 @@ class Session(ABC):
         """Whether the receipt table can be used, or is missing and can be created."""
 
     @abstractmethod
-    def missing_grants(self, receipts_ddl: str) -> list[Problem]: ...
+    def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]: ...
 
     @abstractmethod
     def _set_read_only(self, read_only: bool) -> None: ...

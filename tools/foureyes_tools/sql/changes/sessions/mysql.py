@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cached_property
 
@@ -11,12 +11,22 @@ import pymysql
 
 from foureyes_tools.preview import Cell
 from foureyes_tools.sql.changes.sessions import mysql_definitions as definitions
-from foureyes_tools.sql.changes.sessions.base import RECEIPTS, Problem, Reply, Session, show_bytes
-from foureyes_tools.sql.changes.tables import Column, ForeignKey, Inexact, Table, TableId, Trigger, assigned_in
+from foureyes_tools.sql.changes.sessions.base import (
+    NO_RECEIPTS,
+    NO_TEMPORARY_TABLES,
+    NO_WRITES,
+    RECEIPTS,
+    Problem,
+    Reply,
+    Session,
+    show_bytes,
+)
+from foureyes_tools.sql.changes.tables import Column, Event, ForeignKey, Inexact, Table, TableId, Trigger, assigned_in
 from foureyes_tools.sql.statements import Statement
 
 _BINARY = re.compile(r"\w*(blob|binary|bit|geom\w+|point|linestring|polygon|vector)")
 _NUMERIC = re.compile(r"\w*int|decimal|float|double")
+_WRITES = {"INSERT", "UPDATE", "DELETE", "ALL"}
 _NO_SUCH_TABLE = 1146
 _DENIED = {1044, 1142, 1143}
 _NOT_PREPARABLE = 1295
@@ -115,7 +125,14 @@ class MySQLSession(Session):
             return f"CONCAT({reference}, '|', IFNULL(UNIX_TIMESTAMP({reference}), 0))"
         if column.type == "float":  # Its own text has six digits.
             return f"CONCAT({reference}, '|', CAST({reference} AS DOUBLE))"
-        return f"CAST({reference} AS CHAR)"
+        # A decimal in JSON prints as 1.10, and as 1.1 once it has been written back as text.
+        return f"CAST({_as_written_back(reference) if column.type == 'json' else reference} AS CHAR)"
+
+    def lossy(self, column: Column, reference: str) -> str | None:
+        if column.type != "json":
+            return None
+        again = _as_written_back(reference)
+        return f"{reference} <> {again} OR LENGTH({reference}) <> LENGTH({again})"
 
     def literal(self, column: Column, value: str) -> str:
         shown, _, exact = value.rpartition("|")
@@ -177,28 +194,34 @@ class MySQLSession(Session):
             return []
         return [f"Cascades unknown: this account sees only some tables, and others may refer to {table.name}."]
 
+    def may(self, event: Event, table: Table) -> bool:
+        return bool({event.upper(), "ALL"} & _verbs(self._granted(table.name)))
+
     def can_keep_receipts(self) -> bool:
         if not self._may({"SELECT", "INSERT", "UPDATE"}, RECEIPTS):
             return False
         table = self.table(TableId("", RECEIPTS))
         return table.transactional if table else self._may({"CREATE"}, RECEIPTS)
 
-    def missing_grants(self, receipts_ddl: str) -> list[Problem]:
+    def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]:
         user, _, host = self.rows("SELECT CURRENT_USER()")[0][0].rpartition("@")
         account, database = f"{self.text(user)}@{self.text(host)}", self.quote(self._database)
         needs = {
-            "SELECT": "It cannot read every table, so cascades may go unseen.",
-            "CREATE TEMPORARY TABLES": "It cannot create temporary tables, so inserts and updates are inexact.",
-            "TRIGGER": "It cannot read triggers, so cards cannot say what they do.",
+            "SELECT": "The write account cannot read every table, so cascades may go unseen.",
+            "CREATE TEMPORARY TABLES": NO_TEMPORARY_TABLES,
+            "TRIGGER": "The write account cannot read triggers, so cards cannot say what they do.",
         }
         problems = [
             Problem(problem, f"GRANT {grant} ON {database}.* TO {account};")
             for grant, problem in needs.items()
             if not self._may({grant}, "*")
         ]
+        if not any(_WRITES & _verbs(granted) for table, granted in self._grants.items() if table != RECEIPTS):
+            problems.append(Problem(NO_WRITES, f"GRANT INSERT, UPDATE, DELETE ON {database}.* TO {account};"))
         if not self.can_keep_receipts():
-            fix = f"{receipts_ddl};\nGRANT SELECT, INSERT, UPDATE ON {database}.{RECEIPTS} TO {account};"
-            problems.append(Problem(f"It cannot use {RECEIPTS}, so changes run at most once and have no undo.", fix))
+            table = f"{database}.{RECEIPTS}"
+            fix = f"{receipts_ddl(table)};\nGRANT SELECT, INSERT, UPDATE ON {table} TO {account};"
+            problems.append(Problem(NO_RECEIPTS, fix))
         return problems
 
     def _set_read_only(self, read_only: bool) -> None:
@@ -278,3 +301,12 @@ class MySQLSession(Session):
                 table, privileges = grant
                 grants[table] = grants[table] - privileges if line.startswith("REVOKE") else grants[table] | privileges
         return grants
+
+
+def _as_written_back(json: str) -> str:
+    return f"CAST(CAST({json} AS CHAR) AS JSON)"
+
+
+def _verbs(privileges: set[str]) -> set[str]:
+    """`UPDATE (a)` is an UPDATE too."""
+    return {each.partition(" ")[0] for each in privileges}

@@ -1,15 +1,26 @@
 """PostgreSQL."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import psycopg
 
 from foureyes_tools.preview import Cell
-from foureyes_tools.sql.changes.sessions.base import RECEIPTS, ROW_NUMBER, Problem, Reply, Session, show_bytes
+from foureyes_tools.sql.changes.sessions.base import (
+    NO_RECEIPTS,
+    NO_TEMPORARY_TABLES,
+    NO_WRITES,
+    RECEIPTS,
+    ROW_NUMBER,
+    Problem,
+    Reply,
+    Session,
+    show_bytes,
+)
 from foureyes_tools.sql.changes.tables import (
     Column,
+    Event,
     ForeignKey,
     Table,
     TableId,
@@ -27,7 +38,7 @@ _ASSIGNED = r'(?:(?:;|\b(?:BEGIN|THEN|ELSE|LOOP|INTO|STRICT)\b)\s*NEW\.)("[^"]+"
 
 _RELATION = """
 SELECT n.nspname::text, c.relname::text, c.relkind::text, has_table_privilege(c.oid, 'SELECT'),
-       row_security_active(c.oid), c.relhasrules AND EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid),
+       row_security_active(c.oid), EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type <> '1'),
        c.relispartition OR c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({table})"""
 _COLUMNS = r"""
@@ -74,6 +85,13 @@ _RECEIPTS_USABLE = f"""
 SELECT CASE WHEN to_regclass('{RECEIPTS}') IS NULL THEN has_schema_privilege(current_schema(), 'CREATE')
        ELSE (SELECT bool_and(has_table_privilege(to_regclass('{RECEIPTS}'), privilege))
              FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE']) privilege) END"""
+
+_ACCOUNT = f"""
+SELECT quote_ident(current_user), quote_ident(current_database()), quote_ident(coalesce(current_schema(), 'public')),
+       has_database_privilege(current_database(), 'TEMPORARY'),
+       coalesce(bool_or(has_table_privilege(oid, 'DELETE') OR has_any_column_privilege(oid, 'INSERT, UPDATE')), true)
+FROM pg_class WHERE relkind IN ('r', 'p', 'v') AND relname <> '{RECEIPTS}'
+  AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)"""
 
 
 class PostgresSession(Session):
@@ -180,21 +198,25 @@ class PostgresSession(Session):
         )
         return {row[0]: row[1] for row in found}
 
+    def may(self, event: Event, table: Table) -> bool:
+        function = "has_table_privilege" if event == "delete" else "has_any_column_privilege"
+        return bool(self.rows(f"SELECT {function}({self.text(table.sql)}, '{event}')")[0][0])
+
     def can_keep_receipts(self) -> bool:
         return bool(self.rows(_RECEIPTS_USABLE)[0][0])
 
-    def missing_grants(self, receipts_ddl: str) -> list[Problem]:
-        account, database, has_temporary = self.rows(
-            "SELECT quote_ident(current_user), quote_ident(current_database()), "
-            "has_database_privilege(current_database(), 'TEMPORARY')"
-        )[0]
+    def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]:
+        account, database, schema, has_temporary, writes = self.rows(_ACCOUNT)[0]
         problems = []
         if not has_temporary:
-            problem = "It cannot create temporary tables, so inserts and updates are inexact."
-            problems.append(Problem(problem, f"GRANT TEMPORARY ON DATABASE {database} TO {account};"))
+            problems.append(Problem(NO_TEMPORARY_TABLES, f"GRANT TEMPORARY ON DATABASE {database} TO {account};"))
+        if not writes:
+            fix = f"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA {schema} TO {account};"
+            problems.append(Problem(NO_WRITES, fix))
         if not self.can_keep_receipts():
-            fix = f"{receipts_ddl};\nGRANT SELECT, INSERT, UPDATE ON {RECEIPTS} TO {account};"
-            problems.append(Problem(f"It cannot use {RECEIPTS}, so changes run at most once and have no undo.", fix))
+            table = f"{schema}.{RECEIPTS}"
+            fix = f"{receipts_ddl(table)};\nGRANT SELECT, INSERT, UPDATE ON {table} TO {account};"
+            problems.append(Problem(NO_RECEIPTS, fix))
         return problems
 
     def _execute(self, sql: str) -> Reply:
@@ -239,6 +261,7 @@ class PostgresSession(Session):
             parents=self._foreign_keys(sql, "conrelid"),
             flaw=next((flaw for flaw, found in flaws.items() if found), None),
             is_view=kind == "v",
+            has_rules=has_rules,
             readable=readable and not filtered,
             transactional=kind != "f",
         )

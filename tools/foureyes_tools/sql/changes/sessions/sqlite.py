@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -98,7 +98,7 @@ class SQLiteSession(Session):
     def can_keep_receipts(self) -> bool:
         return True
 
-    def missing_grants(self, receipts_ddl: str) -> list[Problem]:
+    def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]:
         file = Path(self.target.location).resolve()
         return [
             Problem(f"{path} is not writable, so no change can be applied.", f"Give foureyes write access to {path}.")

@@ -1,0 +1,193 @@
+"""Which tables a request without an exact preview may change, and which any request reads. Policy judges by these."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from sqlglot import exp
+
+from foureyes_tools.preview import Kind, Touch
+from foureyes_tools.sql import lexer, names
+from foureyes_tools.sql.changes.cascades import PASSIVE
+from foureyes_tools.sql.changes.sessions import Session
+from foureyes_tools.sql.changes.tables import Event, Inexact, Table, TableId
+from foureyes_tools.sql.changes.unknowns import may_write, triggers_on
+from foureyes_tools.sql.changes.writes import Write, functions_in, references_in, targets_of
+from foureyes_tools.sql.lineage import Lineage
+from foureyes_tools.sql.statements import Statement, kinds_of
+
+_EVENTS: tuple[Event, ...] = ("insert", "update", "delete")
+_FILLED_BY_QUERY = (
+    r"(CREATE|ALTER) ((?!TRIGGER |FUNCTION |PROCEDURE |EVENT |POLICY ).)*?\b(TABLE|VIEW) "
+    r".*(\bSELECT|\bAS (\( )?TABLE)\b"
+)
+_SCHEDULES_CODE = r"(CREATE|ALTER) ((?!TABLE |VIEW ).)*?\bEVENT .*\bDO\b"
+
+
+def shape_of(session: Session, statement: Statement) -> str:
+    return lexer.shape_of(lexer.tokens_of(statement.text, session.dialect.grammar))
+
+
+def read_by(session: Session, writes: Sequence[Write]) -> list[Touch]:
+    """Beside an exact preview, so that a rule about reading a table also covers copying from it. No row changes."""
+    read = [each.table for write in writes for each in write.references if each.table != write.table]
+    found: Sequence[str | None] = list(dict.fromkeys(table.name for table in read))
+    if any(table.flaw for table in read):
+        found = Lineage.of(session.target, writer=True).read_through(table.name for table in read)
+    return [Touch(name, ["read"], 0) for name in found]
+
+
+class Reach:
+    """Everything that these statements could do, as far as their text and the schema tell."""
+
+    def __init__(self, session: Session, statements: Sequence[Statement]) -> None:
+        self._session = session
+        self._kinds: dict[str | None, list[Kind]] = {}
+        self._read: list[str | None] = []
+        self._cascaded: dict[str, list[Kind]] = {}
+        self.fired: dict[Table, set[Event]] = {}
+        for statement in statements:
+            self._add(statement)
+
+    @property
+    def touches(self) -> list[Touch]:
+        kinds: dict[str | None, list[Kind]] = {}
+        for name, found in (*self._kinds.items(), *self._cascaded.items()):
+            for each in self._lineage.with_parents(name):
+                kinds.setdefault(each, []).extend(found)
+        changed = [Touch(name, list(dict.fromkeys(found))) for name, found in kinds.items()]
+        return changed + [Touch(name, ["read"]) for name in dict.fromkeys(self._read)]
+
+    @property
+    def cascaded(self) -> list[str]:
+        """The tables that only a foreign key leads to."""
+        return [name for name in self._cascaded if name not in self._kinds]
+
+    @cached_property
+    def _lineage(self) -> Lineage:
+        return Lineage.of(self._session.target, writer=True)
+
+    def _add(self, statement: Statement) -> None:
+        tree, shape = statement.tree, shape_of(self._session, statement)
+        of_rows = isinstance(tree, exp.Query | exp.DML)
+        changed = [name for write in _writes_in(tree) for name in self._add_write(statement, write)]
+        if statement.category != "write":
+            changed += self._add_command(statement, shape)
+        elif not changed:
+            self._note(None, statement.kinds)
+        others = [name for name in statement.tables if name.casefold() not in map(str.casefold, changed)]
+        self._read += self._lineage.read_through(others) if others else []
+        if tree is None and re.match(_FILLED_BY_QUERY, shape):
+            self._read.append(None)
+        calls_now = of_rows or (isinstance(tree, exp.Create) and tree.kind == "TABLE" and tree.expression)
+        if re.match(_SCHEDULES_CODE, shape) or (calls_now and may_write(functions_in(self._session, statement))):
+            self._note(None, _EVENTS)
+
+    def _add_command(self, statement: Statement, shape: str) -> Sequence[str]:
+        """Gives the tables that a schema or admin statement is about, without those that it only reads."""
+        kinds, tables = statement.kinds, []
+        defined: Sequence[str] = statement.tables[:1] if re.match(_FILLED_BY_QUERY, shape) else statement.tables
+        if isinstance(statement.tree, exp.Query | exp.DML):
+            kinds, defined = kinds[:1], self._labels([each.this for each in statement.tree.find_all(exp.Into)])
+        else:
+            tables = existing(self._session, statement)
+        for name in defined:
+            self._note(name, kinds)
+        if not defined:
+            self._note(None, kinds)
+        for table in tables:
+            self._follow_keys(statement, table, kinds)
+        return defined
+
+    def _add_write(self, statement: Statement, write: exp.Expr) -> list[str]:
+        session = self._session
+        parts = write.find_all(exp.DML) if isinstance(write, exp.Merge) else [write]
+        kinds = list(dict.fromkeys(kind for part in parts for kind in kinds_of(part)))
+        tables = [each.table for each in targets_of(session, write)]
+        for table in tables:
+            self._change(statement, table, kinds)
+        # An earlier statement of the request may create it.
+        named = [table.name for table in tables] or self._labels([write.this.find(exp.Table)])
+        for name in named:
+            self._note(name, kinds)
+        return named
+
+    def _change(self, statement: Statement, table: Table, kinds: Sequence[Kind]) -> None:
+        under = self._lineage.under(table.name) if table.is_view else []
+        bases = [each and self._session.table(TableId(each.schema, each.name)) for each in under]
+        for each in (table, *bases):
+            self._note(each.name if each else None, kinds)
+            if each:
+                events = [event for event in _EVENTS if event in kinds]
+                self.fired.setdefault(each, set()).update(events)
+                self._follow_keys(statement, each, kinds)
+                # Such code stands in for the write, and may go to any table.
+                if each.has_rules or (each.is_view and any(triggers_on(self._session, each, e) for e in events)):
+                    self._note(None, _EVENTS)
+
+    def _follow_keys(self, statement: Statement, table: Table, kinds: Sequence[Kind]) -> None:
+        with suppress(Inexact):
+            for child, event in _descendants(self._session, statement, table, kinds):
+                self._cascaded.setdefault(child.name, []).append(event)
+                if statement.category == "write" and self._session.cascades_fire_triggers:
+                    self.fired.setdefault(child, set()).add(event)
+            return
+        # A child's definition is hidden from this account, and so is how far the change goes.
+        self._note(None, ["update", "delete"])
+
+    def _note(self, name: str | None, kinds: Sequence[Kind]) -> None:
+        self._kinds.setdefault(name, []).extend(kinds)
+
+    def _labels(self, nodes: Sequence[exp.Expr | None]) -> list[str]:
+        dialect = self._session.dialect
+        found = (names.table_name(node, dialect) for node in nodes if isinstance(node, exp.Table))
+        return [each.label(dialect) for each in found if each]
+
+
+def existing(session: Session, statement: Statement) -> list[Table]:
+    """The tables that it writes to, or for a schema or admin statement is about, if they are there already."""
+    tree = statement.tree
+    if statement.category == "write":
+        return list(dict.fromkeys(each.table for write in _writes_in(tree) for each in targets_of(session, write)))
+    outer = [each.table for each in references_in(session, tree) if not each.node.parent_select] if tree else []
+    named = (session.table(TableId("", name)) for name in statement.tables)
+    return list(dict.fromkeys(outer or filter(None, named)))
+
+
+def _writes_in(tree: exp.Expr | None) -> list[exp.Expr]:
+    """A MERGE counts as one. The writes in a definition's body do not run now."""
+    found = tree.find_all(exp.DML) if isinstance(tree, exp.Query | exp.DML) else ()
+    return [each for each in found if not isinstance(each.parent, exp.When)]
+
+
+def _descendants(
+    session: Session, statement: Statement, table: Table, kinds: Sequence[Kind]
+) -> Iterator[tuple[Table, Event]]:
+    of_rows = isinstance(statement.tree, exp.Query | exp.DML)
+    everything = not of_rows and "delete" in kinds and "cascade" in lexer.names_in(statement.text)
+    # SQLite deletes a table's rows, cascades and all, before it drops it.
+    acts = of_rows or everything or session.target.dialect == "sqlite"
+    waiting: list[tuple[Table, Event]] = [(table, event) for event in _EVENTS[1:] if event in kinds and acts]
+    seen = set(waiting)
+    # A view may call the column that it assigns by another name.
+    direct = table.name.casefold() in map(str.casefold, statement.tables)
+    while waiting:
+        parent, event = waiting.pop()
+        for key in session.children(parent):
+            rule = "CASCADE" if everything else key.on_delete if event == "delete" else key.on_update
+            assigned = event == "update" and parent == table and direct
+            if rule in PASSIVE or (assigned and not _may_assign(statement, key.referenced)):
+                continue
+            step: tuple[Table, Event] = (session.require_table(key.child), event if rule == "CASCADE" else "update")
+            yield step
+            if step not in seen:
+                seen.add(step)
+                waiting.append(step)
+
+
+def _may_assign(statement: Statement, columns: Sequence[str]) -> bool:
+    owners = statement.tree.find_all(exp.Update, exp.OnConflict) if statement.tree else ()
+    targets = (each.this for owner in owners for each in owner.expressions if isinstance(each, exp.EQ))
+    assigned = {name.name.casefold() for target in targets for name in target.find_all(exp.Identifier)}
+    return not assigned or any(column.casefold() in assigned for column in columns)
