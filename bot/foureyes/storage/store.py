@@ -35,6 +35,8 @@ riding_out_outages = retry(retry=retry_if_exception_type(OUTAGES), wait=wait_exp
 
 _SERIAL_LOCK = 0x34657965
 _POOL_SIZE = 7
+_KEPT_FOR_ACKS = 2
+_POOL_SECONDS = 30
 _TRUSTED_SECONDS = 1
 _LONGEST_SILENCE = timedelta(seconds=10)
 
@@ -50,6 +52,10 @@ class Store:
         self._statements = self.engine if self.is_sqlite else self.new_engine(autocommit=True)
         # Threads queue here, holding no connection, instead of in the database.
         self._one_writer = threading.RLock()
+        # Jobs queue among themselves first, so that a listener, which has to ack, never waits behind a crowd of them.
+        self._one_writing_job = threading.RLock()
+        self._reading_jobs = threading.Semaphore(_POOL_SIZE - _KEPT_FOR_ACKS)
+        self._writing_jobs = threading.Semaphore(_POOL_SIZE - _KEPT_FOR_ACKS)
 
     def new_engine(self, *, autocommit: bool = False) -> Engine:
         # The connection that was used last needs no ping, and has its statements prepared.
@@ -75,7 +81,7 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """No transaction: each statement sees what is committed as it starts."""
-        with self._statements.connect() as connection:
+        with _share_of_jobs(self._reading_jobs), self._statements.connect() as connection:
             yield connection
 
     def write_one(self) -> AbstractContextManager[Connection]:
@@ -85,7 +91,13 @@ class Store:
     @contextmanager
     def write(self, *, serial: bool = False, fenced: bool = True) -> Iterator[Connection]:
         """A transaction. `serial` ones run one at a time across all replicas; on SQLite, all do."""
-        with self._one_writer if serial or self.is_sqlite else nullcontext(), self.engine.begin() as connection:
+        alone = serial or self.is_sqlite
+        with (
+            self._one_writing_job if alone and fence.current_claim.get() else nullcontext(),
+            self._one_writer if alone else nullcontext(),
+            _share_of_jobs(self._writing_jobs),
+            self.engine.begin() as connection,
+        ):
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif serial:
@@ -104,6 +116,19 @@ class Store:
     def close(self) -> None:
         self.engine.dispose()
         self._statements.dispose()
+
+
+@contextmanager
+def _share_of_jobs(places: threading.Semaphore) -> Iterator[None]:
+    if fence.current_claim.get() is None:
+        yield
+        return
+    if not places.acquire(timeout=_POOL_SECONDS):
+        raise exc.TimeoutError("no connection to the store came free")
+    try:
+        yield
+    finally:
+        places.release()
 
 
 def _replace_dead_connections(engine: Engine) -> None:
