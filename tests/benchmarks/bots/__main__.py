@@ -30,7 +30,7 @@ MEASURES = {
     )
 }
 
-_FULL_RUN_SECONDS = 19 * 60
+_FULL_RUN_MINUTES = 19
 
 
 def options():
@@ -38,6 +38,11 @@ def options():
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES, help="the measures to run")
     parser.add_argument("--bots", nargs="+", choices=BOTS, default=BOTS, help="foureyes always runs")
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
+    parser.add_argument(
+        "--minutes",
+        type=float,
+        help=f"when `memory`, the last measure, stops short (default: {_FULL_RUN_MINUTES}, and never with --only)",
+    )
     parser.add_argument("--no-fsync", action="store_true", help="leave the disk's waits out of every commit")
     parser.add_argument(
         "--profile",
@@ -76,7 +81,7 @@ def _rows_of(name, rig):
 
 
 def main():
-    chosen = options()
+    chosen, started = options(), time.monotonic()
     # So that the bots and the servers are stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     kinds = [kind for kind in BOTS if kind == FOUREYES or kind in chosen.bots]
@@ -88,8 +93,8 @@ def main():
             servers.append(server(durable=not chosen.no_fsync))
             stack.callback(servers[-1].destroy)
         rig = stack.enter_context(Rig(folder, *servers, kinds, QUICK if chosen.quick else Sizes(), chosen.profile))
-        if chosen.only is MEASURES:
-            rig.ends_at = time.monotonic() + _FULL_RUN_SECONDS
+        if chosen.minutes or chosen.only is MEASURES:
+            rig.ends_at = started + 60 * (chosen.minutes or _FULL_RUN_MINUTES)
         rows = run(rig, chosen.only)
     if violations := rig.slack.violations:
         print(f"\nSlack's rules were broken {len(violations)} times. The first: {violations[0]}")

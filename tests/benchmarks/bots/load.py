@@ -56,9 +56,11 @@ def burst(rig):
 
 def ceiling(rig):
     """Asks arrive on a fixed schedule, whether or not the bot keeps up."""
-    seconds, acks_before = rig.sizes.ceiling_seconds, len(rig.slack.acks)
+    bot, seconds, acks_before = rig.bots[FOUREYES], rig.sizes.ceiling_seconds, len(rig.slack.acks)
+    cpu_before = bot.cpu_seconds
     with rig.model_taking(SLOW_MODEL):
-        runs, backlog = _on_schedule(rig, rig.bots[FOUREYES], round(seconds * _CYCLES_A_SECOND))
+        runs, backlog = _on_schedule(rig, bot, round(seconds * _CYCLES_A_SECOND))
+    cpu = (bot.cpu_seconds - cpu_before) / len(runs)
     failures = [run.exception() for run in runs if run.exception()]
     if failures:
         print(f"{len(failures)} cycles failed. The first: {failures[0]}", file=sys.stderr)
@@ -77,6 +79,8 @@ def ceiling(rig):
     quick = mean(each <= _QUICK_ACK for each in acks)
     cell = f"{spread(acks)}; 99th percentile {acks[int(len(acks) * 0.99)] * 1000:,.0f} ms"
     yield Row("… its acks", {FOUREYES: cell}, f"99% within {_QUICK_ACK * 1000:.0f} ms", f"{quick:.1%}", quick >= 0.99)
+    share = f"{cpu * 1000:.0f} ms, or {cpu * _CYCLES_A_SECOND:.0%} of a core"
+    yield Row("… mean CPU time of a cycle", {FOUREYES: share})
 
 
 def memory(rig):
