@@ -134,6 +134,8 @@ class Jobs:
                 "serializer": DBOSPortableJSONSerializer(),
                 "max_executor_threads": self._slots + 8,
                 "use_listen_notify": False,
+                # We send no notifications, so this poll asks the store nothing. Stopping waits for its next turn.
+                "notification_listener_polling_interval_sec": 0.05,
                 "run_migrations": False,
                 "log_level": "WARNING",
             }
