@@ -1,3 +1,5 @@
+import functools
+
 import pytest
 
 from tests.tools.sql.changes.support import ENGINES, Database
@@ -33,9 +35,15 @@ def engine(request):
     return request.param
 
 
+@pytest.fixture(scope="session")
+def reused(new_database):
+    """Making a PostgreSQL database, and removing its files, costs more than most tests."""
+    return functools.cache(new_database)
+
+
 @pytest.fixture
-def empty(engine, new_database):
-    database = Database(engine, new_database(engine))
+def empty(engine, new_database, reused):
+    database = Database(engine, (reused if engine == "postgres" else new_database)(engine))
     yield database
     database.drop()
 

@@ -1,7 +1,9 @@
 """A database under test, and the steps of a request as the bot takes them."""
 
 import json
+import sqlite3
 import uuid
+from contextlib import closing
 from functools import cached_property
 
 from sqlalchemy import create_engine, inspect
@@ -59,8 +61,14 @@ class Database:
 
     def drop(self):
         # Looking for foreign keys takes MariaDB longer with every table on the server.
+        name = self.target.url.database
         if self.is_mysql:
-            self.run(f"DROP DATABASE {self.target.url.database}")
+            self.run(f"DROP DATABASE {name}")
+        elif self.engine == "postgres":
+            self.run(
+                "DROP SCHEMA public CASCADE; CREATE SCHEMA public; GRANT USAGE ON SCHEMA public TO PUBLIC; "
+                f"GRANT TEMPORARY ON DATABASE {name} TO PUBLIC; ALTER DATABASE {name} RESET ALL"
+            )
         self.admin.dispose()
 
     def create(self, script):
@@ -79,11 +87,13 @@ class Database:
         """Every table's content, read without any of the code under test."""
         tables = tables or self.tables()
         if self.is_mysql:
-            return self.run("CHECKSUM TABLE " + ", ".join(f"`{name}`" for name in tables))
+            sums = self.run("CHECKSUM TABLE " + ", ".join(f"`{name}`" for name in tables))
+            return {name: checksum for name, (_, checksum) in zip(tables, sums, strict=True)}
         if self.engine == "postgres":
-            digest = """SELECT '{0}', md5(string_agg(t::text, ',' ORDER BY t::text)) FROM "{0}" t"""
-            return sorted(self.run(" UNION ALL ".join(map(digest.format, tables))))
-        return [sorted(map(repr, self.run(f'SELECT * FROM "{name}"'))) for name in tables]
+            digest = """SELECT '{0}', sum(hashtextextended(t::text, 0)) FROM "{0}" t"""
+            return dict(self.run(" UNION ALL ".join(map(digest.format, tables))))
+        with closing(sqlite3.connect(self.target.location)) as connection:
+            return {name: sorted(map(repr, connection.execute(f'SELECT * FROM "{name}"'))) for name in tables}
 
     def preview(self, sql):
         return stored(changes.preview(self.target, sql))
@@ -103,9 +113,10 @@ class Database:
         approved = Approved(key or uuid.uuid4().hex, preview or self.preview_undo(applied), undoes=applied)
         return changes.undo(self.target, approved)
 
-    def round_trip(self, sql, tables=None):
-        """Preview, apply and undo, checking the tables after each. Gives the preview."""
-        before = self.snapshot(tables)
+    def round_trip(self, sql, before=None):
+        """Preview, apply and undo, checking the tables of the snapshot `before` after each. Gives the preview."""
+        before = before or self.snapshot()
+        tables = list(before)
         preview = self.preview(sql)
         assert preview.exact and preview.exactly_once and not preview.no_undo, (sql, preview.inexact)
         applied = self.apply(preview)

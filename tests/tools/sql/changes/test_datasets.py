@@ -78,7 +78,7 @@ def run_all(database, cases, subtests):
     everything = database.snapshot(tables)
     for sql, rows in cases.items():
         with subtests.test(sql):
-            named = [name for name in tables if re.search(rf"(?i)\b{name}\b", sql)]
+            named = {name: everything[name] for name in tables if re.search(rf"(?i)\b{name}\b", sql)}
             assert database.round_trip(sql, named).rows == rows
     assert database.snapshot(tables) == everything
 

@@ -109,7 +109,7 @@ ONLY = {
 
 @pytest.mark.parametrize("group", ["everywhere", "dialect"])
 def test_statements_are_previewed_applied_and_undone(shop, group, subtests):
-    tables = shop.tables()
+    before = shop.snapshot()
     for sql, expected in (EVERYWHERE if group == "everywhere" else ONLY[shop.engine]).items():
         with subtests.test(sql):
-            assert counts(shop.round_trip(sql.replace("{db}", shop.target.url.database), tables)) == expected
+            assert counts(shop.round_trip(sql.replace("{db}", shop.target.url.database), before)) == expected
