@@ -238,3 +238,26 @@ def test_a_second_quick_dm_is_not_taken_into_the_questions_channel(small_world):
     second = world.dm("something private")
 
     assert (thread.last.text, second.text) == ("Thanks.", "In private.")
+
+
+def test_a_conversation_goes_on_after_a_replica_whose_clock_was_ahead(world):
+    world.start()
+    world.model.script("One.", "Two.", "Three.")
+    thread = world.mention("first")
+    [(latest,)] = world.stored("SELECT checkpoint_id FROM checkpoints")
+    with world.store.write() as connection:
+        ahead = f"2{latest[1:]}"
+        connection.exec_driver_sql(f"UPDATE checkpoints SET checkpoint_id = '{ahead}'")
+        if world.store.is_sqlite:
+            [(stored,)] = connection.exec_driver_sql("SELECT checkpoint FROM checkpoints")
+            moved = stored.replace(latest.encode(), ahead.encode())
+            connection.exec_driver_sql("UPDATE checkpoints SET checkpoint = ?", (moved,))
+        else:
+            connection.exec_driver_sql(
+                f"UPDATE checkpoints SET checkpoint = jsonb_set(checkpoint, '{{id}}', '\"{ahead}\"')"
+            )
+
+    thread.mention("second")
+    thread.mention("third")
+
+    assert spoken(world.model.requests[-1]) == ["first", "One.", "second", "Two.", "third"]

@@ -84,10 +84,10 @@ class Server:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def new_database(self):
-        """The URL of a new, empty database, for the superuser."""
+    def new_database(self, template=None):
+        """The URL of a new database, for the superuser. It is empty, or on PostgreSQL a copy of `template`."""
         name = f"db_{uuid.uuid4().hex[:10]}"
-        run_sql(self.admin_url, f"CREATE DATABASE {name}")
+        run_sql(self.admin_url, f"CREATE DATABASE {name}" + (f" TEMPLATE {template}" if template else ""))
         return self.url(name)
 
 

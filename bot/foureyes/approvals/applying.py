@@ -33,7 +33,7 @@ class _Frozen(Exception):
 
 
 class _StoreAway(Unavailable):
-    """The store could not confirm the permission, so the change was rolled back. It is tried until the store is back."""
+    """The store could not confirm the permission, so the change was rolled back. It is tried until it can."""
 
 
 def apply(office: Office, request_id: int, read: Read) -> Request:

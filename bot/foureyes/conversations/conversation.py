@@ -107,5 +107,5 @@ def entered(services: Services, place: Place, poster: Poster, job: str) -> Itera
         conversation = Conversation(services, place, SlackHost(services, place, poster, progress))
         yield conversation
     # After a turn rather than at each pause, which keeps it out of the way of a click.
-    if conversation.moved and not conversation.pause:
+    if (conversation.moved or poster.repeat) and not conversation.pause:
         checkpoints.prune(services.office.ledger.store, place.conversation)

@@ -106,16 +106,18 @@ class Drawer:
             return self._put(request, *self._card_place(request), render(lean=True))
 
     def _put(self, request: Request, channel: str, thread: str | None, post: Post) -> Post:
+        key = request.key
         for copy in [copy for copy in request.copies if copy.channel == channel]:
             try:
                 self._poster.update(channel, copy.ts, post)
             except SlackRefused as refusal:
-                # Someone deleted it, so it is posted again.
-                if refusal.code != "message_not_found":
+                # It was deleted, or the workspace no longer lets it be edited, so it is posted again.
+                if refusal.code not in ("message_not_found", "edit_window_closed", "cant_update_message"):
                     raise
                 request.copies.remove(copy)
+                key = f"{request.key}/after/{copy.ts}"
         if not any(copy.channel == channel for copy in request.copies):
-            request.copies.append(Copy(channel=channel, ts=self._poster.post(channel, thread, request.key, post)))
+            request.copies.append(Copy(channel=channel, ts=self._poster.post(channel, thread, key, post)))
         return post
 
     def _call(self, request: Request, occasion: str, news: str, people: list[str]) -> None:

@@ -3,11 +3,10 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from datetime import datetime
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph.checkpoint.base import BaseCheckpointSaver, CheckpointTuple
+from langgraph.checkpoint.base import BaseCheckpointSaver, ChannelVersions, Checkpoint, CheckpointMetadata
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -39,12 +38,22 @@ class _OnStore(BaseCheckpointSaver[str]):
         super().__init__(None)  # type: ignore[call-arg]
         self._store = store
 
-    def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        found = super().get_tuple(config)
-        # Checkpoints sort by their writer's clock, so a replica that is behind waits, or its own would never be read.
-        while found and (behind := datetime.fromisoformat(found.checkpoint["ts"]).timestamp() - time.time()) > 0:
-            time.sleep(min(behind, 1))
-        return found
+    def put(
+        self,
+        config: RunnableConfig,
+        checkpoint: Checkpoint,
+        metadata: CheckpointMetadata,
+        new_versions: ChannelVersions,
+    ) -> RunnableConfig:
+        saved = super().put(config, checkpoint, metadata, new_versions)
+        # Ids sort by their writer's clock. A parent from a clock that was ahead would be read in place of this one.
+        if (config["configurable"].get("checkpoint_id") or "") > checkpoint["id"]:
+            this = {"id": config["configurable"]["thread_id"], "checkpoint": checkpoint["id"]}
+            with self._store.write() as connection:
+                for table in (_TABLES[connection.dialect.name][0], "checkpoints"):
+                    later = text(f"DELETE FROM {table} WHERE thread_id = :id AND checkpoint_id > :checkpoint")
+                    connection.execute(later, this)
+        return saved
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""

@@ -1,0 +1,61 @@
+"""What any release stored opens whole in this one, and its unfinished work finishes."""
+
+import json
+import sqlite3
+import subprocess
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+from sqlalchemy import make_url
+
+from foureyes.approvals import audit
+from foureyes.playground.standin import NotAcked
+from tests.formats.record import SETTINGS, SHOP_FILE, client_options
+from tests.support.world import OPS, Thread, World
+
+RECORDED = sorted(file.parent for file in Path(__file__).parent.glob("*/*/store.sql"))
+
+
+def restore(url, dump, server):
+    if url.startswith("sqlite"):
+        with closing(sqlite3.connect(make_url(url).database)) as connection:
+            connection.executescript(dump)
+    else:
+        command = [server("postgres").bin / "psql", "-q", "-v", "ON_ERROR_STOP=1", *client_options(url)]
+        subprocess.run(command, input=dump, text=True, check=True, capture_output=True)
+
+
+def press(world, person, button):
+    action = {"type": "button", "action_id": button["action_id"], "value": button["value"], "action_ts": "2000000000.1"}
+    container = {"type": "message", "channel_id": OPS, "message_ts": button["ts"], "thread_ts": button["thread"]}
+    payload = {"type": "block_actions", "user": {"id": person.id}, "team": {"id": world.slack.team_id}}
+    payload |= {"channel": {"id": OPS}, "container": container, "actions": [action], "trigger_id": "recorded"}
+    return world.opening(lambda: world.slack.send_raw("interactive", payload))
+
+
+@pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
+def test_a_stored_format_opens_and_finishes(folder, new_database, server, tmp_path):
+    buttons = json.loads((folder / "buttons.json").read_text())
+    with closing(World(tmp_path, new_database(folder.name), new_database("sqlite"))) as world:
+        for url, name in ((world.state_url, "store.sql"), (world.shop_url, "shop.sql")):
+            restore(url, (folder / name).read_text().replace(SHOP_FILE, make_url(world.shop_url).database), server)
+        threads = {name: Thread(world, OPS, button["thread"]) for name, button in buttons.items()}
+        for thread in threads.values():
+            root = {"type": "message", "channel": OPS, "user": world.requester.id, "ts": thread.ts, "text": "root"}
+            with suppress(NotAcked):
+                world.slack.send_raw("events_api", {"type": "event_callback", "event": root})
+        world.model.script("Added.", "Mild.")
+
+        world.start(SETTINGS).idle()
+        press(world, world.approver, buttons["approve"])
+        assert world.model.requests[0]["messages"][1]["content"] == "give the second customer 10"
+        press(world, world.requester, buttons["answer"])
+        world.approve(press(world, world.requester, buttons["undo"]).card)
+
+        assert (threads["approve"].last.text, threads["answer"].last.text) == ("Added.", "Mild.")
+        assert "queued" in threads["undo"].text
+        assert world.balances() == [100, 210, 300]
+        assert len(world.sql("SELECT id FROM orders")) == 3
+        assert audit.verify(world.store).problem is None
+        assert [entry["event"] for entry in world.audit()][:3] == ["request", "vote", "outcome"]
