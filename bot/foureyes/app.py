@@ -105,7 +105,7 @@ class Bot:
 
     def _prepare_databases(self) -> None:
         migrate(self._store)
-        # A database that is down must not keep the bot from starting. The tools try again.
+        # A database that is down must not keep the bot from starting. The weather tools then say what is missing.
         with suppress(ToolError):
             if "insert_weather_to_db" in self._catalog.tools:
                 create_table(self._catalog.weather_target)

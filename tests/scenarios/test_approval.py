@@ -237,7 +237,8 @@ def test_a_question_under_a_card_in_the_approvals_channel_sees_the_card_but_not_
     assert "Approve" in world.opening(lambda: under.mention("undo")).card.buttons
 
 
-def test_a_card_that_can_no_longer_be_edited_is_posted_again(small_world):
+def test_a_card_that_can_no_longer_be_edited_is_posted_again(small_world, monkeypatch):
+    monkeypatch.setattr("foureyes.slack.progress._FIRST_SECONDS", 60)
     world = small_world.start().store_cities()
     thread = world.command("call delete_weather_from_db city_name=Beijing")
     world.slack.fail("chat.update", "edit_window_closed")

@@ -187,7 +187,9 @@ def test_a_diff_that_does_not_fit_is_attached_whole(small_world):
     assert len(attached(thread)["request-1.csv"].splitlines()) == 301
 
 
-def test_a_card_that_slack_finds_too_long_attaches_its_details(small_world):
+def test_a_card_that_slack_finds_too_long_attaches_its_details(small_world, monkeypatch):
+    # On a slow machine, the progress line would meet the fault that is meant for the card.
+    monkeypatch.setattr("foureyes.slack.progress._FIRST_SECONDS", 60)
     world = small_world.start()
     world.slack.fail("chat.postMessage", "msg_blocks_too_long")
 

@@ -137,6 +137,7 @@ def _facts(tool: Tool, arguments: Mapping[str, Any], preview: Preview, undo: boo
         risk="high" if undo else tool.risk,
         touches=preview.touches,
         exact=preview.exact,
+        is_sql=preview.statement is not None,
     )
 
 

@@ -54,6 +54,7 @@ class Facts(BaseModel, frozen=True):
     risk: Literal["read", "low", "high"]
     touches: Sequence[Touch] = ()
     exact: bool = True
+    is_sql: bool = False
     by_people: bool = False
     """It may not be approved automatically, whatever the rules say."""
 
@@ -123,27 +124,21 @@ def _needing_people(policy: Policy, terms: Terms) -> Terms:
 
 def _effects(policy: Policy, facts: Facts) -> Iterator[tuple[str | None, Kind | None, int | None]]:
     """Each thing done to each table, with the table's whole count, so that splitting a change evades no rule."""
-    if not any(kind != "read" for touch in facts.touches for kind in touch.kinds):
-        if facts.risk != "read":
-            yield None, None, None
-        elif not facts.touches:
-            yield None, "read", None
+    changes = [touch for touch in facts.touches if list(touch.kinds) != ["read"]]
+    if not changes and facts.risk != "read":
+        yield None, None, None
+    elif not facts.touches:
+        yield None, "read", None
+    named = [name for rule in policy.rules for name in rule.table or ()]
     for touch in facts.touches:
-        counts = [other.rows for other in facts.touches if _same_pile(other, touch)]
+        counts = [other.rows for other in changes if (other.table or "").casefold() == (touch.table or "").casefold()]
         rows = sum(filter(None, counts)) if facts.exact and None not in counts else None
         kinds: Sequence[Kind | None] = touch.kinds or [None]
-        yield from ((touch.table, kind, rows) for kind in kinds)
-        # Rows change in a table that nobody can name, as with DROP SCHEMA, so it could be any that a rule guards.
-        if touch.table is None:
-            guarded = [name for rule in policy.rules for name in rule.table or ()]
-            yield from (
-                (name, kind, None) for name in guarded for kind in kinds if kind in ("insert", "update", "delete")
-            )
-
-
-def _same_pile(one: Touch, other: Touch) -> bool:
-    same_table = (one.table or "").casefold() == (other.table or "").casefold()
-    return same_table and (list(one.kinds) == ["read"]) == (list(other.kinds) == ["read"])
+        for kind in kinds:
+            yield touch.table, kind, None if kind == "read" else rows
+            # A table that nobody can name, as with DROP SCHEMA, could be any that a rule guards.
+            if touch.table is None and facts.is_sql and kind in ("read", "insert", "update", "delete"):
+                yield from ((name, kind, None) for name in named)
 
 
 def _matches(rule: Rule, facts: Facts, table: str | None, kind: Kind | None, rows: int | None) -> bool:

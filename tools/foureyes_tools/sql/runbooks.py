@@ -1,6 +1,7 @@
 """Named SQL with typed parameters, from the settings file, as a tool."""
 
 import re
+from dataclasses import replace
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Annotated, Any, Literal, Self
@@ -9,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter,
 
 from foureyes_tools.contract import PARAMETER_RULES, GuardedTool, ReadOnlyTool, Tool
 from foureyes_tools.errors import ToolError
+from foureyes_tools.preview import Preview
 from foureyes_tools.sql import changes, reading
 from foureyes_tools.sql.literals import bind, placeholders
 from foureyes_tools.sql.requests import preview_change
@@ -80,12 +82,16 @@ def runbook_tool(name: str, runbook: Runbook, target: Target) -> Tool:
     def sql(values: dict[str, Any]) -> str:
         return bind(target, runbook.sql, values)
 
+    def preview(**values: Any) -> Preview:
+        found = preview_change(target, sql(values))
+        return replace(found, summary=f"{name}: {found.summary}")
+
     tool: Tool
     if _only_reads(name, runbook, target):
         tool = ReadOnlyTool(lambda **values: reading.read(target, sql(values)), parameters)
         tool.describe(lambda **values: reading.describe(target, sql(values)))
     else:
-        tool = GuardedTool(lambda **values: preview_change(target, sql(values)), parameters, risk=runbook.risk)
+        tool = GuardedTool(preview, parameters, risk=runbook.risk)
         changes.attach(tool, lambda arguments: target)
     tool.name, tool.description, tool.database = name, runbook.description, target.name
     return tool
