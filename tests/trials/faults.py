@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+import psutil
 from sqlalchemy.exc import DBAPIError
 
 from tests.support.processes import eventually
@@ -44,8 +45,22 @@ def drop_connections(server):
 
 def crash(server):
     """No clean shutdown: the next start goes through the server's own recovery."""
-    server.process.send_signal(signal.SIGQUIT if server.name == "postgres" else signal.SIGKILL)
+    parent = psutil.Process(server.process.pid)
+    # Stopped first, so that it starts no child which would outlive it.
+    parent.suspend()
+    children = parent.children(recursive=True)
+    for each in (*children, parent):
+        with suppress(psutil.NoSuchProcess):
+            each.kill()
     server.process.wait(60)
+    eventually(lambda: not any(map(_is_running, children)))
+
+
+def _is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class Faults:

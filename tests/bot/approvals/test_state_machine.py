@@ -160,9 +160,14 @@ class Machine(RuleBasedStateMachine):
         if not request.is_open:
             self.ask(rows)
 
-    @rule()
-    def approve_and_run(self):
-        self.several_approve(APPROVERS)
+    @rule(users=st.permutations(APPROVERS))
+    def approve_and_run(self, users):
+        self.several_approve(users)
+        self.run_job(1)
+
+    @rule(user=PEOPLE, rows=st.integers(1, 4))
+    def edit_and_preview(self, user, rows):
+        self.edit(user, rows)
         self.run_job(1)
 
     @invariant()
@@ -175,7 +180,18 @@ def test_nothing_is_applied_without_a_valid_quorum_on_its_revision(new_database)
     migrate(store)
 
     run_state_machine_as_test(lambda: Machine(store, seen), settings=QUICK)
+    by_search = seen.total()
 
+    # Each way to run is also walked directly, so that the checks above cannot pass by never being reached.
+    for required, editor in ((0, None), (1, None), (1, "U0ONE")):
+        machine = Machine(store, seen)
+        machine.start(required, False)
+        if editor:
+            machine.edit_and_preview(editor, 2)
+        machine.approve_and_run(APPROVERS)
+        machine.every_apply_was_allowed()
+        assert len(machine.applied) == 1
+    assert by_search > 10
     assert min(seen[way] for way in ("automatic", "by votes", "edited")) > 0
     assert audit.verify(store).problem is None
     store.close()
