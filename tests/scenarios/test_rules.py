@@ -3,6 +3,7 @@
 import threading
 import time
 
+import pytest
 from sqlalchemy import NullPool, create_engine
 
 from foureyes.approvals.ledger import Ledger
@@ -73,6 +74,22 @@ def test_automatic_approval_has_a_budget_and_never_covers_what_is_inexact(world)
     assert ["Done." in each.card.text for each in (within, over, theirs, inexact)] == [True, False, True, False]
     assert "over the budget of 4 rows" in world.posted_in(APPROVALS)[0].text
     assert world.balances() == [102, 202, 302]
+
+
+@pytest.mark.parametrize(("required", "stays"), [(1, True), (2, False)])
+def test_a_dm_request_over_the_budget_stays_there_only_if_its_requester_can_decide(small_world, required, stays):
+    limits = f"[approvals]\nself_approval = true\nrequired = {required}\nautomatic_rows_per_hour = 1"
+    world = small_world.start(f"{limits}\n{LENIENT}")
+
+    thread = world.dm("sql UPDATE customers SET balance = 0", by=world.approver)
+
+    cards = thread.cards if stays else world.posted_in(APPROVALS)
+    assert "over the budget" in cards[0].text
+    assert bool(world.posted_in(APPROVALS)) != stays
+    world.approve(cards[0])
+    if not stays:
+        world.approve(cards[0], by=world.second)
+    assert world.balances() == [0, 0, 0]
 
 
 def test_a_read_waits_only_where_a_rule_names_reads(world):

@@ -9,7 +9,7 @@ from typing import Any
 from foureyes.approvals import pauses, quorum, timers, undoing
 from foureyes.approvals.ledger import Transaction
 from foureyes.approvals.office import Office, running
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import Refused, Roster
 from foureyes.approvals.policy import Facts, judge
 from foureyes.approvals.request import Place, Purpose, Request
 from foureyes.storage.tables import requests
@@ -205,12 +205,18 @@ def _place(office: Office, request: Request) -> None:
             "Nobody could approve this, so nothing ran: it needs more approvers than there are, and a requester's own "
             "vote counts only with `self_approval`. Ask whoever runs foureyes to add an approver or to turn that on."
         )
-    if request.place.direct and not request.away and not quorum.is_met(policy, request, roster, [request.requester]):
+    if _must_leave_dm(office, request, roster):
         request.away = office.approvals_channel(request.database)
         if office.people.is_shared(request.away):
             raise Refused(
                 "The approvals channel is shared with another company, so no card was posted and nothing ran."
             )
+
+
+def _must_leave_dm(office: Office, request: Request, roster: Roster) -> bool:
+    """Nobody else sees a direct message, so a card stays there only if the requester's own vote is enough."""
+    in_dm = request.place.direct and not request.away
+    return in_dm and not quorum.is_met(office.policy, request, roster, [request.requester])
 
 
 def _judge(office: Office, transaction: Transaction, request: Request, preview: Preview) -> None:
@@ -234,8 +240,8 @@ def raise_to_people(office: Office, request: Request, why: str) -> None:
     request.not_automatic, request.automatic_rows = request.not_automatic or why, 0
     request.facts = request.facts.model_copy(update={"by_people": True})
     request.terms = quorum.terms_for(office.policy, request)
-    alone = office.policy.self_approval and request.requester in request.terms.approvers
-    if request.place.direct and not request.away and not alone:
+    # Slack cannot be asked about groups under the lock, so a requester who approves through one goes to the channel.
+    if _must_leave_dm(office, request, Roster()):
         request.away = office.approvals_channel(request.database)
 
 
