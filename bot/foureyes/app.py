@@ -97,7 +97,7 @@ class Bot:
     def _directory(self) -> Directory:
         api = Api(self._token, self._secrets.slack_api_url, timeout=10, patience=3)
         try:
-            return Directory(api, Workspace.of(api))
+            return Directory(api, Workspace.of(api.call("auth.test")))
         except (SlackRefused, SlackUnavailable) as error:
             raise SettingsError(
                 f"Slack did not accept SLACK_BOT_TOKEN, or was out of reach ({error}). Check both."

@@ -9,13 +9,13 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import cache
-from ssl import SSLContext
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, SecretStr, ValidationError
 from pydantic_core import from_json
+
+from foureyes_tools.https import tls
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -122,12 +122,15 @@ class Model:
         from langchain_deepseek import ChatDeepSeek
         from openai import DefaultAsyncHttpxClient, DefaultHttpxClient
 
-        tls = _tls()
+        trust = tls()
         settings = {"model": self.name, "api_key": SecretStr(self._api_key), "base_url": self._url, "max_retries": 0}
-        http = {"http_client": DefaultHttpxClient(verify=tls), "http_async_client": DefaultAsyncHttpxClient(verify=tls)}
+        http = {
+            "http_client": DefaultHttpxClient(verify=trust),
+            "http_async_client": DefaultAsyncHttpxClient(verify=trust),
+        }
         # `invoke` loses the order of malformed calls and raises on some, so replies are read from its client.
         template: OpenAI = ChatDeepSeek.model_validate(settings | http).root_client
-        return lambda: template.with_options(http_client=DefaultHttpxClient(verify=tls, auth=self._login))
+        return lambda: template.with_options(http_client=DefaultHttpxClient(verify=trust, auth=self._login))
 
     def _post_within(self, body: Json, deadline: float) -> bytes:
         """Socket timeouts start again with every byte and skip name look-up, so the caller waits on a clock."""
@@ -246,14 +249,6 @@ class Model:
         return _Passing(
             f"What {self._host} sent is not a model's reply. Try again, and if it lasts check DEEPSEEK_API_BASE."
         )
-
-
-@cache
-def _tls() -> SSLContext:
-    """Loading the trusted certificates takes a tenth of a second."""
-    from httpx import create_ssl_context
-
-    return create_ssl_context()
 
 
 _EMPTY = "The model sent an empty reply. Try again, or put it another way."

@@ -24,6 +24,7 @@ _BY_ID = requests.c.id == bindparam("wanted")
 _BODY = select(requests.c.id, requests.c.body).where(_BY_ID)
 _WITH_PREVIEW = select(requests.c.id, requests.c.body, requests.c.preview).where(_BY_ID)
 _VERSION = select(requests.c.version).where(_BY_ID)
+_FOUND = select(requests.c.id, requests.c.body).order_by(requests.c.id.desc())
 _INSERT = requests.insert().returning(requests.c.id)
 _UPDATE = requests.update().where(_BY_ID)
 _FREEZE = select(flags.c.value).where(flags.c.name == "frozen_by")
@@ -59,7 +60,7 @@ class Reader:
 
     def find(self, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Request]:
         """Newest first."""
-        query = select(requests.c.id, requests.c.body).where(*conditions).order_by(requests.c.id.desc()).limit(limit)
+        query = _FOUND.where(*conditions).limit(limit)
         return [_request_of(row) for row in self.connection.execute(query)]
 
     def frozen_by(self) -> str | None:

@@ -60,8 +60,7 @@ class Worker:
                 conversation.host.drawer.draw(paused["request"])
 
     def _poster(self, attempt: Attempt) -> Poster:
-        directory = self._services.directory
-        return Poster(directory.api, directory, attempt.stored_at, attempt.repeat)
+        return Poster(self._services.directory, attempt.stored_at, attempt.repeat)
 
     def _dispatch(self, work: Work, poster: Poster, job: str) -> None:
         match work:

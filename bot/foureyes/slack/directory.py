@@ -24,8 +24,8 @@ class Workspace:
     enterprise: str | None = None
 
     @classmethod
-    def of(cls, api: Api) -> Self:
-        known = api.call("auth.test")
+    def of(cls, known: Any) -> Self:
+        """From the reply to auth.test."""
         return cls(
             known["team_id"], known["user_id"], known.get("url") or "https://slack.com/", known.get("enterprise_id")
         )

@@ -25,7 +25,7 @@ class Drawer:
     def __init__(self, office: Office, poster: Poster) -> None:
         self._office = office
         self._poster = poster
-        self._drawn: dict[int, int] = {}
+        self._drawn: dict[int, Request] = {}
         self._lock = threading.Lock()
 
     def draw(self, request_id: int, *, again: bool = False) -> Request:
@@ -34,15 +34,14 @@ class Drawer:
         with self._lock:
             while True:
                 with ledger.read() as reader:
-                    if request_id in self._drawn and not again:
-                        request = reader.get(request_id)
-                        if self._drawn[request_id] == request.version:
-                            return request
+                    drawn = None if again else self._drawn.get(request_id)
+                    if drawn and drawn.version == reader.version(request_id):
+                        return drawn
                     request, preview = reader.with_preview(request_id)
                     frozen = request.status == "pending" and reader.frozen_by() is not None
                 fence.note_drawn(request_id)
                 self._show(request, preview, self._scene(request, frozen))
-                self._drawn[request_id], again = request.version, False
+                self._drawn[request_id], again = request, False
 
     def chase(self, request: Request) -> None:
         waiting = [name for name in self._scene(request, False).terms.approvers if name not in quorum.voters(request)]

@@ -10,7 +10,7 @@ import httpx
 
 from foureyes.runtime.work import Asker
 from foureyes.slack import blocks
-from foureyes.slack.api import Api, SlackRefused, SlackUnavailable, tls
+from foureyes.slack.api import SlackRefused, SlackUnavailable, tls
 from foureyes.slack.blocks import Post
 from foureyes.slack.directory import Directory
 
@@ -25,7 +25,6 @@ _ATTEMPTS = 3
 class Poster:
     """One attempt at one job posts through one of these."""
 
-    api: Api
     directory: Directory
     since: float
     """Nothing of this job's was posted before this time."""
@@ -40,7 +39,7 @@ class Poster:
                 return ts
             content = self._content(channel, post)
             try:
-                sent = self.api.call(
+                sent = self.directory.api.call(
                     "chat.postMessage",
                     repeatable=False,
                     thread_ts=thread,
@@ -57,14 +56,14 @@ class Poster:
                 look_first, attempt = True, attempt + 1
 
     def update(self, channel: str, ts: str, post: Post) -> None:
-        self.api.call("chat.update", ts=ts, **self._content(channel, post))
+        self.directory.api.call("chat.update", ts=ts, **self._content(channel, post))
 
     def attach(self, channel: str, thread: str, key: str, post: Post) -> None:
         if not post.files or self.directory.is_shared(channel):
             return
         uploads = [{"filename": file.name, "title": file.name, "content": file.content} for file in post.files]
         try:
-            self.api.call("files.upload_v2", channel=channel, thread_ts=thread, file_uploads=uploads)
+            self.directory.api.call("files.upload_v2", channel=channel, thread_ts=thread, file_uploads=uploads)
         except (SlackRefused, SlackUnavailable) as error:
             names = ", ".join(file.name for file in post.files)
             problem = f"⚠️ {names} could not be attached ({error}), so the message above is not the whole of it."
@@ -80,7 +79,7 @@ class Poster:
                 return
         with suppress(SlackRefused):
             where: dict[str, Any] = {"channel": asker.channel, "user": asker.user, "thread_ts": asker.thread}
-            self.api.call("chat.postEphemeral", parse="none", **where, **content)
+            self.directory.api.call("chat.postEphemeral", parse="none", **where, **content)
             return
         self.post(self.directory.dm(asker.user), None, key, post)
 
@@ -106,7 +105,7 @@ class Poster:
         }
         cursor = None
         while True:
-            page = self.api.call(method, include_all_metadata=True, cursor=cursor, **wanted)
+            page = self.directory.api.call(method, include_all_metadata=True, cursor=cursor, **wanted)
             yield from page["messages"]
             if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
                 return

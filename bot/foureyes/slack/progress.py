@@ -67,7 +67,7 @@ class Progress:
             lines.update(self._poster.find_all(channel, self._place.thread, self._key))
         for ts in lines:
             with suppress(SlackRefused):
-                self._poster.api.call("chat.delete", channel=channel, ts=ts)
+                self._poster.directory.api.call("chat.delete", channel=channel, ts=ts)
 
     def _tick(self) -> None:
         pause, redrawn_at = _FIRST_SECONDS, 0.0

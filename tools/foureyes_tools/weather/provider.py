@@ -5,14 +5,13 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
-from ssl import SSLContext
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from cachetools import TTLCache
 from pydantic import TypeAdapter, ValidationError
 
 from foureyes_tools.errors import ToolError, Unavailable
+from foureyes_tools.https import tls
 from foureyes_tools.results import Credit
 from foureyes_tools.weather.names import Query
 from foureyes_tools.weather.places import NoSuchPlace, Place, choose
@@ -118,21 +117,13 @@ class Provider(ABC):
         with self._lock:
             if self._client is None:
                 logging.getLogger("httpx").addFilter(_hide_keys)
-                self._client = httpx.Client(timeout=_TIMEOUT_SECONDS, verify=_tls())
+                self._client = httpx.Client(timeout=_TIMEOUT_SECONDS, verify=tls())
             client = self._client
         try:
             response = client.get(url, params={**parameters, **self._secret_parameters})
         except (httpx.HTTPError, httpx.InvalidURL):
             return None, b""
         return response.status_code, response.content
-
-
-@cache
-def _tls() -> SSLContext:
-    """Loading the trusted certificates takes a tenth of a second."""
-    from httpx import create_ssl_context
-
-    return create_ssl_context()
 
 
 def _hide_keys(record: logging.LogRecord) -> bool:

@@ -51,7 +51,7 @@ class Slack:
         if not known.get("bot_id"):
             yield failure("SLACK_BOT_TOKEN holds a token that is not a bot's.", _BOT_TOKEN)
             return
-        self.directory = Directory(self.api, Workspace(known["team_id"], known["user_id"], known.get("url", "")))
+        self.directory = Directory(self.api, Workspace.of(known))
         yield ok(f"SLACK_BOT_TOKEN is @{known['user']} in the workspace {known['team']}.")
         yield _scopes({name.lower(): value for name, value in known.headers.items()}.get("x-oauth-scopes"))
 
