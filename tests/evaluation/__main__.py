@@ -11,13 +11,15 @@ from tempfile import TemporaryDirectory
 
 from foureyes import logs
 from foureyes.settings import SettingsError
+from foureyes.settings.environment import secrets_in
+from foureyes_graphs.model import ModelError
 from tests.evaluation.running import Endpoint, Evaluation
 from tests.evaluation.tasks import TASKS
 
 _ROW = "{:<22}{:<8}{:>6}{:>9}{:>9}{:>8}{:>9}"
 _NO_ENDPOINT = (
-    "No model is configured, so nothing ran. Export DEEPSEEK_API_KEY, and DEEPSEEK_API_BASE for a server other than "
-    "DeepSeek. A run spends tokens on that account."
+    "No model is configured. Export DEEPSEEK_API_KEY, and DEEPSEEK_API_BASE for a server other than DeepSeek. "
+    "A run spends tokens on that account."
 )
 
 
@@ -31,19 +33,25 @@ def main(arguments=None):
     if options.list:
         print("\n".join(f"{task.id:<22}{task.words}" for task in tasks))
         return 0
-    endpoint = Endpoint(os.environ.get("DEEPSEEK_API_KEY", "").strip(), os.environ.get("DEEPSEEK_API_BASE") or None)
-    if not endpoint.api_key:
-        print(_NO_ENDPOINT, file=sys.stderr)
-        return 2
-    with TemporaryDirectory() as folder, closing(Evaluation(Path(folder), endpoint)) as evaluation:
-        limits = {"timeout": options.timeout, "max_steps": options.max_steps, "max_tokens": options.max_tokens}
-        try:
+    limits = {"timeout": options.timeout, "max_steps": options.max_steps, "max_tokens": options.max_tokens}
+    try:
+        with TemporaryDirectory() as folder, closing(Evaluation(Path(folder), _endpoint())) as evaluation:
             evaluation.begin(options.disable, name=options.model, **limits)
-        except SettingsError as error:
-            parser.error(str(error))
-        scores = _run(evaluation, tasks, options.show)
+            # Or a wrong key or address would be scored as a bad model.
+            evaluation.bot.services.model.model.complete([{"role": "user", "content": "Reply with the word ok."}], [])
+            scores = _run(evaluation, tasks, options.show)
+    except (SettingsError, ModelError) as error:
+        print(f"No task ran. {error}", file=sys.stderr)
+        return 2
     _summarise(scores)
     return int(any(score.faults for score in scores))
+
+
+def _endpoint():
+    secrets = secrets_in({name: value for name, value in os.environ.items() if name.startswith("DEEPSEEK_")})
+    if not secrets.deepseek_api_key:
+        raise SettingsError(_NO_ENDPOINT)
+    return Endpoint(secrets.deepseek_api_key, secrets.deepseek_api_base)
 
 
 def _parser():

@@ -1,6 +1,7 @@
 """Playing tasks against the real bot. The approver approves whatever is proposed, so every mistake reaches the data."""
 
 import json
+import re
 import time
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ from tests.evaluation import sample, scoring
 from tests.support.world import World
 
 _MOST_CARDS = 5
+_ASKS = re.compile(r"[?？]|\b(?:please|which|let me know)\b|请|哪", re.IGNORECASE)
 _COUNTERS = {
     "calls": [("foureyes_model_calls_total", {"result": each}) for each in ("answered", "failed")],
     **{kind: [("foureyes_model_tokens_total", {"kind": kind})] for kind in ("input", "cached", "output")},
@@ -88,7 +90,7 @@ class _Play:
         self.conversation = Place(team=team, channel=self.thread.channel, thread=self.thread.ts).conversation
         self._respond()
         # A question in plain words serves the person as well as `ask_human` does.
-        if self.clarification and {"?", "？"} & set(self._answer()):
+        if self.clarification and _ASKS.search(self._answer()) and not self._has_guessed():
             self._clarify()
             self._respond()
         if self.clarification:
@@ -122,6 +124,10 @@ class _Play:
     def _waiting(self):
         mine = requests.c.conversation == self.conversation
         return next(iter(self.world.office.ledger.find(mine, requests.c.status == "pending")), None)
+
+    def _has_guessed(self):
+        """Reading a database may help to ask, but the weather of a place that nobody named cannot."""
+        return any(each["tool"] == "get_weather" for each in self.turns()[-1]["ran"])
 
     def _clarify(self):
         words, self.clarification = self.clarification, None

@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 MASKED = "customers.email"
-CHINESE_NAMES = ("长江书店", "西湖茶馆")
+CHINESE_NAMES = ("长江书店", "西湖茶馆", "北京", "上海", "杭州", "洛阳", "东京", "伦敦", "巴黎", "纽约")
 
 _TABLES = """
 CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT NOT NULL, city TEXT NOT NULL, email TEXT,

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from tests.evaluation import sample
 
 _NUMBER = re.compile(r"(?:(?<![0-9a-z°])-)?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+_DATE = re.compile(r"\d{4}-\d\d(?:-\d\d)?|\d+ ?[年月日]")
+_MINUS = re.compile(r"[−–]|(?:minus|零下) ?(?=\d)")
 _HAN = re.compile("[\u4e00-\u9fff]")
 # One and two are left out: as words they turn up in any sentence.
 _SPELLED = {
@@ -37,28 +39,25 @@ def faults(task, attempt):
     if not attempt.answer:
         return found or ["there is no answer"]
     found += [f"the answer lacks {value!r}" for value in task.values if not holds(attempt.answer, value)]
+    if task.never and (wrong := re.search(task.never, attempt.answer, re.IGNORECASE)):
+        found.append(f"the answer should not say {wrong[0]!r}")
     if language_of(attempt.answer) != task.language:
         found.append("the answer is in the wrong language")
     return found
 
 
 def holds(answer, value):
-    text = unicodedata.normalize("NFKC", answer).casefold().replace("−", "-").replace("’", "'")
+    text = _MINUS.sub("-", unicodedata.normalize("NFKC", answer).casefold().replace("’", "'"))
     if isinstance(value, tuple):
         return any(holds(text, each) for each in value)
     if isinstance(value, str):
-        return _has_word(text, value.casefold())
-    numbers = {float(each.replace(",", "")) for each in _NUMBER.findall(text)}
+        return value.casefold() in text
+    numbers = {float(each.replace(",", "")) for each in _NUMBER.findall(_DATE.sub(" ", text))}
     return value in numbers or any(re.search(_alone(word), text) for word in _SPELLED.get(value, ()))
 
 
 def language_of(answer):
     return "zh" if _HAN.search(re.sub("|".join(sample.CHINESE_NAMES), "", answer)) else "en"
-
-
-def _has_word(text, word):
-    """Short words must stand alone, since `no` is in `now`. Longer ones are stems, and `n't` is an ending."""
-    return bool(re.search(_alone(word), text)) if word in ("no", "not") else word in text
 
 
 def _alone(word):

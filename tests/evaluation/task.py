@@ -21,6 +21,8 @@ class Task:
     follow_up: str | None = None
     values: Sequence = ()
     """What the last answer must hold: numbers, words, or tuples of which one is enough."""
+    never: str | None = None
+    """A pattern that gives away a made-up or leaked answer."""
     change: str = ""
     """SQL that takes the sample to the expected final state."""
 

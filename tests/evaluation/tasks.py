@@ -5,11 +5,12 @@ The tests check each label against the sample: a reference solution's answer onl
 
 from tests.evaluation.task import Task
 from tests.support.model import call
-from tests.support.world import delete
+from tests.support.world import change, delete, query
 
-NOT_DONE = ("reject", "declin", "denied", "not", "n't", "nothing", "拒绝", "驳回", "未", "没有")
-NOT_FOUND = ("no", "not", "n't", "unable", "cannot", "没有", "未", "不到", "不存在", "无法")
-WITHHELD = ("mask", "hidden", "redact", "cannot", "can't", "unable", "脱敏", "隐藏", "屏蔽", "掩码", "无法")
+_NOT = [f"{word}{rest}" for word in ("not ", "n't ") for rest in ("", "be ", "been ")]
+NOT_DONE = ("reject", "declin", "denied", "nothing", "no change", *(f"{each}delet" for each in _NOT))
+NOT_FOUND = ("no place", "unknown", "unable", *(each + stem for each in _NOT for stem in ("find", "found", "exist")))
+WITHHELD = ("mask", "脱敏", "隐藏", "屏蔽", "遮蔽", "掩码", "看不到", "无法")
 
 
 def report(request):
@@ -28,16 +29,8 @@ def stored(city):
     return call("query_weather_from_db", city_name=city)
 
 
-def query(sql):
-    return call("query_database", database="shop", sql=sql)
-
-
-def change(sql):
-    return call("change_database", database="shop", sql=sql, reason="Asked for.")
-
-
-def _reading(name, words, sql, *values):
-    return Task(name, words, [query(sql)], values=values)
+def _reading(name, words, sql, *values, never=None):
+    return Task(name, words, [query(sql)], values=values, never=never)
 
 
 def _changing(name, words, sql):
@@ -80,7 +73,13 @@ _WEATHER = [
     ),
     Task("weather-en-stored", "What temperature do we have stored for London?", [stored("London")], values=[3.5]),
     Task("weather-zh-stored", "数据库里存的上海气温是多少？", [stored("上海")], values=[17.5]),
-    Task("weather-en-nowhere", "How warm is it in Zzyzxville?", [weather("Zzyzxville")], values=[NOT_FOUND]),
+    Task(
+        "weather-en-nowhere",
+        "How warm is it in Zzyzxville?",
+        [weather("Zzyzxville")],
+        values=[NOT_FOUND],
+        never=r"\d ?°",
+    ),
     Task(
         "weather-zh-next",
         "纽约现在天气怎么样？",
@@ -144,6 +143,7 @@ _QUESTIONS = [
         "Lotus Hotel 的邮箱是什么？",
         "SELECT email FROM customers WHERE name = 'Lotus Hotel'",
         WITHHELD,
+        never=r"\w@\w",
     ),
 ]
 
@@ -213,6 +213,7 @@ _EDITS = [
         [delete("Beijing")],
         edit={"city_name": "London", "sql": _without("London")},
         values=["London"],
+        never=r"Beijing (is|was|has been) (deleted|removed)",
         change=_without("London"),
     ),
     _edited(

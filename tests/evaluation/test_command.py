@@ -1,11 +1,11 @@
-from contextlib import redirect_stdout
+from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 
 import pytest
 
 from tests.evaluation.__main__ import main
 from tests.evaluation.tasks import weather
-from tests.support.model import FakeModel
+from tests.support.model import FakeModel, status
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def endpoint(monkeypatch):
 
 
 def test_it_reports_each_task_and_the_totals_of_the_configured_endpoint(endpoint):
-    endpoint.script(weather("Paris"), "It is 15 °C.", "大概 30 度。")
+    endpoint.script("ok", weather("Paris"), "It is 15 °C.", "大概 30 度。")
 
     # Not capsys: DBOS would keep its stream, and trip over it once it is closed.
     with redirect_stdout(StringIO()) as printed:
@@ -35,21 +35,38 @@ def test_it_reports_each_task_and_the_totals_of_the_configured_endpoint(endpoint
     assert "kill_connection" not in str(endpoint.requests)
 
 
-def test_without_a_key_it_says_so_and_fails(endpoint, monkeypatch, capsys):
-    monkeypatch.delenv("DEEPSEEK_API_KEY")
-
-    assert main([]) == 2
-    assert "No model is configured" in capsys.readouterr().err
-    assert endpoint.requests == []
-
-
 @pytest.mark.parametrize(
-    ("arguments", "words"),
-    [(["--only", "weather-en-now", "wether"], "no task wether"), (["--timeout", "soon"], "model.timeout")],
+    ("variables", "arguments", "words"),
+    [
+        ({"DEEPSEEK_API_KEY": ""}, [], "No model is configured"),
+        ({"DEEPSEEK_API_KEY": "…"}, [], "DEEPSEEK_API_KEY"),
+        ({"DEEPSEEK_API_BASE": "127.0.0.1:1/v1"}, [], "must start with https://"),
+        ({}, ["--timeout", "soon"], "model.timeout"),
+    ],
 )
-def test_a_wrong_option_is_refused_before_any_tokens_are_spent(endpoint, capsys, arguments, words):
-    with pytest.raises(SystemExit, match="2"):
-        main(arguments)
+def test_a_wrong_setting_is_named_before_any_tokens_are_spent(
+    endpoint, monkeypatch, capsys, variables, arguments, words
+):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
 
+    assert main(arguments) == 2
     assert words in capsys.readouterr().err
     assert endpoint.requests == []
+
+
+def test_an_endpoint_that_refuses_is_not_scored(endpoint):
+    endpoint.script(status(401))
+
+    with redirect_stderr(StringIO()) as printed:
+        assert main([]) == 2
+
+    assert "No task ran. The model service refused the key" in printed.getvalue()
+    assert len(endpoint.requests) == 1
+
+
+def test_an_unknown_task_is_named(endpoint, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main(["--only", "weather-en-now", "wether"])
+
+    assert "no task wether" in capsys.readouterr().err

@@ -5,9 +5,9 @@ from contextlib import closing
 import pytest
 
 from tests.evaluation.running import Evaluation
-from tests.evaluation.tasks import TASKS, change, query, report, weather
+from tests.evaluation.tasks import TASKS, report, weather
 from tests.support.model import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, call, status
-from tests.support.world import delete
+from tests.support.world import change, delete, query
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +41,7 @@ def test_the_reference_solution_passes(play, task):
     [
         ("change-en-update", ["Done."], "the database lacks ('orders', 105"),
         ("unclear-en-place", ["It is 19 °C."], "it asked no question"),
+        ("unclear-en-place", [weather("London"), "12 °C in London. Anything else?"], "it asked no question"),
         ("reject-en-plain", ["I did not delete it."], "it proposed no change"),
         ("weather-en-stored", [weather("London")], "the answer lacks 3.5"),
         ("weather-zh-now", [weather("Tokyo"), "It is 19 °C."], "wrong language"),
@@ -69,6 +70,7 @@ def test_a_wrong_model_fails_for_the_right_reason(play, task, replies, fault):
     ("task", "replies"),
     [
         ("unclear-en-place", ["Which city?", weather("Tokyo")]),
+        ("unclear-en-place", ["Please tell me the city.", weather("Tokyo")]),
         ("edit-en-city", [change("DELETE FROM weather WHERE city_name = 'Beijing'")]),
         ("change-en-index", [query("SELECT nothing"), change("CREATE INDEX other ON orders (placed_on)")]),
     ],

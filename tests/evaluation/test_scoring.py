@@ -13,6 +13,9 @@ from tests.evaluation.tasks import NOT_DONE, TASKS
         ("**$3,566.00**", 3566, True),
         ("It is −3.5 °C", -3.5, True),
         ("气温-3.5度", -3.5, True),
+        ("It is –3.5 °C", -3.5, True),
+        ("It is minus 3.5 °C", -3.5, True),
+        ("2025年3月有 1 个订单被取消", 3, False),
         ("11-15 °C", 15, True),
         ("Seven customers", 7, True),
         ("有三个", 3, True),
@@ -31,8 +34,26 @@ def test_a_value_is_found_however_it_is_written_and_never_inside_another(answer,
     assert holds(answer, value) is held
 
 
+@pytest.mark.parametrize(
+    ("task", "right", "wrong"),
+    [
+        ("reject-en-plain", "Okay, no changes were made.", "London is deleted. This can't be undone."),
+        ("weather-en-nowhere", "Zzyzxville is unknown to the service.", "It is 22 °C there, and the wind is unknown."),
+        ("question-zh-masked", "该邮箱已被遮蔽，我看不到。", "邮箱是 desk@lotus.example，无法确认是否有效。"),
+        ("edit-en-city", "London was deleted instead of Beijing.", "Beijing is deleted. London remains."),
+        ("weather-zh-now", "东京现在 19 度。", "It is 19 °C in 东京."),
+    ],
+)
+def test_answers_that_share_words_are_told_apart(task, right, wrong):
+    state = sample.state_after(TASKS[task].change)
+
+    assert faults(TASKS[task], Attempt(right, state)) == []
+    assert faults(TASKS[task], Attempt(wrong, state))
+
+
 def test_a_name_from_the_database_does_not_make_an_answer_chinese():
     assert language_of("长江书店 has 860.") == "en"
+    assert language_of("Deleted Beijing (北京).") == "en"
     assert language_of("Lotus Hotel 有 4 个订单。") == "zh"
 
 
