@@ -50,6 +50,8 @@ def run(config: Path) -> None:
     with Bot(chosen, secrets, config.parent):
         # What is loaded by now lives as long as the process, and a full collection would stop every thread to walk it.
         gc.freeze()
+        # One request makes thousands of short-lived objects, which the default of 700 would walk several times.
+        gc.set_threshold(10_000)
         stopping.wait()
     leave(0)
 

@@ -10,12 +10,16 @@ from langgraph.checkpoint.base import BaseCheckpointSaver, ChannelVersions, Chec
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.constants import START
 from psycopg.rows import dict_row
 from sqlalchemy import Connection, text
 
 from foureyes.storage import fence, tables
 from foureyes.storage.store import Store
 
+# A checkpoint on the way to these nodes is not stored. It would add only the job's own input, which `begin` overwrites,
+# or a decision, which is in its request's row. After a crash the job brings either again.
+_NOTHING_NEW = frozenset({START, "branch:to:begin", "branch:to:apply"})
 _OLDER = """
     thread_id = :id AND checkpoint_id < (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :id)"""
 _PRUNE = {
@@ -45,9 +49,12 @@ class _OnStore(BaseCheckpointSaver[str]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        saved = super().put(config, checkpoint, metadata, new_versions)
         # Ids sort by their writer's clock. A parent from a clock that was ahead would be read in place of this one.
-        if (config["configurable"].get("checkpoint_id") or "") > checkpoint["id"]:
+        behind_parent = (config["configurable"].get("checkpoint_id") or "") > checkpoint["id"]
+        if not behind_parent and not _NOTHING_NEW.isdisjoint(checkpoint["channel_values"]):
+            return config
+        saved = super().put(config, checkpoint, metadata, new_versions)
+        if behind_parent:
             this = {"id": config["configurable"]["thread_id"], "checkpoint": checkpoint["id"]}
             with self._store.write() as connection:
                 for table in (_TABLES[connection.dialect.name][0], "checkpoints"):
