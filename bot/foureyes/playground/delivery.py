@@ -52,10 +52,9 @@ class Delivery:
         try:
             body = (self._post if self.urls else self.sockets.send)(kind, payload, retry, reason)
         except NotAcked as missed:
-            if missed.reason != "connection_failed":
-                self._space.acks.append(Ack(kind, math.inf))
-                if not self._faults.felt_since(started):
-                    self._space.violate(f"{_name(payload)}: {missed}")
+            self._space.acks.append(Ack(kind, math.inf))
+            if missed.reason != "connection_failed" and not self._faults.felt_since(started):
+                self._space.violate(f"{_name(payload)}: {missed}")
             raise
         with self._space.changing():
             self._space.acks.append(Ack(kind, time.monotonic() - started))

@@ -1,6 +1,6 @@
 """foureyes beside a plain Bolt and LangGraph bot and one on `create_agent`, as a Markdown table. Linux only.
 
-The exit status is 1 if a target is missed.
+The exit status is 1 if a target is missed, or a bot breaks one of Slack's rules.
 """
 
 import argparse
@@ -25,12 +25,10 @@ from tests.support.servers import MariaDB, PostgreSQL
 MEASURES = {
     measure.__name__: measure
     for measure in (
-        *(load.idle, cycles.instant, cycles.slash, cycles.slow, cycles.trips, cycles.store),
+        *(load.idle, cycles.instant, cycles.slash, cycles.slow, cycles.distant, cycles.trips, cycles.store),
         *(load.burst, cycles.thread, load.ceiling, load.memory),
     )
 }
-
-_FULL_RUN_MINUTES = 19
 
 
 def options():
@@ -38,17 +36,12 @@ def options():
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES, help="the measures to run")
     parser.add_argument("--bots", nargs="+", choices=BOTS, default=BOTS, help="foureyes always runs")
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
-    parser.add_argument(
-        "--minutes",
-        type=float,
-        help=f"when `memory`, the last measure, stops short (default: {_FULL_RUN_MINUTES}, and never with --only)",
-    )
     parser.add_argument("--no-fsync", action="store_true", help="leave the disk's waits out of every commit")
     parser.add_argument(
         "--profile",
         type=lambda name: Path(name).resolve(),
         metavar="FOLDER",
-        help="write foureyes's CPU profile there (needs yappi, slows the bot, and leaves out trips and store)",
+        help="write foureyes's CPU profile there (needs yappi, slows the bot, and leaves out distant, trips and store)",
     )
     chosen = parser.parse_args()
     if chosen.profile and not find_spec("yappi"):
@@ -81,7 +74,7 @@ def _rows_of(name, rig):
 
 
 def main():
-    chosen, started = options(), time.monotonic()
+    chosen = options()
     # So that the bots and the servers are stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     kinds = [kind for kind in BOTS if kind == FOUREYES or kind in chosen.bots]
@@ -93,12 +86,10 @@ def main():
             servers.append(server(durable=not chosen.no_fsync))
             stack.callback(servers[-1].destroy)
         rig = stack.enter_context(Rig(folder, *servers, kinds, QUICK if chosen.quick else Sizes(), chosen.profile))
-        if chosen.minutes or chosen.only is MEASURES:
-            rig.ends_at = started + 60 * (chosen.minutes or _FULL_RUN_MINUTES)
         rows = run(rig, chosen.only)
     if violations := rig.slack.violations:
         print(f"\nSlack's rules were broken {len(violations)} times. The first: {violations[0]}")
-    return int(any(row.met is False for row in rows))
+    return int(bool(violations) or any(row.met is False for row in rows))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,8 @@
 """The measures that run one cycle at a time. Each yields rows of the table."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from statistics import median
 
 from tests.benchmarks.bots.driver import Failed
@@ -12,6 +13,14 @@ from tests.benchmarks.bots.sizes import SLOW_MODEL
 from tests.benchmarks.bots.wire import Wire
 
 _PLAIN = "the plain bot"
+_NETWORK_SECONDS = 0.001
+_COUNTED = (
+    "Round trips to the store",
+    "Round trips to the target",
+    "New connections to the target",
+    "Model calls",
+    "Calls to Slack",
+)
 _CHECKPOINT_BYTES = """
     SELECT sum(size) FROM (
         SELECT thread_id, octet_length(checkpoint::text) + octet_length(metadata::text) AS size FROM checkpoints
@@ -81,23 +90,34 @@ def store(rig):
     yield at_most(measure, {FOUREYES: spread(full)}, 1.2, "an empty store", median(full), median(empty))
 
 
+def distant(rig):
+    with _relayed(rig, _NETWORK_SECONDS) as (bots, _), rig.model_taking(SLOW_MODEL):
+        cycles, _ = rig.driver.alternate(bots, rig.sizes.slow_cycles)
+    measure = f"The cycle with that model, and {_NETWORK_SECONDS * 1000:g} ms more for each round trip to a database"
+    yield replace(_beside_plain(measure, _part(cycles, "total"), 1.1), target="", met=None)
+
+
 def trips(rig):
-    """On processes of their own, because the relay would slow the timed ones."""
-    with ExitStack() as stack:
-        wires = {
-            kind: [stack.enter_context(Wire(url)) for url in (rig.postgres.new_database(), rig.target)]
-            for kind in rig.kinds
-        }
-        options = {kind: {"kind": kind, "state": two[0].url, "target": two[1].url} for kind, two in wires.items()}
-        bots = stack.enter_context(rig.started(options))
+    with _relayed(rig, 0) as (bots, wires):
         resting = _rates(rig, wires, lambda: time.sleep(rig.sizes.idle_seconds / 3))[0]
         counts = {kind: _per_cycle(rig, wires, kind, bot, resting[kind]) for kind, bot in bots.items()}
-    titles = ("Round trips to the store", "Round trips to the target", "New connections to the target", "Model calls")
-    for column, title in enumerate(titles):
+    for column, title in enumerate(_COUNTED):
         cells = {kind: f"{each[column]:.1f}" for kind, each in counts.items()}
         yield Row(f"{title} per cycle (mean of {rig.sizes.counted_cycles})", cells)
     idle = {kind: f"{each[0]:.0f}" for kind, each in resting.items()}
     yield Row("Round trips to the store per idle second, subtracted above", idle)
+
+
+@contextmanager
+def _relayed(rig, delay):
+    """Processes of their own, because a relay would slow the other measures."""
+    with ExitStack() as stack:
+        wires = {
+            kind: [stack.enter_context(Wire(url, delay)) for url in (rig.postgres.new_database(), rig.target)]
+            for kind in rig.kinds
+        }
+        options = {kind: {"kind": kind, "state": two[0].url, "target": two[1].url} for kind, two in wires.items()}
+        yield stack.enter_context(rig.started(options)), wires
 
 
 def _per_cycle(rig, wires, kind, bot, resting):
@@ -110,10 +130,11 @@ def _per_cycle(rig, wires, kind, bot, resting):
 
 
 def _rates(rig, wires, action):
-    """Each bot's four counts per second during the action, and how long it took."""
+    """Each bot's counts per second during the action, and how long it took."""
 
     def counts():
-        return {kind: (a.trips, b.trips, b.connections, rig.model_calls) for kind, (a, b) in wires.items()}
+        calls = rig.model_calls, len(rig.slack.calls)
+        return {kind: (a.trips, b.trips, b.connections, *calls) for kind, (a, b) in wires.items()}
 
     before, started = counts(), time.monotonic()
     action()

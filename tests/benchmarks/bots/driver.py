@@ -30,10 +30,13 @@ class Cycle:
     """In seconds. `outcome` is from the click, and None where the card never shows one."""
 
     thread: str
-    total: float
     to_card: float
     to_answer: float
     outcome: float | None
+
+    @property
+    def total(self):
+        return self.to_card + self.to_answer
 
 
 class Driver:
@@ -85,7 +88,7 @@ class Driver:
         shown = (call.time - clicked for call in self._slack.calls[calls_before:] if _shows_outcome(call, card))
         with self._lock:
             bot.count_cycle()
-        return Cycle(thread, answered - asked, float(card.ts) - asked, answered - clicked, next(shown, None))
+        return Cycle(thread, float(card.ts) - asked, answered - clicked, next(shown, None))
 
     def ask_to_delete(self, bot, city, thread=None, slash=False, crowded=False):
         """When it was asked, its thread and its card."""

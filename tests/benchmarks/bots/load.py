@@ -3,7 +3,6 @@
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from statistics import mean, median
 
 from tests.benchmarks.bots.processes import FOUREYES
@@ -88,14 +87,12 @@ def memory(rig):
     bot, wanted = rig.bots[FOUREYES], rig.sizes.memory_cycles
     rig.driver.turn_to(bot)
     with ThreadPoolExecutor(_CYCLES_AT_ONCE) as pool:
-        list(pool.map(lambda _: time.monotonic() < rig.ends_at and rig.driver.cycle(bot), range(wanted - bot.cycles)))
-    sizes = list(bot.memory_by_cycle.values())
+        list(pool.map(lambda _: rig.driver.cycle(bot), range(wanted - bot.cycles)))
+    sizes = bot.memory_samples
     fifths = [median(sizes[len(sizes) * part // 5 : len(sizes) * (part + 1) // 5]) for part in range(5)]
     cell = f"{', '.join(f'{each:.0f}' for each in fifths)} MB"
     measure = f"Resident memory in each fifth of {bot.cycles:,} cycles"
-    row = at_most(measure, {FOUREYES: cell}, 1.05, "the second fifth (flat)", fifths[-1], fifths[1])
-    short = f"{row.found}, but time ran out before {wanted:,}: run `--only memory`"
-    yield row if bot.cycles >= wanted else replace(row, found=short, met=None)
+    yield at_most(measure, {FOUREYES: cell}, 1.05, "the second fifth (flat)", fifths[-1], fifths[1])
 
 
 def _on_schedule(rig, bot, count):

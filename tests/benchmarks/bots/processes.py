@@ -43,7 +43,7 @@ class BotProcess:
         self.folder = rig.folder / f"{kind}-{self.port}"
         self.folder.mkdir()
         self.profile = profile
-        self.cycles, self.memory_by_cycle = 0, {}
+        self.cycles, self.memory_samples = 0, []
         environment = _environment(rig)
         if kind == FOUREYES:
             settings = _SETTINGS.format(state=state, port=self.port, weather=rig.weather.base_url, target=target)
@@ -83,7 +83,7 @@ class BotProcess:
     def count_cycle(self):
         self.cycles += 1
         if self.cycles % _MEMORY_EVERY == 0:
-            self.memory_by_cycle[self.cycles] = self.megabytes
+            self.memory_samples.append(self.megabytes)
 
     @property
     def cpu_seconds(self):

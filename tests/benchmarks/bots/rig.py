@@ -1,6 +1,5 @@
 """What the bots share: the Slack stand-in, the test model, the two database servers and the weather table."""
 
-import math
 import re
 from collections import deque
 from contextlib import ExitStack, contextmanager
@@ -23,8 +22,6 @@ class Rig:
         self.kinds, self.sizes = kinds, sizes
         self._profile, self._deadline = profile, deadline
         self._model_calls = []
-        self.ends_at = math.inf
-        """When the measure of memory stops short, on the monotonic clock."""
 
     def __enter__(self):
         with ExitStack() as stack:

@@ -3,6 +3,7 @@
 import select
 import socket
 import threading
+import time
 from contextlib import suppress
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
@@ -10,14 +11,18 @@ from sqlalchemy import make_url
 
 
 class Wire(ThreadingTCPServer):
-    """A relay on loopback. A round trip is counted whenever the server speaks after the client has."""
+    """A relay on loopback. A round trip is counted whenever the server speaks after the client has.
+
+    Each one is held up for `delay` seconds.
+    """
 
     daemon_threads = True
 
-    def __init__(self, url):
+    def __init__(self, url, delay):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.upstream = ("127.0.0.1", make_url(url).port)
         self.url = str(make_url(url).set(port=self.server_address[1]))
+        self.delay = delay
         self.trips = self.connections = 0
         self.lock = threading.Lock()
 
@@ -41,7 +46,9 @@ class _Relay(BaseRequestHandler):
             # Connecting counts as asking, because MariaDB speaks first.
             asked = True
             while data := (speaker := select.select([client, server], [], [])[0][0]).recv(65536):
-                with wire.lock:
-                    wire.trips += asked and speaker is server
+                if asked and speaker is server:
+                    with wire.lock:
+                        wire.trips += 1
+                    time.sleep(wire.delay)
                 asked = speaker is client
                 (server if asked else client).sendall(data)

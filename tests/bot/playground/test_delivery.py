@@ -99,6 +99,7 @@ def test_an_unacked_event_is_retried_three_times_and_a_command_never(slack, app,
 def test_with_the_bot_down_a_command_fails_and_a_retry_waits_for_it(slack, new_app, connect, requester):
     with pytest.raises(NotAcked, match="connection_failed"):
         requester.command("COPS", "help")
+    assert [ack.seconds for ack in slack.acks] == [float("inf")]
     with slack.delivering(only_as_retry=True):
         requester.dm("hello")
     app = new_app()
