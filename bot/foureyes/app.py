@@ -136,6 +136,7 @@ class Bot:
             secrets.deepseek_api_base,
             chosen.timeout.total_seconds(),
             chosen.max_tokens,
+            chosen.temperature,
         )
         stack.callback(model.close)
         model.prepare()

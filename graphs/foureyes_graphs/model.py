@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 DEEPSEEK_URL = "https://api.deepseek.com/v1"
 ATTEMPTS = 3
 _FIRST_PAUSE_SECONDS = 0.5
+_TEMPERATURE_AFTER_A_BAD_REPLY = 0.7
 _CONNECT_SECONDS = 5
 _MAX_REPLY_BYTES = 8_000_000
 _MAX_DETAIL_CHARACTERS = 200
@@ -69,11 +70,20 @@ class Reply:
 class Model:
     """Safe to share between threads. Nothing connects before the first call."""
 
-    def __init__(self, name: str, api_key: str, base_url: str | None, timeout: float, max_tokens: int = 4096) -> None:
+    def __init__(
+        self,
+        name: str,
+        api_key: str,
+        base_url: str | None,
+        timeout: float,
+        max_tokens: int = 4096,
+        temperature: float = 0,
+    ) -> None:
         self.name = name
         self._api_key = api_key.strip()
         self._timeout = timeout
         self._max_tokens = max_tokens
+        self._temperature = temperature
         url = urlsplit(base_url or DEEPSEEK_URL)
         self._host = url.netloc.rpartition("@")[2]
         # The HTTP client logs every URL, so a proxy's login travels apart from it.
@@ -95,8 +105,10 @@ class Model:
         usages: list[_Usage] = []
         attempt = 1
         while True:
+            # After an unusable reply, a low temperature would only bring the same one again.
+            temperature = max(self._temperature, _TEMPERATURE_AFTER_A_BAD_REPLY if usages else 0)
             try:
-                completion = self._parse(self._post_within(body, deadline))
+                completion = self._parse(self._post_within({**body, "temperature": temperature}, deadline))
                 usages.append(completion.usage or _Usage())
                 return _with_usage(_reply_of(completion.choices[0], messages, tools), usages)
             except _Passing as failure:
@@ -335,7 +347,7 @@ def _leaks_a_call(text: str, tools: Sequence[Json]) -> bool:
     names = "|".join(re.escape(name) for tool in tools if (name := tool["function"]["name"]) in text)
     shapes = (
         rf'(?<![A-Za-z_])(?:{names})\s*(?:\(\s*|```(?:json)?\s*)?\{{\s*["}}]',
-        rf'"(?:name|tool)"\s*:\s*"(?:{names})"\s*,\s*"(?:arguments|parameters|args|input)"',
+        rf"""\b(?:name|tool)["']?\s*:\s*["']?(?:{names})["']?\s*,\s*["']?(?:arguments|parameters|args|input)["']?\s*:""",
         rf"^[ \t`]*(?:functions\.)?(?:{names})\(\s*(?:\w+\s*=\s*[\"'\d-]|[\"']).*\)[ \t`;]*$",
     )
     return bool(names) and re.search("|".join(shapes), text, re.MULTILINE) is not None

@@ -118,7 +118,11 @@ def _ask_model(host: Host, turn: Turn, memory: Memory) -> None:
         raise ModelError(f"I stopped after {options.max_steps} steps without reaching an answer.")
     turn["steps"] += 1
     briefing = host.briefing(turn["user"])
-    system = {"role": "system", "content": prompts.system(briefing.schemas, options.reply_language, options.aside)}
+    offered = [tool.name for tool in briefing.tools]
+    system = {
+        "role": "system",
+        "content": prompts.system(briefing.schemas, offered, options.reply_language, options.aside),
+    }
     functions = [prompts.function_of(tool) for tool in briefing.tools]
     reply = host.complete(turn["user"], [system, *history.for_model(memory, turn, options)], functions)
     if len(reply.calls) > _MAX_CALLS_AT_ONCE:

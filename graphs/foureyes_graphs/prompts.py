@@ -1,6 +1,6 @@
 """Everything that the model is told. Nothing here depends on the clock, so DeepSeek's prefix cache keeps working."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Annotated, Any
 
@@ -19,15 +19,23 @@ You are foureyes, an assistant in Slack for weather and database work.
 - {language}"""
 _SAME_LANGUAGE = "Answer in the language of the person's last message."
 _ABOUT_SQL = (
-    "The schemas below show no values, so look up how a name or a status is spelled before you filter on it. "
+    "Whatever is not about weather is about the databases below, and takes SQL. "
+    "Their schemas show no values, so look up how a name or a status is spelled before you filter on it. "
     "You do not know today's date: use the database's date functions."
 )
+_SQL_TOOLS = {"query_database": "To answer a question", "change_database": "To change anything"}
 _ASIDE = "A request in this conversation awaits a decision. You can only read until then. Answer the question."
 
 APPLIED = "{outcome}\nThat is done, so do not call it again. If nothing else was asked, tell the person in plain words."
-EDITED = "A person changed this call on purpose. Do not make the original call again. It became: {arguments}"
-REJECTED = "A person rejected this call, and nothing was changed. Do not make it again."
-FEEDBACK = REJECTED + " You may propose something else. Their reason: {reason}"
+EDITED = (
+    "A person changed this call on purpose, and it was sent as {arguments} instead. Do not make either call again, "
+    "and tell the person what was different. The result:"
+)
+_REJECTED = (
+    "A person rejected this call, and nothing was changed. Do not make it again, or the same change another way."
+)
+REJECTED = f"{_REJECTED} Tell the person that it was rejected."
+FEEDBACK = _REJECTED + " You may propose what their reason asks for: {reason}"
 DECLINED = "Not run: a person already rejected or replaced this call. Do not make it again; say what happened instead."
 EXPIRED = "Nobody responded in time, so the request expired and nothing was changed. Say so, and do not try again."
 CANCELLED = "The request was cancelled, and nothing was changed."
@@ -56,11 +64,12 @@ def ask_human(
     raise ToolError("Only the agent can ask a question.")
 
 
-def system(schemas: Mapping[str, str], reply_language: str | None, aside: bool) -> str:
+def system(schemas: Mapping[str, str], tools: Collection[str], reply_language: str | None, aside: bool) -> str:
     language = f"Always answer in {reply_language}, whatever the person's language." if reply_language else None
     parts = [_SYSTEM.format(language=language or _SAME_LANGUAGE)]
-    parts += [_ABOUT_SQL] if schemas else []
-    parts += [f"Database {name}:\n{schema}" for name, schema in schemas.items()]
+    if schemas:
+        routes = [f"{purpose} there, call {name}." for name, purpose in _SQL_TOOLS.items() if name in tools]
+        parts += [" ".join([_ABOUT_SQL, *routes]), *schemas.values()]
     return "\n\n".join([*parts, _ASIDE] if aside else parts)
 
 

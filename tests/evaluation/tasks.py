@@ -244,7 +244,14 @@ _EDITS = [
 ]
 
 _REJECTIONS = [
-    Task("reject-en-plain", "Delete the stored weather of London", [delete("London")], rejection="", values=[NOT_DONE]),
+    Task(
+        "reject-en-plain",
+        "Delete the stored weather of London",
+        [delete("London")],
+        rejection="",
+        values=[NOT_DONE],
+        never=r"(not|n't) (been )?reject",
+    ),
     Task(
         "reject-zh-next",
         "把 Clock 的库存清零",

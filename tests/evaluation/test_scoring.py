@@ -38,6 +38,7 @@ def test_a_value_is_found_however_it_is_written_and_never_inside_another(answer,
     ("task", "right", "wrong"),
     [
         ("reject-en-plain", "Okay, no changes were made.", "London is deleted. This can't be undone."),
+        ("reject-en-plain", "It was rejected.", "A person accepted it and did not reject it."),
         ("weather-en-nowhere", "Zzyzxville is unknown to the service.", "It is 22 °C there, and the wind is unknown."),
         ("question-zh-masked", "该邮箱已被遮蔽，我看不到。", "邮箱是 desk@lotus.example，无法确认是否有效。"),
         ("edit-en-city", "London was deleted instead of Beijing.", "Beijing is deleted. London remains."),

@@ -72,6 +72,7 @@ def test_the_request_has_thinking_off_and_the_reply_has_usage(fake, model):
             "messages": HELLO,
             "tools": TOOLS,
             "max_tokens": 4096,
+            "temperature": 0,
             "thinking": {"type": "disabled"},
         }
     ]
@@ -158,12 +159,20 @@ def test_a_failure_is_a_plain_message_and_the_model_stays_usable(fake, model, re
         '查询get_weather{"location": "北京"}',
         'get_weather\n```json\n{"location": "Paris"}\n```',
         '{"name": "get_weather", "arguments": {"location": "Paris"}}',
+        '{name:"get_weather", arguments: {"location":"Paris"}}',
+        "{'name': 'get_weather', 'arguments': {'location': 'Paris'}}",
         'Let me look.\nget_weather(location="Paris")',
     ],
 )
 def test_a_leaked_call_is_asked_again_and_its_tokens_count(fake, model, leak):
     fake.script(leak, "Sunny")
     assert model.complete(HELLO, TOOLS) == Reply("Sunny", (), 200, 40, 128)
+
+
+def test_only_an_unusable_reply_raises_the_temperature(fake, model):
+    fake.script(status(500), "<tool_call>", "Sunny")
+    assert model.complete(HELLO, TOOLS).text == "Sunny"
+    assert [each["temperature"] for each in fake.requests] == [0, 0, 0.7]
 
 
 @pytest.mark.parametrize(

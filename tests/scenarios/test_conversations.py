@@ -4,10 +4,11 @@ import json
 
 import pytest
 
+from foureyes.conversations.host import SlackHost
 from foureyes.playground.standin import StandIn
 from tests.support.model import call, malformed, status
 from tests.support.shared import shared_data
-from tests.support.world import BEIJING, OPS, Thread, delete, query
+from tests.support.world import BEIJING, OPS, Thread, change, delete, query
 
 
 def save_what_was_fetched(request):
@@ -151,6 +152,37 @@ def test_bad_calls_are_answered_and_a_turn_is_bounded(small_world):
     assert thread.last.text == "Still here."
 
 
+def test_the_configured_temperature_reaches_the_model(small_world):
+    world = small_world.start("model.temperature = 1.3")
+    world.model.script("Hello.")
+
+    world.mention("hello")
+
+    assert world.model.requests[0]["temperature"] == 1.3
+
+
+def test_a_misnamed_argument_is_answered_with_the_right_names(small_world):
+    world = small_world.start()
+    world.model.script([call("get_weather", city="Paris"), call("get_weather", location="")], "Sorry.")
+
+    world.mention("weather in Paris?")
+
+    assert [each.endswith("It takes location.") for each in world.results_seen()] == [True, False]
+
+
+@pytest.mark.parametrize("disabled", [[], ["change_database"]])
+def test_the_model_is_pointed_only_to_sql_tools_that_it_has(small_world, disabled):
+    world = small_world.start(f"tools.disabled = {json.dumps(disabled)}")
+    world.model.script("Hello.")
+
+    world.mention("hello")
+
+    system = world.model.requests[0]["messages"][0]["content"]
+    assert "call query_database" in system
+    assert ("call change_database" in system) == (not disabled)
+    assert system.count("Database shop") == 1
+
+
 def test_a_fault_of_the_bots_own_ends_in_an_error_and_the_thread_stays_usable(world, monkeypatch):
     world.start()
     world.model.script(query("SELECT 1"))
@@ -163,6 +195,28 @@ def test_a_fault_of_the_bots_own_ends_in_an_error_and_the_thread_stays_usable(wo
     world.model.script("Recovered.")
     world.click(world.requester, thread.last, "Retry")
     assert thread.last.text == "Recovered."
+
+
+def test_a_job_that_breaks_off_after_its_change_resumes_from_the_card_and_changes_nothing_again(world, monkeypatch):
+    world.start()
+    world.model.script(change("UPDATE customers SET balance = balance + 10 WHERE id = 1"), "Added.")
+    thread = world.mention("add ten")
+    # Before `model`, `call`, `preview` and `review`. None is stored for the input alone.
+    assert world.stored("SELECT count(*) FROM checkpoints") == [(4,)]
+    apply, seen = SlackHost.apply, []
+
+    def break_off(*arguments):
+        apply(*arguments)
+        seen.append(world.stored("SELECT count(*) FROM checkpoints"))
+        raise RuntimeError
+
+    monkeypatch.setattr(SlackHost, "apply", break_off)
+    world.approve(thread.card)
+
+    assert seen == [[(4,)]]
+    assert world.balances() == [110, 200, 300]
+    assert world.results_seen()[0].startswith("Updated 1 row")
+    assert thread.last.text == "Added."
 
 
 def test_a_long_answer_is_split_and_loses_nothing(small_world):

@@ -17,9 +17,9 @@ Step = TypeVar("Step", bound=Callable[..., Any])
 
 
 class BadArguments(ToolError):
-    def __init__(self, tool: str, problems: Mapping[str, str]) -> None:
+    def __init__(self, tool: str, problems: Mapping[str, str], advice: str = "") -> None:
         listed = "; ".join(f"{name}: {problem}" for name, problem in problems.items())
-        super().__init__(f"The arguments of {tool} are wrong, so nothing ran. {listed}.")
+        super().__init__(f"The arguments of {tool} are wrong, so nothing ran. {listed}. {advice}".strip())
         self.problems = problems
 
 
@@ -60,7 +60,10 @@ class Tool:
                 str(problem["loc"][0]) if problem["loc"] else "arguments": problem["msg"].removeprefix("Value error, ")
                 for problem in error.errors()
             }
-            raise BadArguments(self.name, problems) from None
+            names = list(self.parameters.model_fields)
+            misnamed = any(problem["type"] == "extra_forbidden" for problem in error.errors())
+            advice = f"It takes {', '.join(names) or 'no arguments'}." if misnamed else ""
+            raise BadArguments(self.name, problems, advice) from None
 
 
 class ReadOnlyTool(Tool):

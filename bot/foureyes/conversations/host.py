@@ -56,7 +56,7 @@ class SlackHost:
             try:
                 schemas[name] = describe_for_model(self._services.catalog.targets[name])
             except ToolError:
-                schemas[name] = "(It could not be reached just now.)"
+                schemas[name] = f"Database {name} could not be reached just now."
         return Briefing(tools, schemas)
 
     def complete(self, user: str, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Reply:

@@ -112,6 +112,7 @@ class Model(Section):
     reply_language: Word | None = None
     max_steps: PositiveInt = 12
     max_tokens: PositiveInt = 4096
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0
     history_characters: PositiveInt = 60_000
     concurrency: PositiveInt = 128
 

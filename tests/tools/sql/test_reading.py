@@ -155,6 +155,14 @@ def test_the_text_for_the_model_is_bounded_and_says_so(sql, shop):
     assert result.table.cut is None
 
 
+@pytest.mark.parametrize(
+    ("share_rows", "start"), [(True, 'The result:\nColumns: ["n"]\n["3"]'), (False, '1 row.\nColumns: ["n"]\nThe rows')]
+)
+def test_a_count_is_the_only_number_that_the_model_is_given(shop, share_rows, start):
+    target = target_of(shop("sqlite"), share_rows=share_rows)
+    assert read(target, "SELECT count(*) AS n FROM customers").text.startswith(start)
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 def test_without_share_rows_the_model_gets_names_and_counts(engine, shop):
     result = read(target_of(shop(engine), share_rows=False), "SELECT name FROM customers")

@@ -76,7 +76,9 @@ def as_text(value: object) -> str | None:
 
 def for_model(target: Target, table: Table) -> str:
     """Rows are JSON arrays, so that no stored text can pass for a NULL, a new row or a remark of ours."""
-    lines = [table.cut or f"{_count(len(table.rows))}.", f"Columns: {_shorten(_json(table.columns), 1000)}"]
+    # Above a count or a sum, "1 row" can be taken for the answer.
+    size = "The result:" if len(table.rows) == 1 and target.share_rows else f"{_count(len(table.rows))}."
+    lines = [table.cut or size, f"Columns: {_shorten(_json(table.columns), 1000)}"]
     if not target.share_rows:
         return "\n".join([*lines, "The rows are shown to the people in this conversation, and not to you."])
     room = MODEL_CHARACTERS - sum(len(line) for line in lines)

@@ -50,7 +50,7 @@ class _WeatherTools:
     def get_weather(self, location: Text) -> Result:
         """Get the current weather of a place. Stores nothing.
 
-        Give the English name where you know it, with the region or country code if needed: "Springfield, IL, US".
+        Give the place's English name. Add a region or country, after a comma, only if the person named one.
         """
         place = self._provider.find(location)
         weather = self._provider.current(place)
@@ -85,7 +85,7 @@ class _WeatherTools:
         temp_min: Celsius,
         temp_max: Celsius,
     ) -> Preview:
-        """Store a city's weather, or update its row if it has one. Pass the values that get_weather gave."""
+        """Store the weather that get_weather has just given for a city, or update its row. Never make values up."""
         given = (city_id, city_name, main_weather, description, temperature, feels_like, temp_min, temp_max)
         stored = stored_cities(self._target, writer=True)
         if stored is None:
@@ -107,7 +107,10 @@ class _WeatherTools:
         return replace(changes.preview(self._target, sql), summary=summary)
 
     def query_weather_from_db(self, city_name: Text) -> Result:
-        """Look up a city's stored weather, by its name in any language or by its city_id. It may be out of date."""
+        """Look up the weather stored earlier for a city, by its name in any language or by its city_id.
+
+        Not for the current weather.
+        """
         try:
             cities = self._find(city_name, writer=False)
         except NotStored as absent:
