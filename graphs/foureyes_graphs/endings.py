@@ -101,6 +101,6 @@ def _note_edits(turn: Turn, decision: Decision) -> None:
     current = turn["calls"][0]
     kept = turns.signature(current["name"], decision["arguments"])
     replaced = [turns.signature(current["name"], arguments) for arguments in decision["superseded"]]
-    if replaced:
-        turn["declined"] += [each for each in replaced if each != kept]
+    turn["declined"] += [each for each in replaced if each != kept]
+    if replaced and replaced[0] != kept:
         current["remark"] = prompts.EDITED.format(arguments=turns.as_json(decision["arguments"]))

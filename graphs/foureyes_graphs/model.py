@@ -32,6 +32,7 @@ _CALL_MARKUP = re.compile(
     r"<\s*/?\s*[|｜]+\s*(?:DSML|tool[▁_ ](?:call|sep))|</?(?:tool_calls?|function_calls)>|<invoke\s+name=|<function=",
     re.IGNORECASE,
 )
+_QUOTE = r"""\s*(?:["']\s*)?"""
 _RESULT_MARKUP = re.compile(r"</?(?:tool_response|tool_result|function_results)>", re.IGNORECASE)
 _OVERFLOW = re.compile(r"context[ _](?:length|window|size)|too many tokens|prompt is too long", re.IGNORECASE)
 
@@ -347,8 +348,9 @@ def _leaks_a_call(text: str, tools: Sequence[Json]) -> bool:
     names = "|".join(re.escape(name) for tool in tools if (name := tool["function"]["name"]) in text)
     shapes = (
         rf'(?<![A-Za-z_])(?:{names})\s*(?:\(\s*|```(?:json)?\s*)?\{{\s*["}}]',
-        rf"""\b(?:name|tool)["']?\s*:\s*["']?(?:{names})["']?\s*,\s*["']?(?:arguments|parameters|args|input)["']?\s*:""",
-        rf"^[ \t`]*(?:functions\.)?(?:{names})\(\s*(?:\w+\s*=\s*[\"'\d-]|[\"']).*\)[ \t`;]*$",
+        rf"\b(?:name|tool){_QUOTE}:{_QUOTE}(?:{names}){_QUOTE},{_QUOTE}"
+        rf"(?:arguments|parameters|args|input){_QUOTE}:{_QUOTE}[{{\[]",
+        rf"^[ \t`]*(?:functions\.)?(?:{names})\([\w\s,=]*(?:=\s*[\d-]|[\"']).*\)[ \t`;]*$",
     )
     return bool(names) and re.search("|".join(shapes), text, re.MULTILINE) is not None
 

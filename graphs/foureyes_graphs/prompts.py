@@ -19,22 +19,22 @@ You are foureyes, an assistant in Slack for weather and database work.
 - {language}"""
 _SAME_LANGUAGE = "Answer in the language of the person's last message."
 _ABOUT_SQL = (
-    "Whatever is not about weather is about the databases below, and takes SQL. "
-    "Their schemas show no values, so look up how a name or a status is spelled before you filter on it. "
+    "The schemas below show no values, so look up how a name or a status is spelled before you filter on it. "
     "You do not know today's date: use the database's date functions."
 )
-_SQL_TOOLS = {"query_database": "To answer a question", "change_database": "To change anything"}
+_ROUTES = {
+    "query_database": "To answer a question about rows in the tables below, call query_database.",
+    "change_database": "To change rows or tables below, call change_database, unless another tool is made for that.",
+}
 _ASIDE = "A request in this conversation awaits a decision. You can only read until then. Answer the question."
 
 APPLIED = "{outcome}\nThat is done, so do not call it again. If nothing else was asked, tell the person in plain words."
 EDITED = (
-    "A person changed this call on purpose, and it was sent as {arguments} instead. Do not make either call again, "
-    "and tell the person what was different. The result:"
+    "A person changed this call on purpose, to {arguments}. Do not make either call again, "
+    "and tell the person what was different. What came of it:"
 )
-_REJECTED = (
-    "A person rejected this call, and nothing was changed. Do not make it again, or the same change another way."
-)
-REJECTED = f"{_REJECTED} Tell the person that it was rejected."
+_REJECTED = "A person rejected this call, and nothing was changed. Do not make it again."
+REJECTED = _REJECTED + " Do not try another way either. Tell the person that it was rejected."
 FEEDBACK = _REJECTED + " You may propose what their reason asks for: {reason}"
 DECLINED = "Not run: a person already rejected or replaced this call. Do not make it again; say what happened instead."
 EXPIRED = "Nobody responded in time, so the request expired and nothing was changed. Say so, and do not try again."
@@ -68,8 +68,8 @@ def system(schemas: Mapping[str, str], tools: Collection[str], reply_language: s
     language = f"Always answer in {reply_language}, whatever the person's language." if reply_language else None
     parts = [_SYSTEM.format(language=language or _SAME_LANGUAGE)]
     if schemas:
-        routes = [f"{purpose} there, call {name}." for name, purpose in _SQL_TOOLS.items() if name in tools]
-        parts += [" ".join([_ABOUT_SQL, *routes]), *schemas.values()]
+        routes = [route for name, route in _ROUTES.items() if name in tools]
+        parts += [" ".join([*routes, _ABOUT_SQL]), *schemas.values()]
     return "\n\n".join([*parts, _ASIDE] if aside else parts)
 
 

@@ -161,6 +161,7 @@ def test_a_failure_is_a_plain_message_and_the_model_stays_usable(fake, model, re
         '{"name": "get_weather", "arguments": {"location": "Paris"}}',
         '{name:"get_weather", arguments: {"location":"Paris"}}',
         "{'name': 'get_weather', 'arguments': {'location': 'Paris'}}",
+        "get_weather(metric, 'Paris')",
         'Let me look.\nget_weather(location="Paris")',
     ],
 )
@@ -177,7 +178,13 @@ def test_only_an_unusable_reply_raises_the_temperature(fake, model):
 
 @pytest.mark.parametrize(
     "prose",
-    ["I can use get_weather (it is read-only).", "`get_weather(location)`", "Type `call get_weather location=Paris`."],
+    [
+        "I can use get_weather (it is read-only).",
+        "`get_weather(location)`",
+        "Type `call get_weather location=Paris`.",
+        "- name: get_weather, parameters: location",
+        "I used tool: get_weather, input: Paris.",
+    ],
 )
 def test_prose_about_a_tool_is_not_a_leak(fake, model, prose):
     fake.script(prose)

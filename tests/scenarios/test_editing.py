@@ -28,6 +28,18 @@ def test_an_edit_makes_a_new_revision_that_its_editor_cannot_run_alone(world):
     assert len(thread.cards) == 1
 
 
+def test_an_edit_that_is_taken_back_is_not_reported_to_the_model(small_world):
+    world = small_world.start().store_cities()
+    world.model.script(delete("Beijing"), "Deleted.")
+    thread = world.mention("delete Beijing")
+
+    for city in ("London", "Beijing"):
+        assert world.edit(thread.card, city_name=city) == {}
+    world.approve(thread.card, by=world.second)
+
+    assert world.results_seen()[0].startswith("Deleted 1 row")
+
+
 def test_the_requesters_own_edit_needs_one_approver_and_clears_the_votes(small_world):
     world = small_world.start("approvals.required = 2").store_cities()
     thread = world.command("call delete_weather_from_db city_name=Beijing")

@@ -69,7 +69,7 @@ def _lay_traps():
     _trap(gate, "open_request", after="after_request")
     _trap(decisions, "approve", after="after_vote")
     _trap(applying, "_run", before="before_apply")
-    for saver in (checkpoints._Postgres, checkpoints._Sqlite):
+    for saver in (checkpoints.PostgresSaver, checkpoints.SqliteSaver):
         _trap(saver, "put", before="before_checkpoint")
     receipts.commit = partial(_commit, receipts.commit)
     call = Api.call
