@@ -140,12 +140,14 @@ def _replace_dead_connections(engine: Engine) -> None:
 
     @event.listens_for(engine, "checkout")
     def check(connection: Any, entry: ConnectionPoolEntry, _: object) -> None:
-        now = time.monotonic()
+        # A new one goes unchecked. If it failed too, the pool would give up with an error that is not among `OUTAGES`.
+        if "used_at" not in entry.info:
+            return
         try:
             # Neither waits. A server that hung up left its reason in the socket, and then the end of the stream.
             connection.pgconn.consume_input()
             connection.pgconn.consume_input()
-            if now - entry.info.get("used_at", now) > _TRUSTED_SECONDS:
+            if time.monotonic() - entry.info["used_at"] > _TRUSTED_SECONDS:
                 engine.dialect.do_ping(connection)
         except psycopg.Error as error:
             raise exc.InvalidatePoolError from error

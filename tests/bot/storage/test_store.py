@@ -2,11 +2,11 @@ from contextlib import ExitStack, closing
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import exc, make_url
+from sqlalchemy import event, exc, make_url
 
 from foureyes.storage import fence
 from foureyes.storage import store as store_module
-from foureyes.storage.store import Store
+from foureyes.storage.store import OUTAGES, Store
 from tests.support.servers import run_sql
 
 
@@ -30,6 +30,19 @@ def test_a_connection_that_the_server_has_just_closed_is_replaced_without_a_ping
 
     with getattr(store, way)() as connection:
         assert connection.exec_driver_sql("SELECT pg_backend_pid()").scalar() != closed
+
+
+def test_a_replacement_that_is_closed_at_once_counts_as_an_outage(store, url):
+    def close(connection, _=None):
+        run_sql(url, f"SELECT pg_terminate_backend({connection.info.backend_pid}, 30000)")
+
+    with store.write() as connection:
+        first = connection.connection.driver_connection
+    close(first)
+    event.listen(store.engine, "connect", close)
+
+    with pytest.raises(OUTAGES), store.write(serial=True):
+        pass
 
 
 @pytest.mark.parametrize("way", [Store.read, lambda store: store.write(fenced=False)], ids=["read", "write"])
