@@ -108,6 +108,8 @@ class GuardedTool(Tool):
         self._apply: Callable[..., Any] | None = None
         self._undo: Callable[..., Any] | None = None
         self._undo_preview: Callable[..., Preview] | None = None
+        self._rehearsal: Callable[..., Preview] | None = None
+        self._receipt: Callable[..., Outcome | None] | None = None
 
     def apply(self, step: Step) -> Step:
         """Required: `step(approved, **arguments)` makes the change and returns a sentence or an `Outcome`."""
@@ -123,6 +125,31 @@ class GuardedTool(Tool):
         """Optional: `step(applied, **arguments)` previews the undo, in place of swapping before and after."""
         self._undo_preview = _plain(step)
         return step
+
+    def rehearsal(self, step: Step) -> Step:
+        """Optional: `step(approved, **arguments)` makes the change, rolls it back and previews what it did."""
+        self._rehearsal = _plain(step)
+        return step
+
+    def receipt(self, step: Step) -> Step:
+        """Optional: `step(approved, **arguments)` gives the `Outcome` stored under `approved.key`, or None if
+        nothing ran under it. It changes nothing, and waits for an attempt that is still in flight."""
+        self._receipt = _plain(step)
+        return step
+
+    @property
+    def keeps_receipts(self) -> bool:
+        return self._receipt is not None
+
+    def find_receipt(self, approved: Approved, arguments: Arguments) -> Outcome | None:
+        if self._receipt is None:
+            raise ToolError(f"{self.name} keeps no receipts, so it cannot say whether this ran.")
+        return self._receipt(approved, **self._typed(arguments))
+
+    def rehearse(self, approved: Approved, arguments: Arguments) -> Preview:
+        if self._rehearsal is None or not approved.preview.rehearsable:
+            raise ToolError("This cannot be rehearsed. Nothing ran.")
+        return self._rehearsal(approved, **self._typed(arguments))
 
     @property
     def can_apply(self) -> bool:

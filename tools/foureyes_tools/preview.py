@@ -80,6 +80,14 @@ class Preview:
     """Apply may take long, and watches `Approved.stop_requested`."""
     plan: Mapping[str, Any] = field(default_factory=dict)
     """JSON that the tool needs at apply. It is stored with the request and never shown."""
+    bound: int | None = None
+    """The most rows that an inexact change may touch. Past it, apply rolls back and raises `Drifted`."""
+    rehearsable: bool = False
+    """A rehearsal would show more than this does, and is safe."""
+    rehearsed: bool = False
+    """`changes` and `touches` are what a rehearsal really did."""
+    steps: Sequence["Preview"] = ()
+    """What cannot be one transaction. Apply is called for each in turn, with that preview and a key of its own."""
 
     @property
     def exact(self) -> bool:

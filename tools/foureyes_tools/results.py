@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
-from foureyes_tools.preview import Cell, Preview
+from foureyes_tools.preview import Cell, Preview, TableChange
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,17 @@ class Outcome:
     summary: str
     receipt: Mapping[str, Any] = field(default_factory=dict)
     """Small JSON that an undo needs, such as a digest of images kept elsewhere. Stored, never shown."""
+    _: KW_ONLY
+    changes: Sequence[TableChange] = ()
+    """The rows that really changed, masked like a preview's. Empty where the tool cannot tell."""
+    notes: Sequence[str] = ()
+    """Sentences for the finished card, such as what was only counted. They quote no row."""
+    results: Sequence[Table] = ()
+    """What a script's checking queries returned."""
+    no_undo: str | None = None
+    """Why it cannot be undone after all, as a sentence."""
+    undone: bool = False
+    """It comes from the receipt of a change that ran earlier and has been undone since."""
 
 
 @dataclass(frozen=True)
