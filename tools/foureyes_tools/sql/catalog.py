@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.dialects.base import Session
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.lexer import mentions
 from foureyes_tools.sql.names import OWN_PREFIX, TableName
 from foureyes_tools.sql.target import Target
@@ -43,7 +43,7 @@ class Relation:
 class Catalog:
     """As one account sees it at one moment."""
 
-    def __init__(self, target: Target, session: Session) -> None:
+    def __init__(self, target: Target, session: ReadSession) -> None:
         dialect = DIALECTS[target.dialect]
         self._by_name: dict[str, list[Relation]] = {}
         relations = {}
@@ -75,7 +75,7 @@ class Catalog:
         candidates.sort(key=lambda relation: (relation.name != table.name, relation.schema != table.schema))
         return candidates[0] if candidates else None
 
-    def _references(self, session: Session) -> Iterator[tuple[Column, Column]]:
+    def _references(self, session: ReadSession) -> Iterator[tuple[Column, Column]]:
         for schema, table, name, parent_schema, parent_table, parent_name in session.references():
             child, parent = self._at(schema, table), self._at(parent_schema, parent_table)
             if child and parent and (column := child.column(name)):
@@ -83,7 +83,7 @@ class Catalog:
                 if referred := parent.column(parent_name):
                     yield referred, column
 
-    def _inherited(self, session: Session) -> Iterator[tuple[Column, Column]]:
+    def _inherited(self, session: ReadSession) -> Iterator[tuple[Column, Column]]:
         for schema, table, parent_schema, parent_table in session.inheritance():
             child, parent = self._at(schema, table), self._at(parent_schema, parent_table)
             for column in child.columns if child else ():

@@ -2,12 +2,12 @@
 
 from sqlglot import exp
 
-from foureyes_tools.sql.dialects.base import Session
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement
 
 
-def check_functions(session: Session, statement: Statement) -> None:
+def check_functions(session: ReadSession, statement: Statement) -> None:
     """A read-only session stops a stored function that writes. It cannot stop a loaded library."""
     if not statement.calls:
         return

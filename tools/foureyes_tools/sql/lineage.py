@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.dialects.base import Session
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.names import TableName, tables_in_tree
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.sessions import read_session
@@ -15,7 +15,7 @@ from foureyes_tools.sql.target import Target
 class Lineage:
     """Like a rule, it goes by names without their schema. None stands for tables that cannot be known."""
 
-    def __init__(self, target: Target, session: Session) -> None:
+    def __init__(self, target: Target, session: ReadSession) -> None:
         self._target = target
         self._views: defaultdict[str, list[str]] = defaultdict(list)
         self._parents: defaultdict[str, list[str]] = defaultdict(list)

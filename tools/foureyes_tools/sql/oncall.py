@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError, Unavailable
 from foureyes_tools.preview import Cell, Preview, Touch
 from foureyes_tools.results import Approved, Result, Table
-from foureyes_tools.sql.dialects.base import Session
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.names import OWN_PREFIX
 from foureyes_tools.sql.reading import as_text, collect, for_model
 from foureyes_tools.sql.redaction import without_passwords, without_values
@@ -102,7 +102,7 @@ def _need_server(target: Target, sql: str | None) -> str:
     return sql
 
 
-def _need_sight(target: Target, session: Session, account: str | None = None) -> None:
+def _need_sight(target: Target, session: ReadSession, account: str | None = None) -> None:
     """Or the answer would be that nothing runs."""
     account = account or ("read account" if target.read_url and not _reads_elsewhere(target) else "write account")
     if grant := session.hidden_connections():
@@ -111,7 +111,7 @@ def _need_sight(target: Target, session: Session, account: str | None = None) ->
         )
 
 
-def _table(target: Target, session: Session, sql: str | None, wanted: Sequence[str] = ()) -> Table:
+def _table(target: Target, session: ReadSession, sql: str | None, wanted: Sequence[str] = ()) -> Table:
     with session.stream(_need_server(target, sql)) as (columns, rows):
         shown = [(at, name) for at, name in enumerate(columns) if not wanted or name in wanted]
         cells = ([_cell(target, name, row[at]) for at, name in shown] for row in rows)

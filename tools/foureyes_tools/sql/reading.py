@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from foureyes_tools.preview import MASKED, Cell, Note, Preview, Touch
 from foureyes_tools.results import Result, Table
 from foureyes_tools.sql.catalog import Catalog
-from foureyes_tools.sql.dialects.base import Row, Session
+from foureyes_tools.sql.dialects.base import ReadSession, Row
 from foureyes_tools.sql.functions import check_functions
 from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.masking import mask_for
@@ -103,7 +103,7 @@ def _one_read(target: Target, sql: str) -> Statement:
     return statement
 
 
-def _check_plan(target: Target, session: Session, statement: Statement) -> None:
+def _check_plan(target: Target, session: ReadSession, statement: Statement) -> None:
     """Planning a change can call functions, and not every server lets that happen in a read-only session."""
     views = {each.name.casefold() for each in Catalog(target, session).relations if each.view is not None}
     acting = {"nextval", *(name.casefold() for name, _ in session.stored_functions())}

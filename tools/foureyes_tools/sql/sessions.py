@@ -9,7 +9,7 @@ import pymysql
 from sqlalchemy.exc import SQLAlchemyError
 
 from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.dialects.base import Session
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.errors import explain
 from foureyes_tools.sql.target import Target
 
@@ -17,7 +17,7 @@ DRIVER_ERRORS = (SQLAlchemyError, pymysql.Error, psycopg.Error, sqlite3.Error, U
 
 
 @contextmanager
-def read_session(target: Target, *, writer: bool = False, plans_write: bool = False) -> Iterator[Session]:
+def read_session(target: Target, *, writer: bool = False, plans_write: bool = False) -> Iterator[ReadSession]:
     """On the read account, unless `writer` asks for what the write account sees."""
     try:
         with DIALECTS[target.dialect].session(target, writer=writer, plans_write=plans_write) as session:

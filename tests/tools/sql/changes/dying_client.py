@@ -10,7 +10,7 @@ import sys
 
 from foureyes_tools import Approved, OutcomeUnknown, Preview
 from foureyes_tools.sql import changes
-from foureyes_tools.sql.changes.sessions.base import Session
+from foureyes_tools.sql.dialects.changing import ChangeSession
 from foureyes_tools.sql.target import Limits, Target, parse_url
 
 
@@ -34,7 +34,7 @@ def send_commit_and_die(session):
 
 
 def apply(job):
-    run = Session.run
+    run = ChangeSession.run
 
     def interfering(session, sql):
         if (job["moment"], sql) in (("before the statement", job["preview"]["statement"]), ("before commit", "COMMIT")):
@@ -49,7 +49,7 @@ def apply(job):
             die()
         return reply
 
-    Session.run = interfering
+    ChangeSession.run = interfering
     target = Target("shop", parse_url(job["url"]), limits=Limits(idle_transaction_timeout=2))
     changes.apply(target, Approved(job["key"], Preview.from_json(job["preview"])))
 

@@ -10,11 +10,11 @@ from foureyes_tools.sql import schema
 from foureyes_tools.sql.changes import display, drift, images, inexact, receipts, warnings
 from foureyes_tools.sql.changes.execution import Execution
 from foureyes_tools.sql.changes.previewing import parse_changes
-from foureyes_tools.sql.changes.sessions import Session, connect
-from foureyes_tools.sql.changes.sessions.base import Interrupted
+from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.simulation import Simulation
-from foureyes_tools.sql.changes.tables import Inexact
+from foureyes_tools.sql.dialects.changing import Interrupted
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Inexact
 from foureyes_tools.sql.target import Target
 
 
@@ -48,7 +48,7 @@ def _statements(target: Target, shown: Preview) -> Sequence[Statement]:
     return parse_changes(target, shown.statement or "")
 
 
-def _change(session: Session, shown: Preview) -> tuple[str, str | None]:
+def _change(session: ChangeSession, shown: Preview) -> tuple[str, str | None]:
     statements = _statements(session.target, shown)
     if not shown.exact:
         return inexact.run(session, statements), None
@@ -61,7 +61,7 @@ def _change(session: Session, shown: Preview) -> tuple[str, str | None]:
     return f"{display.summary_of(shown.changes, done=True)}.", None if shown.no_undo else images.pack(entries)
 
 
-def _simulate_again(session: Session, statements: Sequence[Statement]) -> Simulation:
+def _simulate_again(session: ChangeSession, statements: Sequence[Statement]) -> Simulation:
     try:
         return Simulation(session, statements, locking=True)
     except (Unavailable, Interrupted):

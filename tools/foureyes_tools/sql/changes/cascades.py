@@ -7,8 +7,8 @@ from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes import display, rows
 from foureyes_tools.sql.changes.overlay import Overlay, Row, search_for
 from foureyes_tools.sql.changes.steps import Effect, Step, by_table
-from foureyes_tools.sql.changes.tables import ForeignKey, Image, Inexact, Table, Values, differing, values_of
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
+from foureyes_tools.sql.tables import ForeignKey, Image, Inexact, Table, Values, differing, values_of
 
 PASSIVE = ("RESTRICT", "NO ACTION")
 

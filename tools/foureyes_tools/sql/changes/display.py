@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from foureyes_tools.preview import MASKED, SET_WHEN_APPLIED, Cell, Note, RowChange, TableChange
 from foureyes_tools.sql.changes.overlay import Row
-from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.tables import Event, Image, Table, Values
+from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.tables import Event, Image, Table, Values
 
 _PHRASES = {"insert": "insert {} into {}", "update": "update {} in {}", "delete": "delete {} from {}"}
 _DONE = {"insert": "inserted {} into {}", "update": "updated {} in {}", "delete": "deleted {} from {}"}
@@ -18,7 +18,7 @@ def count_of(number: int, noun: str = "row") -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def masked_columns(session: Session, table: Table) -> set[str]:
+def masked_columns(session: ChangeSession, table: Table) -> set[str]:
     """Those that a read would mask. A parent that the account cannot see is missing from its catalog."""
     is_masked, traced = session.target.is_masked, session.masked()
     masked = {n for n in table.columns if is_masked(table.name, n) or (table.name.casefold(), n.casefold()) in traced}
@@ -31,7 +31,7 @@ def masked_columns(session: Session, table: Table) -> set[str]:
 class Cells:
     """Shows the values of one table."""
 
-    def __init__(self, session: Session, table: Table) -> None:
+    def __init__(self, session: ChangeSession, table: Table) -> None:
         self._session = session
         self._table = table
         self._masked = masked_columns(session, table)
@@ -54,7 +54,7 @@ class Cells:
         return None if value is None else self._session.show(self._table.columns[name], value)
 
 
-def changes_of(session: Session, rows: Iterable[Row]) -> list[TableChange]:
+def changes_of(session: ChangeSession, rows: Iterable[Row]) -> list[TableChange]:
     groups: defaultdict[tuple[Table, Event, bool], list[Row]] = defaultdict(list)
     for row in dict.fromkeys(rows):
         if row.changed_columns:
@@ -94,7 +94,7 @@ def label_of(cells: Mapping[str, Cell]) -> str:
     return ", ".join(f"{name} = {text_of(cell)}" for name, cell in cells.items())
 
 
-def mention(session: Session, table: Table, columns: Sequence[str], values: Values) -> str:
+def mention(session: ChangeSession, table: Table, columns: Sequence[str], values: Values) -> str:
     """For a message, which the model reads too."""
     if not session.target.share_rows:
         return ", ".join(columns)

@@ -7,10 +7,10 @@ from foureyes_tools.errors import Drifted, ToolError
 from foureyes_tools.sql.changes import display, rows
 from foureyes_tools.sql.changes.images import Entry, entry_of
 from foureyes_tools.sql.changes.overlay import Row
-from foureyes_tools.sql.changes.sessions.base import Reply
 from foureyes_tools.sql.changes.simulation import Simulation
 from foureyes_tools.sql.changes.steps import Effect, Step, by_table
-from foureyes_tools.sql.changes.tables import Image, Table, Values, differing, values_of
+from foureyes_tools.sql.dialects.changing import Reply
+from foureyes_tools.sql.tables import Image, Table, Values, differing, values_of
 
 
 class Execution:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from foureyes_tools.sql.changes.steps import Effect
-from foureyes_tools.sql.changes.tables import Image, TableId, differing
+from foureyes_tools.sql.tables import Image, TableId, differing
 
 MAX_STORED = 12_000_000
 """Characters. They are written in one statement, and MariaDB's default packet holds 16 MB."""

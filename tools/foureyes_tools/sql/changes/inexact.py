@@ -10,18 +10,18 @@ from foureyes_tools.errors import OutcomeUnknown, ToolError
 from foureyes_tools.preview import Preview
 from foureyes_tools.results import Approved, Outcome
 from foureyes_tools.sql.changes import display, warnings
-from foureyes_tools.sql.changes.sessions import Session
+from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.simulation import limit_of, search_of
-from foureyes_tools.sql.changes.tables import Inexact, Table, TableId
-from foureyes_tools.sql.changes.touching import Reach, existing, shape_of
+from foureyes_tools.sql.changes.touching import TouchedTables, existing, shape_of
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Inexact, Table, TableId
 
 _NEEDS_ITS_TABLE = r"(ALTER TABLE|DROP TABLE|TRUNCATE|CREATE (UNIQUE )?INDEX)\b(?!.*\bIF EXISTS\b)"
 _OPENING = r"WITH|.*?\b(TABLES?|INDEX|VIEW|TRIGGER|FUNCTION|PROCEDURE|SEQUENCE|EVENT|USER|ROLE|GLOBAL|TYPE|SCHEMA)\b"
 
 
-def preview(session: Session, statements: Sequence[Statement], reason: str, *, count: bool) -> Preview:
+def preview(session: ChangeSession, statements: Sequence[Statement], reason: str, *, count: bool) -> Preview:
     """`count`: there is time to count the rows."""
     _require_table(session, statements[0])
     written = [(statement, existing(session, statement)) for statement in statements]
@@ -32,7 +32,7 @@ def preview(session: Session, statements: Sequence[Statement], reason: str, *, c
             "Nothing ran. Ask for them one at a time."
         )
     estimates = [_estimate(session, *each) if count else None for each in written]
-    reach = Reach(session, statements)
+    reach = TouchedTables(session, statements)
     return Preview(
         display.listing([_summary(session, *each) for each in written], "; "),
         touches=reach.touches,
@@ -50,7 +50,7 @@ def preview(session: Session, statements: Sequence[Statement], reason: str, *, c
     )
 
 
-def run(session: Session, statements: Sequence[Statement]) -> str:
+def run(session: ChangeSession, statements: Sequence[Statement]) -> str:
     """Inside a transaction. Gives the summary."""
     affected = [session.run_original(statement.text).affected for statement in statements]
     if any(statement.category != "write" for statement in statements):
@@ -58,7 +58,7 @@ def run(session: Session, statements: Sequence[Statement]) -> str:
     return f"The database reports {display.count_of(sum(affected))} affected."
 
 
-def run_unprotected(session: Session, statement: Statement, approved: Approved) -> Outcome:
+def run_unprotected(session: ChangeSession, statement: Statement, approved: Approved) -> Outcome:
     """What cannot be rolled back. If it fails, part of it may have happened."""
     approved.confirm()
     try:
@@ -75,21 +75,21 @@ def run_unprotected(session: Session, statement: Statement, approved: Approved) 
         ) from None
 
 
-def _require_table(session: Session, statement: Statement) -> None:
+def _require_table(session: ChangeSession, statement: Statement) -> None:
     shape = shape_of(session, statement)
     # A name that has a schema before it is left to the server.
     if statement.tables and re.match(_NEEDS_ITS_TABLE, shape) and " . " not in shape:
         session.require_table(TableId("", statement.tables[0]))
 
 
-def _is_atomic(session: Session, statement: Statement, tables: Sequence[Table]) -> bool:
+def _is_atomic(session: ChangeSession, statement: Statement, tables: Sequence[Table]) -> bool:
     if statement.category == "write":
         return all(table.transactional for table in tables)
     concurrent = " CONCURRENTLY" in shape_of(session, statement)
     return statement.category == "schema" and session.transactional_ddl and not concurrent
 
 
-def _summary(session: Session, statement: Statement, tables: Sequence[Table]) -> str:
+def _summary(session: ChangeSession, statement: Statement, tables: Sequence[Table]) -> str:
     if statement.category == "write":
         verbs = " or ".join(kind for kind in statement.kinds).capitalize() or "Change"
         return f"{verbs} rows in {display.listing([table.name for table in tables] or statement.tables[:1])}"
@@ -100,7 +100,7 @@ def _summary(session: Session, statement: Statement, tables: Sequence[Table]) ->
     return f"Run {opening[0] if opening else words[0]}{named}"
 
 
-def _estimate(session: Session, statement: Statement, tables: Sequence[Table]) -> int | None:
+def _estimate(session: ChangeSession, statement: Statement, tables: Sequence[Table]) -> int | None:
     try:
         if statement.category == "write":
             return _count(Write(session, statement))

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from foureyes_tools.sql.changes import rows
-from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.sessions.base import ROW_NUMBER
-from foureyes_tools.sql.changes.tables import Event, Image, Inexact, Table, Values, differing, values_of
+from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.dialects.changing import ROW_NUMBER
+from foureyes_tools.sql.tables import Event, Image, Inexact, Table, Values, differing, values_of
 
 MAX_BYTES = 20_000_000
 MAX_ROW_BYTES = 4_000_000
@@ -70,7 +70,7 @@ def search_for(table: Table, where: str, order: str = "", limit: int | None = No
 
 
 class Overlay:
-    def __init__(self, session: Session, *, locking: bool) -> None:
+    def __init__(self, session: ChangeSession, *, locking: bool) -> None:
         self.session = session
         self.locking = locking
         self.rows: defaultdict[Table, list[Row]] = defaultdict(list)

@@ -8,13 +8,13 @@ from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Kind, Preview, Touch
 from foureyes_tools.sql import masking, statements
 from foureyes_tools.sql.changes import display, drift, images, inexact, touching, warnings
-from foureyes_tools.sql.changes.sessions import Session, connect
-from foureyes_tools.sql.changes.sessions.base import RECEIPTS, Interrupted
+from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.simulation import Simulation
 from foureyes_tools.sql.changes.steps import Effect, Step
-from foureyes_tools.sql.changes.tables import Inexact, Table
 from foureyes_tools.sql.changes.writes import functions_in, references_in
+from foureyes_tools.sql.dialects.changing import RECEIPTS, Interrupted
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Inexact, Table
 from foureyes_tools.sql.target import Target
 
 _NO_RECEIPTS = f"This account cannot use the table {RECEIPTS}"
@@ -62,7 +62,7 @@ def _preview(target: Target, parsed: Sequence[Statement]) -> Preview:
         return _with_receipts(session, shown)
 
 
-def _have_checked(session: Session, parsed: Sequence[Statement]) -> None:
+def _have_checked(session: ChangeSession, parsed: Sequence[Statement]) -> None:
     for statement in parsed:
         tree = statement.tree
         tables = [each.table for each in references_in(session, tree)] if tree else []
@@ -96,7 +96,7 @@ def _exact(simulation: Simulation) -> Preview:
     )
 
 
-def _undo_denied(session: Session, effects: Sequence[Effect]) -> str | None:
+def _undo_denied(session: ChangeSession, effects: Sequence[Effect]) -> str | None:
     # The server has checked the grant for an UPDATE of the statement's own table. A cascade needs none.
     needed = ((each.row.table, each.reverse) for each in effects if each.cascade or each.reverse != "update")
     for table, event in dict.fromkeys(needed):
@@ -105,7 +105,7 @@ def _undo_denied(session: Session, effects: Sequence[Effect]) -> str | None:
     return None
 
 
-def _touches(session: Session, steps: Sequence[Step]) -> list[Touch]:
+def _touches(session: ChangeSession, steps: Sequence[Step]) -> list[Touch]:
     kinds: dict[Table, list[Kind]] = {}
     for step in steps:
         kinds.setdefault(step.write.table, []).extend(step.write.statement.kinds)
@@ -119,7 +119,7 @@ def _touches(session: Session, steps: Sequence[Step]) -> list[Touch]:
     return written + touching.read_by(session, [step.write for step in steps])
 
 
-def _with_receipts(session: Session, shown: Preview) -> Preview:
+def _with_receipts(session: ChangeSession, shown: Preview) -> Preview:
     if not shown.exactly_once or session.can_keep_receipts():
         return shown
     return replace(

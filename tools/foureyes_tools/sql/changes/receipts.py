@@ -8,15 +8,15 @@ from foureyes_tools.errors import OutcomeUnknown, ToolError
 from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.changes import images
 from foureyes_tools.sql.changes.rows import batches
-from foureyes_tools.sql.changes.sessions import Session, connect
-from foureyes_tools.sql.changes.sessions.base import RECEIPTS, Problem
+from foureyes_tools.sql.changes.session import ChangeSession, connect
+from foureyes_tools.sql.dialects.changing import RECEIPTS, Problem
 from foureyes_tools.sql.target import Target
 
 Work = Callable[[], tuple[str, str | None]]
 """Makes the change inside the transaction, and gives its summary and its packed undo images."""
 
 
-def definition(session: Session, table: str = RECEIPTS) -> str:
+def definition(session: ChangeSession, table: str = RECEIPTS) -> str:
     large_text, options = session.receipt_types
     return (
         f"CREATE TABLE IF NOT EXISTS {table} (request_key VARCHAR(64) NOT NULL PRIMARY KEY, "
@@ -25,13 +25,13 @@ def definition(session: Session, table: str = RECEIPTS) -> str:
     )
 
 
-def earlier_outcome(session: Session, key: str) -> Outcome | None:
+def earlier_outcome(session: ChangeSession, key: str) -> Outcome | None:
     """Raises the driver's error if the table is missing."""
     found = session.rows(f"SELECT summary, digest FROM {RECEIPTS} WHERE {_is(session, key)}")
     return _outcome(*found[0]) if found else None
 
 
-def once(session: Session, approved: Approved, check: Callable[[], None], work: Work) -> Outcome:
+def once(session: ChangeSession, approved: Approved, check: Callable[[], None], work: Work) -> Outcome:
     """Do the work and write its receipt in one transaction, unless the receipt is there already.
 
     `check` may refuse, but only after the receipt has been looked for: what has run must be reported as run.
@@ -56,7 +56,7 @@ def once(session: Session, approved: Approved, check: Callable[[], None], work: 
     return _outcome(summary, digest)
 
 
-def commit(session: Session, approved: Approved) -> None:
+def commit(session: ChangeSession, approved: Approved) -> None:
     session.disarm()
     approved.confirm()
     try:
@@ -68,7 +68,7 @@ def commit(session: Session, approved: Approved) -> None:
         raise OutcomeUnknown(f"{session.target.name} did not confirm the commit, so it may have happened.") from None
 
 
-def images_of(session: Session, applied: Applied, *, lock: bool) -> list[list[images.Entry]]:
+def images_of(session: ChangeSession, applied: Applied, *, lock: bool) -> list[list[images.Entry]]:
     try:
         found = session.rows(
             f"SELECT images, undone_by FROM {RECEIPTS} AS t WHERE {_is(session, applied.key)} "
@@ -90,7 +90,7 @@ def images_of(session: Session, applied: Applied, *, lock: bool) -> list[list[im
     return images.unpack(packed)
 
 
-def mark_undone(session: Session, applied: Applied, by: str) -> None:
+def mark_undone(session: ChangeSession, applied: Applied, by: str) -> None:
     session.run(
         f"UPDATE {RECEIPTS} SET undone_by = {session.text(by)}, images = NULL WHERE {_is(session, applied.key)}"
     )
@@ -120,7 +120,7 @@ def check_grants(target: Target) -> list[Problem]:
         return session.missing_grants(partial(definition, session))
 
 
-def _create(session: Session) -> None:
+def _create(session: ChangeSession) -> None:
     try:
         session.run(definition(session))
     except session.driver_error as error:
@@ -129,7 +129,7 @@ def _create(session: Session) -> None:
             raise
 
 
-def _claim(session: Session, key: str) -> Outcome | None:
+def _claim(session: ChangeSession, key: str) -> Outcome | None:
     """Insert the receipt. Unlike a SELECT, this waits for an earlier attempt that is still in flight."""
     try:
         session.run(f"INSERT INTO {RECEIPTS} (request_key, applied_at) VALUES ({session.text(key)}, '{_time()}')")
@@ -143,7 +143,7 @@ def _claim(session: Session, key: str) -> Outcome | None:
     return None
 
 
-def _is(session: Session, key: str) -> str:
+def _is(session: ChangeSession, key: str) -> str:
     return f"request_key = {session.text(key)}"
 
 

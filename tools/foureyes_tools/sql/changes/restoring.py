@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.images import Entry
-from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.tables import Event, Image, Table, Values, differing
+from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.tables import Event, Image, Table, Values, differing
 
 _ORDER: tuple[Event, ...] = ("delete", "insert", "update")
 
@@ -21,7 +21,7 @@ class _Batch:
     """Insert with NULL for the parents that may be NULL, to break a cycle of rows that refer to each other."""
 
 
-def restore(session: Session, entries: Sequence[Entry]) -> None:
+def restore(session: ChangeSession, entries: Sequence[Entry]) -> None:
     """Foreign and unique keys decide the order. What the server refuses for now is tried again after the rest."""
     waiting = _batches(session, entries)
     while waiting:
@@ -41,7 +41,7 @@ def restore(session: Session, entries: Sequence[Entry]) -> None:
             raise refused[0][1]
 
 
-def _batches(session: Session, entries: Sequence[Entry]) -> list[_Batch]:
+def _batches(session: ChangeSession, entries: Sequence[Entry]) -> list[_Batch]:
     grouped: defaultdict[tuple[Table, Event], list[Entry]] = defaultdict(list)
     for entry in entries:
         event: Event = "delete" if entry.before is None else "insert" if entry.after is None else "update"
@@ -54,7 +54,7 @@ def _relinking(batch: _Batch) -> _Batch:
     return replace(batch, entries=[entry._replace(after=entry.before) for entry in batch.entries])
 
 
-def _attempt(session: Session, batch: _Batch) -> Exception | None:
+def _attempt(session: ChangeSession, batch: _Batch) -> Exception | None:
     session.run("SAVEPOINT foureyes")
     try:
         {"delete": _delete, "insert": _insert, "update": _update}[batch.event](session, batch)
@@ -67,13 +67,13 @@ def _attempt(session: Session, batch: _Batch) -> Exception | None:
     return None
 
 
-def _delete(session: Session, batch: _Batch) -> None:
+def _delete(session: ChangeSession, batch: _Batch) -> None:
     table = batch.table
     for keys in rows.batches(table.key_of(entry.after or {}) for entry in batch.entries):
         session.run(f"DELETE FROM {table.sql} WHERE {rows.among(session, table, table.key, keys)}")
 
 
-def _insert(session: Session, batch: _Batch) -> None:
+def _insert(session: ChangeSession, batch: _Batch) -> None:
     table = batch.table
     links = {name for key in table.parents for name in key.columns if batch.loose and table.columns[name].nullable}
     images = [{**(entry.before or {}), **dict.fromkeys(links - set(table.key))} for entry in batch.entries]
@@ -96,7 +96,7 @@ def _insert(session: Session, batch: _Batch) -> None:
         )
 
 
-def _update(session: Session, batch: _Batch) -> None:
+def _update(session: ChangeSession, batch: _Batch) -> None:
     table, changes = batch.table, []
     for entry in batch.entries:
         before, after = entry.before or {}, entry.after or {}
@@ -105,7 +105,7 @@ def _update(session: Session, batch: _Batch) -> None:
     _assign(session, table, changes)
 
 
-def _assign(session: Session, table: Table, changes: Sequence[tuple[Values, Image]]) -> None:
+def _assign(session: ChangeSession, table: Table, changes: Sequence[tuple[Values, Image]]) -> None:
     """Rows that get the same values share a statement."""
     stored = set(table.stored_columns)
     keys_of = defaultdict(list)

@@ -8,10 +8,10 @@ from foureyes_tools.sql.changes import display, rows
 from foureyes_tools.sql.changes.cascades import PASSIVE, may_have_children, missing_parent, needed_parents
 from foureyes_tools.sql.changes.images import Entry
 from foureyes_tools.sql.changes.overlay import Overlay, Row
-from foureyes_tools.sql.changes.sessions import Session
+from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.steps import Effect, by_table
-from foureyes_tools.sql.changes.tables import ForeignKey, Image, Table, Values, differing, values_of
 from foureyes_tools.sql.changes.unknowns import beyond_undo
+from foureyes_tools.sql.tables import ForeignKey, Image, Table, Values, differing, values_of
 
 
 @dataclass
@@ -28,7 +28,7 @@ class _History:
 class Reversal:
     """Its rows go from `original`, as they are now, to `current`, as the undo would leave them."""
 
-    def __init__(self, session: Session, steps: Sequence[Sequence[Entry]], *, locking: bool) -> None:
+    def __init__(self, session: ChangeSession, steps: Sequence[Sequence[Entry]], *, locking: bool) -> None:
         self.session = session
         self.overlay = Overlay(session, locking=locking)
         self.obstacles: list[str] = []

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.tables import Image, Table, Value, Values
+from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.tables import Image, Table, Value, Values
 
 Item = TypeVar("Item")
 
@@ -26,24 +26,26 @@ def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
         yield batch
 
 
-def literal(session: Session, table: Table, column: str, value: Value) -> str:
+def literal(session: ChangeSession, table: Table, column: str, value: Value) -> str:
     return "NULL" if value is None else session.literal(table.columns[column], value)
 
 
-def reading(session: Session, table: Table, columns: Iterable[str], alias: str = "") -> str:
+def reading(session: ChangeSession, table: Table, columns: Iterable[str], alias: str = "") -> str:
     """The select list for these columns."""
     return ", ".join(session.read(table.columns[name], _qualified(session, name, alias)) for name in columns)
 
 
-def decoded(session: Session, row: Iterable[Any]) -> Values:
+def decoded(session: ChangeSession, row: Iterable[Any]) -> Values:
     return tuple(map(session.decode, row))
 
 
-def image_of(session: Session, table: Table, row: Iterable[Any]) -> Image:
+def image_of(session: ChangeSession, table: Table, row: Iterable[Any]) -> Image:
     return dict(zip(table.columns, decoded(session, row), strict=True))
 
 
-def among(session: Session, table: Table, columns: Sequence[str], values: Collection[Values], alias: str = "") -> str:
+def among(
+    session: ChangeSession, table: Table, columns: Sequence[str], values: Collection[Values], alias: str = ""
+) -> str:
     """The condition that `columns` hold one of `values`."""
     names = [_qualified(session, name, alias) for name in columns]
     groups = []
@@ -57,7 +59,7 @@ def among(session: Session, table: Table, columns: Sequence[str], values: Collec
     return "((" + ") OR (".join(groups) + "))"
 
 
-def fetch(session: Session, table: Table, keys: Iterable[Values], *, lock: bool = False) -> dict[Values, Image]:
+def fetch(session: ChangeSession, table: Table, keys: Iterable[Values], *, lock: bool = False) -> dict[Values, Image]:
     """The real rows with these keys, by the key as it is stored."""
     found = {}
     for batch in batches(keys):
@@ -70,10 +72,10 @@ def fetch(session: Session, table: Table, keys: Iterable[Values], *, lock: bool 
     return found
 
 
-def insert(session: Session, into: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+def insert(session: ChangeSession, into: str, columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     for batch in batches(f"({', '.join(row)})" for row in rows):
         session.run(f"INSERT INTO {into} ({session.listed(columns)}) {session.overriding} VALUES {', '.join(batch)}")
 
 
-def _qualified(session: Session, column: str, alias: str) -> str:
+def _qualified(session: ChangeSession, column: str, alias: str) -> str:
     return f"{alias}.{session.quote(column)}" if alias else session.quote(column)

@@ -14,19 +14,19 @@ from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.cascades import Cascades
 from foureyes_tools.sql.changes.overlay import Overlay, Row, Search, search_for
-from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.sessions.base import ROW_NUMBER
+from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.steps import Effect, Step
-from foureyes_tools.sql.changes.tables import Image, Inexact, differing, mentions
 from foureyes_tools.sql.changes.unknowns import Unknowns, require_repeatable, set_by_triggers
 from foureyes_tools.sql.changes.writes import Edits, Span, Write
+from foureyes_tools.sql.dialects.changing import ROW_NUMBER
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Image, Inexact, differing, mentions
 
 
 class Simulation:
     """Raises `Inexact`, or `ToolError` if the statements would fail."""
 
-    def __init__(self, session: Session, statements: Sequence[Statement], *, locking: bool) -> None:
+    def __init__(self, session: ChangeSession, statements: Sequence[Statement], *, locking: bool) -> None:
         self.session = session
         self.overlay = Overlay(session, locking=locking)
         self.steps: list[Step] = []

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from foureyes_tools.sql.changes.overlay import Row
-from foureyes_tools.sql.changes.tables import Event, Image, Table
 from foureyes_tools.sql.changes.writes import Write
+from foureyes_tools.sql.tables import Event, Image, Table
 
 
 @dataclass(frozen=True)

@@ -10,12 +10,12 @@ from sqlglot import exp
 from foureyes_tools.preview import Kind, Touch
 from foureyes_tools.sql import lexer, names
 from foureyes_tools.sql.changes.cascades import PASSIVE
-from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.tables import Event, Inexact, Table, TableId
+from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.unknowns import may_write, triggers_on
 from foureyes_tools.sql.changes.writes import Write, functions_in, references_in, targets_of
 from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.statements import Statement, kinds_of
+from foureyes_tools.sql.tables import Event, Inexact, Table, TableId
 
 _EVENTS: tuple[Event, ...] = ("insert", "update", "delete")
 _FILLED_BY_QUERY = (
@@ -25,11 +25,11 @@ _FILLED_BY_QUERY = (
 _SCHEDULES_CODE = r"(CREATE|ALTER) ((?!TABLE |VIEW ).)*?\bEVENT .*\bDO\b"
 
 
-def shape_of(session: Session, statement: Statement) -> str:
+def shape_of(session: ChangeSession, statement: Statement) -> str:
     return lexer.shape_of(lexer.tokens_of(statement.text, session.dialect.grammar))
 
 
-def read_by(session: Session, writes: Sequence[Write]) -> list[Touch]:
+def read_by(session: ChangeSession, writes: Sequence[Write]) -> list[Touch]:
     """Beside an exact preview, so that a rule about reading a table also covers copying from it. No row changes."""
     read = [each.table for write in writes for each in write.references if each.table != write.table]
     found: Sequence[str | None] = list(dict.fromkeys(table.name for table in read))
@@ -38,10 +38,10 @@ def read_by(session: Session, writes: Sequence[Write]) -> list[Touch]:
     return [Touch(name, ["read"], 0) for name in found]
 
 
-class Reach:
+class TouchedTables:
     """Everything that these statements could do, as far as their text and the schema tell."""
 
-    def __init__(self, session: Session, statements: Sequence[Statement]) -> None:
+    def __init__(self, session: ChangeSession, statements: Sequence[Statement]) -> None:
         self._session = session
         self._kinds: dict[str | None, list[Kind]] = {}
         self._read: list[str | None] = []
@@ -145,7 +145,7 @@ class Reach:
         return [each.label(dialect) for each in found if each]
 
 
-def existing(session: Session, statement: Statement) -> list[Table]:
+def existing(session: ChangeSession, statement: Statement) -> list[Table]:
     """The tables that it writes to, or for a schema or admin statement is about, if they are there already."""
     tree = statement.tree
     if statement.category == "write":
@@ -162,7 +162,7 @@ def _writes_in(tree: exp.Expr | None) -> list[exp.Expr]:
 
 
 def _descendants(
-    session: Session, statement: Statement, table: Table, kinds: Sequence[Kind]
+    session: ChangeSession, statement: Statement, table: Table, kinds: Sequence[Kind]
 ) -> Iterator[tuple[Table, Event]]:
     of_rows = isinstance(statement.tree, exp.Query | exp.DML)
     everything = not of_rows and "delete" in kinds and "cascade" in lexer.names_in(statement.text)

@@ -10,8 +10,8 @@ from foureyes_tools.sql.changes import display, receipts, warnings
 from foureyes_tools.sql.changes.applying import require_same_place
 from foureyes_tools.sql.changes.restoring import restore
 from foureyes_tools.sql.changes.reversal import Reversal
-from foureyes_tools.sql.changes.sessions import Session, connect
-from foureyes_tools.sql.changes.tables import Inexact
+from foureyes_tools.sql.changes.session import ChangeSession, connect
+from foureyes_tools.sql.tables import Inexact
 from foureyes_tools.sql.target import Target
 
 _RESTORED, _REMOVED = "restored {} in {}", "removed {} from {}"
@@ -53,7 +53,7 @@ def undo(target: Target, approved: Approved) -> Outcome:
         return receipts.once(session, approved, check, partial(_take_back, session, approved.undoes, approved.key))
 
 
-def _take_back(session: Session, applied: Applied, key: str) -> tuple[str, None]:
+def _take_back(session: ChangeSession, applied: Applied, key: str) -> tuple[str, None]:
     reversal = _reversal(session, applied, Drifted, locking=True)
     session.defer_constraints()
     for entries in reversal.steps_back():
@@ -74,7 +74,7 @@ def _outcome_of(reversal: Reversal) -> str:
     return f"{text[:1].upper()}{text[1:]}."
 
 
-def _reversal(session: Session, applied: Applied, refusal: type[Exception], *, locking: bool) -> Reversal:
+def _reversal(session: ChangeSession, applied: Applied, refusal: type[Exception], *, locking: bool) -> Reversal:
     try:
         reversal = Reversal(session, receipts.images_of(session, applied, lock=locking), locking=locking)
     except Inexact as reason:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
-from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.tables import Column, Event, Inexact, Table, Trigger
+from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.writes import Write
+from foureyes_tools.sql.tables import Column, Event, Inexact, Table, Trigger
 
 _UNREPEATABLE = re.compile(
     r"rand|random\w*|gen_random\w*|uuid(_short|_generate\w*|_v\d|v\d)?|sys_guid|nextval|setval|currval|lastval"
@@ -46,15 +46,15 @@ def may_write(functions: Mapping[str, bool]) -> bool:
     return any(not repeatable and not _UNREPEATABLE.fullmatch(name) for name, repeatable in functions.items())
 
 
-def triggers_on(session: Session, table: Table, event: Event) -> list[Trigger]:
+def triggers_on(session: ChangeSession, table: Table, event: Event) -> list[Trigger]:
     return [trigger for trigger in session.triggers(table) or () if event in trigger.events]
 
 
-def set_by_triggers(session: Session, table: Table, event: Event) -> set[str]:
+def set_by_triggers(session: ChangeSession, table: Table, event: Event) -> set[str]:
     return table.named(name for trigger in triggers_on(session, table, event) for name in trigger.sets)
 
 
-def beyond_undo(session: Session, table: Table, event: Event) -> set[str]:
+def beyond_undo(session: ChangeSession, table: Table, event: Event) -> set[str]:
     """The columns that an undo cannot restore. What an insert trigger overwrites is set back with an update."""
     updates = event == "update" or (event == "insert" and set_by_triggers(session, table, "insert"))
     return set_by_triggers(session, table, "update") if updates else set()

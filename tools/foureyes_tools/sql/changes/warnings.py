@@ -6,11 +6,11 @@ from sqlglot import exp
 
 from foureyes_tools.sql.changes import display, rows
 from foureyes_tools.sql.changes.cascades import may_have_children
-from foureyes_tools.sql.changes.sessions import Session
+from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.steps import Effect, Step, by_table
-from foureyes_tools.sql.changes.tables import Event, Table
 from foureyes_tools.sql.changes.unknowns import beyond_undo, triggers_on
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Event, Table
 
 Fired = Mapping[Table, set[Event]]
 
@@ -24,7 +24,7 @@ def missing_where(statements: Sequence[Statement]) -> Iterator[str]:
                 yield f"The {write.key.upper()} has no WHERE{reach}."
 
 
-def about_steps(session: Session, steps: Sequence[Step]) -> Iterator[str]:
+def about_steps(session: ChangeSession, steps: Sequence[Step]) -> Iterator[str]:
     for number, step in enumerate(steps, 1):
         if len(steps) > 1 and not step.effects:
             yield f"Statement {number} changes nothing."
@@ -35,7 +35,7 @@ def about_steps(session: Session, steps: Sequence[Step]) -> Iterator[str]:
             yield from session.blind_spots(table)
 
 
-def fired_by(session: Session, steps: Sequence[Step]) -> Fired:
+def fired_by(session: ChangeSession, steps: Sequence[Step]) -> Fired:
     fired: dict[Table, set[Event]] = {}
     for effect in (each for step in steps for each in (*step.effects.values(), *step.spared)):
         if not effect.cascade or session.cascades_fire_triggers:
@@ -48,11 +48,11 @@ def fired_by(session: Session, steps: Sequence[Step]) -> Fired:
     return fired
 
 
-def any_known(session: Session, fired: Fired) -> bool:
+def any_known(session: ChangeSession, fired: Fired) -> bool:
     return any(table.has_rules or _names(session, table, events) for table, events in fired.items())
 
 
-def about_triggers(session: Session, fired: Fired) -> list[str]:
+def about_triggers(session: ChangeSession, fired: Fired) -> list[str]:
     warnings = []
     if hidden := [table.name for table in fired if session.triggers(table) is None]:
         warnings.append(f"Triggers unknown: this account cannot see whether {display.listing(hidden)} has any.")
@@ -65,7 +65,7 @@ def about_triggers(session: Session, fired: Fired) -> list[str]:
     return warnings
 
 
-def about_undo(session: Session, steps: Sequence[Step]) -> Iterator[str]:
+def about_undo(session: ChangeSession, steps: Sequence[Step]) -> Iterator[str]:
     fired = fired_by(session, steps)
     for table, effects in by_table(each for step in steps for each in step.effects.values()).items():
         reverses = {each.reverse for each in effects if each.reverse}
@@ -79,7 +79,7 @@ def about_undo(session: Session, steps: Sequence[Step]) -> Iterator[str]:
             yield f"Undo is not exact: SQL decimals and dates in {table.name}.{name} come back as plain JSON values."
 
 
-def _loses_types(session: Session, table: Table, name: str, effects: Sequence[Effect]) -> bool:
+def _loses_types(session: ChangeSession, table: Table, name: str, effects: Sequence[Effect]) -> bool:
     lossy = session.lossy(table.columns[name], session.quote(name))
     if lossy is None:
         return False
@@ -92,7 +92,7 @@ def _replaced(effect: Effect) -> Collection[str]:
     return effect.written if effect.after else effect.row.table.stored_columns
 
 
-def _names(session: Session, table: Table, events: Iterable[Event]) -> list[str]:
+def _names(session: ChangeSession, table: Table, events: Iterable[Event]) -> list[str]:
     return sorted({trigger.name for event in events for trigger in triggers_on(session, table, event)})
 
 

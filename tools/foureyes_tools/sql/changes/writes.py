@@ -11,10 +11,10 @@ from itertools import pairwise
 from sqlglot import exp
 
 from foureyes_tools.sql import lexer, names
-from foureyes_tools.sql.changes.clauses import top_level
-from foureyes_tools.sql.changes.sessions import Session
-from foureyes_tools.sql.changes.tables import Event, Inexact, Table, TableId
+from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.clauses import top_level
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Event, Inexact, Table, TableId
 
 Span = tuple[int, int]
 Edits = Mapping[Span, str]
@@ -57,7 +57,7 @@ def span_of(identifier: exp.Expr) -> Span:
     return identifier.meta["start"], identifier.meta["end"] + 1
 
 
-def references_in(session: Session, tree: exp.Expr) -> list[Reference]:
+def references_in(session: ChangeSession, tree: exp.Expr) -> list[Reference]:
     """Without common table expressions, and the aliases that say what a join DELETE deletes."""
     ctes = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
     found = []
@@ -70,7 +70,7 @@ def references_in(session: Session, tree: exp.Expr) -> list[Reference]:
     return found
 
 
-def targets_of(session: Session, write: exp.Expr, references: Sequence[Reference] = ()) -> list[Reference]:
+def targets_of(session: ChangeSession, write: exp.Expr, references: Sequence[Reference] = ()) -> list[Reference]:
     """The tables that one INSERT, UPDATE, DELETE or MERGE writes to. Only MySQL allows several."""
     found = references or references_in(session, write)
     sources = [each for each in found if each.node.find_ancestor(exp.Select, exp.CTE, exp.DML) is write]
@@ -82,12 +82,12 @@ def targets_of(session: Session, write: exp.Expr, references: Sequence[Reference
     return [each for each in sources if each.node is write.this.find(exp.Table)]
 
 
-def functions_in(session: Session, statement: Statement) -> dict[str, bool]:
+def functions_in(session: ChangeSession, statement: Statement) -> dict[str, bool]:
     calls = statement.calls - _NOT_FUNCTIONS
     return session.stored_functions(sorted(calls)) if calls else {}
 
 
-def _deleted_aliases(session: Session, tree: exp.Expr) -> Sequence[exp.Table]:
+def _deleted_aliases(session: ChangeSession, tree: exp.Expr) -> Sequence[exp.Table]:
     if not isinstance(tree, exp.Delete) or session.target.dialect != "mysql":
         return []
     if tree.args.get("using"):
@@ -96,7 +96,7 @@ def _deleted_aliases(session: Session, tree: exp.Expr) -> Sequence[exp.Table]:
 
 
 class Write:
-    def __init__(self, session: Session, statement: Statement) -> None:
+    def __init__(self, session: ChangeSession, statement: Statement) -> None:
         tree = statement.tree
         if tree is None or type(tree) not in _EVENTS or len(list(tree.find_all(exp.DML))) > 1:
             raise Inexact("MERGE, and writes inside WITH, have no exact preview.")

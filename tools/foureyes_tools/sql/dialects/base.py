@@ -33,7 +33,7 @@ Stream = tuple[Sequence[str], Iterable[Row]]
 """The names of the columns, and the rows as they arrive."""
 
 
-class Session(ABC):
+class ReadSession(ABC):
     """A connection that only reads, within the target's time limits. It is rolled back and never reused."""
 
     @abstractmethod
@@ -151,7 +151,7 @@ class Dialect(ABC):
     read_account_advice: ClassVar[str] = ""
 
     @abstractmethod
-    def session(self, target: Target, *, writer: bool, plans_write: bool) -> AbstractContextManager[Session]:
+    def session(self, target: Target, *, writer: bool, plans_write: bool) -> AbstractContextManager[ReadSession]:
         """`plans_write` is for the EXPLAIN of a row change, which some servers refuse in a read-only session."""
 
     def check_text(self, pieces: Sequence[Token]) -> None:  # noqa: B027

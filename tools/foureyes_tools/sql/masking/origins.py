@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from foureyes_tools.sql.catalog import Catalog, Relation
 from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.dialects.base import Session
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.lexer import loosely, mentions, names_in, tokens_of
 from foureyes_tools.sql.masking.scopes import UNKNOWN, Field, Shape, key_of
 from foureyes_tools.sql.masking.tracer import Tracer
@@ -23,7 +23,7 @@ _BUILDS_SQL = r"\b(execute(?!\s+(function|procedure)\b)|prepare|call)\b|_to_xml|
 class Origins:
     """Read afresh for each statement: a view or a column made a moment ago must not get round the mask."""
 
-    def __init__(self, target: Target, session: Session) -> None:
+    def __init__(self, target: Target, session: ReadSession) -> None:
         self._target, self._session, self._dialect = target, session, DIALECTS[target.dialect]
         self.catalog = Catalog(target, session)
         self._views: dict[Relation, Shape | None] = {}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.dialects.base import Session
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.lexer import shape_of, tokens_of
 from foureyes_tools.sql.masking.origins import Origins
 from foureyes_tools.sql.masking.scopes import UNKNOWN, Shape, key_of
@@ -32,7 +32,7 @@ class Mask:
         return set(masked)
 
 
-def mask_for(target: Target, session: Session, statement: Statement) -> Mask:
+def mask_for(target: Target, session: ReadSession, statement: Statement) -> Mask:
     """Refuses a read that could give a masked value away."""
     if not target.masked:
         return Mask()

@@ -1,4 +1,4 @@
-"""Connecting for a change. Everything that differs between the engines is in this package."""
+"""Connecting for a change."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -7,21 +7,27 @@ from pathlib import Path
 from sqlalchemy.exc import SQLAlchemyError
 
 from foureyes_tools.errors import Unavailable
-from foureyes_tools.sql.changes.sessions.base import Session
-from foureyes_tools.sql.changes.sessions.mysql import MySQLSession
-from foureyes_tools.sql.changes.sessions.postgres import PostgresSession
-from foureyes_tools.sql.changes.sessions.sqlite import SQLiteSession
-from foureyes_tools.sql.changes.watchdog import Watchdog
+from foureyes_tools.sql.dialects.changing import ChangeSession
+from foureyes_tools.sql.dialects.mysql.changing import MySQLChangeSession
+from foureyes_tools.sql.dialects.postgres.changing import PostgresChangeSession
+from foureyes_tools.sql.dialects.sqlite.changing import SQLiteChangeSession
 from foureyes_tools.sql.errors import explain
 from foureyes_tools.sql.target import Target
+from foureyes_tools.sql.watchdog import Watchdog
 
-__all__ = ["Session", "connect"]
+__all__ = ["ChangeSession", "connect"]
 
-_SESSIONS: dict[str, type[Session]] = {"mysql": MySQLSession, "postgres": PostgresSession, "sqlite": SQLiteSession}
+_SESSIONS: dict[str, type[ChangeSession]] = {
+    "mysql": MySQLChangeSession,
+    "postgres": PostgresChangeSession,
+    "sqlite": SQLiteChangeSession,
+}
 
 
 @contextmanager
-def connect(target: Target, seconds: float, stop_requested: Callable[[], bool] = lambda: False) -> Iterator[Session]:
+def connect(
+    target: Target, seconds: float, stop_requested: Callable[[], bool] = lambda: False
+) -> Iterator[ChangeSession]:
     """A session on the write account. Driver errors leave it as `ToolError`, and closing rolls back."""
     kind = _SESSIONS[target.dialect]
     if target.dialect == "sqlite" and not Path(target.location).is_file():

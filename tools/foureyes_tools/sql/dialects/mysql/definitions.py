@@ -7,11 +7,11 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 
-from foureyes_tools.sql.changes.clauses import split_at_commas
-from foureyes_tools.sql.changes.sessions.base import ROW_NUMBER
-from foureyes_tools.sql.changes.tables import Column, ForeignKey, Table, TableId, Unique, choose_key
+from foureyes_tools.sql.clauses import split_at_commas
 from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.dialects.changing import ROW_NUMBER
 from foureyes_tools.sql.lexer import quoted_by, tokens_of
+from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Unique, choose_key
 
 _NAME = quoted_by("`")
 _NAMES = rf"{_NAME}(?:, ?{_NAME})*"

@@ -1,4 +1,4 @@
-"""PostgreSQL."""
+"""Previewing and making changes on PostgreSQL."""
 
 import re
 from collections.abc import Callable, Collection, Sequence
@@ -7,18 +7,19 @@ from typing import Any
 import psycopg
 
 from foureyes_tools.preview import Cell
-from foureyes_tools.sql.changes.sessions.base import (
+from foureyes_tools.sql.dialects.changing import (
     NO_RECEIPTS,
     NO_TEMPORARY_TABLES,
     NO_WRITES,
     RECEIPTS,
     ROW_NUMBER,
+    ChangeSession,
     Problem,
     Reply,
-    Session,
     show_bytes,
 )
-from foureyes_tools.sql.changes.tables import (
+from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import (
     Column,
     Event,
     ForeignKey,
@@ -29,7 +30,6 @@ from foureyes_tools.sql.changes.tables import (
     assigned_in,
     choose_key,
 )
-from foureyes_tools.sql.statements import Statement
 
 _ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
 _EVENT_BITS = {"insert": 4, "delete": 8, "update": 16}
@@ -94,7 +94,7 @@ FROM pg_class WHERE relkind IN ('r', 'p', 'v') AND relname <> '{RECEIPTS}'
   AND relnamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)"""
 
 
-class PostgresSession(Session):
+class PostgresChangeSession(ChangeSession):
     driver_error = psycopg.Error
     # A stricter level would fail whenever someone else wrote an unrelated column of a busy row.
     begin_sql = "BEGIN ISOLATION LEVEL READ COMMITTED"

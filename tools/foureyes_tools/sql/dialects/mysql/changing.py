@@ -1,4 +1,4 @@
-"""MySQL and MariaDB."""
+"""Previewing and making changes on MySQL and MariaDB."""
 
 import math
 import re
@@ -10,19 +10,19 @@ from functools import cached_property
 import pymysql
 
 from foureyes_tools.preview import Cell
-from foureyes_tools.sql.changes.sessions import mysql_definitions as definitions
-from foureyes_tools.sql.changes.sessions.base import (
+from foureyes_tools.sql.dialects.changing import (
     NO_RECEIPTS,
     NO_TEMPORARY_TABLES,
     NO_WRITES,
     RECEIPTS,
+    ChangeSession,
     Problem,
     Reply,
-    Session,
     show_bytes,
 )
-from foureyes_tools.sql.changes.tables import Column, Event, ForeignKey, Inexact, Table, TableId, Trigger, assigned_in
+from foureyes_tools.sql.dialects.mysql import definitions
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Column, Event, ForeignKey, Inexact, Table, TableId, Trigger, assigned_in
 
 _BINARY = re.compile(r"\w*(blob|binary|bit|geom\w+|point|linestring|polygon|vector)")
 _NUMERIC = re.compile(r"\w*int|decimal|float|double")
@@ -41,7 +41,7 @@ _LEXICAL_MODES = {"ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "ORACLE", "MSSQ
 _ASSIGNED = r"(?:\bSET|,|\bINTO)\s*NEW\s*\.\s*(`[^`]+`|\w+)(?=\s*:?=|\s*FROM|\s*;)"
 
 
-class MySQLSession(Session):
+class MySQLChangeSession(ChangeSession):
     driver_error = pymysql.Error
     # Only at this level do the tables of a subquery stay as they were read until the statement runs.
     begin_sql = "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE"

@@ -8,13 +8,13 @@ from typing import Any, ClassVar, NamedTuple
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Cell, Note
-from foureyes_tools.sql.changes.tables import Column, Event, ForeignKey, Table, TableId, Trigger, Value
-from foureyes_tools.sql.changes.watchdog import Watchdog
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.errors import explain
 from foureyes_tools.sql.masking import masked_in_previews
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Column, Event, ForeignKey, Table, TableId, Trigger, Value
 from foureyes_tools.sql.target import Target
+from foureyes_tools.sql.watchdog import Watchdog
 
 RECEIPTS = "foureyes_receipts"
 ROW_NUMBER = "foureyes_row"
@@ -42,7 +42,7 @@ class Interrupted(ToolError):
     """The watchdog ended the work."""
 
 
-class Session(ABC):
+class ChangeSession(ABC):
     driver_error: ClassVar[type[Exception]]
     begin_sql: ClassVar[str]
     receipt_types: ClassVar[tuple[str, str]] = ("TEXT", "")

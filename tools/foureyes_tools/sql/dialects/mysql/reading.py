@@ -1,10 +1,10 @@
-"""MySQL and MariaDB."""
+"""Reading from MySQL and MariaDB, and what it says of its schema and its connections."""
 
 import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, ClassVar
+from typing import Any
 
 import pymysql
 from pymysql.constants import ER
@@ -12,42 +12,13 @@ from pymysql.cursors import SSCursor
 from sqlalchemy import Engine
 from sqlalchemy.exc import SQLAlchemyError
 
-from foureyes_tools.sql import lexer
 from foureyes_tools.sql.dialects.base import (
-    Category,
-    Dialect,
-    Failure,
+    ReadSession,
     Row,
-    Session,
     Stream,
-    Trouble,
-    single_quoted,
-    withheld,
 )
-from foureyes_tools.sql.lexer import Token
-from foureyes_tools.sql.refusal import Refused
-from foureyes_tools.sql.target import Limits, Target
+from foureyes_tools.sql.target import Limits
 
-_DEFINE = r"(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:ALGORITHM = \S+ )?(?:DEFINER = \S+ (?:@ \S+ |\( \) )?)?"
-_SHOWN = (
-    "TABLES?|COLUMNS|FIELDS|INDEX|INDEXES|KEYS|TRIGGERS|EVENTS|DATABASES|SCHEMAS|PROCESSLIST|STATUS|VARIABLES|GRANTS"
-    "|ENGINES?|PLUGINS|PRIVILEGES|CHARACTER|CHARSET|COLLATION|WARNINGS|ERRORS|OPEN|FUNCTION|PROCEDURE|REPLICAS?"
-    "|SLAVES?|MASTER|BINARY|BINLOG STATUS|CREATE (?:TABLE|VIEW|TRIGGER|FUNCTION|PROCEDURE|EVENT|SEQUENCE|DATABASE)"
-)
-_TROUBLES: dict[Trouble, set[int]] = {
-    "connection": {0, 1040, 1053, 1203, 1927, 2002, 2003, 2006, 2013, 2055, 4031},
-    # For an account that does not exist, MySQL 8.4 picks a plugin at random and may report it missing (1524).
-    "login": {1044, 1045, 1049, 1130, 1524, 1698, 1862, 3118, 4151},
-    "lock": {1205, 1213, 3572},
-    "timeout": {1317, 1969, 3024},
-    "read only": {1792},
-}
-# These messages hold names and the statement's own text. Any other may quote a row.
-_FREE_OF_VALUES = {
-    *(1048, 1050, 1051, 1052, 1054, 1055, 1056, 1060, 1061, 1064, 1066, 1072, 1091, 1093, 1109, 1111, 1136, 1140),
-    *(1142, 1143, 1146, 1176, 1222, 1227, 1235, 1241, 1242, 1248, 1264, 1265, 1267, 1288, 1290, 1305, 1356),
-    *(1364, 1365, 1370, 1406, 1451, 1452, 1582, 1630, 1701, 1845, 1846, 3065, 3105, 3730, 3819, 4025),
-}
 # The built-in functions that sqlglot does not know. Any other name is a stored function or a loaded library's.
 _BUILT_IN = (
     r"(st_|json_|mbr|column_|inet6?_|is_ipv|uuid_|gtid_|regexp_|wsrep_last_)\w+|(multi)?(point|linestring|polygon)"
@@ -71,121 +42,9 @@ _HARMLESS_PRIVILEGES = {
 }
 _CONNECTIONS = """information_schema.processlist p
     LEFT JOIN information_schema.innodb_trx t ON t.trx_mysql_thread_id = p.id"""
-_ERROR_NAMES = {code: name.lower().replace("_", " ") for name, code in vars(ER).items() if isinstance(code, int)}
 
 
-class MySQL(Dialect):
-    title = "MySQL"
-    grammar = lexer.grammar(
-        comment=rf"(?:#|--(?=[\x00-\x20\x7f]|\Z))[^\n]*|{lexer.BLOCK_COMMENT}",
-        string=lexer.quoted_by("'", backslash=True) + "|" + lexer.quoted_by('"', backslash=True),
-        quoted=lexer.quoted_by("`"),
-        word=rf"[\d$]*{lexer.WORD}",
-    )
-    commands: ClassVar[Mapping[str, Category]] = {
-        rf"SHOW (?:(?:FULL|EXTENDED|GLOBAL|SESSION|STORAGE|ALL) )*(?:{_SHOWN})": "read",
-        "DESCRIBE|DESC|EXPLAIN|CHECKSUM TABLE": "read",
-        rf"{_DEFINE}(?:SQL SECURITY \S+ )?(?:(?:UNIQUE|FULLTEXT|SPATIAL|ONLINE|IGNORE) )*"
-        "(?:TABLES?|INDEX|VIEW|SEQUENCE|TRIGGER|FUNCTION|PROCEDURE|EVENT)|TRUNCATE|RENAME TABLES?": "schema",
-        "(?:ANALYZE|OPTIMIZE|REPAIR|CHECK) (?:LOCAL |NO_WRITE_TO_BINLOG )?TABLES?|KILL|FLUSH|GRANT|REVOKE"
-        "|SET (?:GLOBAL|PERSIST|PERSIST_ONLY|@ @ GLOBAL|DEFAULT ROLE)|(?:CREATE|ALTER|DROP|RENAME) (?:USER|ROLE)"
-        "|(?:START|STOP) (?:REPLICA|SLAVE)|PURGE (?:BINARY|MASTER) LOGS": "admin",
-    }
-    refusals: ClassVar[Mapping[str, str]] = {
-        r"\bINTO (OUTFILE|DUMPFILE)\b": "It writes a file on the server. A large result comes as a CSV file anyway.",
-        r"\bINTO @|@ \S+ :=": "It sets a variable, and each statement has a connection of its own.",
-        r"^(?!CREATE|ALTER).*\bNEXT VALUE FOR\b": "It advances a sequence.",
-        r"^SHOW .*\( (SELECT|TABLE|WITH)\b": "SHOW cannot have a subquery here. Query information_schema instead.",
-        r"^SHOW CREATE USER\b": "It shows a password's hash.",
-        r"^CREATE .*\bSONAME '": "It loads a library into the server.",
-        r"^(CREATE|ALTER) .*\b(CONNECTION (= )?'|ENGINE (= )?(FEDERATED|CONNECT|SPIDER)\b)": (
-            "It links to another server or a file."
-        ),
-    }
-    explain = (
-        r"(?:EXPLAIN|DESCRIBE|DESC|ANALYZE(?! (?:LOCAL |NO_WRITE_TO_BINLOG )?TABLE)) "
-        r"(?:(?:ANALYZE|EXTENDED|PARTITIONS|FORMAT = \S+) )*"
-    )
-    compound = rf"{_DEFINE}(?:TRIGGER|FUNCTION|PROCEDURE|EVENT) .*\bBEGIN\b"
-    modifiers = frozenset({"LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE"})
-    refused_functions: ClassVar[Mapping[str, str]] = {
-        r"sleep|benchmark|(master|source)_(pos|gtid)_wait|wait_(for|until)_\w+_gtid\w*": "holds a connection",
-        "get_lock|release_lock|release_all_locks": "takes or gives up a lock",
-        "load_file": "reads a file on the server",
-        "(old_)?password": "carries a password",
-        "sys_exec|sys_eval": "runs a program on the server",
-    }
-    system_schemas = frozenset({"information_schema", "performance_schema", "sys", "mysql"})
-    credential_tables = r"mysql\.(?!innodb_(table|index)_stats$|slow_log$|time_zone\w*$).*|\w+\.user_variables\w*"
-    value_columns = frozenset(
-        {
-            *(
-                "info",
-                "info_binary",
-                "processlist_info",
-                "trx_query",
-                "trx_last_foreign_key_error",
-                "lock_data",
-                "word",
-            ),
-            *("sql_text", "query_sample_text", "statement_text", "current_statement", "last_statement", "histogram"),
-            *("waiting_query", "blocking_query", "message_text", "data", "last_error", "last_sql_error"),
-            *("last_error_message", "applying_transaction_last_transient_error_message"),
-            "last_applied_transaction_last_transient_error_message",
-        }
-    )
-    value_sources = r"^SHOW ENGINE \S+ STATUS|^SHOW .*\b(PROCESSLIST|REPLICAS?|SLAVES?)\b.*\b(WHERE|LIKE)\b"
-    plans_quote_rows = True
-    read_account_advice = "GRANT SELECT, SHOW VIEW ON the database, and PROCESS ON *.* for the on-call tools"
-
-    @contextmanager
-    def session(self, target: Target, *, writer: bool, plans_write: bool) -> Iterator[Session]:
-        engine = target.writer if writer or plans_write else target.reader
-        pooled = engine.raw_connection()
-        try:
-            session = _Session(engine, pooled.driver_connection, target.limits)
-            # START TRANSACTION READ ONLY would not stop DDL.
-            session.rows("START TRANSACTION" if plans_write else "SET SESSION TRANSACTION READ ONLY")
-            yield session
-        finally:
-            pooled.invalidate()  # Closing the socket rolls back, and ends a result that was cut short.
-
-    def check_text(self, pieces: Sequence[Token]) -> None:
-        for comment in (piece.text for piece in pieces if piece.kind == "comment"):
-            if re.match(r"/\*M?!", comment, re.IGNORECASE):
-                raise Refused("The server runs what is inside /*! … */. Write that part out, or remove it.")
-            if re.match(r"/\*\+.*(_TIME|SET_VAR|RESOURCE_GROUP|['\"`])", comment, re.IGNORECASE | re.DOTALL):
-                raise Refused("An optimizer hint may not change settings or time limits, or hold quotes.")
-
-    def databases_named(self, tokens: Sequence[Token]) -> list[str]:
-        words = [token.word for token in tokens]
-        if words[0] != "SHOW":
-            return []
-        named = [tokens[at + 1].name for at, word in enumerate(words[:-1]) if word in ("FROM", "IN", "DATABASE")]
-        of_table = {"COLUMNS", "FIELDS", "INDEX", "INDEXES", "KEYS"}.intersection(words[:4])
-        return [name for name in named[1 if of_table else 0 :] if name]
-
-    def is_other_database(self, qualifiers: Sequence[str], database: str) -> bool:
-        return any(name != database and name.casefold() not in self.system_schemas for name in qualifiers)
-
-    def text_literal(self, value: str) -> str:
-        # NO_BACKSLASH_ESCAPES changes what a backslash means, and no spelling of one is right in both modes.
-        if "\\" in value or "\0" in value:
-            return f"_utf8mb4 X'{value.encode().hex()}'"
-        return single_quoted(value)
-
-    def failure(self, error: BaseException) -> Failure:
-        code, text = error.args[:2] if len(error.args) > 1 else (2013, str(error))
-        trouble: Trouble = next((name for name, codes in _TROUBLES.items() if code in codes), "statement")
-        message = f"{text} (error {code})"
-        if trouble != "statement" or code in _FREE_OF_VALUES:
-            return Failure(trouble, message, message)
-        if code == ER.DUP_ENTRY and (key := re.search(r" for key '[^']*'$", text)):
-            return Failure(trouble, message, f"Duplicate entry{key[0]} (error {code})")
-        return Failure(trouble, message, withheld(f"error {code}, {_ERROR_NAMES.get(code, 'see the manual')}"))
-
-
-class _Session(Session):
+class MySQLReadSession(ReadSession):
     def __init__(self, engine: Engine, driver: Any, limits: Limits) -> None:
         self._engine, self._driver, self._limits = engine, driver, limits
         self._mariadb = "MariaDB" in driver.get_server_info()

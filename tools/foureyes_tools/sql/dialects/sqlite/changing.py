@@ -1,4 +1,4 @@
-"""SQLite."""
+"""Previewing and making changes on SQLite."""
 
 import os
 import re
@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from foureyes_tools.preview import Cell
-from foureyes_tools.sql.changes.clauses import split_at_commas, top_level
-from foureyes_tools.sql.changes.sessions.base import ROW_NUMBER, Problem, Reply, Session, show_bytes
-from foureyes_tools.sql.changes.tables import Column, ForeignKey, Table, TableId, Trigger, Unique, Value, choose_key
+from foureyes_tools.sql.clauses import split_at_commas, top_level
+from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Problem, Reply, show_bytes
 from foureyes_tools.sql.lexer import Token, scan
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Trigger, Unique, Value, choose_key
 
 _WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _UNKNOWN_DEFAULT = re.compile(r"current_(time|date)|'now'|\(\s*\)|random|strftime", re.IGNORECASE)
@@ -24,7 +24,7 @@ _REFERENCES = re.compile(
 )
 
 
-class SQLiteSession(Session):
+class SQLiteChangeSession(ChangeSession):
     driver_error = sqlite3.Error
     begin_sql = "BEGIN IMMEDIATE"
     numbers_from_rows = True
