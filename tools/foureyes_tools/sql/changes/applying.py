@@ -12,7 +12,7 @@ from foureyes_tools.sql.changes.execution import Execution
 from foureyes_tools.sql.changes.previewing import parse_changes
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.simulation import Simulation
-from foureyes_tools.sql.dialects.changing import Interrupted
+from foureyes_tools.sql.dialects.connection import Interrupted
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Inexact
 from foureyes_tools.sql.target import Target

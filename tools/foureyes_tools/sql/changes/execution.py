@@ -9,7 +9,7 @@ from foureyes_tools.sql.changes.images import Entry, entry_of
 from foureyes_tools.sql.changes.overlay import Row
 from foureyes_tools.sql.changes.simulation import Simulation
 from foureyes_tools.sql.changes.steps import Effect, Step, by_table
-from foureyes_tools.sql.dialects.changing import Reply
+from foureyes_tools.sql.dialects.connection import Reply
 from foureyes_tools.sql.tables import Image, Table, Values, differing, values_of
 
 

@@ -12,7 +12,7 @@ from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.simulation import Simulation
 from foureyes_tools.sql.changes.steps import Effect, Step
 from foureyes_tools.sql.changes.writes import functions_in, references_in
-from foureyes_tools.sql.dialects.changing import RECEIPTS, Interrupted
+from foureyes_tools.sql.dialects.connection import RECEIPTS, Interrupted
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Inexact, Table
 from foureyes_tools.sql.target import Target

@@ -9,7 +9,7 @@ from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.changes import images
 from foureyes_tools.sql.changes.rows import batches
 from foureyes_tools.sql.changes.session import ChangeSession, connect
-from foureyes_tools.sql.dialects.changing import RECEIPTS, Problem
+from foureyes_tools.sql.dialects.connection import RECEIPTS, Problem
 from foureyes_tools.sql.target import Target
 
 Work = Callable[[], tuple[str, str | None]]

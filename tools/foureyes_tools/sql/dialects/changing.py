@@ -1,50 +1,23 @@
-"""One connection for one preview, apply or undo, and what each dialect has to supply for it."""
+"""What each dialect supplies about tables, triggers, values and shadows, for one preview, apply or undo."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from functools import cache, partial
-from typing import Any, ClassVar, NamedTuple
+from abc import abstractmethod
+from collections.abc import Collection, Sequence
+from functools import cache
+from typing import Any, ClassVar
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Cell, Note
-from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.errors import explain
-from foureyes_tools.sql.masking import masked_in_previews
+from foureyes_tools.sql.dialects.connection import Reply, WriteConnection
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import Column, Event, ForeignKey, Table, TableId, Trigger, Value
+from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Trigger, Value
 from foureyes_tools.sql.target import Target
-from foureyes_tools.sql.watchdog import Watchdog
 
-RECEIPTS = "foureyes_receipts"
 ROW_NUMBER = "foureyes_row"
 """A shadow's extra column, which follows a row even when its key changes."""
 _LONGEST_HEX = 128
 
 
-class Reply(NamedTuple):
-    rows: Sequence[Sequence[Any]]
-    affected: int
-    first_id: int | None
-
-
-class Problem(NamedTuple):
-    problem: str
-    fix: str
-
-
-NO_TEMPORARY_TABLES = "The write account cannot create temporary tables, so inserts and updates are inexact."
-NO_RECEIPTS = f"The write account cannot use {RECEIPTS}, so changes run at most once and have no undo."
-NO_WRITES = "The write account cannot insert, update or delete in any table, so every row change is refused."
-
-
-class Interrupted(ToolError):
-    """The watchdog ended the work."""
-
-
-class ChangeSession(ABC):
-    driver_error: ClassVar[type[Exception]]
-    begin_sql: ClassVar[str]
+class ChangeSession(WriteConnection):
     receipt_types: ClassVar[tuple[str, str]] = ("TEXT", "")
     """The type that holds undo images, and what follows the receipt table's column list."""
     has_returning: ClassVar[bool] = True
@@ -65,64 +38,10 @@ class ChangeSession(ABC):
     overriding: ClassVar[str] = ""
 
     def __init__(self, target: Target, connection: Any) -> None:
-        self.target = target
-        self.dialect = DIALECTS[target.dialect]
-        self.connection = connection
-        self.read_only = False
-        self.watchdog: Watchdog | None = None
+        super().__init__(target, connection)
         self._tables: dict[TableId, Table | None] = {}
         self.children = cache(self._children)
         self.triggers = cache(self._triggers)
-        self.masked = cache(partial(masked_in_previews, target))
-
-    def run(self, sql: str) -> Reply:
-        if self.watchdog and self.watchdog.fired:
-            raise self._interruption(self.watchdog)
-        return self._execute(sql)
-
-    def rows(self, sql: str) -> Sequence[Sequence[Any]]:
-        return self.run(sql).rows
-
-    def run_original(self, sql: str) -> Reply:
-        """Run a statement that someone wrote."""
-        return self.run(sql)
-
-    def begin(self) -> None:
-        self.masked()  # It takes another connection, which must not be waited for with locks held.
-        self.run(self.begin_sql)
-
-    def rollback(self) -> None:
-        # If this fails the connection is gone, and the server rolls back by itself.
-        with suppress(self.driver_error):
-            self._execute("ROLLBACK")
-
-    def disarm(self) -> None:
-        """Before a commit, which must not be cancelled half way."""
-        if self.watchdog:
-            self.watchdog.close()
-            if self.watchdog.fired:
-                raise self._interruption(self.watchdog)
-
-    def forbid_writes(self) -> None:
-        self._set_read_only(True)
-        self.read_only = True
-
-    @contextmanager
-    def writable(self) -> Iterator[None]:
-        """For temporary tables, which a read-only session may fill but not create."""
-        if not self.read_only:
-            yield
-            return
-        self._set_read_only(False)
-        try:
-            yield
-        finally:
-            self._set_read_only(True)
-
-    @contextmanager
-    def verbatim(self) -> Iterator[None]:
-        """While stored values are written back, the server must take them as they are."""
-        yield
 
     def table(self, table_id: TableId) -> Table | None:
         if table_id not in self._tables:
@@ -136,24 +55,6 @@ class ChangeSession(ABC):
             return table
         raise ToolError(f"{self.target.name} has no table {table_id.name}. Nothing was changed.")
 
-    def trouble(self, error: BaseException) -> str:
-        return self.dialect.failure(error).trouble
-
-    def explain(self, error: BaseException) -> ToolError:
-        if self.watchdog and self.watchdog.fired:
-            return self._interruption(self.watchdog)
-        said = explain(self.target, error)
-        return Interrupted(str(said)) if self.trouble(error) == "timeout" else said
-
-    def quote(self, name: str) -> str:
-        return '"' + name.replace('"', '""') + '"'
-
-    def listed(self, names: Collection[str]) -> str:
-        return ", ".join(map(self.quote, names))
-
-    def text(self, value: str) -> str:
-        return self.dialect.text_literal(value)
-
     def decode(self, raw: Any) -> Value:
         return None if raw is None else str(raw)
 
@@ -165,15 +66,12 @@ class ChangeSession(ABC):
         """Warnings about cascades that the account might not see."""
         return []
 
-    def start_numbering(self, table: Table, shadow: str) -> None:  # noqa: B027
+    def start_numbering(self, table: Table, shadow: str) -> None:
         """Make a filled shadow give ids that no real row has."""
 
     def run_joined(self, sql: str, *, plain: bool) -> Reply:
         """Run an UPDATE that joins a shadow to real tables. `plain`: it names no view or stored function."""
         return self.run(sql)
-
-    def defer_constraints(self) -> None:  # noqa: B027
-        """Put off until the commit the checks that can wait."""
 
     def is_violation(self, error: BaseException) -> bool:
         """Whether a constraint refused a row."""
@@ -191,32 +89,9 @@ class ChangeSession(ABC):
         """The condition that a stored value has types inside it that its text leaves out, if it can have any."""
         return None
 
-    def may(self, event: Event, table: Table) -> bool:
-        """Whether the account has the grant, on some of the columns at least."""
-        return True
-
     def stored_functions(self, names: Collection[str]) -> dict[str, bool]:
         """Those of these names that are the user's own functions, and whether each is declared repeatable."""
         return {}
-
-    def _execute(self, sql: str) -> Reply:
-        cursor = self.connection.cursor()
-        cursor.execute(sql)
-        return Reply(cursor.fetchall() if cursor.description else (), cursor.rowcount, cursor.lastrowid)
-
-    @staticmethod
-    def _interruption(watchdog: Watchdog) -> Interrupted:
-        if watchdog.stopped:
-            return Interrupted("It was stopped on request. Nothing was changed.")
-        return Interrupted(f"It was stopped at its time limit of {watchdog.seconds:g} s. Nothing was changed.")
-
-    @abstractmethod
-    def configure(self, seconds: float) -> None:
-        """Leave autocommit on, and set the server's own limits."""
-
-    @abstractmethod
-    def cancel(self) -> None:
-        """Stop the running statement. Called from another thread."""
 
     @abstractmethod
     def check(self, statement: Statement, *, plain: bool) -> None:
@@ -249,16 +124,6 @@ class ChangeSession(ABC):
 
     @abstractmethod
     def is_missing_table(self, error: BaseException) -> bool: ...
-
-    @abstractmethod
-    def can_keep_receipts(self) -> bool:
-        """Whether the receipt table can be used, or is missing and can be created."""
-
-    @abstractmethod
-    def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]: ...
-
-    @abstractmethod
-    def _set_read_only(self, read_only: bool) -> None: ...
 
     @abstractmethod
     def _table(self, table_id: TableId) -> Table | None: ...

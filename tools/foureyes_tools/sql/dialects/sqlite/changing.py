@@ -1,21 +1,18 @@
 """Previewing and making changes on SQLite."""
 
-import os
 import re
-import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
-from pathlib import Path
 from typing import Any
 
 from foureyes_tools.preview import Cell
 from foureyes_tools.sql.clauses import split_at_commas, top_level
-from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Problem, Reply, show_bytes
+from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, show_bytes
+from foureyes_tools.sql.dialects.sqlite.connection import SQLiteConnection
 from foureyes_tools.sql.lexer import Token, scan
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Trigger, Unique, Value, choose_key
 
-_WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
 _UNKNOWN_DEFAULT = re.compile(r"current_(time|date)|'now'|\(\s*\)|random|strftime", re.IGNORECASE)
 # Matched against one word per token, so that a quoted name or a string cannot pass for a keyword.
 _REFERENCES = re.compile(
@@ -24,25 +21,9 @@ _REFERENCES = re.compile(
 )
 
 
-class SQLiteChangeSession(ChangeSession):
-    driver_error = sqlite3.Error
-    begin_sql = "BEGIN IMMEDIATE"
+class SQLiteChangeSession(SQLiteConnection, ChangeSession):
     numbers_from_rows = True
     needs_column_list = True
-
-    def configure(self, seconds: float) -> None:
-        self.connection.isolation_level = None
-        # SQLite's own reading of a decimal literal can be off by the last bit, and a literal cannot hold NUL.
-        self.connection.create_function("foureyes_real", 1, float, deterministic=True)
-        self.connection.create_function("foureyes_text", 1, bytes.decode, deterministic=True)
-        self.run("PRAGMA foreign_keys = ON")
-
-    def cancel(self) -> None:
-        self.connection.interrupt()
-
-    def run_original(self, sql: str) -> Reply:
-        # The driver counts no rows for a statement that starts with WITH.
-        return self.run(sql)._replace(affected=self.rows("SELECT changes()")[0][0])
 
     def check(self, statement: Statement, *, plain: bool) -> None:
         if statement.category != "admin":  # Some pragmas take effect as they are compiled.
@@ -86,29 +67,11 @@ class SQLiteChangeSession(ChangeSession):
     def drop_shadow(self, name: str) -> None:
         self.run(f"DROP TABLE temp.{name}")
 
-    def defer_constraints(self) -> None:
-        self.run("PRAGMA defer_foreign_keys = ON")
-
     def is_obstacle(self, error: BaseException) -> bool:
         return bool(re.search("no such|syntax error|ambiguous|not authorized|too large|too many|decode", str(error)))
 
     def is_missing_table(self, error: BaseException) -> bool:
         return str(error).startswith("no such table")
-
-    def can_keep_receipts(self) -> bool:
-        return True
-
-    def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]:
-        file = Path(self.target.location).resolve()
-        return [
-            Problem(f"{path} is not writable, so no change can be applied.", f"Give foureyes write access to {path}.")
-            for path in (file, file.parent)
-            if not os.access(path, os.W_OK)
-        ]
-
-    def _set_read_only(self, read_only: bool) -> None:
-        # query_only would cover temporary tables too.
-        self.connection.set_authorizer(_deny_real_writes if read_only else None)
 
     def _tokens(self, sql: str) -> list[Token]:
         return [token for token in scan(sql, self.dialect.grammar) if token.kind not in ("space", "comment")]
@@ -182,12 +145,6 @@ class SQLiteChangeSession(ChangeSession):
             f"WHERE type = 'trigger' AND tbl_name = {self.text(table.name)} COLLATE NOCASE ORDER BY name"
         )
         return [_trigger(name, self._tokens(sql), table) for name, sql in found]
-
-
-def _deny_real_writes(action: int, table: str | None, _: str | None, database: str | None, __: str | None) -> int:
-    # Table-valued functions such as json_each declare themselves with an update of sqlite_master that never runs.
-    real = action in _WRITES and database != "temp" and table != "sqlite_master"
-    return sqlite3.SQLITE_DENY if real else sqlite3.SQLITE_OK
 
 
 def _column(row: Sequence[Any], definition: Sequence[Token], rowid: Sequence[str]) -> Column:

@@ -1,0 +1,153 @@
+"""One connection on the write account: its settings, transactions, limits and grants."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, partial
+from typing import Any, ClassVar, NamedTuple
+
+from foureyes_tools.errors import ToolError
+from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.errors import explain
+from foureyes_tools.sql.masking import masked_in_previews
+from foureyes_tools.sql.tables import Event, Table
+from foureyes_tools.sql.target import Target
+from foureyes_tools.sql.watchdog import Watchdog
+
+RECEIPTS = "foureyes_receipts"
+
+
+class Reply(NamedTuple):
+    rows: Sequence[Sequence[Any]]
+    affected: int
+    first_id: int | None
+
+
+class Problem(NamedTuple):
+    problem: str
+    fix: str
+
+
+NO_TEMPORARY_TABLES = "The write account cannot create temporary tables, so inserts and updates are inexact."
+NO_RECEIPTS = f"The write account cannot use {RECEIPTS}, so changes run at most once and have no undo."
+NO_WRITES = "The write account cannot insert, update or delete in any table, so every row change is refused."
+
+
+class Interrupted(ToolError):
+    """The watchdog ended the work."""
+
+
+class WriteConnection(ABC):
+    driver_error: ClassVar[type[Exception]]
+    begin_sql: ClassVar[str]
+
+    def __init__(self, target: Target, connection: Any) -> None:
+        self.target = target
+        self.dialect = DIALECTS[target.dialect]
+        self.connection = connection
+        self.read_only = False
+        self.watchdog: Watchdog | None = None
+        self.masked = cache(partial(masked_in_previews, target))
+
+    def run(self, sql: str) -> Reply:
+        if self.watchdog and self.watchdog.fired:
+            raise self._interruption(self.watchdog)
+        return self._execute(sql)
+
+    def rows(self, sql: str) -> Sequence[Sequence[Any]]:
+        return self.run(sql).rows
+
+    def run_original(self, sql: str) -> Reply:
+        """Run a statement that someone wrote."""
+        return self.run(sql)
+
+    def begin(self) -> None:
+        self.masked()  # It takes another connection, which must not be waited for with locks held.
+        self.run(self.begin_sql)
+
+    def rollback(self) -> None:
+        # If this fails the connection is gone, and the server rolls back by itself.
+        with suppress(self.driver_error):
+            self._execute("ROLLBACK")
+
+    def disarm(self) -> None:
+        """Before a commit, which must not be cancelled half way."""
+        if self.watchdog:
+            self.watchdog.close()
+            if self.watchdog.fired:
+                raise self._interruption(self.watchdog)
+
+    def forbid_writes(self) -> None:
+        self._set_read_only(True)
+        self.read_only = True
+
+    @contextmanager
+    def writable(self) -> Iterator[None]:
+        """For temporary tables, which a read-only session may fill but not create."""
+        if not self.read_only:
+            yield
+            return
+        self._set_read_only(False)
+        try:
+            yield
+        finally:
+            self._set_read_only(True)
+
+    @contextmanager
+    def verbatim(self) -> Iterator[None]:
+        """While stored values are written back, the server must take them as they are."""
+        yield
+
+    def trouble(self, error: BaseException) -> str:
+        return self.dialect.failure(error).trouble
+
+    def explain(self, error: BaseException) -> ToolError:
+        if self.watchdog and self.watchdog.fired:
+            return self._interruption(self.watchdog)
+        said = explain(self.target, error)
+        return Interrupted(str(said)) if self.trouble(error) == "timeout" else said
+
+    def quote(self, name: str) -> str:
+        return '"' + name.replace('"', '""') + '"'
+
+    def listed(self, names: Collection[str]) -> str:
+        return ", ".join(map(self.quote, names))
+
+    def text(self, value: str) -> str:
+        return self.dialect.text_literal(value)
+
+    def defer_constraints(self) -> None:  # noqa: B027
+        """Put off until the commit the checks that can wait."""
+
+    def may(self, event: Event, table: Table) -> bool:
+        """Whether the account has the grant, on some of the columns at least."""
+        return True
+
+    def _execute(self, sql: str) -> Reply:
+        cursor = self.connection.cursor()
+        cursor.execute(sql)
+        return Reply(cursor.fetchall() if cursor.description else (), cursor.rowcount, cursor.lastrowid)
+
+    @staticmethod
+    def _interruption(watchdog: Watchdog) -> Interrupted:
+        if watchdog.stopped:
+            return Interrupted("It was stopped on request. Nothing was changed.")
+        return Interrupted(f"It was stopped at its time limit of {watchdog.seconds:g} s. Nothing was changed.")
+
+    @abstractmethod
+    def configure(self, seconds: float) -> None:
+        """Leave autocommit on, and set the server's own limits."""
+
+    @abstractmethod
+    def cancel(self) -> None:
+        """Stop the running statement. Called from another thread."""
+
+    @abstractmethod
+    def can_keep_receipts(self) -> bool:
+        """Whether the receipt table can be used, or is missing and can be created."""
+
+    @abstractmethod
+    def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]: ...
+
+    @abstractmethod
+    def _set_read_only(self, read_only: bool) -> None: ...

@@ -1,0 +1,132 @@
+"""A connection on the write account of MySQL and MariaDB."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import cached_property
+
+import pymysql
+
+from foureyes_tools.sql.dialects.connection import (
+    NO_RECEIPTS,
+    NO_TEMPORARY_TABLES,
+    NO_WRITES,
+    RECEIPTS,
+    Problem,
+    Reply,
+    WriteConnection,
+)
+from foureyes_tools.sql.dialects.mysql import definitions
+from foureyes_tools.sql.tables import Event, Table
+
+_WRITES = {"INSERT", "UPDATE", "DELETE", "ALL"}
+# These modes change how text is cut into tokens, so the server would not run what was classified.
+_LEXICAL_MODES = {"ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "ORACLE", "MSSQL", "DB2", "MAXDB", "POSTGRESQL"}
+
+
+def _verbs(privileges: set[str]) -> set[str]:
+    """`UPDATE (a)` is an UPDATE too."""
+    return {each.partition(" ")[0] for each in privileges}
+
+
+class MySQLConnection(WriteConnection):
+    driver_error = pymysql.Error
+    # Only at this level do the tables of a subquery stay as they were read until the statement runs.
+    begin_sql = "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE"
+
+    def configure(self, seconds: float) -> None:
+        self.is_mariadb = "MariaDB" in self.connection.server_version
+        modes, self._zone, self._database = self.rows("SELECT @@sql_mode, @@time_zone, DATABASE()")[0]
+        self._modes = ",".join(mode for mode in modes.split(",") if mode not in _LEXICAL_MODES)
+        limits = self.target.limits
+        lock, idle = math.ceil(limits.lock_timeout), math.ceil(limits.idle_transaction_timeout)
+        deadline = f"max_statement_time = {seconds}" if self.is_mariadb else f"max_execution_time = {seconds * 1e3:.0f}"
+        self.run(
+            f"SET autocommit = 1, sql_mode = '{self._modes}', sql_quote_show_create = 1, sql_safe_updates = 0, "
+            f"sql_select_limit = 18446744073709551615, foreign_key_checks = 1, {deadline}, wait_timeout = {idle}, "
+            f"net_read_timeout = {idle}, net_write_timeout = {idle}, "
+            f"lock_wait_timeout = {lock}, innodb_lock_wait_timeout = {lock}"
+        )
+
+    def begin(self) -> None:
+        super().begin()
+        self.run("START TRANSACTION")
+
+    def cancel(self) -> None:
+        with closing(self.target.writer.raw_connection()) as other:
+            other.cursor().execute(f"KILL QUERY {self.connection.thread_id()}")
+
+    def run_original(self, sql: str) -> Reply:
+        reply = self.run(sql)
+        # OPTIMIZE TABLE and its kin report a failure as a row.
+        if failures := [row[3] for row in reply.rows if len(row) == 4 and str(row[2]).lower() == "error"]:
+            raise pymysql.OperationalError(1105, failures[0])
+        return reply
+
+    @contextmanager
+    def verbatim(self) -> Iterator[None]:
+        # Zero dates and an id of 0 are legal in a table but not in every mode; in UTC no hour happens twice.
+        self.run("SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO,ALLOW_INVALID_DATES', time_zone = '+00:00'")
+        try:
+            yield
+        finally:
+            self._execute(f"SET sql_mode = '{self._modes}', time_zone = '{self._zone}'")
+
+    def quote(self, name: str) -> str:
+        return "`" + name.replace("`", "``") + "`"
+
+    def may(self, event: Event, table: Table) -> bool:
+        return bool({event.upper(), "ALL"} & _verbs(self._granted(table.name)))
+
+    def can_keep_receipts(self) -> bool:
+        if not self._may({"SELECT", "INSERT", "UPDATE"}, RECEIPTS):
+            return False
+        found = self.rows(
+            "SELECT engine FROM information_schema.tables "
+            f"WHERE table_schema = DATABASE() AND table_name = '{RECEIPTS}'"
+        )
+        return bool(found[0][0] == "InnoDB") if found else self._may({"CREATE"}, RECEIPTS)
+
+    def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]:
+        user, _, host = self.rows("SELECT CURRENT_USER()")[0][0].rpartition("@")
+        account, database = f"{self.text(user)}@{self.text(host)}", self.quote(self._database)
+        needs = {
+            "SELECT": "The write account cannot read every table, so cascades may go unseen.",
+            "CREATE TEMPORARY TABLES": NO_TEMPORARY_TABLES,
+            "TRIGGER": "The write account cannot read triggers, so cards cannot say what they do.",
+        }
+        problems = [
+            Problem(problem, f"GRANT {grant} ON {database}.* TO {account};")
+            for grant, problem in needs.items()
+            if not self._may({grant}, "*")
+        ]
+        if not any(_WRITES & _verbs(granted) for table, granted in self._grants.items() if table != RECEIPTS):
+            problems.append(Problem(NO_WRITES, f"GRANT INSERT, UPDATE, DELETE ON {database}.* TO {account};"))
+        if not self.can_keep_receipts():
+            table = f"{database}.{RECEIPTS}"
+            fix = f"{receipts_ddl(table)};\nGRANT SELECT, INSERT, UPDATE ON {table} TO {account};"
+            problems.append(Problem(NO_RECEIPTS, fix))
+        return problems
+
+    def _set_read_only(self, read_only: bool) -> None:
+        # At this level, reading real rows into a shadow locks none of them.
+        mode = "READ ONLY" if read_only else "READ WRITE"
+        self._execute(f"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, {mode}")
+
+    def _may(self, privileges: set[str], table: str) -> bool:
+        granted = self._granted(table)
+        return "ALL PRIVILEGES" in granted or privileges <= granted
+
+    def _granted(self, table: str) -> set[str]:
+        return self._grants["*"] | self._grants[table]
+
+    @cached_property
+    def _grants(self) -> defaultdict[str, set[str]]:
+        """By table, with `*` for the whole database. SHOW GRANTS, unlike information_schema, covers active roles."""
+        grants: defaultdict[str, set[str]] = defaultdict(set)
+        for (line,) in self.rows("SHOW GRANTS"):
+            if grant := definitions.grant_of(line, self._database):
+                table, privileges = grant
+                grants[table] = grants[table] - privileges if line.startswith("REVOKE") else grants[table] | privileges
+        return grants
