@@ -6,11 +6,12 @@ from typing import Any
 from foureyes_tools.contract import GuardedTool
 from foureyes_tools.sql.changes.applying import apply
 from foureyes_tools.sql.changes.previewing import preview
-from foureyes_tools.sql.changes.receipts import check_grants, prune_receipts
+from foureyes_tools.sql.changes.receipt_table import check_grants, prune_receipts
+from foureyes_tools.sql.changes.receipts import find_receipt
 from foureyes_tools.sql.changes.undoing import preview_undo, undo
 from foureyes_tools.sql.target import Target
 
-__all__ = ["apply", "attach", "check_grants", "preview", "preview_undo", "prune_receipts", "undo"]
+__all__ = ["apply", "attach", "check_grants", "find_receipt", "preview", "preview_undo", "prune_receipts", "undo"]
 
 
 def attach(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) -> GuardedTool:
@@ -19,4 +20,5 @@ def attach(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) 
     tool.apply(lambda approved, /, **arguments: apply(target_of(arguments), approved))
     tool.undo(lambda approved, /, **arguments: undo(target_of(arguments), approved))
     tool.undo_preview(lambda applied, /, **arguments: preview_undo(target_of(arguments), applied))
+    tool.receipt(lambda approved, /, **arguments: find_receipt(target_of(arguments), approved))
     return tool

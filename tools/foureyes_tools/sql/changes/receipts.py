@@ -1,34 +1,39 @@
-"""The receipt table, which says in the user's own database whether a request ran, and holds its undo images."""
+"""Receipts, which say in the user's own database whether a request ran, and hold its undo images."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
-from functools import partial
 
 from foureyes_tools.errors import OutcomeUnknown, ToolError
 from foureyes_tools.results import Applied, Approved, Outcome
-from foureyes_tools.sql.changes import images
-from foureyes_tools.sql.changes.rows import batches
+from foureyes_tools.sql.changes import images, receipt_table
 from foureyes_tools.sql.changes.session import ChangeSession, connect
-from foureyes_tools.sql.dialects.connection import RECEIPTS, Problem
+from foureyes_tools.sql.dialects.connection import RECEIPTS
 from foureyes_tools.sql.target import Target
 
 Work = Callable[[], tuple[str, str | None]]
 """Makes the change inside the transaction, and gives its summary and its packed undo images."""
 
 
-def definition(session: ChangeSession, table: str = RECEIPTS) -> str:
-    large_text, options = session.receipt_types
-    return (
-        f"CREATE TABLE IF NOT EXISTS {table} (request_key VARCHAR(64) NOT NULL PRIMARY KEY, "
-        f"applied_at CHAR(20) NOT NULL, summary TEXT, digest CHAR(64), images {large_text}, undone_by VARCHAR(64))"
-        f"{options}"
-    )
-
-
 def earlier_outcome(session: ChangeSession, key: str) -> Outcome | None:
     """Raises the driver's error if the table is missing."""
-    found = session.rows(f"SELECT summary, digest FROM {RECEIPTS} WHERE {_is(session, key)}")
+    found = session.rows(f"SELECT summary, digest, undone_by FROM {RECEIPTS} WHERE {_is(session, key)}")
     return _outcome(*found[0]) if found else None
+
+
+def find_receipt(target: Target, approved: Approved) -> Outcome | None:
+    """What ran under the key, once any attempt that is still in flight has ended. It changes nothing."""
+    with connect(target, target.limits.write_timeout) as session:
+        try:
+            if not (outcome := earlier_outcome(session, approved.key)):
+                session.begin()
+                outcome = _claim(session, approved.key)
+                session.rollback()
+        except session.driver_error as error:
+            if not session.is_missing_table(error):
+                raise
+            outcome = None
+    if outcome is None and approved.preview.location not in (None, target.location):
+        raise OutcomeUnknown(f"{target.name} is no longer at {approved.preview.location}, where its receipt would be.")
+    return outcome
 
 
 def once(session: ChangeSession, approved: Approved, check: Callable[[], None], work: Work) -> Outcome:
@@ -43,7 +48,7 @@ def once(session: ChangeSession, approved: Approved, check: Callable[[], None], 
         if not session.is_missing_table(error):
             raise
         check()
-        _create(session)
+        receipt_table.create(session)
     session.begin()
     if outcome := _claim(session, approved.key):
         return outcome
@@ -96,43 +101,11 @@ def mark_undone(session: ChangeSession, applied: Applied, by: str) -> None:
     )
 
 
-def prune_receipts(target: Target, older_than: timedelta) -> int:
-    """Drop old undo images, and say of how many requests. The receipts stay, so that nothing can run twice."""
-    with connect(target, target.limits.write_timeout) as session:
-        try:
-            old = session.rows(
-                f"SELECT request_key FROM {RECEIPTS} WHERE images IS NOT NULL AND applied_at <= '{_time(older_than)}'"
-            )
-        except session.driver_error as error:
-            if session.is_missing_table(error) or not session.can_keep_receipts():
-                return 0
-            raise
-        # By key, because an UPDATE that scans the table would hold up every apply.
-        for batch in batches(session.text(key) for (key,) in old):
-            session.run(f"UPDATE {RECEIPTS} SET images = NULL WHERE request_key IN ({', '.join(batch)})")
-        return len(old)
-
-
-def check_grants(target: Target) -> list[Problem]:
-    """What the write account lacks, as pairs of a problem and its fix."""
-    with connect(target, target.limits.write_timeout) as session:
-        session.forbid_writes()
-        return session.missing_grants(partial(definition, session))
-
-
-def _create(session: ChangeSession) -> None:
-    try:
-        session.run(definition(session))
-    except session.driver_error as error:
-        # On PostgreSQL, IF NOT EXISTS still fails when another request creates it at the same moment.
-        if not session.is_violation(error) and "already exists" not in str(error):
-            raise
-
-
 def _claim(session: ChangeSession, key: str) -> Outcome | None:
     """Insert the receipt. Unlike a SELECT, this waits for an earlier attempt that is still in flight."""
+    now = receipt_table.time_text()
     try:
-        session.run(f"INSERT INTO {RECEIPTS} (request_key, applied_at) VALUES ({session.text(key)}, '{_time()}')")
+        session.run(f"INSERT INTO {RECEIPTS} (request_key, applied_at) VALUES ({session.text(key)}, '{now}')")
     except session.driver_error as error:
         if session.trouble(error) == "lock":
             raise OutcomeUnknown(f"An earlier attempt may still be running on {session.target.name}.") from None
@@ -147,13 +120,8 @@ def _is(session: ChangeSession, key: str) -> str:
     return f"request_key = {session.text(key)}"
 
 
-def _time(ago: timedelta = timedelta()) -> str:
-    """Text in UTC, which sorts by time and means the same on every engine."""
-    return (datetime.now(UTC) - ago).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
-def _outcome(summary: str, digest: str | None) -> Outcome:
-    return Outcome(summary, {"digest": digest} if digest else {})
+def _outcome(summary: str, digest: str | None, undone_by: str | None = None) -> Outcome:
+    return Outcome(summary, {"digest": digest} if digest else {}, undone=undone_by is not None)
 
 
 def _cannot_undo(reason: str) -> ToolError:
