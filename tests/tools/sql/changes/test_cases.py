@@ -83,7 +83,7 @@ def test_the_outside_cases_are_there():
 
 
 @pytest.mark.parametrize(
-    ("engine", "case"), map(parameter, [*read(Path(__file__).with_name("cases.jsonl")), *outside_cases()])
+    ("engine", "case"), [parameter(case) for case in [*read(Path(__file__).with_name("cases.jsonl")), *outside_cases()]]
 )
 def test_case(database, case):
     tools = {tool.name: tool for tool in sql_tools({"shop": database.target})}
