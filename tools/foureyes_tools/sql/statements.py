@@ -53,7 +53,7 @@ class Statement:
     """As it was written, from its first token to its last. This is what runs."""
     category: Category
     tree: exp.Expr | None
-    """Always there for a query or a row change. REPLACE is an Insert whose `alternative` is "REPLACE"."""
+    """None where sqlglot cannot parse it. REPLACE is an Insert whose `alternative` is "REPLACE"."""
     tables: tuple[str, ...]
     kinds: tuple[Kind, ...]
     calls: frozenset[str] = frozenset()
@@ -62,6 +62,12 @@ class Statement:
     """It asks for a plan, and `tree` is the statement being explained."""
     of_server: bool = False
     """It reads the server's own tables or state."""
+    opaque: bool = False
+    """A change that runs code (CALL, DO, a function that writes), which may change any table in any way."""
+    code: tuple[str, ...] | None = ()
+    """The bodies of the routines that an opaque change can run. None if one is hidden or builds SQL."""
+    warnings: tuple[str, ...] = ()
+    """Sentences for the card."""
 
     @property
     def explains_write(self) -> bool:
