@@ -10,8 +10,7 @@ from typing import Annotated
 import pytest
 from pydantic import Field
 
-from foureyes_graphs import model as client
-from foureyes_graphs.model import Model, ModelError, Reply
+from foureyes_graphs.model import Model, ModelError, Reply, client
 from foureyes_graphs.prompts import function_of
 from foureyes_tools import ToolError, read_only
 from tests.support.model import FakeModel, call, held, malformed, say_and_call, stall, status, verbatim
@@ -38,9 +37,9 @@ def fake(monkeypatch):
 def open_model(fake):
     opened = []
 
-    def open_one(**settings):
+    def open_one(name="deepseek-flash", **settings):
         defaults = {"api_key": fake.api_key, "base_url": fake.base_url, "timeout": 60}
-        opened.append(Model("deepseek-flash", **defaults | settings))
+        opened.append(Model(name, **defaults | settings))
         return opened[-1]
 
     yield open_one
@@ -76,6 +75,48 @@ def test_the_request_has_thinking_off_and_the_reply_has_usage(fake, model):
             "thinking": {"type": "disabled"},
         }
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"), [("gpt-4o", False), ("qwen3", False), ("deepseek-v4-pro", True), ("vendor/DeepSeek-V4", True)]
+)
+def test_only_deepseeks_models_are_sent_its_field(fake, open_model, name, sent):
+    fake.script("Hello")
+    assert open_model(name).complete(HELLO, TOOLS).text == "Hello"
+    assert ("thinking" in fake.requests[0]) == sent
+
+
+def test_each_refusal_of_a_field_names_the_setting_that_mends_it(fake, open_model):
+    first = failure_of(open_model("gpt-5"))
+    assert "Use 'max_completion_tokens' instead" in first
+    assert 'add "max_tokens" to model.drop_fields' in first
+    assert 'add "temperature" to model.drop_fields' in failure_of(open_model("gpt-5", drop_fields=["max_tokens"]))
+
+    fake.requests.clear()
+    fake.script("<tool_call>", "Hello")
+    mended = open_model("gpt-5", drop_fields=["max_tokens", "temperature"], extra_fields={"max_completion_tokens": 99})
+    assert mended.complete(HELLO, []).text == "Hello"
+    assert fake.requests == [{"model": "gpt-5", "messages": HELLO, "max_completion_tokens": 99}] * 2
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"message": "no such field"}},
+        {"error": "no such field"},
+        {"object": "error", "message": "no such field"},
+        [{"error": {"code": 400, "message": "no such field"}}],
+        {"detail": "no such field"},
+        {"detail": [{"loc": ["body", "x"], "msg": "no such field", "input": "what was asked"}]},
+        {"error": {"message": "The context length is 8192, and there is no such field"}},
+        b"no such field",
+    ],
+)
+def test_a_400_carries_the_servers_words_in_any_shape(fake, model, body):
+    fake.script(verbatim(body, 400))
+    message = failure_of(model)
+    assert "no such field)" in message
+    assert "what was asked" not in message
 
 
 def test_no_tools_sends_no_tools_field(fake, model):

@@ -1,4 +1,4 @@
-"""A scripted model behind the OpenAI chat API, as strict about history as DeepSeek is."""
+"""A scripted model behind the OpenAI chat API, as strict about history as DeepSeek is, and about fields as OpenAI."""
 
 import itertools
 import json
@@ -17,6 +17,10 @@ UNANSWERED = (
 )
 ORPHANED = "Messages with role 'tool' must be a response to a preceding message with 'tool_calls'"
 INPUT_TOKENS, OUTPUT_TOKENS, CACHED_TOKENS = 100, 20, 64
+_OPENAI_FIELDS = {
+    *("model", "messages", "tools", "tool_choice", "parallel_tool_calls", "stream", "seed", "user"),
+    *("max_tokens", "max_completion_tokens", "temperature", "top_p", "reasoning_effort"),
+}
 
 
 @dataclass(frozen=True)
@@ -69,9 +73,9 @@ def status(code, message=None, retry_after=None):
     return _Raw({"error": error}, code, {} if retry_after is None else {"Retry-After": retry_after})
 
 
-def verbatim(body):
-    """A 200 with exactly this body: bytes, or anything that is JSON."""
-    return _Raw(body)
+def verbatim(body, code=200):
+    """A reply with exactly this body: bytes, or anything that is JSON."""
+    return _Raw(body, code)
 
 
 def stall(seconds, then_silence=0):
@@ -97,6 +101,21 @@ def history_fault(messages):
         else:
             waiting = {each["id"] for each in message.get("tool_calls") or ()}
     return UNANSWERED if waiting else None
+
+
+def field_fault(request):
+    """OpenAI's complaint about a request for one of its models, or None."""
+    model = request["model"]
+    reasons = model.startswith(("gpt-5", "o1", "o3", "o4"))
+    if (reasons or model.startswith("gpt-")) and (unknown := sorted(request.keys() - _OPENAI_FIELDS)):
+        return f"Unrecognized request argument supplied: {', '.join(unknown)}"
+    if reasons and "max_tokens" in request:
+        return (
+            "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."
+        )
+    if reasons and request.get("temperature", 1) != 1:
+        return f"Unsupported value: 'temperature' does not support {request['temperature']} with this model."
+    return None
 
 
 class Loopback(ThreadingTCPServer):
@@ -200,6 +219,8 @@ class FakeModel(Loopback):
             return status(401, f"Authentication Fails, Your api key: {headers.get('authorization')} is invalid")
         if fault := history_fault(request["messages"]):
             self.rejected.append(request)
+            return status(400, fault)
+        if fault := field_fault(request):
             return status(400, fault)
         with suppress(IndexError):
             return self.queue.popleft()

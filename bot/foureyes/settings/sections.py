@@ -10,6 +10,7 @@ from pydantic import (
     AfterValidator,
     ConfigDict,
     Field,
+    JsonValue,
     PlainValidator,
     PositiveInt,
     ValidationInfo,
@@ -115,6 +116,15 @@ class Model(Section):
     temperature: Annotated[float, Field(ge=0, le=2)] = 0
     history_characters: PositiveInt = 60_000
     concurrency: PositiveInt = 128
+    drop_fields: Annotated[tuple[Literal["max_tokens", "temperature", "thinking"], ...], Listed] = ()
+    extra_fields: dict[str, JsonValue] = Field(default_factory=dict)
+
+    @field_validator("extra_fields")
+    @classmethod
+    def _leaves_the_conversation_alone(cls, fields: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        if taken := sorted(fields.keys() & {"model", "messages", "tools", "stream"}):
+            raise ValueError(f"foureyes sets {' and '.join(taken)} itself; remove that")
+        return fields
 
 
 class Weather(Section):

@@ -20,7 +20,8 @@ def model(settings: Settings, secrets: Secrets) -> Iterator[Finding]:
         yield note("DEEPSEEK_API_KEY is not set, so the bot takes commands but not plain language.")
         return
     name, timeout = settings.model.name, min(settings.model.timeout.total_seconds(), _LONGEST_WAIT)
-    with closing(Model(name, secrets.deepseek_api_key, secrets.deepseek_api_base, timeout)) as client:
+    sent = settings.model.model_dump(include={"max_tokens", "temperature", "drop_fields", "extra_fields"})
+    with closing(Model(name, secrets.deepseek_api_key, secrets.deepseek_api_base, timeout, **sent)) as client:
         try:
             client.complete([{"role": "user", "content": "Reply with the word ok."}], [])
         except ModelError as error:
