@@ -1,11 +1,12 @@
 import uuid
+from contextlib import closing
 
 import pytest
 
 from foureyes_tools import Applied, Approved, Drifted, ToolError, Unavailable
 from foureyes_tools.contract import BadArguments
 from foureyes_tools.preview import MASKED
-from foureyes_tools.weather import create_table
+from foureyes_tools.weather import create_table, open_provider
 from tests.tools.weather.conftest import Desk, only
 
 BEIJING = 1816670
@@ -90,12 +91,26 @@ def test_a_database_that_was_away_at_start_up(provider, tmp_path):
         desk.look_up("Beijing")
     (tmp_path / "later").mkdir()
     assert desk.look_up("Beijing").text == 'No weather is stored for "Beijing".'
-    with pytest.raises(ToolError, match=r"has no table weather.*restart"):
-        desk.save("Beijing")
     assert desk.sql("SELECT name FROM sqlite_master") == []
-    create_table(desk.target)
     desk.save("Beijing")
     assert desk.ids_of("Beijing") == [BEIJING]
+
+
+@only("open-meteo")
+@every_engine
+def test_the_first_save_creates_a_missing_table(provider, new_database, engine):
+    desk = Desk(provider, new_database(engine))
+    desk.save("Beijing")
+    assert desk.rows() == [(BEIJING, "Beijing", 21.5)]
+
+
+@only("open-meteo")
+def test_a_stored_row_keeps_its_credit_when_the_provider_changes(service, desk, provider):
+    desk.save("Beijing")
+    with closing(open_provider("openweather", service.base_url, service.api_key)) as today:
+        credit = Desk(today, str(desk.target.url)).look_up("Beijing").credit
+    assert credit == desk.look_up("Beijing").credit
+    assert credit.url == provider.credit.url
 
 
 @only("open-meteo")
@@ -137,6 +152,16 @@ def test_two_stored_cities_of_one_name(desk):
         desk.delete.preview({"city_name": "London"})
     desk.apply(desk.delete, {"city_name": "London, Canada"})
     assert desk.rows() == [(2643743, "London", 12)]
+
+
+@pytest.mark.parametrize("typed", ["斯普林菲尔德", "斯普林菲尔德, 美国", "Springfield, US"])
+def test_two_stored_cities_of_one_name_in_another_spelling(desk, typed):
+    desk.save("Springfield, IL")
+    assert desk.ids_of(typed) == [4250542]
+    desk.save("Springfield, MO")
+    assert desk.ids_of(typed) == [4250542, 4409896]
+    with pytest.raises(ToolError, match=r"Several stored cities .*4250542, 4409896"):
+        desk.delete.preview({"city_name": typed})
 
 
 def test_a_wrong_id_does_not_overwrite_another_city(desk):

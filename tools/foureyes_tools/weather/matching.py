@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.weather.names import Query, key_of
-from foureyes_tools.weather.places import NoSuchPlace
+from foureyes_tools.weather.places import NoSuchPlace, likeliest
 from foureyes_tools.weather.provider import Provider
 from foureyes_tools.weather.table import City
 
@@ -49,11 +49,19 @@ def _keys(stored_name: str, *, whole_only: bool) -> set[str]:
 
 
 def _match_by_place(provider: Provider, typed: str, stored: Sequence[City]) -> list[City]:
-    query, place = Query.parse(typed), provider.find(typed)
+    """Every stored city that the name can mean, as for a name that is stored as typed."""
+    query = Query.parse(typed)
+    found = provider.candidates(query)
     # A geocoder completes "Bei" to Beijing, which is too loose for choosing a row to delete.
-    if not place.is_called(query.name) and key_of(place.name).startswith(key_of(query.name)):
-        return []
-    city_id = provider.id_of(place)
-    by_id = [city for city in stored if city.id == city_id]
+    likely = [
+        place
+        for place in likeliest(query, found)
+        if place.is_called(query.name) or not key_of(place.name).startswith(key_of(query.name))
+    ]
+    namesakes = [place for place in found if place.is_called(query.name) and all(map(place.is_in, query.within))]
+    ids = {provider.id_of(place) for place in {*likely, *namesakes}}
+    by_id = [city for city in stored if city.id in ids]
     # The table has no country, so only the id can tell London, CA from London, GB.
-    return by_id if by_id or query.within else [city for city in stored if place.is_called(city.name)]
+    if by_id or query.within:
+        return by_id
+    return [city for city in stored if any(place.is_called(city.name) for place in likely)]

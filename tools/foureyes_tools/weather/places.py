@@ -52,6 +52,14 @@ class Place:
 
 def choose(query: Query, found: Sequence[Place]) -> Place:
     """The place that clearly stands out. Between near equals, a person has to say."""
+    best, *rivals = likeliest(query, found)
+    if rivals:
+        raise NoSuchPlace(f'"{query}" could be several places: {_list([best, *rivals])}. Say which one you mean.')
+    return best
+
+
+def likeliest(query: Query, found: Sequence[Place]) -> list[Place]:
+    """The best fit, and then its near equals."""
     if not found:
         raise NoSuchPlace(f'No place called "{query}" was found. Check the spelling, or try its English name.')
     inside = [place for place in found if all(map(place.is_in, query.within))]
@@ -64,12 +72,10 @@ def choose(query: Query, found: Sequence[Place]) -> Place:
     ranked = sorted(inside, key=weight, reverse=True)
     for place in ranked:
         if place.country_code == query.usual_country and place.is_called(query.name):
-            return place
+            return [place]
     best = ranked[0]
     rivals = [place for place in ranked if not place.is_near(best) and weight(place) * _CLEAR_LEAD > weight(best)]
-    if rivals:
-        raise NoSuchPlace(f'"{query}" could be several places: {_list([best, *rivals])}. Say which one you mean.')
-    return best
+    return [best, *rivals]
 
 
 def _list(places: Sequence[Place]) -> str:

@@ -8,15 +8,15 @@ from typing import Annotated, Any
 from pydantic import Field, StringConstraints
 
 from foureyes_tools.contract import GuardedTool, ReadOnlyTool, Tool
-from foureyes_tools.errors import ToolError
+from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.preview import MASKED, Cell, Preview, Touch
-from foureyes_tools.results import Result, Table
+from foureyes_tools.results import Credit, Result, Table
 from foureyes_tools.sql import changes
 from foureyes_tools.sql.literals import bind
 from foureyes_tools.sql.target import Target
 from foureyes_tools.weather.matching import NotStored, is_same_city, match
 from foureyes_tools.weather.provider import Provider, Weather
-from foureyes_tools.weather.table import COLUMNS, LONGEST_TEXT, WEATHER, City, read_rows, stored_cities
+from foureyes_tools.weather.table import COLUMNS, LONGEST_TEXT, WEATHER, City, create_table, read_rows, stored_cities
 
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=LONGEST_TEXT)]
 CityId = Annotated[int, Field(gt=0, lt=2**63, description="Exactly as get_weather gave it")]
@@ -25,6 +25,8 @@ Celsius = Annotated[float, Field(ge=-150, le=150, description="In °C")]
 _INSERT = f"INSERT INTO weather ({', '.join(COLUMNS)}) VALUES ({', '.join(f':{name}' for name in COLUMNS)})"
 _UPDATE = f"UPDATE weather SET {', '.join(f'{name} = :{name}' for name in COLUMNS[1:])} WHERE city_id = :city_id"
 _DELETE = "DELETE FROM weather WHERE city_id = :city_id"
+# A row may have been saved under either provider, and does not say which. Open-Meteo's licence needs the link.
+_STORED_CREDIT = Credit("Saved earlier, from Open-Meteo.com or OpenWeather", "https://open-meteo.com/")
 
 
 def weather_tools(provider: Provider, target: Target) -> list[Tool]:
@@ -89,11 +91,8 @@ class _WeatherTools:
         given = (city_id, city_name, main_weather, description, temperature, feels_like, temp_min, temp_max)
         stored = stored_cities(self._target, writer=True)
         if stored is None:
-            raise ToolError(
-                f"{self._target.name} has no table weather, so nothing was stored. foureyes creates it at start-up: "
-                "restart the bot, with an account that may create tables."
-            )
-        holder = next((city for city in stored if city.id == city_id), None)
+            self._create_table()
+        holder = next((city for city in stored or () if city.id == city_id), None)
         if holder and not is_same_city(self._provider, holder, city_name):
             raise ToolError(
                 f"The row with city_id {city_id} holds a city other than {city_name}. Nothing was changed. "
@@ -123,7 +122,7 @@ class _WeatherTools:
         else:
             text = f"Stored rows found: {len(rows)}. The user is shown them; their values are not shared with you."
         table = Table(COLUMNS, [[_cell(row[name]) if name in row else MASKED for name in COLUMNS] for row in rows])
-        return Result(text, title=f"Stored weather of {city_name}", table=table, credit=self._provider.credit)
+        return Result(text, title=f"Stored weather of {city_name}", table=table, credit=_STORED_CREDIT)
 
     def describe_query(self, city_name: str) -> Preview:
         touches = [Touch(WEATHER.name, ["read"])]
@@ -143,6 +142,15 @@ class _WeatherTools:
         sql = bind(self._target, _DELETE, {"city_id": city.id})
         name = city.name if self._target.share_rows else city_name
         return replace(changes.preview(self._target, sql), summary=f"Delete the stored weather of {name}")
+
+    def _create_table(self) -> None:
+        """What start-up does, for a database that was down then."""
+        try:
+            create_table(self._target)
+        except Unavailable:
+            raise
+        except ToolError as error:
+            raise ToolError(f"{self._target.name} has no table weather, and creating it failed. {error}") from None
 
     def _find(self, city_name: str, *, writer: bool) -> list[City]:
         if self._is_masked("city_id") or self._is_masked("city_name"):
