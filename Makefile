@@ -8,8 +8,10 @@ BIN := $(VENV)/bin
 RUNTIME := $(VENV)/.runtime-installed
 DEV := $(VENV)/.dev-installed
 MYSQLD := .tools/mysql/bin/mysqld
+OTHER_SERVERS := $(addprefix .tools/,postgresql-13/bin/initdb postgresql-18/bin/initdb mysql-8.0/bin/mysqld mysql-9/bin/mysqld)
+SQL_TESTS = $(BIN)/pytest --numprocesses logical --dist worksteal tests/tools/sql -k 'not sqlite and not mariadb' $(ARGS)
 
-.PHONY: help demo test lint setup mysql trials benchmark evaluate screenshot lock
+.PHONY: help demo test lint setup mysql versions trials benchmark evaluate screenshot lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -29,6 +31,10 @@ lint: $(DEV) ## Check style, types and the direction of imports
 setup: $(DEV) ## Only install what the tests need
 
 mysql: $(MYSQLD) ## Install MySQL 8.4 from conda-forge into .tools/mysql, for the tests
+
+versions: $(DEV) $(OTHER_SERVERS) ## Run the SQL tests on PostgreSQL 13 and 18 and MySQL 8.0 and 9, from conda-forge
+	TEST_POSTGRES=13 TEST_MYSQL=8.0 $(SQL_TESTS)
+	TEST_POSTGRES=18 TEST_MYSQL=9 $(SQL_TESTS)
 
 trials: $(DEV) ## Run the crash and fault trials
 	$(BIN)/python -m tests.trials $(ARGS)
@@ -64,6 +70,16 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("foureyes needs Python 3.11 or newer. Name one: make PYTHON=python3.11 $(MAKECMDGOALS)")'
 	$(PYTHON) -m venv $(VENV)
 
+define from_conda_forge
+	$(if $(CONDA),,$(error $(1) comes from conda-forge. Install micromamba, mamba or conda first))
+	$(CONDA) create --yes --quiet --prefix "$(abspath $(@D)/..)" --override-channels --channel conda-forge $(1)
+endef
+
 $(MYSQLD):
-	$(if $(CONDA),,$(error MySQL 8.4 comes from conda-forge. Install micromamba, mamba or conda first))
-	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/.tools/mysql" --override-channels --channel conda-forge mysql-server=8.4
+	$(call from_conda_forge,mysql-server=8.4)
+
+.tools/mysql-%/bin/mysqld:
+	$(call from_conda_forge,mysql-server=$*)
+
+.tools/postgresql-%/bin/initdb:
+	$(call from_conda_forge,postgresql=$*)

@@ -1,4 +1,7 @@
-"""Throwaway database servers on loopback, started from the binaries on this machine."""
+"""Throwaway database servers on loopback, started from the binaries on this machine.
+
+`TEST_POSTGRES=18` or `TEST_MYSQL=8.0` selects a version that `make versions` has installed in .tools.
+"""
 
 import os
 import shutil
@@ -37,7 +40,7 @@ def run_sql(url, *statements):
     return rows
 
 
-def _find(program, folders, advice):
+def find_program(program, folders, advice):
     found = shutil.which(program, path=os.pathsep.join(map(str, folders)))
     if not found:
         raise MissingBinary(f"{program} is not installed ({advice})")
@@ -50,8 +53,10 @@ class Server:
     account = None
     stop_signal = signal.SIGTERM
 
-    def __init__(self, durable=False):
-        self.durable = durable
+    def __init__(self, durable=False, options=(), version=None):
+        """`options` are added to the server's command line."""
+        self.durable, self.options = durable, options
+        self.version = version or os.environ.get(f"TEST_{self.name.upper()}")
         self.locate()
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="foureyes-db-"))
@@ -66,7 +71,9 @@ class Server:
     def start(self):
         log = self.folder / "log"
         with log.open("ab") as output:
-            self.process = subprocess.Popen(self.serve(), user=self.user, cwd=self.folder, stdout=output, stderr=output)
+            self.process = subprocess.Popen(
+                [*self.serve(), *self.options], user=self.user, cwd=self.folder, stdout=output, stderr=output
+            )
         deadline = time.monotonic() + 90
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
@@ -98,7 +105,11 @@ class PostgreSQL(Server):
 
     def locate(self):
         folders = [*sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True), os.environ["PATH"]]
-        self.bin = _find("initdb", folders, "apt-get install postgresql").parent
+        if self.version:
+            folders = [ROOT / f".tools/postgresql-{self.version}/bin"]
+        self.bin = find_program(
+            "initdb", folders, "make versions" if self.version else "apt-get install postgresql"
+        ).parent
 
     def initialise(self):
         return [
@@ -127,8 +138,8 @@ class MariaDB(Server):
 
     def locate(self):
         folders = [os.environ["PATH"], "/usr/sbin"]
-        self.daemon = _find("mariadbd", folders, "apt-get install mariadb-server")
-        self.installer = _find("mariadb-install-db", folders, "apt-get install mariadb-server")
+        self.daemon = find_program("mariadbd", folders, "apt-get install mariadb-server")
+        self.installer = find_program("mariadb-install-db", folders, "apt-get install mariadb-server")
 
     def initialise(self):
         options = ["--auth-root-authentication-method=normal", "--skip-test-db", "--innodb-log-file-size=16M"]
@@ -162,14 +173,16 @@ class MySQL(MariaDB):
     account = None
 
     def locate(self):
-        self.daemon = _find("mysqld", [ROOT / ".tools/mysql/bin"], "make mysql")
-        self.options = ["--user=root"] if IS_ROOT else []
+        folder, target = (f"mysql-{self.version}", "versions") if self.version else ("mysql", "mysql")
+        self.daemon = find_program("mysqld", [ROOT / ".tools" / folder / "bin"], f"make {target}")
+        self.as_root = ["--user=root"] if IS_ROOT else []
 
     def initialise(self):
-        return [self.daemon, "--no-defaults", "--initialize-insecure", f"--datadir={self.data}", *self.options]
+        return [self.daemon, "--no-defaults", "--initialize-insecure", f"--datadir={self.data}", *self.as_root]
 
     def serve(self):
-        return [*super().serve(), "--mysqlx=OFF", "--skip-log-bin", *self.options]
+        binary_log = [] if "--log-bin" in self.options else ["--skip-log-bin"]
+        return [*super().serve(), "--mysqlx=OFF", *binary_log, *self.as_root]
 
 
 SERVERS = {server.name: server for server in (PostgreSQL, MariaDB, MySQL)}

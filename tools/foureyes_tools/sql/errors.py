@@ -34,5 +34,8 @@ def explain(target: Target, error: BaseException) -> ToolError:
         case "timeout":
             return ToolError("The statement reached its time limit and was stopped. Nothing was changed. Narrow it.")
         case "read only":
-            return ToolError(f"{target.name} stopped a write in a read-only session: {said}. Nothing was changed.")
+            return ToolError(
+                f"{target.name} stopped a write in a read-only session: {said}. Nothing was changed. "
+                "Ask for it as a change, with change_database."
+            )
     return ToolError(f"{target.name} answered: {said}. Nothing was changed.")

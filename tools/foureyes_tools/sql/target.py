@@ -58,6 +58,8 @@ class Target:
     """Columns as `table.column`."""
     share_rows: bool = True
     limits: Limits = field(default_factory=Limits)
+    secret: str = field(default="", repr=False)
+    """Keys the digests of masked rows. The same on every replica, and never stored."""
 
     @property
     def dialect(self) -> DialectName:

@@ -1,7 +1,7 @@
 """Connecting for a change."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -15,7 +15,7 @@ from foureyes_tools.sql.errors import explain
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.watchdog import Watchdog
 
-__all__ = ["ChangeSession", "connect"]
+__all__ = ["ChangeSession", "connect", "second"]
 
 _SESSIONS: dict[str, type[ChangeSession]] = {
     "mysql": MySQLChangeSession,
@@ -46,5 +46,14 @@ def connect(
     except kind.driver_error as error:
         raise session.explain(error) from None
     finally:
-        with suppress(kind.driver_error):
-            session.connection.close()
+        session.close()
+
+
+@contextmanager
+def second(first: ChangeSession) -> Iterator[ChangeSession]:
+    """Another session, for while `first` is in a transaction. It reads what is committed, and takes no row lock."""
+    watchdog = first.watchdog
+    assert watchdog
+    with connect(first.target, watchdog.seconds, lambda: watchdog.fired) as session:
+        session.forbid_writes()
+        yield session

@@ -46,6 +46,8 @@ class WriteConnection(ABC):
         self.dialect = DIALECTS[target.dialect]
         self.connection = connection
         self.read_only = False
+        self.sealed = False
+        """Set before `begin`: code that foureyes cannot read must be unable to end the transaction."""
         self.watchdog: Watchdog | None = None
         self.masked = cache(partial(masked_in_previews, target))
 
@@ -69,6 +71,11 @@ class WriteConnection(ABC):
         # If this fails the connection is gone, and the server rolls back by itself.
         with suppress(self.driver_error):
             self._execute("ROLLBACK")
+
+    def close(self) -> None:
+        """What is not committed is rolled back."""
+        with suppress(self.driver_error):
+            self.connection.close()
 
     def disarm(self) -> None:
         """Before a commit, which must not be cancelled half way."""

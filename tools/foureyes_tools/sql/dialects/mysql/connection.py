@@ -1,9 +1,10 @@
 """A connection on the write account of MySQL and MariaDB."""
 
 import math
+import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 
 import pymysql
@@ -34,6 +35,7 @@ class MySQLConnection(WriteConnection):
     driver_error = pymysql.Error
     # Only at this level do the tables of a subquery stay as they were read until the statement runs.
     begin_sql = "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE"
+    _xid: str | None = None
 
     def configure(self, seconds: float) -> None:
         self.is_mariadb = "MariaDB" in self.connection.server_version
@@ -50,8 +52,15 @@ class MySQLConnection(WriteConnection):
         )
 
     def begin(self) -> None:
+        if self.sealed and not self.is_mariadb:
+            self.run("/*!80029 SET xa_detach_on_prepare = OFF */")  # Or temporary tables would be refused.
         super().begin()
-        self.run("START TRANSACTION")
+        if not self.sealed:
+            self.run("START TRANSACTION")
+            return
+        # In an XA transaction the server refuses COMMIT and DDL. It is never prepared, so a disconnect rolls it back.
+        self._xid = self.text(secrets.token_hex(16))
+        self.run(f"XA START {self._xid}")
 
     def cancel(self) -> None:
         with closing(self.target.writer.raw_connection()) as other:
@@ -108,6 +117,14 @@ class MySQLConnection(WriteConnection):
             fix = f"{receipts_ddl(table)};\nGRANT SELECT, INSERT, UPDATE ON {table} TO {account};"
             problems.append(Problem(NO_RECEIPTS, fix))
         return problems
+
+    def _execute(self, sql: str) -> Reply:
+        if self._xid and sql in ("COMMIT", "ROLLBACK"):
+            xid, self._xid = self._xid, None
+            with suppress(pymysql.Error):  # After a deadlock it has ended already.
+                super()._execute(f"XA END {xid}")
+            sql = f"XA COMMIT {xid} ONE PHASE" if sql == "COMMIT" else f"XA ROLLBACK {xid}"
+        return super()._execute(sql)
 
     def _set_read_only(self, read_only: bool) -> None:
         # At this level, reading real rows into a shadow locks none of them.

@@ -1,9 +1,18 @@
-"""A connection on the write account of PostgreSQL."""
+"""A connection on the write account of PostgreSQL.
 
+A pooler hands the server's connection to the application after each transaction, so no setting may outlast one:
+- A preview is one transaction, which is never committed.
+- A statement outside a transaction gets one of its own.
+"""
+
+import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import psycopg
+from psycopg.pq import TransactionStatus
 
+from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.dialects.connection import (
     NO_RECEIPTS,
     NO_TEMPORARY_TABLES,
@@ -13,11 +22,16 @@ from foureyes_tools.sql.dialects.connection import (
     Reply,
     WriteConnection,
 )
+from foureyes_tools.sql.lexer import shape_of, tokens_of
 from foureyes_tools.sql.tables import (
     Event,
     Table,
 )
 
+_LAST_GOOD = "SAVEPOINT foureyes_last_good"
+"""In a preview, where an error goes back to. Read-only mode is set after it, and ends when it is released."""
+_TRIAL = "SAVEPOINT foureyes_trial"
+_WAITS_AHEAD_OF_WRITERS = r"\bVACUUM\b.*\bFULL\b|\bCLUSTER\b|\bREINDEX\b(?!.*\bCONCURRENTLY\b)"
 _RECEIPTS_USABLE = f"""
 SELECT CASE WHEN to_regclass('{RECEIPTS}') IS NULL THEN has_schema_privilege(current_schema(), 'CREATE')
        ELSE (SELECT bool_and(has_table_privilege(to_regclass('{RECEIPTS}'), privilege))
@@ -35,17 +49,70 @@ class PostgresConnection(WriteConnection):
     # A stricter level would fail whenever someone else wrote an unrelated column of a busy row.
     begin_sql = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
+    _refuses_writes = False
+
     def configure(self, seconds: float) -> None:
         self.connection.autocommit = True
         self.connection.prepare_threshold = None
         limits = self.target.limits
-        self.connection.execute(
-            f"SET statement_timeout = {seconds * 1e3:.0f}; SET lock_timeout = {limits.lock_timeout * 1e3:.0f}; "
-            f"SET idle_in_transaction_session_timeout = {limits.idle_transaction_timeout * 1e3:.0f}; "
-            f"SET tcp_user_timeout = {limits.idle_transaction_timeout * 1e3:.0f}; "
-            "SET standard_conforming_strings = on; SET DateStyle = ISO; SET extra_float_digits = 3; "
-            "SET bytea_output = hex; SET jit = off"
-        )
+        self._settings = {
+            "statement_timeout": f"{seconds * 1e3:.0f}",
+            "lock_timeout": f"{limits.lock_timeout * 1e3:.0f}",
+            "idle_in_transaction_session_timeout": f"{limits.idle_transaction_timeout * 1e3:.0f}",
+            "tcp_user_timeout": f"{limits.idle_transaction_timeout * 1e3:.0f}",
+            "standard_conforming_strings": "on",
+            "DateStyle": "ISO",
+            "extra_float_digits": "3",
+            "bytea_output": "hex",
+            "jit": "off",
+        }
+
+    def forbid_writes(self) -> None:
+        # The transaction itself may write, or it could create no temporary table.
+        self.connection.execute(f"{self.begin_sql}; {self._set('LOCAL')}; {_LAST_GOOD}")
+        super().forbid_writes()
+
+    def begin(self) -> None:
+        if self.read_only:
+            self.run(_TRIAL)
+        else:
+            super().begin()
+
+    def rollback(self) -> None:
+        with suppress(self.driver_error):
+            if self.read_only:
+                self._execute(f"ROLLBACK TO {_TRIAL}")
+                self._execute(f"RELEASE {_TRIAL}")
+            else:
+                self._execute("ROLLBACK")
+
+    def close(self) -> None:
+        # A pooler would have to discard a connection that is left inside a transaction.
+        if self._status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
+            with suppress(self.driver_error):
+                self.connection.execute("ROLLBACK")
+        super().close()
+
+    def run_outside_transaction(self, sql: str) -> Reply:
+        """For VACUUM, CONCURRENTLY and their kin. Behind a pooler, the watchdog alone limits them."""
+        if not self.is_pooled():
+            self.connection.execute(self._set("SESSION"))
+        self.refuse_behind_pooler(sql)
+        return self._send(sql)
+
+    def refuse_behind_pooler(self, sql: str) -> None:
+        """Of the statements that run outside a transaction, those that would be unsafe without our settings."""
+        shape = shape_of(tokens_of(sql, self.dialect.grammar))
+        misread = "\\" in sql and self.connection.info.parameter_status("standard_conforming_strings") != "on"
+        if (misread or re.match(_WAITS_AHEAD_OF_WRITERS, shape)) and self.is_pooled():
+            raise ToolError(
+                f"{self.target.name} is reached through a pooler, where this statement cannot be given its lock "
+                "timeout and other settings. Nothing was changed. Run it on a direct connection."
+            )
+
+    def is_pooled(self) -> bool:
+        """A pooler greets its clients with a process id of its own making."""
+        return bool(self.rows("SELECT pg_backend_pid()")[0][0] != self.connection.info.backend_pid)
 
     def cancel(self) -> None:
         self.connection.cancel_safe(timeout=5)
@@ -74,10 +141,65 @@ class PostgresConnection(WriteConnection):
             problems.append(Problem(NO_RECEIPTS, fix))
         return problems
 
+    @property
+    def _status(self) -> TransactionStatus:
+        return TransactionStatus(self.connection.info.transaction_status)
+
+    def _set(self, scope: str) -> str:
+        return "; ".join(f"SET {scope} {name} = {value}" for name, value in self._settings.items())
+
     def _execute(self, sql: str) -> Reply:
+        verb = sql[:20].partition(" ")[0].upper()
+        if self.read_only:
+            return self._in_preview(sql, verb)
+        if self._status != TransactionStatus.IDLE or verb in ("COMMIT", "ROLLBACK"):
+            return self._send(sql)
+        if verb == "BEGIN":
+            self.connection.execute(f"{sql}; {self._set('LOCAL')}")
+            return Reply((), 0, None)
+        try:
+            return self._in_own_transaction(sql)
+        except psycopg.errors.ActiveSqlTransaction:  # The server says so before it does any work.
+            return self.run_outside_transaction(sql)
+
+    def _in_own_transaction(self, sql: str) -> Reply:
+        self._execute(self.begin_sql)
+        try:
+            reply = self._send(sql)
+        except self.driver_error:
+            self.rollback()
+            raise
+        self._send("COMMIT")
+        return reply
+
+    def _in_preview(self, sql: str, verb: str) -> Reply:
+        """A statement that fails takes back only itself, as it does on the other servers."""
+        if verb in ("BEGIN", "COMMIT") or sql == "ROLLBACK":
+            raise RuntimeError(f"A preview is one transaction, and cannot {verb}.")
+        self._recover()
+        if verb in ("SAVEPOINT", "RELEASE", "ROLLBACK"):
+            # The caller's savepoints stay outside ours, which going back to one of them ends too.
+            self._mark(f"RELEASE {_LAST_GOOD}; {sql}" if verb == "SAVEPOINT" else sql)
+            return Reply((), 0, None)
+        reply = self._send(sql)
+        if verb != "SELECT":
+            self._mark()
+        return reply
+
+    def _recover(self) -> None:
+        if self._status == TransactionStatus.INERROR:
+            self._mark(f"ROLLBACK TO {_LAST_GOOD}; RELEASE {_LAST_GOOD}")
+
+    def _mark(self, first: str = f"RELEASE {_LAST_GOOD}") -> None:
+        mode = "; SET LOCAL transaction_read_only = on" if self._refuses_writes else ""
+        self.connection.execute(f"{first}; {_LAST_GOOD}{mode}")
+
+    def _send(self, sql: str) -> Reply:
         # Asking for binary results selects the protocol in which the server refuses a second statement.
         cursor = self.connection.execute(sql, binary=True)
         return Reply(cursor.fetchall() if cursor.description else (), cursor.rowcount, None)
 
     def _set_read_only(self, read_only: bool) -> None:
-        self._execute(f"SET default_transaction_read_only = {read_only}")
+        self._refuses_writes = read_only
+        self._recover()
+        self._mark()
