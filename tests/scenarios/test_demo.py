@@ -109,7 +109,7 @@ def test_a_key_in_dotenv_turns_on_plain_language(tmp_path, open_playground):
         assert "not real weather" in model.requests[-1]["messages"][-1]["content"]
 
 
-def test_own_settings_change_the_real_database_and_never_the_real_store(tmp_path, open_playground):
+def test_own_settings_change_the_real_database_and_keep_requests_out_of_the_real_store(tmp_path, open_playground):
     crm = f"sqlite:///{tmp_path}/crm.db"
     run_sql(crm, "CREATE TABLE leads (id INTEGER PRIMARY KEY, stage TEXT)", "INSERT INTO leads VALUES (1, 'new')")
     with socket.create_server(("127.0.0.1", 0)) as real_bot:
@@ -121,13 +121,19 @@ def test_own_settings_change_the_real_database_and_never_the_real_store(tmp_path
             expect(page.notice).to_contain_text("Approved changes are real")
             page.type("/ops sql UPDATE leads SET stage = 'won' WHERE id = 1")
             expect(page.thread).to_contain_text("Needs 1 approval")
+            assert demo.interrupt() == 0
+
+        with Demo(tmp_path, "--config", "team.toml", "--port", "0") as demo:
+            page = open_playground(demo.url)
             page.switch_to("Approver")
+            page.open_thread("UPDATE leads")
             page.click("Approve")
             expect(page.thread).to_contain_text("Done.")
             assert demo.interrupt() == 0
 
     assert run_sql(crm, "SELECT stage FROM leads") == [("won",)]
-    assert {each.name for each in tmp_path.iterdir() if each.stem != "crm"} == {".env", "team.toml"}
+    assert {each.name for each in tmp_path.iterdir() if each.stem != "crm"} == {".env", "team.toml", "team.playground"}
+    assert (tmp_path / "team.playground").stat().st_mode & 0o077 == 0
 
 
 @pytest.mark.parametrize("options", [[], ["--solo"]])

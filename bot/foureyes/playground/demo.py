@@ -1,4 +1,4 @@
-"""`foureyes demo`: the unmodified bot, with the stand-in for its Slack and a temporary store."""
+"""`foureyes demo`: the unmodified bot, with the stand-in for its Slack and a store of its own."""
 
 import errno
 import os
@@ -32,12 +32,17 @@ def run(config: Path | None, tour: bool, port: int | None, stopping: threading.E
         raise StartupError("The tour changes rows, so it runs only on the sample shop. Leave out --config or --tour.")
     secrets = Secrets() if tour else _service_keys(config.parent if config else Path())
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="foureyes-demo-", ignore_cleanup_errors=True)))
-        if not config:
+        if config:
+            settings, folder = _own_settings(config), _lasting_folder(config)
+        else:
+            folder = Path(stack.enter_context(TemporaryDirectory(prefix="foureyes-demo-", ignore_cleanup_errors=True)))
             stack.enter_context(chdir(folder))
-        settings = _confined(_own_settings(config) if config else samples.create_shop(), folder)
+            settings = samples.create_shop()
+        settings = _confined(settings, folder)
         slack = stack.enter_context(_stand_in(settings.slack.command, 0 if tour and port is None else port))
         people = cast.populate(slack, settings)
+        if config:
+            slack.keep_messages(folder / "messages.jsonl")
         stack.enter_context(_bot(slack, settings, secrets, config.parent if config else folder))
         if tour:
             return Tour(slack, people, settings.databases["shop"].url, stopping).play()
@@ -65,8 +70,22 @@ def _bot(slack: StandIn, settings: Settings, secrets: Secrets, folder: Path) -> 
 
 def _own_settings(config: Path) -> Settings:
     settings = parse(cast.fill_placeholders(read_file(config)), config, os.environ)
-    # Undo lasts as long as the temporary store, and the real bot's undo images are not the demo's to clear away.
+    # The real bot's undo images are not the demo's to clear away.
     return settings.model_copy(update={"retention": settings.retention.model_copy(update={"undo": None})})
+
+
+def _lasting_folder(config: Path) -> Path:
+    """Changes made here are real, so their requests, undo and audit log must outlast the playground."""
+    folder = config.resolve().with_suffix(".playground")
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n", encoding="utf-8")
+    except OSError as error:
+        raise StartupError(
+            f"The playground cannot keep its requests in {folder}: {error.strerror}. "
+            "Put the settings in a folder that you can write to."
+        ) from None
+    return folder
 
 
 def _confined(settings: Settings, folder: Path) -> Settings:
@@ -103,7 +122,7 @@ def _stand_in(command: str, port: int | None) -> StandIn:
 def _welcome(slack: StandIn, settings: Settings, config: Path | None, has_model: bool) -> None:
     if config:
         data = f"Approved changes are real: this uses the databases and tools of {config.name}."
-        data += " Undo and the audit log last only until the playground stops."
+        data += f" Requests, undo and the audit log are kept in {config.stem}.playground."
         slack.suggestions = _suggestions(settings)
     else:
         data = "The shop and the stored weather are sample data. Ask as Requester, then switch to Approver to decide."

@@ -12,7 +12,8 @@ class Faults:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._queued: dict[str, deque[Fault]] = defaultdict(deque)
-        self.delays: dict[str, float] = {}
+        self.delays: dict[str, tuple[float, float]] = {}
+        """Seconds, and how many more calls wait that long."""
         self.retry_after = 1
         self._felt_until = float("-inf")
 
@@ -28,7 +29,9 @@ class Faults:
     def take(self, method: str) -> tuple[float, Fault | None]:
         """The delay and the fault for one call."""
         with self._lock:
-            delay = self.delays.get(method, 0)
+            seconds, times = self.delays.get(method, (0, 0))
+            delay = seconds if times > 0 else 0
+            self.delays[method] = seconds, times - 1
             fault = self._queued[method].popleft() if self._queued[method] else None
             if delay or fault:
                 self._felt_until = max(self._felt_until, time.monotonic() + delay)

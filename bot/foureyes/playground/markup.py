@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import emoji
+
 # A sample of the top-level domains, with those that are also common column names.
 _TLDS = "com|org|net|edu|gov|io|co|cn|de|uk|dev|app|ai|me|info|id|name|email|city|date|data|phone|store|total|zip"
 _ADDRESS = (
@@ -22,6 +24,7 @@ _STYLED = re.compile(
     r"|(?<![^\W_])(?P<mark>[*_~])(?P<inner>(?!\s)(?:<[^<>\n]+>|[^<\n])+?)(?<!\s)(?P=mark)(?![^\W_])",
     re.MULTILINE,
 )
+_SKIN_TONES = "🏻🏼🏽🏾🏿"
 _MARKS = {"*": "bold", "_": "italic", "~": "strike"}
 
 
@@ -58,6 +61,17 @@ def _mangled(found: re.Match[str]) -> str:
         "domain": f"<http://{text}|{text}>",
         "broadcast": f"<!{text[1:].lower()}>",
     }.get(found.lastgroup or "", text)
+
+
+def name_emoji(text: str) -> str:
+    """Slack sends every emoji in a text as `:name:`, even inside quotes and backticks."""
+    return emoji.replace_emoji(text, lambda found, _: emoji_name(found))
+
+
+def emoji_name(found: str) -> str:
+    tone = next((each for each in found if each in _SKIN_TONES), "")
+    name = emoji.demojize(found.replace(tone, "") or found, language="alias")
+    return f"{name}:skin-tone-{_SKIN_TONES.index(tone) + 2}:" if tone else name
 
 
 def parse(text: str, *, links: bool = False, names: bool = False, markup: bool = True) -> list[Span]:

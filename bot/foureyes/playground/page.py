@@ -12,7 +12,7 @@ from foureyes.playground.errors import Breach, NotAcked
 from foureyes.playground.person import Person
 from foureyes.playground.reading import Json, spans_of
 from foureyes.playground.snapshots import Message, View
-from foureyes.playground.workspace import BOT_NAME, Workspace
+from foureyes.playground.workspace import BOT_NAME, SLACKBOT, Workspace
 
 Reply = tuple[int, dict[str, str], bytes]
 
@@ -60,7 +60,7 @@ class Page:
         space = self._space
         space.wait(lambda: str(space.version) != args.get("version"), POLL_SECONDS)
         with space.lock:
-            people = [member for member in space.members.values() if not member.bot]
+            people = [member for member in space.members.values() if not member.bot and member.id != SLACKBOT]
             me = next((member for member in people if member.id == args.get("person")), None) or people[0]
             channels = {channel.id: channel for channel in space.channels.values() if channel.has(me.id)}
             visible = [each for each in space.messages() if each.channel in channels and each.only_for in (None, me.id)]

@@ -1,10 +1,14 @@
 """The JSON that Slack sends to an app."""
 
 import time
+from collections.abc import Iterator
 
+import emoji
+
+from foureyes.playground.markup import emoji_name, name_emoji
 from foureyes.playground.reading import Json, echoed
 from foureyes.playground.snapshots import Message, View
-from foureyes.playground.workspace import APP_ID, BOT_ID, Channel, Member, Workspace, new_id
+from foureyes.playground.workspace import APP_ID, BOT_ID, SLACKBOT, Channel, Member, Workspace, new_id
 
 DOMAIN = "playground"
 
@@ -16,6 +20,11 @@ def message_json(space: Workspace, message: Message, *, metadata: bool = True) -
         body |= {"bot_id": BOT_ID, "app_id": APP_ID}
     elif author.bot:
         body["bot_id"] = f"B{author.id}"
+    elif message.through_app:
+        body |= {"bot_id": "B0OTHERAPP", "app_id": "A0OTHERAPP", "text": name_emoji(message.fallback)}
+    else:
+        section = {"type": "rich_text_section", "elements": list(_typed_elements(message))}
+        body |= {"text": name_emoji(message.fallback), "blocks": [{"type": "rich_text", "elements": [section]}]}
     if message.thread_ts:
         body["thread_ts"] = message.thread_ts
         if root := space.latest(message.thread_ts):
@@ -29,6 +38,24 @@ def message_json(space: Workspace, message: Message, *, metadata: bool = True) -
     if message.version:
         body["edited"] = {"user": author.id, "ts": space.next_ts()}
     return body
+
+
+def _typed_elements(message: Message) -> Iterator[Json]:
+    """What Slack's own client sends beside the text. Only here can an emoji be told from its name."""
+    for span in message.fallback_spans:
+        if span.kind == "user":
+            yield {"type": "user", "user_id": span.target}
+            continue
+        start = 0
+        for found in emoji.emoji_list(span.text):
+            if before := span.text[start : found["match_start"]]:
+                yield {"type": "text", "text": before}
+            name, _, tone = emoji_name(found["emoji"]).strip(":").partition("::skin-tone-")
+            points = "-".join(f"{ord(each):x}" for each in found["emoji"])
+            yield {"type": "emoji", "name": name, "unicode": points, **({"skin_tone": int(tone)} if tone else {})}
+            start = found["match_end"]
+        if rest := span.text[start:]:
+            yield {"type": "text", "text": rest}
 
 
 def view_json(space: Workspace, view: View, values: Json | None = None) -> Json:
@@ -74,13 +101,39 @@ def message_events(space: Workspace, message: Message, previous: Message | None 
     if channel.shared:
         body |= {"user_team": body["team"], "source_team": body["team"]}
     place = {"channel": channel.id, "event_ts": space.next_ts() if previous else message.ts}
-    mentioned = channel.kind != "im" and f"<@{space.bot_user_id}>" in message.fallback
+    # Slack promises no app_mention in a direct message, of one person or of several.
+    mentioned = channel.kind not in ("im", "mpim") and f"<@{space.bot_user_id}>" in message.fallback
     events = [{**body, **place, "type": "app_mention"}] if mentioned else []
     if previous:
         change = {"subtype": "message_changed", "message": body, "previous_message": message_json(space, previous)}
         body = {"type": "message", "hidden": True, "ts": place["event_ts"], **change}
-    events.append({**body, **place, "channel_type": channel.kind})
+    if channel.scope("history") in space.scopes:
+        events.append({**body, **place, "channel_type": channel.kind})
     return [event(space, each, channel.shared) for each in events]
+
+
+def deletion_events(space: Workspace, message: Message) -> list[Json]:
+    """A root with replies leaves a tombstone, which Slack reports as an edit."""
+    channel, now = space.channels[message.channel], space.next_ts()
+    if not channel.bot_is_member or channel.scope("history") not in space.scopes:
+        return []
+    change: Json = {"subtype": "message_deleted", "deleted_ts": message.ts}
+    if not message.thread_ts and space.messages(channel.id, message.ts):
+        stone = {"type": "message", "subtype": "tombstone", "text": "This message was deleted.", "user": SLACKBOT}
+        change = {"subtype": "message_changed", "message": {**stone, "hidden": True, "ts": message.ts}}
+    place = {"channel": channel.id, "channel_type": channel.kind, "ts": now, "event_ts": now}
+    body = {"type": "message", "hidden": True, "previous_message": message_json(space, message), **change, **place}
+    return [event(space, body, channel.shared)]
+
+
+def return_events(space: Workspace, before: Channel, now: Channel) -> Iterator[Json]:
+    """What tells the bot that it can write in a channel again."""
+    place = {"channel": now.id, "event_ts": space.next_ts()}
+    if now.bot_is_member and not before.bot_is_member:
+        kind = {"channel_type": "G" if now.private else "C", "team": space.team_id}
+        yield event(space, {"type": "member_joined_channel", "user": space.bot_user_id, **kind, **place})
+    if now.bot_is_member and before.archived and not now.archived:
+        yield event(space, {"type": "group_unarchive" if now.private else "channel_unarchive", **place})
 
 
 def command(space: Workspace, member: Member, channel: Channel, text: str) -> Json:
@@ -93,7 +146,7 @@ def command(space: Workspace, member: Member, channel: Channel, text: str) -> Js
         "user_id": member.id,
         "user_name": member.name,
         "command": space.command,
-        "text": text,
+        "text": name_emoji(text),
         "api_app_id": APP_ID,
         "is_enterprise_install": "false",
         "response_url": space.new_response_url(member.id, channel.id),

@@ -1,6 +1,7 @@
 """Someone using Slack."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from foureyes.playground import payloads
 from foureyes.playground.blockkit import checked_view
@@ -11,7 +12,7 @@ from foureyes.playground.forms import fill
 from foureyes.playground.markup import escape, mangle
 from foureyes.playground.reading import Json, buttons_of
 from foureyes.playground.snapshots import Message, View
-from foureyes.playground.workspace import Channel, Member, Ticket, Workspace
+from foureyes.playground.workspace import SLACKBOT, Channel, Member, Ticket, Workspace
 
 
 class Person:
@@ -35,10 +36,18 @@ class Person:
         show_ack(self._space, payload, ack)
         return ack
 
-    def say(self, channel: str, text: str, thread_ts: str | None = None) -> Message:
-        message = self._space.post(self._channel(channel).id, self.id, fallback=mangle(text), thread_ts=thread_ts)
-        self._announce(message)
-        return message
+    def say(self, channel: str, text: str, thread_ts: str | None = None, *, through_app: bool = False) -> Message:
+        return self._post(self.id, channel, text, thread_ts=thread_ts, through_app=through_app)
+
+    def remind(self, channel: str, text: str) -> Message:
+        """A `/remind` comes due: Slackbot says the words, with nothing to show whose they are."""
+        return self._post(SLACKBOT, channel, f"Reminder: {text}")
+
+    def delete(self, message: Message) -> None:
+        """Anyone's message, as an admin can."""
+        self._space.revise(message.ts, deleted=True)
+        for event in payloads.deletion_events(self._space, self._space.versions(message.ts)[-2]):
+            self._delivery.publish(event)
 
     def mention(self, channel: str, text: str, thread_ts: str | None = None) -> Message:
         return self.say(channel, f"<@{self._space.bot_user_id}> {text}".strip(), thread_ts)
@@ -111,6 +120,11 @@ class Person:
         if channel is None or not channel.has(self.id):
             raise LookupError(f"{self.name} is not in a channel {channel_id}.")
         return channel
+
+    def _post(self, user: str, channel: str, text: str, **rest: Any) -> Message:
+        message = self._space.post(self._channel(channel).id, user, fallback=mangle(text), **rest)
+        self._announce(message)
+        return message
 
     def _announce(self, message: Message, previous: Message | None = None) -> None:
         for event in payloads.message_events(self._space, message, previous):

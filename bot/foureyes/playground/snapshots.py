@@ -38,6 +38,8 @@ class Message:
     parsing: dict[str, bool] = field(default_factory=dict, hash=False)
     """How the top-level text is read; see `markup.parse`."""
     may_unfurl: bool = False
+    through_app: bool = False
+    """A person sent it with another app's user token."""
 
     @cached_property
     def fallback_spans(self) -> list[Span]:

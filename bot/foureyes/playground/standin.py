@@ -1,10 +1,13 @@
 """A strict Slack on loopback, for the demo, the tests and the benchmarks."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from textwrap import indent
 from typing import Self, TypeVar
 
+from foureyes.playground import journal, payloads
 from foureyes.playground.delivery import KINDS, Delivery, Manner, manner
 from foureyes.playground.errors import NotAcked
 from foureyes.playground.faults import Fault, Faults
@@ -13,7 +16,7 @@ from foureyes.playground.reading import Json
 from foureyes.playground.recorded import adopt
 from foureyes.playground.server import Server
 from foureyes.playground.snapshots import File, Message, View
-from foureyes.playground.workspace import Channel, Group, Member, Workspace
+from foureyes.playground.workspace import Channel, Group, Member, Restriction, Workspace
 
 __all__ = ["File", "Message", "NotAcked", "Person", "StandIn", "View"]
 
@@ -102,22 +105,48 @@ class StandIn:
         private: bool = False,
         shared: bool = False,
         members: Iterable[str] | None = None,
+        *,
+        restriction: Restriction | None = None,
+        archived: bool = False,
     ) -> str:
         """Everyone is in it unless `members` is given. Call it again to change the channel."""
         people = None if members is None else frozenset(members)
+        return self._put_channel(Channel(id, name, bot_is_member, private, shared, people, restriction, archived))
+
+    def add_group_dm(self, id: str, members: Iterable[Person], bot_is_member: bool = True) -> str:
+        people = frozenset(each.id for each in members)
+        name = f"mpdm-{'--'.join(sorted(people)).lower()}-1"
+        return self._put_channel(Channel(id, name, bot_is_member, private=True, members=people, group_dm=True))
+
+    def _put_channel(self, channel: Channel) -> str:
         with self._space.changing():
-            self._space.channels[id] = Channel(id, name, bot_is_member, private, shared, people)
-        return id
+            before = self._space.channels.get(channel.id, channel)
+            self._space.channels[channel.id] = channel
+        for event in payloads.return_events(self._space, before, channel):
+            self._delivery.publish(event)
+        return channel.id
 
     def add_group(self, id: str, handle: str, members: Iterable[str | Person]) -> str:
         with self._space.changing():
             self._space.groups[id] = Group(handle, [each if isinstance(each, str) else each.id for each in members])
         return id
 
-    def add_person(self, id: str, name: str, guest: bool = False, bot: bool = False, team: str | None = None) -> Person:
-        member = Member(id, name, team or self.team_id, guest, bot)
+    def add_person(
+        self,
+        id: str,
+        name: str,
+        guest: bool = False,
+        bot: bool = False,
+        team: str | None = None,
+        app_user: bool = False,
+    ) -> Person:
+        member = Member(id, name, team or self.team_id, guest, bot, app_user)
         self._space.add_member(member)
         return Person(self._space, self._delivery, member)
+
+    def keep_messages(self, file: Path) -> None:
+        """Bring back the messages in this file, and add to it from now on. Add people and channels first."""
+        journal.resume(self._space, file)
 
     def deliver_to(self, urls: str | Iterable[str]) -> None:
         """Switch to signed HTTP. The URLs take turns, and one that refuses the connection is passed over."""
@@ -183,9 +212,9 @@ class StandIn:
         """
         self._faults.add(self._served(method), how, times)
 
-    def delay(self, method: str, seconds: float) -> None:
-        """Hold every call of a method for this long before it takes effect. Zero ends the delay."""
-        self._faults.delays[self._served(method)] = seconds
+    def delay(self, method: str, seconds: float, times: float = math.inf) -> None:
+        """Hold the next calls of a method for this long before they take effect. Zero ends the delay."""
+        self._faults.delays[self._served(method)] = seconds, times
 
     def clear_faults(self) -> None:
         self._faults.clear()

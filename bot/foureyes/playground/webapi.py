@@ -18,7 +18,6 @@ from foureyes.playground.workspace import BOT_ID, BOT_NAME, Channel, Workspace, 
 MAX_UPDATE_TEXT = 4_000
 RESPONSE_URL_USES = 5
 RESPONSE_URL_SECONDS = 30 * 60
-_SCOPE_FAMILIES = {"channel": "channels", "group": "groups", "im": "im"}
 
 
 class WebApi:
@@ -94,6 +93,19 @@ class WebApi:
             raise Refusal("not_in_channel")
         return channel
 
+    def _writable(self, channel_id: str) -> Channel:
+        channel = self._joined(channel_id)
+        if channel.archived:
+            raise Refusal("is_archived")
+        return channel
+
+    def _destination(self, channel_id: str, thread_ts: str | None) -> tuple[Channel, str | None]:
+        channel = self._writable(channel_id)
+        thread = self._thread(channel, thread_ts)
+        if channel.restriction in ("read_only", "non_threadable" if thread else "thread_only"):
+            raise Refusal(f"restricted_action_{channel.restriction}_channel")
+        return channel, thread
+
     def _message(self, args: Json, key: str = "ts") -> Message:
         channel = self._visible(_required(args, "channel"))
         message = self._space.latest(_required(args, key))
@@ -103,6 +115,7 @@ class WebApi:
 
     def _own_message(self, args: Json, otherwise: str) -> Message:
         message = self._message(args)
+        self._writable(message.channel)
         if not message.from_bot:
             raise Breach(otherwise)
         return message
@@ -139,8 +152,8 @@ class WebApi:
     def _post(self, args: Json) -> Json:
         space = self._space
         target = _required(args, "channel")
-        channel = self._joined(space.dm_channel(target) if target in space.members else target)
-        thread = self._thread(channel, args.get("thread_ts"))
+        channel_id = space.dm_channel(target) if target in space.members else target
+        channel, thread = self._destination(channel_id, args.get("thread_ts"))
         posted = space.post(
             channel.id, space.bot_user_id, thread_ts=thread, may_unfurl=may_unfurl(args), **content_of(args)
         )
@@ -148,7 +161,7 @@ class WebApi:
 
     def _post_ephemeral(self, args: Json) -> Json:
         space = self._space
-        channel, user = self._joined(_required(args, "channel")), _required(args, "user")
+        channel, user = self._writable(_required(args, "channel")), _required(args, "user")
         if user not in space.members or not channel.has(user):
             raise Refusal("user_not_in_channel")
         thread, content = self._thread(channel, args.get("thread_ts")), content_of(args)
@@ -183,17 +196,18 @@ class WebApi:
 
     def _channel_info(self, args: Json) -> Json:
         channel = self._visible(_required(args, "channel"))
-        self._need(f"{_SCOPE_FAMILIES[channel.kind]}:read")
+        self._need(channel.scope("read"))
         if channel.kind == "im":
             return {"channel": {"id": channel.id, "is_im": True, "user": next(iter(channel.members or ()), None)}}
         sharing = {"is_shared": channel.shared, "is_ext_shared": channel.shared, "is_org_shared": False}
-        access = {"is_private": channel.private, "is_member": channel.bot_is_member, "is_archived": False}
-        kind = {"is_channel": True, "is_im": False, "is_mpim": False}
+        access = {"is_private": channel.private, "is_member": channel.bot_is_member, "is_archived": channel.archived}
+        access |= {f"is_{channel.restriction}": True} if channel.restriction else {}
+        kind = {"is_channel": not channel.group_dm, "is_im": False, "is_mpim": channel.group_dm}
         return {"channel": {"id": channel.id, "name": channel.name, **kind, **access, **sharing}}
 
     def _readable(self, args: Json) -> Channel:
         channel = self._joined(_required(args, "channel"))
-        self._need(f"{_SCOPE_FAMILIES[channel.kind]}:history")
+        self._need(channel.scope("history"))
         return channel
 
     def _history(self, args: Json) -> Json:
@@ -232,6 +246,7 @@ class WebApi:
         names = {"name": member.name, "real_name": member.name}
         profile = {"display_name": member.name, "real_name": member.name, "team": member.team}
         flags = {"deleted": False, "is_bot": member.bot, "is_restricted": member.guest, "is_ultra_restricted": False}
+        flags["is_app_user"] = member.app_user
         return {"user": {"id": member.id, "team_id": member.team, "tz": "UTC", "profile": profile, **names, **flags}}
 
     def _group_members(self, args: Json) -> Json:
@@ -288,8 +303,7 @@ class WebApi:
 
     def _complete_upload(self, args: Json) -> Json:
         space = self._space
-        channel = self._joined(_required(args, "channel_id"))
-        thread = self._thread(channel, args.get("thread_ts"))
+        channel, thread = self._destination(_required(args, "channel_id"), args.get("thread_ts"))
         files = []
         for entry in structure(args, "files") or ():
             upload = self._uploads.pop(entry["id"], None)
@@ -297,7 +311,6 @@ class WebApi:
                 raise Refusal("file_not_found")
             files.append(replace(upload, title=entry.get("title") or upload.name))
         comment = content_of({"text": args["initial_comment"]}) if args.get("initial_comment") else {}
-        space.files.update((file.id, file) for file in files)
         posted = space.post(channel.id, space.bot_user_id, thread_ts=thread, files=files, may_unfurl=True, **comment)
         return {"files": message_json(space, posted).get("files", [])}
 

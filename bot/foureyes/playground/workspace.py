@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from foureyes.playground.reading import Json
 from foureyes.playground.snapshots import File, Message, View
@@ -18,11 +18,15 @@ T = TypeVar("T")
 APP_ID = "A0FOUREYES"
 BOT_ID = "B0FOUREYES"
 BOT_NAME = "foureyes"
+SLACKBOT = "USLACKBOT"
 SCOPES = (
     *("commands", "chat:write", "app_mentions:read", "im:history", "im:write", "users:read"),
     *("channels:history", "groups:history", "channels:read", "groups:read", "im:read"),
-    *("usergroups:read", "files:write"),
+    *("mpim:history", "mpim:read", "usergroups:read", "files:write"),
 )
+_SCOPE_FAMILIES = {"channel": "channels", "group": "groups", "im": "im", "mpim": "mpim"}
+
+Restriction = Literal["read_only", "thread_only", "non_threadable"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,8 @@ class Member:
     team: str
     guest: bool = False
     bot: bool = False
+    app_user: bool = False
+    """Has authorised the app, which says nothing about belonging to the workspace."""
 
 
 @dataclass(frozen=True)
@@ -43,10 +49,18 @@ class Channel:
     shared: bool = False
     members: frozenset[str] | None = None
     """None stands for everyone."""
+    restriction: Restriction | None = None
+    archived: bool = False
+    group_dm: bool = False
 
     @property
     def kind(self) -> str:
+        if self.group_dm:
+            return "mpim"
         return "im" if self.id.startswith("D") else "group" if self.private else "channel"
+
+    def scope(self, access: str) -> str:
+        return f"{_SCOPE_FAMILIES[self.kind]}:{access}"
 
     def has(self, user: str) -> bool:
         return self.members is None or user in self.members
@@ -97,6 +111,8 @@ class Workspace:
         self.scopes = list(SCOPES)
         self.deadline = 3.0
         self.members = {bot_user_id: Member(bot_user_id, BOT_NAME, team_id, bot=True)}
+        # Slack reports Slackbot as a full member, with `is_bot` false.
+        self.members[SLACKBOT] = Member(SLACKBOT, "Slackbot", team_id)
         self.channels: dict[str, Channel] = {}
         self.groups: dict[str, Group] = {}
         self.modals: dict[str, View] = {}
@@ -109,6 +125,7 @@ class Workspace:
         self.violations: list[str] = []
         self.suggestions: list[str] = []
         self.notice = ""
+        self.on_message: Callable[[Message], None] = lambda message: None
         self.stopped = threading.Event()
         self.version = 0
         self.lock = threading.RLock()
@@ -164,17 +181,28 @@ class Workspace:
     def post(self, channel: str, user: str, *, ts: str | None = None, **content: Any) -> Message:
         with self.changing():
             message = Message(channel, ts or self.next_ts(), user, from_bot=user == self.bot_user_id, **content)
-            self._versions[message.ts] = [message]
-            self._by_channel[channel].append(message.ts)
-            self.threads[message.thread_ts or message.ts].append(message.ts)
-            if not message.thread_ts and not message.only_for:
-                insort(self.roots[channel], message.ts)
+            self.add(message)
+            self.on_message(message)
             return message
+
+    def add(self, message: Message) -> None:
+        """A new message, or the next version of one."""
+        with self.changing():
+            if message.version:
+                self._versions[message.ts].append(message)
+            else:
+                self._versions[message.ts] = [message]
+                self._by_channel[message.channel].append(message.ts)
+                self.threads[message.thread_ts or message.ts].append(message.ts)
+                if not message.thread_ts and not message.only_for:
+                    insort(self.roots[message.channel], message.ts)
+            self.files.update((file.id, file) for file in message.files)
 
     def revise(self, ts: str, **changes: Any) -> Message:
         with self.changing():
             versions = self._versions[ts]
-            versions.append(replace(versions[-1], version=len(versions), **changes))
+            self.add(replace(versions[-1], version=len(versions), **changes))
+            self.on_message(versions[-1])
             return versions[-1]
 
     def versions(self, ts: str) -> list[Message]:

@@ -18,11 +18,13 @@ SCOPES = {
     "groups:read": "tell whether a private channel is shared with another company",
     "im:history": "hear direct messages",
     "im:write": "start a direct message",
+    "mpim:history": "hear mentions and replies, or find its own posts after a crash, in group direct messages",
+    "mpim:read": "tell whether a group direct message includes another company",
     "usergroups:read": "see who is in a user group",
     "users:read": "tell full members from guests",
 }
 """Each scope, and what the bot cannot do without it."""
-EVENTS = ("app_home_opened", "app_mention", "message.channels", "message.groups", "message.im")
+EVENTS = ("app_home_opened", "app_mention", "message.channels", "message.groups", "message.im", "message.mpim")
 
 
 def manifest(command: str, url: str | None = None) -> dict[str, Any]:

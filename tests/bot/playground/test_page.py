@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.bot.playground.blocks import FORM, actions, button, mrkdwn, plain, rich, section, table
-from tests.support.browser import PHONE
+from tests.support.browser import DESKTOP, PHONE
 
 HTML = "<img src=x onerror=alert(1)>"
 STATEMENT = "UPDATE customers\nSET plan = 'team', seats = 5\nWHERE plan = 'trial' AND signed_up < '2026-01-01'"
@@ -187,3 +187,71 @@ def test_a_link_cannot_act_and_only_the_pages_own_files_are_served(slack, reques
         assert http.get("page/send", params=action).status_code == 404
         assert http.get("static/..%2Fpage.py").status_code == 404
     assert slack.messages() == []
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE])
+def test_the_channel_follows_new_messages_after_a_thread_opens_until_the_reader_scrolls_up(
+    slack, client, open_playground, size
+):
+    for number in range(25):
+        client.chat_postMessage(channel="COPS", text=f"Old {number}. {'Words that wrap in a narrow pane. ' * 3}")
+    page = open_playground(slack.page_url, size=size)
+    page.type("/ops sql UPDATE customers")
+    expect(page.thread.get_by_role("table")).to_be_visible()
+    client.chat_postMessage(channel="COPS", text="The newest")
+    expect(page.page.get_by_text("The newest")).to_be_attached()
+    if size == PHONE:
+        page.close_thread()
+    expect(page.channel.get_by_text("The newest")).to_be_in_viewport()
+
+    page.channel.get_by_role("log").evaluate(
+        "list => new Promise(done => { list.addEventListener('scroll', done); list.scrollTop = 0; })"
+    )
+    client.chat_postMessage(channel="COPS", text="Newer still")
+    expect(page.channel.get_by_text("Newer still")).to_be_attached()
+    expect(page.channel.get_by_text("Old 0.")).to_be_in_viewport()
+    page.type("my own words")
+    expect(page.thread).to_contain_text("Heard my own words")
+    page.close_thread()
+    expect(page.channel.get_by_text("my own words")).to_be_in_viewport()
+
+
+def test_on_a_phone_messages_get_most_of_the_screen(slack, open_playground, tmp_path):
+    slack.notice = "The shop and the stored weather are sample data. " * 5
+    slack.suggestions = [f"/ops sql SELECT * FROM customers WHERE id = {number}" for number in range(8)]
+    page = open_playground(slack.page_url, size=PHONE)
+    page.screenshot(tmp_path / "phone.png")
+
+    assert page.channel.get_by_role("log").bounding_box()["height"] > 0.7 * PHONE[1]
+    one_line = page.notice.bounding_box()["height"]
+    page.notice.click()
+    assert page.notice.bounding_box()["height"] > 2 * one_line
+    page.suggest("id = 7")
+    expect(page.thread).to_contain_text("id = 7")
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE])
+def test_back_returns_to_the_last_place_and_half_typed_text_stays_where_it_was_typed(slack, open_playground, size):
+    page = open_playground(slack.page_url, size=size)
+    box, reply = page.channel.get_by_role("textbox"), page.thread.get_by_role("textbox")
+    page.type("/ops sql UPDATE customers")
+    reply.fill("half a reply")
+    page.open("#approvals")
+    box.fill("half a thought")
+    page.switch_to("Approver")
+    expect(box).to_have_value("")
+    page.switch_to("Requester")
+    page.open("Home")
+
+    page.page.go_back()
+    expect(box).to_have_value("half a thought")
+    page.page.go_back()
+    expect(reply).to_have_value("half a reply")
+    page.page.go_back()
+    expect(page.thread).to_be_hidden()
+    expect(page.channel).to_contain_text("UPDATE customers")
+    expect(box).to_have_value("")
+    for _ in range(3):
+        page.page.go_forward()
+    page.page.reload()
+    expect(page.home).to_contain_text("Waiting for @Requester")

@@ -10,7 +10,7 @@ from tests.support.model import call
 from tests.support.shared import shared_data
 from tests.support.world import APPROVALS, OPS
 
-HISTORY = {"channels:history", "groups:history", "im:history"}
+HISTORY = {"channels:history", "groups:history", "im:history", "mpim:history"}
 # From Slack's reference. A direct message is never looked up with conversations.info, so im:read is not needed.
 NEEDS = {
     "auth.test": set(),
@@ -19,7 +19,7 @@ NEEDS = {
     "chat.postMessage": {"chat:write"},
     "chat.update": {"chat:write"},
     "conversations.history": HISTORY,
-    "conversations.info": {"channels:read", "groups:read"},
+    "conversations.info": {"channels:read", "groups:read", "mpim:read"},
     "conversations.open": {"im:write"},
     "conversations.replies": HISTORY,
     "files.upload_v2": {"files:write"},

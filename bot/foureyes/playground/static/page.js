@@ -9,11 +9,13 @@ const $ = (selector) => document.querySelector(selector);
 
 let state = null;
 let person = sessionStorage.getItem("person") ?? "";
-let place = permalink(location.href) ?? {};
+let place = placeInAddress();
 // What was last sent, until the thread that answers it has been opened.
 let awaited = null;
 let poll = null;
 let problemTimer = null;
+// Half-typed text, by person and place.
+const drafts = new Map();
 
 function permalink(href) {
   const url = new URL(href);
@@ -47,8 +49,8 @@ async function follow() {
       const next = await reply.json();
       if (signal.aborted) return;
       if (next.error) throw new Error(next.error);
-      const switched = state && state.me !== next.me;
-      if (switched && place.channel === state.dm) place = { channel: next.dm };
+      const switched = state?.me !== next.me;
+      if (switched && state && place.channel === state.dm) place = { channel: next.dm };
       state = next;
       version = next.version;
       if (switched && place.channel === HOME) act("home", {});
@@ -69,8 +71,27 @@ function switchTo(id) {
   follow();
 }
 
-function go(next) {
+function linkTo({ channel, thread }) {
+  if (channel === HOME) return "/#home";
+  return `/archives/${channel}${thread ? `/p${thread.replace(".", "")}` : ""}`;
+}
+
+function placeInAddress() {
+  return location.hash === "#home" ? { channel: HOME } : (permalink(location.href) ?? {});
+}
+
+// Each move gets an entry in the browser's history, so that Back returns to where the reader was.
+function moveTo(next) {
+  if (linkTo(next) !== linkTo(place)) history.pushState(null, "", linkTo(next));
   place = next;
+}
+
+function go(next) {
+  moveTo(next);
+  arrive();
+}
+
+function arrive() {
   awaited = null;
   if (place.channel === HOME) act("home", {});
   draw();
@@ -79,6 +100,7 @@ function go(next) {
 async function send(text, thread) {
   report("");
   const from = place;
+  $(thread ? "#thread .list" : "#channel .list").following = true;
   const answer = await act("send", { channel: place.channel, text, thread });
   if (answer && !thread && place === from) {
     awaited = answer;
@@ -93,7 +115,7 @@ function openAwaitedThread() {
     awaited.ts ? message.thread === awaited.ts : !message.thread && !message.ephemeral && message.ts > awaited.after;
   const answer = state.messages.find((message) => message.user === state.bot && answers(message));
   if (!answer) return;
-  place = { channel: answer.channel, thread: answer.thread ?? answer.ts };
+  moveTo({ channel: answer.channel, thread: answer.thread ?? answer.ts });
   awaited = null;
 }
 
@@ -109,8 +131,9 @@ function draw() {
     place = { channel: state.channels[0] ?? state.dm };
   }
   const atHome = place.channel === HOME;
-  const link = atHome ? "/" : `/archives/${place.channel}${place.thread ? `/p${place.thread.replace(".", "")}` : ""}`;
-  if (location.pathname !== link) history.replaceState(null, "", link);
+  if (location.pathname + location.hash !== linkTo(place)) history.replaceState(null, "", linkTo(place));
+  showDraft($("#channel textarea"), place.channel);
+  showDraft($("#thread textarea"), place.thread);
   Object.assign($("#notice"), { textContent: state.notice, hidden: !state.notice });
   $("#home").hidden = !atHome;
   $("#channel").hidden = atHome;
@@ -121,6 +144,14 @@ function draw() {
   else drawChannel();
   if (place.thread) drawThread();
   showModal(state.modal, state.names, act);
+}
+
+function showDraft(box, subject) {
+  const key = `${state.me} ${subject}`;
+  if (box.dataset.key === key) return;
+  drafts.set(box.dataset.key, box.value);
+  box.dataset.key = key;
+  box.value = drafts.get(key) ?? "";
 }
 
 function drawPeople() {
@@ -188,16 +219,36 @@ function drawThread() {
   const messages = state.messages.filter((message) => (message.thread ?? message.ts) === place.thread);
   const entry = (message) => [`${message.ts},${message.version}`, () => drawMessage(message, state, act)];
   fill($("#thread .list"), place.thread, messages.map(entry));
-  if (place.focus) $(`#thread [data-ts="${place.focus}"]`)?.scrollIntoView();
+  const focused = place.focus !== place.thread && $(`#thread [data-ts="${place.focus}"]`);
+  if (focused) {
+    $("#thread .list").following = false;
+    focused.scrollIntoView();
+  }
   place.focus = null;
 }
 
-// Keeps to the newest message, unless the reader has scrolled up.
 function fill(list, subject, entries) {
-  const atEnd = list.dataset.subject !== subject || list.scrollHeight - list.scrollTop - list.clientHeight < 80;
+  if (list.dataset.subject !== subject) list.following = true;
   list.dataset.subject = subject;
   sync(list, entries);
-  if (atEnd) list.scrollTop = list.scrollHeight;
+  keepUp(list);
+}
+
+function keepUp(list) {
+  if (list.following) list.scrollTop = list.scrollHeight;
+  list.lastTop = list.scrollTop;
+}
+
+// A list keeps to its newest message until the reader scrolls up. Its position cannot tell, because a thread that
+// opens narrows or hides the channel, which moves the end away.
+function wireList(list) {
+  list.addEventListener("scroll", () => {
+    if (!list.clientHeight) return;
+    if (list.scrollHeight - list.scrollTop - list.clientHeight < 80) list.following = true;
+    else if (list.scrollTop < list.lastTop) list.following = false;
+    list.lastTop = list.scrollTop;
+  });
+  new ResizeObserver(() => keepUp(list)).observe(list);
 }
 
 function wireComposer(form, thread) {
@@ -206,8 +257,11 @@ function wireComposer(form, thread) {
     event.preventDefault();
     const text = box.value;
     if (!text.trim()) return;
+    const { key } = box.dataset;
     box.value = "";
-    if (!(await send(text, thread()))) box.value ||= text;
+    if (await send(text, thread())) return;
+    if (box.dataset.key === key) box.value ||= text;
+    else drafts.set(key, drafts.get(key) || text);
   });
   box.addEventListener("keydown", (event) => {
     // While composing Chinese or Japanese, Enter picks a word.
@@ -217,9 +271,16 @@ function wireComposer(form, thread) {
   });
 }
 
+wireList($("#channel .list"));
+wireList($("#thread .list"));
 wireComposer($("#channel form"), () => null);
 wireComposer($("#thread form"), () => place.thread);
 $("#thread .close").addEventListener("click", () => go({ channel: place.channel }));
+$("#notice").addEventListener("click", ({ target }) => target.classList.toggle("open"));
+addEventListener("popstate", () => {
+  place = placeInAddress();
+  if (state) arrive();
+});
 document.addEventListener("click", (event) => {
   const href = event.target.closest("a[href]")?.href;
   const target = href && permalink(href);
