@@ -12,10 +12,10 @@ from slack_bolt.adapter.socket_mode import SocketModeHandler
 from slack_sdk.errors import SlackApiError
 from sqlalchemy.exc import DBAPIError
 
+from foureyes.api.server import WebServer, routes
 from foureyes.approvals.access import Access
 from foureyes.approvals.ledger import Ledger
 from foureyes.approvals.office import Office
-from foureyes.catalog import Catalog
 from foureyes.conversations.models import MeteredModel
 from foureyes.conversations.services import Services
 from foureyes.conversations.worker import Worker
@@ -29,7 +29,7 @@ from foureyes.slack.listeners import bolt_app
 from foureyes.storage import checkpoints
 from foureyes.storage.migrate import alone_on_sqlite, migrate
 from foureyes.storage.store import OUTAGES, Store
-from foureyes.web import WebServer, routes
+from foureyes.toolbox import Toolbox
 from foureyes_graphs import graph
 from foureyes_graphs.model import Model
 from foureyes_graphs.prompts import ask_human
@@ -51,7 +51,7 @@ class Bot:
                 "Set SLACK_APP_TOKEN (xapp-…) for Socket Mode, or SLACK_SIGNING_SECRET for HTTP, in .env."
             )
         self._settings, self._secrets, self._token = settings, secrets, secrets.slack_bot_token
-        self._catalog = Catalog(settings, secrets, folder)
+        self._catalog = Toolbox(settings, secrets, folder)
         self._store = Store(settings.state.url, settings.state.takeover_after)
         self._socket: SocketModeHandler | None = None
         self._taking_work = False

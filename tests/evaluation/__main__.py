@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from foureyes import logs
+from foureyes.common import logs
 from foureyes.settings import SettingsError
 from foureyes.settings.environment import secrets_in
 from foureyes_graphs.model import ModelError

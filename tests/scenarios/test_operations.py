@@ -17,7 +17,7 @@ from slack_sdk.signature import SignatureVerifier
 from sqlalchemy import make_url
 
 from foureyes.approvals import audit
-from foureyes.errors import StoreError
+from foureyes.common.errors import StoreError
 from foureyes.storage import usage
 from tests.support.model import INPUT_TOKENS, call, held, status
 from tests.support.processes import Fleet

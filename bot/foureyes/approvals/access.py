@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from foureyes.approvals.people import People, Refused
+from foureyes.approvals.people import NotAllowed, People
 from foureyes_tools import Tool
 
 
 @dataclass(frozen=True)
-class Reach:
+class DatabaseAccess:
     """One database's audience."""
 
     users: Sequence[str]
@@ -18,12 +18,12 @@ class Reach:
 
 @dataclass(frozen=True)
 class Access:
-    databases: Mapping[str, Reach]
+    databases: Mapping[str, DatabaseAccess]
     tool_users: Mapping[str, Sequence[str]]
     people: People
 
     def require(self, user: str, channel: str | None, tool: Tool, database: str | None) -> None:
-        """Raises `Refused`. With no channel, only the person is judged."""
+        """Raises `NotAllowed`. With no channel, only the person is judged."""
         own_users = self.tool_users.get(tool.name)
         if own_users is not None:
             self._require_among(own_users, user, f"You may not use {tool.name}, so nothing ran.")
@@ -31,17 +31,17 @@ class Access:
             return
         reach = self.databases.get(database)
         if reach is None:
-            raise Refused(f"There is no database {database} in the settings, so nothing ran.")
+            raise NotAllowed(f"There is no database {database} in the settings, so nothing ran.")
         # A tool's own users stand in for its database's, unless the caller chooses the database.
         if own_users is None or callable(tool.database):
             self._require_among(reach.users, user, f"You may not use the database {database}, so nothing ran.")
         if channel and reach.channels is not None and channel not in reach.channels:
-            raise Refused(f"The database {database} cannot be used here, so nothing ran.", reach.channels)
+            raise NotAllowed(f"The database {database} cannot be used here, so nothing ran.", reach.channels)
 
     def allows(self, user: str, channel: str | None, tool: Tool, database: str | None) -> bool:
         try:
             self.require(user, channel, tool, database)
-        except Refused:
+        except NotAllowed:
             return False
         return True
 

@@ -7,12 +7,12 @@ from functools import partial
 import structlog
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_before_delay, wait_exponential
 
-from foureyes import logs
 from foureyes.approvals import freeze, gate, quorum, timers
 from foureyes.approvals.ledger import Transaction
 from foureyes.approvals.office import Office, running
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Request
+from foureyes.common import logs
 from foureyes.storage.store import OUTAGES, riding_out_outages
 from foureyes_tools import Approved, Drifted, GuardedTool, Outcome, OutcomeUnknown, Preview, ToolError, Unavailable
 from foureyes_tools.errors import Busy
@@ -114,7 +114,7 @@ def _claim(office: Office, request: Request, preview: Preview) -> Request:
 def _voters_still_here(office: Office, request: Request) -> list[str]:
     found = []
     for voter in quorum.voters(request):
-        with suppress(Refused):
+        with suppress(NotAllowed):
             office.people.require_member(voter)
             found.append(voter)
     return found

@@ -8,7 +8,7 @@ from typing import Any
 from foureyes.approvals import quorum, timers
 from foureyes.approvals.ledger import Transaction
 from foureyes.approvals.office import Office
-from foureyes.approvals.people import Refused, Roster
+from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.request import Edit, Request, Vote
 from foureyes_tools.contract import BadArguments
 
@@ -114,7 +114,7 @@ def _acting(office: Office, click: Click, action: str) -> Iterator[tuple[Transac
 def audited(office: Office, click: Click, action: str) -> Iterator[None]:
     try:
         yield
-    except Refused as refusal:
+    except NotAllowed as refusal:
         office.audit_refusal(click.user, refusal, click.request, action=action)
         raise
 
@@ -123,7 +123,7 @@ def look_up(office: Office, click: Click) -> Request:
     office.people.require_member(click.user)
     request = office.ledger.get(click.request)
     if click.key not in (None, request.key):
-        raise Refused("That card is from before the bot's store was replaced, so nothing was done. Ask again.")
+        raise NotAllowed("That card is from before the bot's store was replaced, so nothing was done. Ask again.")
     return request
 
 
@@ -132,16 +132,18 @@ def _require(office: Office, click: Click, action: str, request: Request, roster
     terms, own = quorum.terms_for(office.policy, request), click.user == request.requester
     fitting = ("answer", "cancel") if request.purpose == "question" else ("approve", "reject", "edit", "cancel", "stop")
     if action not in fitting or (action == "edit" and not request.editable):
-        raise Refused(f"That cannot be done to request {request.id}.")
+        raise NotAllowed(f"That cannot be done to request {request.id}.")
     if own and action in ("edit", "cancel", "stop"):
         return
     if action == "cancel" or (request.for_requester and not own):
         others = "" if request.for_requester else " An approver can reject it."
-        raise Refused(f"Only the requester can do that, so nothing was changed.{others}", [request.requester])
+        raise NotAllowed(f"Only the requester can do that, so nothing was changed.{others}", [request.requester])
     if terms.denied_by:
-        raise Refused(f"Policy now forbids this ({terms.denied_by}). Its requester can cancel it.", [request.requester])
+        raise NotAllowed(
+            f"Policy now forbids this ({terms.denied_by}). Its requester can cancel it.", [request.requester]
+        )
     if action == "approve" and click.user in quorum.voters(request):
-        raise Refused(
+        raise NotAllowed(
             "You have already approved this revision. It needs someone else.", _others(terms.approvers, click)
         )
     if own and not request.for_requester:
@@ -149,7 +151,7 @@ def _require(office: Office, click: Click, action: str, request: Request, roster
             return
         if action == "approve" and not office.policy.self_approval:
             message = "You cannot approve your own request while `self_approval` is off. You can edit or `cancel` it."
-            raise Refused(message, _others(terms.approvers, click))
+            raise NotAllowed(message, _others(terms.approvers, click))
     refusal = f"Only an approver can {action} this request, so nothing was changed."
     roster.require(terms.approvers, click.user, f"{refusal} You can `cancel` it." if own else refusal)
 
@@ -158,9 +160,9 @@ def _require_standing(click: Click, action: str, request: Request, now: float) -
     allowed = {"cancel": ("pending", "revising", "approved", "held"), "stop": ("applying",)}.get(action, ("pending",))
     status = "expired" if request.status == "pending" and timers.is_due(request, now) else request.status
     if status not in allowed:
-        raise Refused(f"Request {request.id} {_STANDING.get(status, 'is not running')}. This changed nothing.")
+        raise NotAllowed(f"Request {request.id} {_STANDING.get(status, 'is not running')}. This changed nothing.")
     if click.revision not in (None, request.revision):
-        raise Refused(
+        raise NotAllowed(
             f"That was revision {click.revision}, and request {request.id} is now at revision {request.revision}. "
             "Nothing was changed. Read the card again before you decide."
         )

@@ -7,7 +7,7 @@ from foureyes.storage.tables import flags, requests
 
 
 def set_frozen(office: Office, user: str, frozen: bool) -> bool:
-    """Returns whether anything changed. Raises `Refused`."""
+    """Returns whether anything changed. Raises `NotAllowed`."""
     approvers, word = office.policy.approvers, "freeze" if frozen else "unfreeze"
     refusal = f"Only an approver can {word} writes, so nothing was changed."
     office.people.roster(approvers, fresh=True).require(approvers, user, refusal)

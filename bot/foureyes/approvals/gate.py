@@ -9,7 +9,7 @@ from typing import Any
 from foureyes.approvals import pauses, quorum, timers, undoing
 from foureyes.approvals.ledger import Transaction
 from foureyes.approvals.office import Office, running
-from foureyes.approvals.people import Refused, Roster
+from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.policy import Facts, judge
 from foureyes.approvals.request import Place, Purpose, Request
 from foureyes.storage.tables import requests
@@ -161,11 +161,11 @@ def _guard_rows(office: Office, request: Request, preview: Preview) -> None:
     tables = [Touch(touch.table, ["read"]) for touch in preview.touches]
     reading = judge(office.policy, request.facts.model_copy(update={"touches": tables, "risk": "read", "tool": ""}))
     if reading.denied_by:
-        raise Refused(f"Its preview would show rows that policy forbids reading ({reading.denied_by}). Nothing ran.")
+        raise NotAllowed(f"Its preview would show rows that policy forbids reading ({reading.denied_by}). Nothing ran.")
     if not reading.automatic:
         channel = office.approvals_channel(request.database)
         if request.revision > 1 and not request.away and channel != request.place.channel:
-            raise Refused("Its preview would show rows that need approval to be read. Ask for it as a new request.")
+            raise NotAllowed("Its preview would show rows that need approval to be read. Ask for it as a new request.")
         request.guarded_rows, request.away = True, None if channel == request.place.channel else channel
 
 
@@ -196,19 +196,19 @@ def _place(office: Office, request: Request) -> None:
     """Refuse what cannot be approved, and choose the card's channel."""
     policy, terms = office.policy, quorum.terms_for(office.policy, request)
     if terms.denied_by:
-        raise Refused(f"Policy forbids this ({terms.denied_by}), so nothing ran.")
+        raise NotAllowed(f"Policy forbids this ({terms.denied_by}), so nothing ran.")
     if terms.automatic or request.for_requester:
         return
     roster = office.roster_for(request)
     if not quorum.is_possible(policy, request, roster):
-        raise Refused(
+        raise NotAllowed(
             "Nobody could approve this, so nothing ran: it needs more approvers than there are, and a requester's own "
             "vote counts only with `self_approval`. Ask whoever runs foureyes to add an approver or to turn that on."
         )
     if _must_leave_dm(office, request, roster):
         request.away = office.approvals_channel(request.database)
         if office.people.is_shared(request.away):
-            raise Refused(
+            raise NotAllowed(
                 "The approvals channel is shared with another company, so no card was posted and nothing ran."
             )
 

@@ -9,10 +9,10 @@ from typing import Any, Protocol
 import structlog
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
-from foureyes import metrics
 from foureyes.approvals.audit import Chain
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Request, Status
+from foureyes.common import metrics
 from foureyes.storage.store import Store
 from foureyes.storage.tables import flags, requests
 from foureyes_tools import Preview
@@ -73,7 +73,7 @@ class Reader:
     def _row(self, query: Any, request_id: int) -> Any:
         row = self.connection.execute(query, {"wanted": min(request_id, _LARGEST_ID)}).first()
         if row is None:
-            raise Refused(f"There is no request {request_id}. Its number is at the foot of a request's card.")
+            raise NotAllowed(f"There is no request {request_id}. Its number is at the foot of a request's card.")
         return row
 
 

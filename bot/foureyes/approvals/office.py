@@ -7,13 +7,13 @@ from datetime import timedelta
 
 import structlog
 
-from foureyes import logs
 from foureyes.approvals import pauses, quorum
 from foureyes.approvals.access import Access
 from foureyes.approvals.ledger import Ledger
-from foureyes.approvals.people import People, Refused, Roster
+from foureyes.approvals.people import NotAllowed, People, Roster
 from foureyes.approvals.policy import Policy
 from foureyes.approvals.request import Request
+from foureyes.common import logs
 from foureyes_tools import Applied, Drifted, GuardedTool, Preview, Tool, ToolError
 
 _log = structlog.get_logger()
@@ -31,7 +31,7 @@ class Office:
 
     def tool(self, name: str) -> Tool:
         if name not in self.tools:
-            raise Refused(f"There is no tool {name} now, so nothing ran. `help` lists the tools.")
+            raise NotAllowed(f"There is no tool {name} now, so nothing ran. `help` lists the tools.")
         return self.tools[name]
 
     def form_of(self, request: Request) -> Tool:
@@ -48,7 +48,7 @@ class Office:
     def require_access(self, request: Request) -> None:
         self.access.require(request.requester, request.place.channel, self.tool(request.tool), request.database)
 
-    def audit_refusal(self, user: str, refusal: Refused, request: int | None = None, **detail: str) -> None:
+    def audit_refusal(self, user: str, refusal: NotAllowed, request: int | None = None, **detail: str) -> None:
         """Once, by whoever knows most about it first."""
         if not refusal.audited:
             self.ledger.record(

@@ -4,21 +4,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from foureyes.values import EVERYONE
+from foureyes.common.values import EVERYONE, is_group
 from foureyes_tools import ToolError
 
 
-class Refused(ToolError):
+class NotAllowed(ToolError):
     """Someone may not do what they tried, and nothing was changed."""
 
     def __init__(self, message: str, who_can: Sequence[str] = ()) -> None:
         super().__init__(message)
         self.who_can = who_can
         self.audited = False
-
-
-def is_group(name: str) -> bool:
-    return name.startswith("S")
 
 
 @dataclass(frozen=True)
@@ -41,12 +37,12 @@ class Roster:
             return
         if not self.confirms(names):
             refusal = "Slack could not confirm who is in the user group, so nothing was done. Try again in a minute."
-        raise Refused(refusal, names)
+        raise NotAllowed(refusal, names)
 
 
 class People(Protocol):
     def require_member(self, user: str) -> None:
-        """Raises `Refused` for a guest, a bot, an outsider, or someone who cannot be looked up."""
+        """Raises `NotAllowed` for a guest, a bot, an outsider, or someone who cannot be looked up."""
 
     def roster(self, names: Iterable[str], *, fresh: bool = False) -> Roster: ...
 

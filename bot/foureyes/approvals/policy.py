@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, model_validator
 
-from foureyes.values import AnyCase, Approvers, Channel, DurationOrNever, Listed, Section, Word, Words
+from foureyes.common.values import AnyCase, Approvers, Channel, DurationOrNever, Listed, Section, Word, Words
 from foureyes_tools import Kind, Touch
 
 DEFAULTS = "the defaults"

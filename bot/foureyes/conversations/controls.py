@@ -2,7 +2,7 @@
 
 from foureyes.approvals import decisions, freeze, undoing
 from foureyes.approvals.overview import overview
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import OPEN, Copy, Place, Request
 from foureyes.conversations.host import usable_databases, usable_tools
 from foureyes.conversations.services import Services
@@ -19,7 +19,7 @@ from foureyes_graphs.prompts import ask_human
 def respond(
     services: Services, poster: Poster, key: str, asker: Asker, place: Place | None, command: Control | Form | Mistake
 ) -> Post | None:
-    """What to tell the asker. Raises `Refused`."""
+    """What to tell the asker. Raises `NotAllowed`."""
     match command:
         case Mistake(text):
             return blocks.notice(text)
@@ -85,7 +85,9 @@ def _cancel(services: Services, asker: Asker, place: Place | None, number: int |
             return blocks.notice("There is no open request to cancel here. `pending` lists yours.")
         if len(found) > 1:
             listed = "\n".join(f"{each.id}: {blocks.clip(each.summary, 100)}" for each in found)
-            raise Refused(f"You have several open requests, so none was cancelled. Say `cancel <request>`:\n{listed}")
+            raise NotAllowed(
+                f"You have several open requests, so none was cancelled. Say `cancel <request>`:\n{listed}"
+            )
         number = found[0].id
     if not (poster.repeat and ledger.get(number).status == "cancelled"):
         decisions.cancel(services.office, decisions.Click(asker.user, number))

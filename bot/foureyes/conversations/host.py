@@ -7,7 +7,7 @@ from typing import Any
 
 from foureyes.approvals import applying, gate, undoing
 from foureyes.approvals.office import running
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Place, Request
 from foureyes.conversations.services import Services
 from foureyes.slack import replies
@@ -130,9 +130,9 @@ class SlackHost:
                 self.say(f"{key}/{number}", post)
 
     def problem(self, key: str, turn: Turn, error: Exception) -> None:
-        refused = isinstance(error, Refused)
+        refused = isinstance(error, NotAllowed)
         passing = bool(turn["calls"]) and not turn["command"] and not refused
-        post = replies.problem(str(error), error.who_can if isinstance(error, Refused) else (), passing=passing)
+        post = replies.problem(str(error), error.who_can if isinstance(error, NotAllowed) else (), passing=passing)
         self._show(key, turn, post)
 
     def fail(self, key: str, turn: Turn, text: str) -> None:
@@ -174,7 +174,7 @@ class SlackHost:
             yield
         except ToolError as error:
             # A database's own message can quote rows, and the log is kept for ever.
-            reason = str(error) if isinstance(error, Refused) else "The tool refused or failed."
+            reason = str(error) if isinstance(error, NotAllowed) else "The tool refused or failed."
             self._office.ledger.record("refusal", turn["user"], **self._about(tool, arguments, name), reason=reason)
             raise
 

@@ -1,7 +1,7 @@
 """What happens to a person's words: a control is answered, and anything else enters a conversation."""
 
 from foureyes.approvals import decisions, undoing
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Place, Request
 from foureyes.conversations import controls, rewinding
 from foureyes.conversations.conversation import Conversation, entered
@@ -32,7 +32,7 @@ class Intake:
         if command is not None and not isinstance(command, Invocation):
             self._respond(asker, None, command)
         elif command is None and self._services.model is None:
-            raise Refused(NO_MODEL)
+            raise NotAllowed(NO_MODEL)
         else:
             self._start_thread(asker, work.words, command)
 
@@ -60,7 +60,7 @@ class Intake:
     def _admit(self, asker: Asker) -> None:
         self._services.directory.require_member(asker.user)
         if _is_shared(self._services, asker.channel):
-            raise Refused(SHARED)
+            raise NotAllowed(SHARED)
 
     def _respond(self, asker: Asker, place: Place | None, command: Command) -> None:
         assert not isinstance(command, Invocation)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from foureyes import metrics
+from foureyes.common import metrics
 from foureyes.storage.store import Store
 from foureyes.storage.usage import count_model_call
 from foureyes_graphs.model import Model, ModelError, Reply

@@ -2,7 +2,7 @@
 
 import json
 
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Place
 from foureyes.conversations.services import Services
 from foureyes.runtime.work import Rewind, Words
@@ -11,14 +11,14 @@ from foureyes_graphs.state import Incoming, Memory, Turn
 
 
 def look_back(services: Services, source: Place, turn_id: str, user: str) -> tuple[Memory, Turn]:
-    """The turn and what came before it, if this person may see them. Raises `Refused`."""
+    """The turn and what came before it, if this person may see them. Raises `NotAllowed`."""
     found = history.before(services.state_of(source.conversation), turn_id, services.settings.model.history_characters)
     if found is None:
-        raise Refused("That turn is no longer kept, so nothing was done. Say `history` again.")
+        raise NotAllowed("That turn is no longer kept, so nothing was done. Say `history` again.")
     turn = found[1]
     if turn["user"] != user:
         if source.channel in services.settings.review.draft_channels:
-            raise Refused(
+            raise NotAllowed(
                 "Answers here are reviewed as drafts, so only a turn's own asker can rewind it.", [turn["user"]]
             )
         for call in (call["function"] for message in turn["messages"] for call in message.get("tool_calls", ())):

@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from foureyes.approvals.office import Office
-from foureyes.catalog import Catalog
 from foureyes.conversations.models import MeteredModel
 from foureyes.runtime.jobs import Jobs
 from foureyes.settings import Settings
 from foureyes.slack.commands import Parser
 from foureyes.slack.directory import Directory
 from foureyes.slack.progress import Allowance
+from foureyes.toolbox import Toolbox
 from foureyes_graphs.graph import Graph
 from foureyes_graphs.state import State
 
@@ -17,7 +17,7 @@ from foureyes_graphs.state import State
 @dataclass(frozen=True)
 class Services:
     settings: Settings
-    catalog: Catalog
+    catalog: Toolbox
     parser: Parser
     office: Office
     directory: Directory

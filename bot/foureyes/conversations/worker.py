@@ -5,7 +5,7 @@ from contextlib import suppress
 from foureyes.approvals import timers
 from foureyes.approvals.applying import Unsettled
 from foureyes.approvals.overview import overview
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.conversations.conversation import entered
 from foureyes.conversations.intake import Intake
 from foureyes.conversations.services import Services
@@ -28,7 +28,7 @@ class Worker:
         poster = self._poster(attempt)
         try:
             self._dispatch(work, poster, attempt.job)
-        except Refused as refusal:
+        except NotAllowed as refusal:
             if not isinstance(work, Open | Message | Retry):
                 raise
             self._services.office.audit_refusal(work.asker.user, refusal, action="ask")
@@ -98,14 +98,16 @@ class Worker:
             if conversation.state.get("event") == work.event:
                 return
             if waiting or not turn or turn["id"] != work.turn or not turn["failed"]:
-                raise Refused("This conversation has moved on since, so nothing was retried. Ask again if you need to.")
+                raise NotAllowed(
+                    "This conversation has moved on since, so nothing was retried. Ask again if you need to."
+                )
             if turn["user"] != work.asker.user:
-                raise Refused("Only the person who asked can retry.", [turn["user"]])
+                raise NotAllowed("Only the person who asked can retry.", [turn["user"]])
             conversation.start(Incoming(kind="retry", event=work.event, user=work.asker.user))
 
     def _publish_home(self, user: str) -> None:
         services, seen = self._services, None
-        with suppress(Refused):
+        with suppress(NotAllowed):
             services.directory.require_member(user)
             seen = overview(services.office, user)
         view = lists.home(seen, services.directory.workspace, services.settings.slack.command)

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from foureyes.approvals.people import is_group
+from foureyes.common.values import EVERYONE, PLACEHOLDER, is_group
 from foureyes.playground.standin import Person, StandIn
 from foureyes.settings import Settings
-from foureyes.values import EVERYONE, PLACEHOLDER
 
 OPS = "C0PLAYGROUND"
 REQUESTER, APPROVER = "Requester", "Approver"

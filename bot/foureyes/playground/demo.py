@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 import click
 
-from foureyes import logs
-from foureyes.errors import StartupError
+from foureyes.common import logs
+from foureyes.common.errors import StartupError
 from foureyes.playground import cast, samples
 from foureyes.playground.standin import StandIn
 from foureyes.playground.tour import Tour

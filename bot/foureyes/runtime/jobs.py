@@ -17,9 +17,9 @@ from dbos import error as dbos_errors
 from dbos._context import current_owner_xid
 from sqlalchemy import Connection, text
 
-from foureyes import logs, metrics
 from foureyes.approvals.ledger import Reader
 from foureyes.approvals.request import Request
+from foureyes.common import logs, metrics
 from foureyes.runtime.work import STORED, Resume, Timer, Work, queue_key
 from foureyes.storage import fence
 from foureyes.storage.fence import Claim, LostClaim, current_claim

@@ -8,7 +8,7 @@ import structlog
 from dbos import DBOS
 from sqlalchemy import text
 
-from foureyes import logs, metrics
+from foureyes.common import logs, metrics
 from foureyes.runtime.jobs import Jobs
 from foureyes.runtime.work import Tidy
 from foureyes.storage.store import OUTAGES, Store

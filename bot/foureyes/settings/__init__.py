@@ -1,6 +1,6 @@
 """`foureyes.toml` and the environment, checked before anything starts."""
 
-from foureyes.errors import SettingsError
+from foureyes.common.errors import SettingsError
 from foureyes.settings.loading import load
 from foureyes.settings.sections import Secrets, Settings
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from dotenv.parser import Binding, parse_stream
 
-from foureyes.errors import SettingsError
+from foureyes.common.errors import SettingsError
+from foureyes.common.values import PLACEHOLDER
 from foureyes.settings.sections import Secrets
-from foureyes.values import PLACEHOLDER
 
 _ADDRESSES = ("SLACK_API_URL", "DEEPSEEK_API_BASE")
 _UNFILLED = re.compile(rf".*({PLACEHOLDER}|…|\.\.\.)|<.*>")

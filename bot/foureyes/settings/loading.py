@@ -12,7 +12,7 @@ from typing import Any, cast, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from foureyes.errors import SettingsError
+from foureyes.common.errors import SettingsError
 from foureyes.settings.environment import read_dotenv, read_text, secrets_in
 from foureyes.settings.sections import Secrets, Settings, Slack
 

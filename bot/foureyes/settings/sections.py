@@ -20,7 +20,7 @@ from sqlalchemy import URL
 from sqlalchemy.exc import ArgumentError
 
 from foureyes.approvals.policy import Policy
-from foureyes.values import (
+from foureyes.common.values import (
     PLACEHOLDER,
     AnyCase,
     Channel,

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from textwrap import indent
 
-from foureyes.errors import SettingsError, StartupError
-from foureyes.logs import fault
+from foureyes.common.errors import SettingsError, StartupError
+from foureyes.common.logs import fault
+from foureyes.common.values import counted
 from foureyes.settings import Secrets, Settings
 from foureyes.settings.environment import read_dotenv, secrets_in
 from foureyes.settings.loading import parse, read_file
@@ -15,7 +16,6 @@ from foureyes.setup.checks import cards, databases, services, store, workspace
 from foureyes.setup.checks.people import Census
 from foureyes.setup.findings import Finding, failure, note, ok
 from foureyes.slack.api import SlackUnavailable
-from foureyes.values import counted
 
 Section = tuple[str, Iterable[Finding]]
 _MARGIN = " " * 8

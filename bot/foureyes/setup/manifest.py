@@ -4,7 +4,7 @@ import json
 from typing import Any
 from urllib.parse import quote, urlsplit
 
-from foureyes.errors import StartupError
+from foureyes.common.errors import StartupError
 
 EVENTS_PATH = "/slack/events"
 SCOPES = {

@@ -7,10 +7,10 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from foureyes.errors import StartupError
+from foureyes.common.errors import StartupError
+from foureyes.common.values import PLACEHOLDER
 from foureyes.settings.loading import slack_command
 from foureyes.setup.manifest import creation_link, manifest
-from foureyes.values import PLACEHOLDER
 
 _USERS = {
     "team": '# Who may read it and ask for changes: member ids and user group ids, or "everyone".',

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from foureyes.approvals.people import is_group
-from foureyes.values import EVERYONE
+from foureyes.common.values import EVERYONE, is_group
 
 Block = dict[str, Any]
 TABLE_COLUMNS = 20

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from foureyes.approvals import undoing
-from foureyes.fields import fields_of, read_all
 from foureyes.settings.loading import did_you_mean
+from foureyes.slack.fields import fields_of, read_all
 from foureyes_tools import Tool, ToolError
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.tools import tool_for

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
+from foureyes.common.values import counted
 from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block, File
-from foureyes.values import counted
 from foureyes_tools import Cell, Note, Preview, RowChange, TableChange
 from foureyes_tools.preview import SET_WHEN_APPLIED
 

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from cachetools import TLRUCache
 
-from foureyes.approvals.people import Refused, Roster, is_group
+from foureyes.approvals.people import NotAllowed, Roster
+from foureyes.common.values import is_group
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
 from foureyes.storage.fence import current_claim
 
@@ -51,9 +52,11 @@ class Directory:
         try:
             is_member = self._recall("person", user, lambda: self._is_member(user))
         except _no_answer():
-            raise Refused("Slack could not confirm who you are, so nothing was done. Try again in a minute.") from None
+            raise NotAllowed(
+                "Slack could not confirm who you are, so nothing was done. Try again in a minute."
+            ) from None
         if not is_member:
-            raise Refused("Only full members of this workspace can use foureyes, so nothing was done.")
+            raise NotAllowed("Only full members of this workspace can use foureyes, so nothing was done.")
 
     def roster(self, names: Iterable[str], *, fresh: bool = False) -> Roster:
         groups = {}

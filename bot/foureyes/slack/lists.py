@@ -4,10 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 
 from foureyes.approvals.overview import Overview
 from foureyes.approvals.request import Place, Request
-from foureyes.fields import fields_of
 from foureyes.slack import blocks, standing
 from foureyes.slack.blocks import Block, Post, span, words
 from foureyes.slack.directory import Workspace
+from foureyes.slack.fields import fields_of
 from foureyes_graphs.state import Turn
 from foureyes_tools import Tool
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from foureyes.approvals.request import Request
-from foureyes.fields import Field, fields_of
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block
+from foureyes.slack.fields import Field, fields_of
 from foureyes_tools import Tool
 
 LONGEST_INPUT = 3000

@@ -11,8 +11,8 @@ from typing import Self
 import structlog
 from cachetools import TTLCache
 
-from foureyes import logs
 from foureyes.approvals.request import Place
+from foureyes.common import logs
 from foureyes.slack import blocks
 from foureyes.slack.api import SlackRefused, SlackUnavailable
 from foureyes.slack.blocks import Post

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 
 from foureyes.approvals.request import Request
+from foureyes.common.values import counted
 from foureyes.slack import blocks, cells, standing
 from foureyes.slack.blocks import Block, File, Post, span, words
-from foureyes.values import counted
 from foureyes_tools import Cell, Note, Result, Table
 
 _ROOM = 8500

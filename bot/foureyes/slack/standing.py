@@ -8,10 +8,10 @@ from foureyes.approvals.audit import SHORT
 from foureyes.approvals.policy import DEFAULTS, Terms
 from foureyes.approvals.quorum import voters
 from foureyes.approvals.request import OPEN, Request
+from foureyes.common.values import counted, spoken
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block, mention, mentions, when
 from foureyes.slack.directory import Workspace
-from foureyes.values import counted, spoken
 from foureyes_tools import Preview
 
 SIGNS = {

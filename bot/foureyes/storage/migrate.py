@@ -14,7 +14,7 @@ from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlalchemy import Connection
 
-from foureyes.errors import StoreError
+from foureyes.common.errors import StoreError
 from foureyes.storage.store import Store
 
 _MIGRATION_LOCK = 0x3465796D

@@ -15,7 +15,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.pool import ConnectionPoolEntry
 from tenacity import retry, retry_if_exception_type, wait_exponential
 
-from foureyes.errors import StoreError
+from foureyes.common.errors import StoreError
 from foureyes.storage import fence
 
 OUTAGES = (

@@ -7,10 +7,10 @@ import yaml
 from dotenv import dotenv_values
 from sqlalchemy import make_url
 
-from foureyes.catalog import Catalog
+from foureyes.common.values import duration
 from foureyes.settings import Secrets, SettingsError
 from foureyes.settings.loading import parse, read_file
-from foureyes.values import duration
+from foureyes.toolbox import Toolbox
 from foureyes_tools.sql import grants
 from foureyes_tools.weather import create_table
 from tests.bot.setup.support import ROOT, foureyes
@@ -43,7 +43,7 @@ def test_the_example_settings_load_once_their_ids_are_filled_in(compose):
     settings = example(environment)
 
     assert {url.host for url in settings.urls()} == set(compose["services"]["bot"]["depends_on"])
-    assert Catalog(settings, Secrets(), DEPLOY).weather_target.name == "shop"
+    assert Toolbox(settings, Secrets(), DEPLOY).weather_target.name == "shop"
 
 
 def test_the_env_example_has_every_variable_that_compose_reads():
@@ -72,7 +72,7 @@ def test_the_accounts_that_compose_creates_satisfy_the_doctor_on_mysql(compose, 
     for name in ("FOUREYES_DATABASES__SHOP__URL", "FOUREYES_DATABASES__SHOP__READ_URL"):
         url = make_url(names.sub(r"compose_\1", environment[name])).set(host="127.0.0.1", port=mysql.port)
         environment[name] = url.render_as_string(hide_password=False)
-    shop = Catalog(example(environment), Secrets(), DEPLOY).targets["shop"]
+    shop = Toolbox(example(environment), Secrets(), DEPLOY).targets["shop"]
 
     assert grants.check(shop) == []
     create_table(shop)

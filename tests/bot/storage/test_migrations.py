@@ -5,7 +5,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from foureyes.errors import StoreError
+from foureyes.common.errors import StoreError
 from foureyes.storage import tables
 from foureyes.storage.migrate import migrate
 from foureyes.storage.store import Store

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from foureyes.approvals.people import Refused, is_group
+from foureyes.approvals.people import NotAllowed
+from foureyes.common.values import EVERYONE, counted, is_group
 from foureyes.settings import Settings
 from foureyes.setup.checks.workspace import ADD_SCOPES
 from foureyes.setup.findings import Finding, failure, note, ok, warning
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.directory import Directory
-from foureyes.values import EVERYONE, counted
 
 _FIXES = {
     "missing_scope": ADD_SCOPES,
@@ -64,7 +64,7 @@ class Census:
     def _is_member(self, user: str) -> bool:
         try:
             self._directory.require_member(user)
-        except Refused:
+        except NotAllowed:
             return False
         return True
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from foureyes.catalog import Catalog
+from foureyes.common.values import counted
 from foureyes.settings import Secrets, Settings
 from foureyes.settings.sections import Tools
 from foureyes.setup.findings import Finding, failure, note, ok
-from foureyes.values import counted
+from foureyes.toolbox import Toolbox
 from foureyes_graphs.model import Model, ModelError
 from foureyes_tools import ToolError
 
@@ -34,7 +34,7 @@ def weather(settings: Settings, secrets: Secrets, folder: Path) -> Iterator[Find
     if "get_weather" in settings.tools.disabled:
         yield note("get_weather is switched off, so the weather service is not checked.")
         return
-    with closing(Catalog(_built_in_only(settings), secrets, folder).weather) as provider:
+    with closing(Toolbox(_built_in_only(settings), secrets, folder).weather) as provider:
         try:
             provider.check()
         except ToolError as error:
@@ -45,13 +45,13 @@ def weather(settings: Settings, secrets: Secrets, folder: Path) -> Iterator[Find
 
 
 def tools(settings: Settings, folder: Path) -> Iterator[Finding]:
-    loaded = Catalog(_keyless(settings), Secrets(), folder).tools
+    loaded = Toolbox(_keyless(settings), Secrets(), folder).tools
     yield ok(f"{counted(len(loaded), 'tool')} loaded.")
 
 
-def bare_catalog(settings: Settings, folder: Path) -> Catalog:
+def bare_catalog(settings: Settings, folder: Path) -> Toolbox:
     """The databases, whatever is wrong with the tools, the rules or the weather key."""
-    return Catalog(_keyless(_built_in_only(settings)), Secrets(), folder)
+    return Toolbox(_keyless(_built_in_only(settings)), Secrets(), folder)
 
 
 def _built_in_only(settings: Settings) -> Settings:

@@ -7,7 +7,7 @@ from slack_bolt import App, BoltResponse
 from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
-from foureyes import logs
+from foureyes.common import logs
 from foureyes.conversations.services import Services
 from foureyes.slack.listeners import clicks, messages, submits
 

@@ -8,7 +8,7 @@ from typing import Any
 from slack_bolt import Ack, App
 
 from foureyes.approvals import decisions, undoing
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Place
 from foureyes.conversations import controls, rewinding
 from foureyes.conversations.services import Services
@@ -38,7 +38,7 @@ class Press:
     def click(self) -> decisions.Click:
         found = re.fullmatch(r"(\d{1,18}):(\d{1,9})", self.value)
         if not found:
-            raise Refused("That button belongs to no request, so nothing was done.")
+            raise NotAllowed("That button belongs to no request, so nothing was done.")
         key = re.fullmatch(r"([0-9a-f]{32}):\d+", self.block)
         return decisions.Click(self.asker.user, int(found[1]), int(found[2]), key[1] if key else None)
 
@@ -50,7 +50,7 @@ def register(app: App, services: Services) -> None:
         press = Press(_asker(body), *pressed, body["trigger_id"], action.get("block_id", ""))
         try:
             _follow(services, press)
-        except Refused as refusal:
+        except NotAllowed as refusal:
             refuse(services, press.asker, refusal)
         ack()
 
@@ -132,4 +132,4 @@ def _open(services: Services, trigger: str, view: modals.View) -> None:
     try:
         services.directory.api.call("views.open", repeatable=False, trigger_id=trigger, view=view)
     except (SlackRefused, SlackUnavailable) as error:
-        raise Refused(f"The form did not open ({error}), and nothing was changed. Press the button again.") from None
+        raise NotAllowed(f"The form did not open ({error}), and nothing was changed. Press the button again.") from None

@@ -7,7 +7,7 @@ from typing import Any
 
 from slack_bolt import Ack, App
 
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Place
 from foureyes.conversations.services import Services
 from foureyes.runtime.work import Asker, Home, Message, Open, Tell, Words
@@ -51,7 +51,7 @@ def _command(services: Services, body: Mapping[str, Any]) -> None:
     if text.lower().startswith("call") and len(text.split()) == 2:
         command = services.parser.parse(text)
         # Should this fail, the job gives the reason or a button.
-        with suppress(Refused):
+        with suppress(NotAllowed):
             if isinstance(command, Form):
                 clicks.open_form(services, asker, body["trigger_id"], command.tool.name)
                 return

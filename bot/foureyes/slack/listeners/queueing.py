@@ -1,6 +1,6 @@
 """Putting a person's work on the queue, within their limits."""
 
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.conversations.services import Services
 from foureyes.runtime.jobs import fresh_id
 from foureyes.runtime.work import Asker, Message, Open, Retry, Tell
@@ -20,6 +20,6 @@ def submit(services: Services, job: str, work: Open | Message | Retry) -> None:
     services.jobs.add(job, Tell(asker=asker, text=f"Nothing was done. {problem}"))
 
 
-def refuse(services: Services, asker: Asker, refusal: Refused) -> None:
+def refuse(services: Services, asker: Asker, refusal: NotAllowed) -> None:
     services.office.audit_refusal(asker.user, refusal, action="click")
     services.jobs.add(fresh_id("tell"), Tell(asker=asker, text=str(refusal), who_can=list(refusal.who_can)))

@@ -7,13 +7,13 @@ from typing import Any
 from slack_bolt import Ack, App
 
 from foureyes.approvals import decisions
-from foureyes.approvals.people import Refused
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Place
 from foureyes.conversations import rewinding
 from foureyes.conversations.services import Services
-from foureyes.fields import fields_of, read_all
 from foureyes.runtime.work import Asker, Open, Rewind, Words
 from foureyes.slack import modals
+from foureyes.slack.fields import fields_of, read_all
 from foureyes.slack.listeners.queueing import refuse, submit
 from foureyes.slack.typed import without_passwords
 from foureyes_graphs import history
@@ -36,7 +36,7 @@ def register(app: App, services: Services) -> None:
             handlers[view["callback_id"]](services, asker, carried, typed)
         except BadArguments as error:
             ack(modals.errors(error.problems, typed))
-        except Refused as refusal:
+        except NotAllowed as refusal:
             # The modal stays open, so that what was typed is not lost.
             refuse(services, asker, refusal)
             ack(modals.errors({"": str(refusal)}, typed))

@@ -14,12 +14,12 @@ from typing import IO, Any
 from sqlalchemy.exc import DBAPIError
 
 from foureyes.approvals import audit
-from foureyes.errors import StartupError, StoreError
+from foureyes.common.errors import StartupError, StoreError
+from foureyes.common.values import duration
 from foureyes.settings.environment import read_dotenv
 from foureyes.settings.loading import parse, read_file
 from foureyes.slack.cells import inert
 from foureyes.storage.store import Store
-from foureyes.values import duration
 
 _COLUMNS = ("seq", "at", "event", "person", "request", "revision", "requester", "tool", "database", "status", "hash")
 

@@ -45,6 +45,10 @@ def matching(pattern: str, advice: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def is_group(name: str) -> bool:
+    return name.startswith("S")
+
+
 def spoken(length: timedelta) -> str:
     seconds = round(length.total_seconds())
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):

@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import click
 
-from foureyes.errors import StartupError
+from foureyes.common.errors import StartupError
 
 _FILE = click.Path(path_type=Path)
 config_option: Callable[..., Any] = click.option(
@@ -39,7 +39,8 @@ def main() -> None:
 @config_option
 def run(config: Path) -> None:
     """Migrate the store and run the bot until it is told to stop."""
-    from foureyes import logs, settings
+    from foureyes import settings
+    from foureyes.common import logs
 
     chosen, secrets = settings.load(config)
     from foureyes.app import Bot
@@ -119,7 +120,7 @@ def audit() -> None:
 @click.option("--hash", "hashes", multiple=True, help="A hash from a card. It shows whether the log's end was cut off.")
 def verify(config: Path, hashes: tuple[str, ...]) -> None:
     """Name the first altered or missing entry."""
-    from foureyes import auditing
+    from foureyes.cli import auditing
 
     verdict = auditing.verify(config, hashes)
     if verdict.problem:
@@ -128,7 +129,7 @@ def verify(config: Path, hashes: tuple[str, ...]) -> None:
 
 
 def _moment(_: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
-    from foureyes import auditing
+    from foureyes.cli import auditing
 
     try:
         return auditing.moment(text, end=option.name == "until") if text else None
@@ -145,7 +146,7 @@ def _moment(_: click.Context, option: click.Parameter, text: str | None) -> date
 @click.option("--database", help="A database's name in the settings.")
 def export(config: Path, form: str, **wanted: Any) -> None:
     """Write the log to standard output."""
-    from foureyes import auditing
+    from foureyes.cli import auditing
 
     with click.open_file("-", "w", encoding="utf-8") as output:
         auditing.export(config, form, auditing.Filter(**wanted), output)

@@ -1,16 +1,16 @@
-"""The databases and tools that the settings describe."""
+"""Building the databases and tools from the settings."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sqlalchemy import URL
 
-from foureyes import own_tools
 from foureyes.approvals import undoing
-from foureyes.approvals.access import Reach
+from foureyes.approvals.access import DatabaseAccess
+from foureyes.common.values import EVERYONE
 from foureyes.settings import Secrets, Settings, SettingsError
 from foureyes.settings.loading import did_you_mean
-from foureyes.values import EVERYONE
+from foureyes.toolbox import own_tools
 from foureyes_graphs.prompts import ask_human
 from foureyes_tools import Tool
 from foureyes_tools.sql.runbooks import runbook_tool
@@ -19,7 +19,7 @@ from foureyes_tools.sql.tools import sql_tools
 from foureyes_tools.weather import open_provider, weather_tools
 
 
-class Catalog:
+class Toolbox:
     """Connects to nothing. Raises `SettingsError` for a name in the settings that stands for nothing."""
 
     def __init__(self, settings: Settings, secrets: Secrets, folder: Path) -> None:
@@ -30,10 +30,11 @@ class Catalog:
             for name, each in settings.databases.items()
         }
         self.reaches = {
-            name: Reach(each.users, each.channels, each.approvals_channel) for name, each in settings.databases.items()
+            name: DatabaseAccess(each.users, each.channels, each.approvals_channel)
+            for name, each in settings.databases.items()
         }
         self.weather_target = self.targets.get(settings.weather.database or "") or self._own_file(folder, limits)
-        self.reaches.setdefault(self.weather_target.name, Reach([EVERYONE]))
+        self.reaches.setdefault(self.weather_target.name, DatabaseAccess([EVERYONE]))
         key = secrets.openweather_api_key
         provider = settings.weather.provider or ("openweather" if key else "open-meteo")
         if provider == "openweather" and not key:
