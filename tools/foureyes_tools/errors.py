@@ -1,5 +1,7 @@
 """How a tool says that it did not do its job. People and the model see these messages, so they hold no secret."""
 
+from foureyes_tools.preview import Preview
+
 
 class ToolError(Exception):
     """The call was refused or failed, and nothing was changed."""
@@ -15,6 +17,11 @@ class Busy(Unavailable):
 
 class Drifted(Exception):
     """What the preview showed no longer holds. Nothing was changed, and the card asks again."""
+
+    def __init__(self, *args: object, preview: Preview | None = None) -> None:
+        super().__init__(*args)
+        self.preview = preview
+        """What the card should show next, where apply has learnt something that a new preview would not."""
 
 
 class OutcomeUnknown(Exception):
