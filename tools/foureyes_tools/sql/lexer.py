@@ -76,6 +76,24 @@ def shape_of(tokens: Sequence[Token]) -> str:
     return " ".join(token.word for token in tokens)
 
 
+def spelt_out(tokens: Sequence[Token]) -> str:
+    """Like the shape, with plain quoted names in capitals too, so that quotes hide no setting or function."""
+    return " ".join(token.name.upper() if "_" in token.name and token.name.isidentifier() else token.word for token in tokens)
+
+
+def split_list(tokens: Sequence[Token]) -> list[list[Token]]:
+    """The items of a list that has no brackets around it."""
+    items: list[list[Token]] = [[]]
+    depth = 0
+    for token in tokens:
+        depth += {"(": 1, ")": -1}.get(token.text, 0)
+        if token.text == "," and not depth:
+            items.append([])
+        else:
+            items[-1].append(token)
+    return items
+
+
 def code_of(tokens: Sequence[Token], start: int) -> str:
     """The tokens at their places in the text that begins at `start`, with spaces for everything else."""
     pieces = []

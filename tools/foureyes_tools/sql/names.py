@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
+import sqlglot
 from sqlglot import exp
 
 from foureyes_tools.sql.dialects import DIALECTS
@@ -93,6 +95,46 @@ def calls_in(tokens: Sequence[Token]) -> frozenset[str]:
     return frozenset(found)
 
 
+def unfamiliar_calls(
+    target: Target, tree: exp.Expr | None, tokens: Sequence[Token], tables: Sequence[TableName]
+) -> frozenset[str]:
+    """The functions that sqlglot does not know, other than the server's own stored ones."""
+    if tree:
+        found = {call.name.casefold() for call in tree.find_all(exp.Anonymous)}
+    else:
+        # A name with a list of columns after it: an alias, or a table that is written to.
+        listed = {name.name.casefold() for word, name in pairwise(tokens) if word.word in ("AS", "WITH", ")")}
+        found = set(calls_in(tokens)) - _familiar(target.dialect) - listed - {each.name.casefold() for each in tables}
+    return frozenset(name for name in found if not re.fullmatch(DIALECTS[target.dialect].system_functions, name))
+
+
+@cache
+def _familiar(dialect: str) -> set[str]:
+    known = sqlglot.Dialect.get_or_raise(dialect)
+    parser = known.parser_class
+    words = " ".join([*parser.FUNCTIONS, *parser.FUNCTION_PARSERS, *known.tokenizer_class.KEYWORDS])
+    return {*words.casefold().split(), "columns", "conflict", "against", "value"}
+
+
+def procedures_in(tokens: Sequence[Token], dialect: Dialect) -> list[str]:
+    """What follows each CALL, in lower case."""
+    calls = (at for at, (word, name) in enumerate(pairwise(tokens), 1) if word.word == "CALL" and name.name)
+    starts = (at for at in calls if at == 1 or tokens[at - 2].word not in (".", ",", "AS", "SELECT"))
+    return [path_at(tokens, at, dialect)[0].name.casefold() for at in starts]
+
+
+def path_at(tokens: Sequence[Token], at: int, dialect: Dialect) -> tuple[TableName, str]:
+    """The name that starts there with its qualifiers, and the text of the token after it."""
+    path, rest = _path(tokens[at : at + 8], dialect)
+    return path, rest[0].text if rest else ""
+
+
+def check_calls(calls: frozenset[str], dialect: Dialect) -> None:
+    for pattern, effect in dialect.refused_functions.items():
+        if found := [name for name in calls if re.fullmatch(pattern, name)]:
+            raise Refused(f"{found[0]}() {effect}.")
+
+
 def check_own_tables(tokens: Sequence[Token], tables: Sequence[TableName], *, in_strings: bool) -> None:
     """`in_strings` is for definitions, whose bodies are strings."""
     names = {token.name for token in tokens} | {table.name for table in tables}
@@ -127,7 +169,7 @@ def _other_qualified(tokens: Sequence[Token], dialect: Dialect, *, parsed: bool)
     from_list = False
     for before, path, after in paths:
         from_list = before in ("FROM", "JOIN") or (from_list and path.name.upper() not in _AFTER_FROM)
-        as_table = before in ("RENAME", "UPDATE", "INTO", "STRAIGHT_JOIN") or (from_list and before in (",", "("))
+        as_table = before in ("RENAME", "UPDATE", "INTO", "STRAIGHT_JOIN", "CALL") or (from_list and before in (",", "("))
         is_column = parsed or (not as_table and path.qualifiers[:1] and path.qualifiers[0].casefold() in local)
         if path.qualifiers and (after == "(" or not is_column):
             yield path
@@ -137,8 +179,7 @@ def _paths(tokens: Sequence[Token], dialect: Dialect) -> Iterator[tuple[str, Tab
     """Each name with its qualifiers, between the words around it."""
     for at, (before, token) in enumerate(pairwise(tokens), 1):
         if token.name and before.text not in (".", "@"):
-            path, rest = _path(tokens[at : at + 8], dialect)
-            yield before.word, path, rest[0].text if rest else ""
+            yield before.word, *path_at(tokens, at, dialect)
 
 
 def _path(tokens: Sequence[Token], dialect: Dialect) -> tuple[TableName, Sequence[Token]]:

@@ -14,7 +14,8 @@ from foureyes_tools.preview import Preview
 from foureyes_tools.sql import changes, reading
 from foureyes_tools.sql.literals import bind, placeholders
 from foureyes_tools.sql.requests import preview_change
-from foureyes_tools.sql.statements import parse
+from foureyes_tools.sql.routines import writes_through_functions
+from foureyes_tools.sql.statements import only_reads, parse
 from foureyes_tools.sql.target import Target
 
 _TYPES: dict[str, type] = {
@@ -74,7 +75,10 @@ class Runbook(BaseModel):
 
 
 def runbook_tool(name: str, runbook: Runbook, target: Target) -> Tool:
-    """Raises ValueError, with the fix, for a wrong definition. Nothing connects."""
+    """Raises ValueError, with the fix, for a wrong definition.
+
+    It connects only for a query that calls a stored function, to learn whether that writes.
+    """
     _check_names(name, runbook, placeholders(target, runbook.sql))
     fields: dict[str, Any] = {key: parameter.field() for key, parameter in runbook.parameters.items()}
     parameters = create_model(name, __config__=PARAMETER_RULES, **fields)
@@ -113,6 +117,15 @@ def _check_names(name: str, runbook: Runbook, used: set[str]) -> None:
 def _only_reads(name: str, runbook: Runbook, target: Target) -> bool:
     samples = {key: 1 if each.type in ("integer", "decimal") else "1" for key, each in runbook.parameters.items()}
     try:
-        return parse(target, bind(target, runbook.sql, samples))[0].category == "read"
+        statements = parse(target, bind(target, runbook.sql, samples))
     except ToolError as error:
         raise ValueError(f"runbooks.{name}: its sql cannot be used. {error}") from None
+    if not only_reads(statements):
+        return False
+    writes = [writes_through_functions(target, each) for each in statements]
+    # Where the database cannot be asked, a `risk` in the settings says that a change is meant.
+    if any(writes) or (None in writes and "risk" in runbook.model_fields_set):
+        return False
+    if len(statements) > 1:
+        raise ValueError(f"runbooks.{name}: its sql only reads, so it must be one statement")
+    return True

@@ -1,21 +1,23 @@
-"""Splitting SQL into statements and telling what each one does. What is not known is refused."""
+"""Splitting SQL into statements and telling what each one does. A kind of statement that is not known is refused."""
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.errors import ParseError, SqlglotError
 
 from foureyes_tools.preview import Kind
-from foureyes_tools.sql import lexer, names
+from foureyes_tools.sql import lexer, names, unparsed, variables
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.base import Category, Dialect
+from foureyes_tools.sql.dialects.scripting import Setting
 from foureyes_tools.sql.lexer import Token, shape_of
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.target import Target
+from foureyes_tools.sql.transactions import unwrapped
 
 __all__ = ["Refused", "Statement", "parse"]
 
@@ -25,19 +27,16 @@ LONGEST = 100_000
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
 
 _ROWS = r"(?:\(|SELECT|WITH|VALUES|TABLE|INSERT|REPLACE|UPDATE|DELETE|MERGE)(?: |$)"
-_REFUSALS = {
-    r"^(BEGIN|START TRANSACTION|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE|XA)\b": (
-        "Leave out transaction commands: the row changes of one request already run as one transaction."
-    ),
-    r"^(CALL|DO|EXECUTE|PREPARE)\b": "What it would do cannot be told from its text. Send the statements themselves.",
-    r"^(USE|RESET|(UN)?LOCK|SET(?! (GLOBAL|PERSIST|PERSIST_ONLY|@ @ GLOBAL|DEFAULT ROLE|PASSWORD)\b))\b": (
-        "It changes or locks the session, and each statement has a connection of its own."
-    ),
+_PASSWORD = (
     r"^SET PASSWORD\b|^(CREATE|ALTER|GRANT|CHANGE|START|SET)\b.*"
-    r"(\bIDENTIFIED (BY|WITH|VIA)\b|(\b(USER|ROLE|SERVER|MASTER|SOURCE|REPLICA|SLAVE|GLOBAL)\b.*PASSWORD (= )?['(]))": (
-        "It carries a password, which would stay in Slack and in the audit log. Use the database's own client, "
-        "and change that password if it is real."
+    r"(\bIDENTIFIED (BY|WITH|VIA)\b|(\b(USER|ROLE|SERVER|MASTER|SOURCE|REPLICA|SLAVE|GLOBAL)\b.*PASSWORD (= )?['(]))"
+)
+_REFUSALS = {
+    r"(BEGIN|START TRANSACTION|COMMIT|END|ROLLBACK|SAVEPOINT|RELEASE|XA)\b": (
+        "Leave out transaction commands other than a plain BEGIN and COMMIT: a request runs as one transaction."
     ),
+    r"(EXECUTE|PREPARE)\b": "What it would do cannot be told from its text. Send the statements themselves.",
+    r"(USE|RESET|(UN)?LOCK)\b": "It changes or locks the session, which foureyes sets up itself. Take it out.",
 }
 _DROPS_DATA = (
     r"^(TRUNCATE|DROP|CREATE OR REPLACE TABLE|ALTER (ONLINE )?IGNORE)\b"
@@ -45,6 +44,7 @@ _DROPS_DATA = (
     r"|DROP (?!(INDEX|KEY|PRIMARY|FOREIGN|CONSTRAINT|CHECK|DEFAULT|NOT|IDENTITY|EXPRESSION)\b))"
 )
 _SEQUENCE_FUNCTIONS = {"nextval", "setval"}
+ROW_KINDS: tuple[Kind, ...] = ("insert", "update", "delete")
 
 
 @dataclass(frozen=True)
@@ -58,6 +58,8 @@ class Statement:
     kinds: tuple[Kind, ...]
     calls: frozenset[str] = frozenset()
     """Every name that the server could take for a function, in lower case."""
+    unfamiliar: frozenset[str] = frozenset()
+    """Those of `calls`, in a query or a row change, that are not known to be keywords or built-in functions."""
     explains: bool = False
     """It asks for a plan, and `tree` is the statement being explained."""
     of_server: bool = False
@@ -68,27 +70,77 @@ class Statement:
     """The bodies of the routines that an opaque change can run. None if one is hidden or builds SQL."""
     warnings: tuple[str, ...] = ()
     """Sentences for the card."""
+    settings: tuple[Setting, ...] = ()
+    assigns: frozenset[str] = frozenset()
+    """The @variables that it sets, in lower case."""
+    uses: frozenset[str] = frozenset()
+    masked_at: Callable[[Sequence[str]], set[int]] | None = None
+    """In a script, which of the columns that it returns are masked."""
+    around: "Surroundings | None" = None
+
+    is_query: bool = False
+    """It is written as a query, though a function that it calls may make it a change."""
+    is_call: bool = False
+    """CALL or DO."""
 
     @property
     def explains_write(self) -> bool:
         return self.explains and self.tree is not None and self.tree.find(exp.DML) is not None
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    """The settings, variables and checking queries of a script, as they concern one of its changes."""
+
+    leading: tuple[Statement, ...]
+    """What comes before the script's first change."""
+    trailing: tuple[Statement, ...]
+    """What comes after this change and before the next. It is sent at once, so that ROW_COUNT() holds."""
+    needs: tuple[tuple[Statement, tuple[Statement, ...]], ...]
+    """What must be set for its rows to be worked out, in order, each with the changes that come before it."""
+    unforeseen: str | None
+    """Why its rows cannot be worked out beforehand."""
+    variables: frozenset[str]
+    """All that the script sets."""
+
+
 def parse(target: Target, sql: str) -> list[Statement]:
-    """One read, or one or more changes. Only the text is looked at; nothing connects."""
+    """One read, or a script. Only the text is looked at; nothing connects."""
     if len(sql) > LONGEST:
         raise Refused(f"The SQL has {len(sql):,} characters, and the limit is {LONGEST:,}. Send it in parts.")
     if "\0" in sql:
         raise Refused("The SQL holds a NUL character. Take it out.")
     dialect = DIALECTS[target.dialect]
     dialect.check_text(list(lexer.scan(sql, dialect.grammar)))
-    parts = _unwrapped(list(_split(lexer.tokens_of(sql, dialect.grammar), dialect)))
+    parts, warnings = unwrapped(list(_split(lexer.tokens_of(sql, dialect.grammar), dialect)))
     if not parts:
         raise Refused("There is no statement in that.")
-    statements = [_statement(target, sql[part[0].start : part[-1].end], part) for part in parts]
-    if len(statements) > 1 and any(each.category == "read" for each in statements):
-        raise Refused(f"That is {len(statements)} statements, and a read must come alone. Send them one at a time.")
+    first, *rest = (statement_of(target, sql[p[0].start : p[-1].end], p, alone=len(parts) == 1) for p in parts)
+    statements = [replace(first, warnings=(*warnings, *first.warnings)), *rest]
+    if all(each.category == "setting" for each in statements):
+        raise Refused("It sets a variable or a setting for the session, which ends with it. Send it with the change.")
     return statements
+
+
+def only_reads(statements: Sequence[Statement]) -> bool:
+    return all(each.category in ("read", "setting") for each in statements)
+
+
+def check_shape(shape: str, dialect: Dialect) -> None:
+    if re.search(_PASSWORD, shape):
+        raise Refused(
+            "It carries a password, which would stay in Slack and in the audit log. Use the database's own client, "
+            "and change that password if it is real."
+        )
+    for pattern, reason in dialect.refusals.items():
+        if re.search(pattern, shape):
+            raise Refused(reason)
+
+
+def check_writable(tables: Iterable[names.TableName], dialect: Dialect) -> None:
+    for name in tables:
+        if name.is_system(dialect) and name.name.casefold() != "sqlite_sequence":
+            raise Refused(f"{name.label(dialect)} is one of the server's own tables, which foureyes only reads.")
 
 
 def _split(tokens: Sequence[Token], dialect: Dialect) -> Iterator[Sequence[Token]]:
@@ -104,78 +156,92 @@ def _split(tokens: Sequence[Token], dialect: Dialect) -> Iterator[Sequence[Token
         start = end + 1
 
 
-def _unwrapped(parts: list[Sequence[Token]]) -> list[Sequence[Token]]:
-    """Row changes without the BEGIN and COMMIT around them, which say what happens anyway."""
-    shapes = "; ".join(shape_of(part[:2]) for part in parts)
-    wrapped = r"(BEGIN|(BEGIN|START) TRANSACTION); ((INSERT|UPDATE|DELETE|REPLACE|WITH) \S+; )+COMMIT"
-    return parts[1:-1] if re.fullmatch(wrapped, shapes) and len(parts[0]) <= 2 else parts
-
-
-def _statement(target: Target, text: str, tokens: Sequence[Token]) -> Statement:
+def statement_of(target: Target, text: str, tokens: Sequence[Token], *, alone: bool) -> Statement:
+    """A query that is not `alone` runs in a script's transaction, where it may lock rows and set variables."""
     dialect, shape = DIALECTS[target.dialect], shape_of(tokens)
-    for pattern, reason in (*_REFUSALS.items(), *dialect.refusals.items()):
-        if re.search(pattern, shape):
+    if not re.search(_PASSWORD, shape) and (settings := dialect.scripting.settings_in(target, text, tokens)) is not None:
+        warnings = tuple(each.warning for each in settings if each.warning)
+        return Statement(text, "setting", None, (), (), settings=tuple(settings), warnings=warnings)
+    check_shape(shape, dialect)
+    for pattern, reason in _REFUSALS.items():
+        if re.match(pattern, shape):
             raise Refused(reason)
     calls = names.calls_in(tokens)
-    for pattern, effect in dialect.refused_functions.items():
-        if found := [name for name in calls if re.fullmatch(pattern, name)]:
-            raise Refused(f"{found[0]}() {effect}.")
-    prefix = re.match(rf"(?:{dialect.explain})?(?={_ROWS})", shape)
+    names.check_calls(calls, dialect)
+    use = variables.use_in(tokens) if dialect.scripting.has_variables else variables.Use(tokens)
+    prefix = re.match(rf"(?:{dialect.explain})?(?={_ROWS})", shape_of(use.tokens))
     if prefix:
-        statement, tables = _of_rows(target, text, tokens, prefix[0].split(), calls)
+        statement, tables = _of_rows(target, text, use.tokens, prefix[0].split(), calls, alone=alone)
+    elif tokens[0].word in dialect.scripting.routine_verbs and len(tokens) > 1:
+        tables = unparsed.tables_in(tokens, dialect)
+        statement = Statement(text, "write", None, (), ROW_KINDS, calls, opaque=True, is_call=True)
     else:
         statement, tables = _of_command(target, text, tokens, calls)
     names.check_own_tables(tokens, tables, in_strings=not prefix)
     parsed = bool(prefix) or (isinstance(statement.tree, exp.Create) and statement.tree.kind == "VIEW")
     names.check_reach(target, tokens, tables, parsed=parsed)
     of_server = any(table.is_system(dialect) for table in tables) or (not prefix and statement.category == "read")
-    return replace(statement, tables=tuple(dict.fromkeys(t.label(dialect) for t in tables)), of_server=of_server)
+    statement = replace(statement, tables=tuple(dict.fromkeys(t.label(dialect) for t in tables)), of_server=of_server)
+    if not prefix and not statement.opaque:
+        return statement
+    if use.assigns and alone and statement.category == "read":
+        raise Refused("It sets a variable, which ends with its connection. Send it with the change that uses it.")
+    unfamiliar = frozenset() if statement.opaque else names.unfamiliar_calls(target, statement.tree, tokens, tables)
+    category = "setting" if use.only_assigns and statement.category == "read" else statement.category
+    return replace(statement, category=category, is_query=category == "read", unfamiliar=unfamiliar, assigns=use.assigns, uses=use.uses)
 
 
 def _of_rows(
-    target: Target, text: str, tokens: Sequence[Token], explain: Sequence[str], calls: frozenset[str]
+    target: Target, text: str, tokens: Sequence[Token], explain: Sequence[str], calls: frozenset[str], *, alone: bool
 ) -> tuple[Statement, list[names.TableName]]:
-    """A query or a row change, or the plan of one."""
-    dialect = DIALECTS[target.dialect]
-    tree = _tree(target, tokens[len(explain) :], tokens[0].start)
-    if not isinstance(tree, exp.Query | exp.Values | exp.DML) or tree.find(exp.Command):
-        raise Refused("foureyes could not make sense of that statement. Check its syntax.")
-    tables = names.tables_in_tree(tree, dialect)
-    kinds = tuple(dict.fromkeys(kind for write in tree.find_all(exp.DML) for kind in kinds_of(write)))
-    category = _category_of(target, tree, calls, writes=bool(kinds))
+    """A query or a row change, or the plan of one. The server judges the syntax of what sqlglot cannot parse."""
+    dialect, body = DIALECTS[target.dialect], tokens[len(explain) :]
+    tree = _tree(target, body, tokens[0].start)
+    if isinstance(tree, exp.Query | exp.Values | exp.DML):
+        tables, written = names.tables_in_tree(tree, dialect), _written_in(tree, dialect)
+        kinds = tuple(dict.fromkeys(kind for write in tree.find_all(exp.DML) for kind in kinds_of(write)))
+        creates, locks = tree.find(exp.Into) is not None, tree.find(exp.Lock) is not None
+    else:
+        tree, shape = None, shape_of(body)
+        tables, written = unparsed.tables_in(body, dialect), unparsed.written_in(body, dialect)
+        kinds = unparsed.kinds_in(body)
+        creates, locks = bool(re.search(unparsed.SELECTS_INTO, shape)), bool(re.search(unparsed.LOCKS_ROWS, shape))
+    category = _category_of(target, calls, creates=creates, writes=bool(kinds), parsed=tree is not None)
+    if category == "read" and locks and alone:
+        raise Refused("It locks rows. Leave out FOR UPDATE or FOR SHARE.")
     if explain:
         runs = {"ANALYZE", "ANALYSE"}.intersection(explain) or "`…`" in explain
         if category != "read" and (runs or category != "write"):
             raise Refused("That would really run the statement. Use plain EXPLAIN, or ask for the change itself.")
+        if category == "write" and tree is None:
+            raise Refused("foureyes could not parse the change that this explains. EXPLAIN a SELECT of its rows.")
         return Statement(text, "read", tree, (), ("read",), calls, explains=True), tables
     if category == "write":
-        _check_written(tree, dialect)
+        check_writable(written, dialect)
         return Statement(text, category, tree, (), kinds, calls), tables
     return Statement(text, category, tree, (), (category, *kinds), calls), tables
 
 
-def _category_of(target: Target, tree: exp.Expr, calls: frozenset[str], *, writes: bool) -> Category:
+def _category_of(
+    target: Target, calls: frozenset[str], *, creates: bool, writes: bool, parsed: bool
+) -> Literal["read", "write", "schema", "admin"]:
     if any(re.fullmatch(DIALECTS[target.dialect].admin_functions, name) for name in calls):
         return "admin"
-    if tree.find(exp.Into):
-        if target.dialect != "postgres":
+    if creates:
+        if target.dialect != "postgres" or not parsed:
             raise Refused("SELECT … INTO is not supported here. Use CREATE TABLE … AS SELECT.")
         return "schema"
     if writes:
         return "write"
-    if tree.find(exp.Lock):
-        raise Refused("It locks rows. Leave out FOR UPDATE or FOR SHARE.")
     if calls & _SEQUENCE_FUNCTIONS:
         raise Refused("It advances a sequence.")
     return "read"
 
 
-def _check_written(tree: exp.Expr, dialect: Dialect) -> None:
-    for write in tree.find_all(exp.Insert, exp.Update, exp.Delete, exp.Merge):
-        table = write.this.find(exp.Table) if isinstance(write.this, exp.Expr) else None
-        name = names.table_name(table, dialect) if table else None
-        if name and name.is_system(dialect) and name.name.casefold() != "sqlite_sequence":
-            raise Refused(f"{name.label(dialect)} is one of the server's own tables, which foureyes only reads.")
+def _written_in(tree: exp.Expr, dialect: Dialect) -> list[names.TableName]:
+    writes = tree.find_all(exp.Insert, exp.Update, exp.Delete, exp.Merge)
+    tables = (write.this.find(exp.Table) for write in writes if isinstance(write.this, exp.Expr))
+    return [name for table in tables if table and (name := names.table_name(table, dialect))]
 
 
 def kinds_of(write: exp.Expr) -> Iterator[Kind]:
@@ -194,7 +260,7 @@ def _of_command(
 ) -> tuple[Statement, list[names.TableName]]:
     dialect, shape = DIALECTS[target.dialect], shape_of(tokens)
     category = next((each for start, each in dialect.commands.items() if re.match(f"(?:{start})(?: |$)", shape)), None)
-    if category is None or category == "write":
+    if category not in ("read", "schema", "admin"):
         start = " ".join(token.word for token in tokens[:2])
         raise Refused(f"foureyes does not run statements that start with {start} on {dialect.title}.")
     tables = names.tables_in_tokens(tokens, dialect)
@@ -210,14 +276,10 @@ def _of_command(
 def _definition(target: Target, tokens: Sequence[Token]) -> exp.Expr | None:
     if any(token.text == ";" for token in tokens):
         return None
-    try:
-        tree = _tree(target, tokens, tokens[0].start)
-    except Refused:
-        return None  # sqlglot knows only part of each server's DDL, and the card shows the whole text.
-    return None if tree.find(exp.Command) else tree
+    return _tree(target, tokens, tokens[0].start)
 
 
-def _tree(target: Target, tokens: Sequence[Token], start: int) -> exp.Expr:
+def _tree(target: Target, tokens: Sequence[Token], start: int) -> exp.Expr | None:
     """Positions in the tree are those in the statement's text."""
     first, *rest = tokens
     modifiers = DIALECTS[target.dialect].modifiers if first.word in ("INSERT", "REPLACE", "UPDATE", "DELETE") else ()
@@ -228,11 +290,12 @@ def _tree(target: Target, tokens: Sequence[Token], start: int) -> exp.Expr:
     verb = replace(first, text="INSERT ") if first.word == "REPLACE" else first
     try:
         tree = sqlglot.parse_one(lexer.code_of([verb, *rest], start), read=target.dialect)
-    except ParseError as error:
-        near = error.errors[0].get("highlight") if error.errors else None
-        raise Refused(f"foureyes could not parse the statement{f' near {near}' if near else ''}. Check it.") from None
-    except (SqlglotError, RecursionError):
-        raise Refused("foureyes could not parse the statement. Check it, or write it more simply.") from None
+    except RecursionError:
+        raise Refused("foureyes could not parse the statement, which is nested too deeply.") from None
+    except Exception:  # On syntax that it does not expect, sqlglot also fails with errors that are not its own.
+        return None
+    if tree.find(exp.Command):
+        return None
     if first.word == "REPLACE":
         tree.set("alternative", "REPLACE")
     return tree

@@ -11,7 +11,8 @@ from foureyes_tools.results import Approved, Result
 from foureyes_tools.sql import changes, oncall, reading, schema
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.requests import preview_change
-from foureyes_tools.sql.statements import parse
+from foureyes_tools.sql.routines import writes_through_functions
+from foureyes_tools.sql.statements import only_reads, parse
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.typed import clean
 
@@ -44,13 +45,17 @@ def sql_tools(targets: Targets) -> list[Tool]:
     return tools
 
 
-def tool_for(target: Target, sql: str) -> Literal["query_database", "change_database"]:
-    """What is refused goes to `query_database`, which gives the reason and makes no request."""
+def tool_for(target: Target, sql: str, *, look_up: bool = False) -> Literal["query_database", "change_database"]:
+    """What is refused goes to `query_database`, which gives the reason and makes no request.
+
+    With `look_up` it may connect, to ask whether a function that a query calls writes.
+    """
     try:
-        category = parse(target, clean(sql, target.dialect))[0].category
+        statements = parse(target, clean(sql, target.dialect))
     except Refused:
         return "query_database"
-    return "query_database" if category == "read" else "change_database"
+    writes = not only_reads(statements) or (look_up and any(writes_through_functions(target, s) for s in statements))
+    return "change_database" if writes else "query_database"
 
 
 def _query_database(targets: Targets) -> Tool:
@@ -72,8 +77,8 @@ def _change_database(targets: Targets) -> Tool:
     def change_database(
         database: str, sql: str, reason: Annotated[str, Field(description="Why, in one sentence.")] = ""
     ) -> Preview:
-        """Request a change: INSERT, UPDATE, DELETE, DDL or maintenance. People approve a preview of it first, so do
-        not ask them to confirm. Row changes separated by semicolons run as one transaction."""
+        """Request a change: INSERT, UPDATE, DELETE, CALL, DDL or maintenance. People approve a preview of it first,
+        so do not ask them to confirm. Row changes separated by semicolons run as one transaction."""
         return preview_change(targets[database], clean(sql, targets[database].dialect))
 
     changes.attach(change_database, lambda arguments: targets[arguments["database"]])

@@ -8,7 +8,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from foureyes_tools.preview import Kind, Touch
-from foureyes_tools.sql import lexer, names
+from foureyes_tools.sql import lexer, names, unparsed
 from foureyes_tools.sql.changes.cascades import PASSIVE
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.unknowns import may_write, triggers_on
@@ -35,7 +35,15 @@ def read_by(session: ChangeSession, writes: Sequence[Write]) -> list[Touch]:
     found: Sequence[str | None] = list(dict.fromkeys(table.name for table in read))
     if any(table.flaw for table in read):
         found = Lineage.of(session.target, writer=True).read_through(table.name for table in read)
-    return [Touch(name, ["read"], 0) for name in found]
+    if around := [name for write in writes for name in _read_around(write.statement)]:
+        found = [*found, *Lineage.of(session.target, writer=True).read_through(around)]
+    return [Touch(name, ["read"], 0) for name in dict.fromkeys(found)]
+
+
+def _read_around(statement: Statement) -> list[str]:
+    """By a script's checking queries and variables."""
+    around = statement.around
+    return [name for each in (*around.leading, *around.trailing) for name in each.tables] if around else []
 
 
 class TouchedTables:
@@ -72,17 +80,33 @@ class TouchedTables:
         tree, shape = statement.tree, shape_of(self._session, statement)
         of_rows = isinstance(tree, exp.Query | exp.DML)
         changed = [name for write in _writes_in(tree) for name in self._add_write(statement, write)]
-        if statement.category != "write":
+        if statement.opaque or (statement.category == "write" and tree is None):
+            changed += self._add_unparsed(statement)
+        elif statement.category != "write":
             changed += self._add_command(statement, shape)
         elif not changed:
             self._note(None, statement.kinds)
         others = [name for name in statement.tables if name.casefold() not in map(str.casefold, changed)]
         self._read += self._lineage.read_through(others) if others else []
-        if tree is None and re.match(_FILLED_BY_QUERY, shape):
+        if (tree is None and re.match(_FILLED_BY_QUERY, shape)) or (statement.opaque and statement.code is None):
             self._read.append(None)
+        self._read += self._lineage.read_through(around) if (around := _read_around(statement)) else []
         calls_now = of_rows or (isinstance(tree, exp.Create) and tree.kind == "TABLE" and tree.expression)
         if re.match(_SCHEDULES_CODE, shape) or (calls_now and may_write(functions_in(self._session, statement))):
             self._note(None, _EVENTS)
+
+    def _add_unparsed(self, statement: Statement) -> list[str]:
+        """Gives the tables that need not count as read too."""
+        kinds = [kind for kind in statement.kinds if kind in _EVENTS]
+        named = [each.label(self._session.dialect) for each in _written_unparsed(self._session, statement)]
+        for table in existing(self._session, statement):
+            self._change(statement, table, kinds)
+        if statement.opaque or not named:
+            self._note(None, statement.kinds)
+            return []
+        for name in named:
+            self._note(name, kinds)
+        return named[:1]
 
     def _add_command(self, statement: Statement, shape: str) -> Sequence[str]:
         """Gives the tables that a schema or admin statement is about, without those that it only reads."""
@@ -145,14 +169,50 @@ class TouchedTables:
         return [each.label(dialect) for each in found if each]
 
 
+def named_by(session: ChangeSession, statement: Statement) -> list[Table]:
+    """The tables and views in its text that are there already."""
+    if statement.tree:
+        return [each.table for each in references_in(session, statement.tree)]
+    return _found(session, unparsed.tables_in(lexer.tokens_of(statement.text, session.dialect.grammar), session.dialect))
+
+
+def is_atomic(session: ChangeSession, statement: Statement) -> bool:
+    """Whether a transaction can take it back."""
+    if statement.category == "write" or statement.opaque:
+        return all(table.transactional for table in existing(session, statement))
+    shape = shape_of(session, statement)
+    if statement.category == "admin":
+        return bool(re.match(session.dialect.scripting.transactional_admin, shape))
+    return session.transactional_ddl and " CONCURRENTLY" not in shape
+
+
+def summary_of_code(session: ChangeSession, statement: Statement) -> str:
+    """For an opaque statement."""
+    tokens = lexer.tokens_of(statement.text, session.dialect.grammar)
+    called = names.procedures_in(tokens, session.dialect) or sorted(statement.unfamiliar or statement.calls)
+    what = "a DO block" if tokens[0].word == "DO" else ", ".join(f"{name}()" for name in called) or "a query"
+    return f"Run {what}, which may change any table"
+
+
 def existing(session: ChangeSession, statement: Statement) -> list[Table]:
     """The tables that it writes to, or for a schema or admin statement is about, if they are there already."""
     tree = statement.tree
-    if statement.category == "write":
-        return list(dict.fromkeys(each.table for write in _writes_in(tree) for each in targets_of(session, write)))
+    if statement.category == "write" or statement.opaque:
+        parsed = [each.table for write in _writes_in(tree) for each in targets_of(session, write)]
+        return list(dict.fromkeys([*parsed, *_found(session, _written_unparsed(session, statement))]))
     outer = [each.table for each in references_in(session, tree) if not each.node.parent_select] if tree else []
     named = (session.table(TableId("", name)) for name in statement.tables)
     return list(dict.fromkeys(outer or filter(None, named)))
+
+
+def _written_unparsed(session: ChangeSession, statement: Statement) -> list[names.TableName]:
+    texts = [*([] if statement.tree else [statement.text]), *((statement.code or ()) if statement.opaque else ())]
+    dialect = session.dialect
+    return [name for text in texts for name in unparsed.written_in(lexer.tokens_of(text, dialect.grammar), dialect)]
+
+
+def _found(session: ChangeSession, listed: Sequence[names.TableName]) -> list[Table]:
+    return [table for each in dict.fromkeys(listed) if (table := session.table(TableId(each.schema, each.name)))]
 
 
 def _writes_in(tree: exp.Expr | None) -> list[exp.Expr]:
@@ -164,7 +224,7 @@ def _writes_in(tree: exp.Expr | None) -> list[exp.Expr]:
 def _descendants(
     session: ChangeSession, statement: Statement, table: Table, kinds: Sequence[Kind]
 ) -> Iterator[tuple[Table, Event]]:
-    of_rows = isinstance(statement.tree, exp.Query | exp.DML)
+    of_rows = isinstance(statement.tree, exp.Query | exp.DML) or statement.category == "write"
     everything = not of_rows and "delete" in kinds and "cascade" in lexer.names_in(statement.text)
     # SQLite deletes a table's rows, cascades and all, before it drops it.
     acts = of_rows or everything or session.target.dialect == "sqlite"

@@ -7,10 +7,12 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from foureyes_tools.sql.dialects.scripting import Scripting
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.target import Target
 
-Category = Literal["read", "write", "schema", "admin"]
+Category = Literal["read", "write", "schema", "admin", "setting"]
+"""A setting is part of a script: it sets something for the session, or a variable."""
 Trouble = Literal["connection", "login", "lock", "timeout", "read only", "statement"]
 
 
@@ -121,6 +123,7 @@ class Dialect(ABC):
 
     title: ClassVar[str]
     grammar: ClassVar[re.Pattern[str]]
+    scripting: ClassVar[Scripting]
     commands: ClassVar[Mapping[str, Category]]
     """The statements known besides queries, row changes and EXPLAIN. The first pattern that matches decides."""
     refusals: ClassVar[Mapping[str, str]]
@@ -131,9 +134,13 @@ class Dialect(ABC):
     """The start of a definition whose body may hold semicolons."""
     modifiers: ClassVar[frozenset[str]] = frozenset()
     """Words after INSERT, UPDATE or DELETE that sqlglot would take for the table."""
+    writes_joined_tables: ClassVar[bool] = False
+    """Whether an UPDATE or DELETE can change any of the tables that it joins."""
     refused_functions: ClassVar[Mapping[str, str]]
     """Patterns of function names, with what such a function does."""
     admin_functions: ClassVar[str] = "(?!)"
+    system_functions: ClassVar[str] = "(?!)"
+    """Stored functions that come with the server, change nothing and quote no row."""
     system_schemas: ClassVar[frozenset[str]] = frozenset()
     system_tables: ClassVar[str] = "(?!)"
     """The server's own tables that need no schema before their name."""
@@ -146,6 +153,8 @@ class Dialect(ABC):
     value_functions: ClassVar[frozenset[str]] = frozenset()
     reads_fields_as_calls: ClassVar[bool] = False
     """Whether `t.f` can mean `f(t)`."""
+    reads_names_as_text: ClassVar[bool] = False
+    """Whether a name in double quotes is a string where no column has that name."""
     plans_quote_rows: ClassVar[bool] = False
     """Whether a detailed plan can hold values of the rows that it compares."""
     read_account_advice: ClassVar[str] = ""
@@ -175,6 +184,9 @@ class Dialect(ABC):
 
     def bytes_literal(self, value: bytes) -> str:
         return f"X'{value.hex()}'"
+
+    def is_syntax_error(self, error: BaseException) -> bool:
+        return "syntax error" in str(error)
 
     @abstractmethod
     def failure(self, error: BaseException) -> Failure: ...

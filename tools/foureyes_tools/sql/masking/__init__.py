@@ -2,6 +2,6 @@
 
 from foureyes_tools.sql.masking.digests import digest_key, new_salt
 from foureyes_tools.sql.masking.reads import Mask, mask_for
-from foureyes_tools.sql.masking.writes import check_write, masked_in_previews
+from foureyes_tools.sql.masking.writes import check_script, check_write, masked_in_previews
 
-__all__ = ["Mask", "check_write", "digest_key", "mask_for", "masked_in_previews", "new_salt"]
+__all__ = ["Mask", "check_script", "check_write", "digest_key", "mask_for", "masked_in_previews", "new_salt"]

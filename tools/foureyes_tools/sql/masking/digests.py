@@ -20,7 +20,7 @@ def digest_key(target: Target, salt: str) -> bytes:
 
 
 def _secret_of(target: Target) -> str:
-    return target.url.password or ""
+    return target.secret or target.url.password or ""
 
 
 @lru_cache(maxsize=64)

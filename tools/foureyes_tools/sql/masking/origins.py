@@ -9,7 +9,7 @@ from sqlglot import exp
 from foureyes_tools.sql.catalog import Catalog, Relation
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.base import ReadSession
-from foureyes_tools.sql.lexer import loosely, mentions, names_in, tokens_of
+from foureyes_tools.sql.lexer import Token, loosely, mentions, names_in, shape_of, tokens_of
 from foureyes_tools.sql.masking.scopes import UNKNOWN, Field, Shape, key_of
 from foureyes_tools.sql.masking.tracer import Tracer
 from foureyes_tools.sql.names import OWN_PREFIX, TableName
@@ -17,6 +17,8 @@ from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement, parse
 from foureyes_tools.sql.target import Target
 
+_OF_SERVER = rf"{OWN_PREFIX}|pg_stat|(information|performance)_schema$|sys$"
+_READS_WHOLE_ROWS = r"(SELECT|DISTINCT|ALL|RETURNING|,|\.) \*|\* (,|FROM|$)|\b(NATURAL|TABLE|_?ROWID_?|OID)\b"
 _BUILDS_SQL = r"\b(execute(?!\s+(function|procedure)\b)|prepare|call)\b|_to_xml|dblink|u&"
 
 
@@ -24,7 +26,7 @@ class Origins:
     """Read afresh for each statement: a view or a column made a moment ago must not get round the mask."""
 
     def __init__(self, target: Target, session: ReadSession) -> None:
-        self._target, self._session, self._dialect = target, session, DIALECTS[target.dialect]
+        self.target, self._session, self.dialect = target, session, DIALECTS[target.dialect]
         self.catalog = Catalog(target, session)
         self._views: dict[Relation, Shape | None] = {}
         self.compares = False
@@ -34,13 +36,30 @@ class Origins:
     def masked_tables(self) -> list[Relation]:
         return [each for each in self.catalog.relations if any(column.masked for column in each.columns)]
 
-    def trace(self, statement: Statement, tree: exp.Expr, *, in_view: bool = False) -> Shape:
-        """The result columns of `tree`, which is the statement or the query within it."""
-        self.check_calls(statement.calls)
+    def trace(
+        self,
+        statement: Statement,
+        tree: exp.Expr | None,
+        *,
+        in_view: bool = False,
+        in_code: bool = False,
+        trusts_variables: bool = False,
+    ) -> Shape:
+        """The result columns of `tree`, which is the statement or the query within it.
+
+        Code is traced routine by routine, so the functions that it calls are not looked into here.
+        """
+        if in_code or statement.opaque:
+            self.check_server_functions(statement.calls)
+        else:
+            self.check_calls(statement.calls)
+        if tree is None:
+            self._check_unparsed(statement)
+            return UNKNOWN
         if not statement.of_server and not self.is_near(statement.text) and not in_view:
             return UNKNOWN
-        tracer = Tracer(self._dialect, self._shape_of, in_view=in_view)
-        tokens = tokens_of(statement.text, self._dialect.grammar)
+        tracer = Tracer(self.dialect, self._shape_of, in_view=in_view, trusts_variables=trusts_variables)
+        tokens = tokens_of(statement.text, self.dialect.grammar)
         # What stands before the query in CREATE … AS is not part of it.
         start = min((each.meta.get("start", 0) for each in tree.find_all(exp.Identifier)), default=0)
         within = tree is not statement.tree
@@ -54,9 +73,19 @@ class Origins:
         # Only the start of a name is looked for: PostgreSQL cuts long names, and quotes in one are doubled.
         return any(start in loose for start in self._sensitive)
 
+    def is_source(self, token: Token) -> bool:
+        """Whether it names a table with masked columns, a view, or something of the server's that quotes rows."""
+        name = loosely(self.dialect.fold(token.name, quoted=True))
+        return bool(name) and (name in self._sources or bool(re.match(_OF_SERVER, name)))
+
+    def check_server_functions(self, calls: frozenset[str]) -> None:
+        if found := calls & self.dialect.value_functions:
+            raise Refused(f"This database has masked columns, and {min(found)}() could read them.")
+
     def check_calls(self, calls: frozenset[str]) -> None:
+        self.check_server_functions(calls)
         for name in sorted(calls):
-            if name in self._dialect.value_functions or self._reaches(loosely(name), set()):
+            if self._reaches(loosely(name), set()):
                 raise Refused(
                     f"This database has masked columns, and {name}() could read them: it names such a table or a "
                     "view, builds SQL, or its body is hidden from this account."
@@ -69,13 +98,41 @@ class Origins:
             not body
             or any(mentions(body, each.name) for each in self.catalog.relations if self._is_sensitive(each))
             or re.search(_BUILDS_SQL, body, re.IGNORECASE)
-            or any(re.match(rf"{OWN_PREFIX}|pg_stat|(information|performance)_schema$|sys$", word) for word in words)
+            or any(re.match(_OF_SERVER, word) for word in words)
             or any(self._reaches(word, checked) for word in words)
         )
 
     def server_columns(self) -> Shape:
-        names = sorted(self._dialect.value_columns)
-        return Shape([Field(name, f"The column {name}, which can quote any row,") for name in names], exact=False)
+        names = sorted(self.dialect.value_columns)
+        fields = [Field(name, f"The column {name}, which can quote any row,", of_server=True) for name in names]
+        return Shape(fields, exact=False)
+
+    def _check_unparsed(self, statement: Statement) -> None:
+        """Its values cannot be traced, so it must be unable to read a masked one."""
+        if not statement.of_server and not self.is_near(statement.text):
+            return
+        # By the start of its name, as in `is_near`.
+        text, sensitive = loosely(statement.text), filter(self._is_sensitive, self.catalog.relations)
+        near = [each for each in sensitive if _start_of(each.name) in text]
+        shape = shape_of(tokens_of(statement.text, self.dialect.grammar))
+        if re.fullmatch(r"INSERT ((?!\b(SELECT|TABLE|UPDATE|RETURNING)\b).)*", shape):
+            return
+        columns = [column.name for each in near for column in each.columns if column.masked]
+        # On PostgreSQL any alias can stand for a whole row.
+        if (
+            statement.of_server
+            or (near and (self.dialect.reads_fields_as_calls or re.search(_READS_WHOLE_ROWS, shape)))
+            or any(each.view is not None for each in near)
+            or any(_start_of(name) in text for name in columns)
+        ):
+            raise Refused(
+                "foureyes could not parse the statement, so it cannot tell what that does with masked columns. "
+                "Check its syntax, or write it more simply."
+            )
+
+    @cached_property
+    def _sources(self) -> set[str]:
+        return {loosely(each.name) for each in self.catalog.relations if self._is_sensitive(each)}
 
     def _reaches(self, function: str, checked: set[str]) -> bool:
         if function in checked:
@@ -93,8 +150,8 @@ class Origins:
     @cached_property
     def _sensitive(self) -> set[str]:
         names = {each.name for each in self.catalog.relations if self._is_sensitive(each)}
-        names |= {entry.split(".")[-2] for entry in self._target.masked if "." in entry}
-        return {re.split(r"[`\"']", loosely(name))[0] for name in names}
+        names |= {entry.split(".")[-2] for entry in self.target.masked if "." in entry}
+        return {_start_of(name) for name in names}
 
     def _is_sensitive(self, relation: Relation) -> bool:
         return relation.view is not None or relation in self.masked_tables
@@ -102,10 +159,10 @@ class Origins:
     def _shape_of(self, table: TableName) -> Shape | None:
         relation = self.catalog.find(table)
         if relation is None:
-            return self.server_columns() if table.is_system(self._dialect) else None
+            return self.server_columns() if table.is_system(self.dialect) else None
         fields = [
             Field(
-                key_of(each.name), f"{relation.label}.{each.name}" if each.masked else None, each.masked, each.in_star
+                key_of(each.name), f"{relation.label}.{each.name}" if each.masked else None, each.masked, each.in_star, relation.system
             )
             for each in relation.columns
         ]
@@ -135,10 +192,12 @@ class Origins:
                 "Grant it SHOW VIEW, or query the tables."
             )
         try:
-            [definition] = parse(self._target, view.view)
+            [definition] = parse(self.target, view.view)
             query = definition.tree.expression if isinstance(definition.tree, exp.Create) else definition.tree
-            if query is None:
-                raise Refused("Its definition could not be parsed.")
             return self.trace(definition, query, in_view=True)
         except Refused as refusal:
             raise Refused(f"The view {view.label} cannot be checked for masked values. {refusal.reason}") from None
+
+
+def _start_of(name: str) -> str:
+    return re.split(r"[`\"']", loosely(name))[0]

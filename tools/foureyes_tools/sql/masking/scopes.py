@@ -27,6 +27,8 @@ class Field:
     stored: bool = False
     """Its values are that column's own: none computed, and none added by a UNION."""
     in_star: bool = True
+    of_server: bool = False
+    """It is masked because it can quote a row, as the text of another connection's statement can."""
 
 
 def named(value: Field, key: str) -> Field:
@@ -92,7 +94,14 @@ class Scope:
             return None
         # A source with columns whose names are not known could have one of this name too.
         certain = all(s.shape.exact and all(each.key for each in s.shape.fields) for s in self.visible(table))
-        return Field(key, Shape(found).origin, stored=certain and all(each.stored for each in found))
+        stored = certain and all(each.stored for each in found)
+        return Field(key, Shape(found).origin, stored, of_server=all(each.of_server for each in found if each.origin))
+
+    def lacks(self, key: str) -> bool:
+        """Whether it is certain that no column has this name."""
+        sources = self.visible()
+        known = all(each.shape.exact and all(field.key for field in each.shape.fields) for each in sources)
+        return known and not self.resolve("", key) and not self.visible(key)
 
     def origin_in(self, table: str = "") -> str | None:
         """A masked column of the named source, or of any."""

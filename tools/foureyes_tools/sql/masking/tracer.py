@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from foureyes_tools.sql.dialects.base import Dialect
 from foureyes_tools.sql.lexer import Token
+from foureyes_tools.sql.masking.activity import looks_for_server_words, trimmed_column
 from foureyes_tools.sql.masking.expressions import compared_with, is_assignment, is_constant, keeps_value, positions_in
 from foureyes_tools.sql.masking.refusals import Misuse, untraceable
 from foureyes_tools.sql.masking.scopes import UNKNOWN, Cte, Field, Scope, Shape, Source, key_of, named
@@ -14,20 +15,24 @@ from foureyes_tools.sql.names import TableName, table_name
 from foureyes_tools.sql.refusal import Refused
 
 _ROW_IDS = {"rowid", "_rowid", "_rowid_", "oid"}
+_TRIM_NAMES = ("substr", "btrim", "ltrim", "rtrim", "lpad", "rpad", "text", "varchar", "?column?")
 _QUERIES = (exp.Query, exp.DML)
 
 
 class Tracer:
     """For one statement or one view. Whatever it does not understand near a masked column, it refuses."""
 
-    def __init__(self, dialect: Dialect, shape_of: Callable[[TableName], Shape | None], *, in_view: bool) -> None:
+    def __init__(self, dialect: Dialect, shape_of: Callable[[TableName], Shape | None], *, in_view: bool, trusts_variables: bool) -> None:
         self._dialect, self._shape_of, self._in_view = dialect, shape_of, in_view
+        self._trusts_variables = trusts_variables
+        self._double_quoted: set[int] = set()
         self._seen: list[Source] = []
         self._clean_aliases: set[int | None] = set()
         self.compares = False
         """Whether a masked column stands anywhere but in a select list."""
 
     def trace(self, tree: exp.Expr, tokens: Sequence[Token]) -> Shape:
+        self._double_quoted = {token.start for token in tokens if token.text[0] == '"'}
         shape = self._query(tree, Scope())
         self._account_for(tokens, tree)
         return shape
@@ -38,7 +43,7 @@ class Tracer:
         origins |= {source.key: source.shape.origin for source in self._seen if source.key and source.shape.origin}
         parsed = {identifier.meta.get("start") for identifier in tree.find_all(exp.Identifier)} - self._clean_aliases
         for before, token, after in zip(tokens, tokens[1:], [*tokens[2:], tokens[0]], strict=False):
-            keyword = after.text == "(" or before.word in ("::", "AS")
+            keyword = after.text == "(" or before.word in ("::", "AS") or (before.word == "@" and self._dialect.scripting.has_variables)
             if (origin := origins.get(self._key(token))) and token.start not in parsed and not keyword:
                 untraceable(origin, f"this use of {token.text}")
 
@@ -203,7 +208,15 @@ class Tracer:
                 fields += starred.fields
                 exact &= starred.exact
                 continue
-            value = self._value(item.unalias(), scope)
+            if trimmed := self._trimmed(item.unalias(), scope):
+                # The server makes up a name for it, by which ORDER BY or an outer query could read it.
+                unnamed = not isinstance(item, exp.Alias) and item.parent is item.root()
+                if unnamed and not scope.merges_columns and all(not each.is_star for each in items):
+                    made_up = [key_of(each.sql_name()) for each in item.find_all(exp.Func)]
+                    scope.aliases += [replace(trimmed, key=key) for key in (*made_up, *_TRIM_NAMES)]
+                    fields.append(trimmed)
+                    continue
+            value = trimmed or self._value(item.unalias(), scope)
             if isinstance(item, exp.Alias):
                 value = named(value, self._key(item.args["alias"]))
                 if value.origin:
@@ -219,6 +232,11 @@ class Tracer:
         fields = [each for source in sources for each in source.shape.fields if each.in_star]
         certain = len(sources) == 1 if table else not scope.merges_columns
         return Shape(fields, certain and all(source.shape.exact for source in sources))
+
+    def _trimmed(self, node: exp.Expr, scope: Scope) -> Field | None:
+        column = trimmed_column(node)
+        value = self._column(column, replace(scope, aliases=[])) if column else None
+        return Field("", value.origin) if value and value.origin and value.of_server else None
 
     def _value(self, node: exp.Expr, scope: Scope) -> Field:
         if isinstance(node, exp.Column):
@@ -276,7 +294,7 @@ class Tracer:
 
     def _check_column(self, column: exp.Column, scope: Scope) -> None:
         value = self._column(column, scope)
-        if not value.origin:
+        if not value.origin or (value.of_server and looks_for_server_words(column)):
             return
         self.compares = True
         others = compared_with(column)
@@ -284,8 +302,19 @@ class Tracer:
             sorts = isinstance(column.parent, exp.Ordered | exp.Group)
             raise Misuse(value.origin, "sorted or grouped by" if sorts else f"used in {_around(column)}")
         for other in others:
-            if not is_constant(other) and not (value.stored and self._is_stored(other, scope)):
+            if not self._is_one_value(other, scope) and not (value.stored and self._is_stored(other, scope)):
                 raise Misuse(value.origin, "compared with a value that is computed or read from elsewhere")
+
+    def _is_one_value(self, node: exp.Expr, scope: Scope) -> bool:
+        """A constant, or a name that can only be one: a variable, or SQLite's string in double quotes."""
+        if isinstance(node, exp.Parameter):
+            return self._dialect.scripting.has_variables and not node.root().find(exp.PropertyEQ)
+        if not isinstance(node, exp.Column) or node.table:
+            return is_constant(node)
+        key = self._key(node.this)
+        is_text = self._dialect.reads_names_as_text and node.this.meta.get("start") in self._double_quoted
+        aliases = {self._key(each.args["alias"]) for each in node.root().find_all(exp.Alias)}
+        return (is_text or self._trusts_variables) and scope.lacks(key) and key not in aliases | _ROW_IDS
 
     def _is_stored(self, node: exp.Expr, scope: Scope) -> bool:
         """Comparing with any other column would let a generated list of guesses name the values."""

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from foureyes_tools.sql.catalog import Catalog, Relation
-from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.lexer import Token, loosely, shape_of, tokens_of
+from foureyes_tools.sql.lexer import Token, loosely, mentions, shape_of, tokens_of
+from foureyes_tools.sql.masking.code import check_code
 from foureyes_tools.sql.masking.origins import Origins
 from foureyes_tools.sql.masking.refusals import Misuse
 from foureyes_tools.sql.refusal import Refused
@@ -43,21 +43,52 @@ def masked_in_previews(target: Target) -> frozenset[tuple[str, str]]:
 
 
 def check_write(target: Target, statement: Statement) -> None:
-    """For any statement that is not a read. It connects only if the target has masked columns."""
+    check_script(target, [statement])
+
+
+def check_script(target: Target, statements: Sequence[Statement]) -> None:
+    """It connects only if the target has masked columns."""
     if not target.masked:
         return
     with read_session(target, writer=True) as session:
-        origins, tree = Origins(target, session), statement.tree
-        if isinstance(tree, exp.Query | exp.DML):
-            query, copies = tree, tree.find(exp.Into) is not None
-        elif isinstance(tree, exp.Create) and isinstance(tree.expression, exp.Query) and tree.kind in ("TABLE", "VIEW"):
-            # A view keeps the mask, because reads are traced through it.
-            query, copies = tree.expression, tree.kind == "TABLE"
-        else:
-            _check_command(origins, statement, tokens_of(statement.text, DIALECTS[target.dialect].grammar))
-            return
-        if (origin := origins.trace(statement, query).origin) and copies:
-            raise Misuse(origin, "copied")
+        origins = Origins(target, session)
+        new: list[str] = []
+        for statement in statements:
+            for name in (name for name in new for text in (statement.text, *(statement.code or ())) if mentions(text, name)):
+                raise Refused(
+                    f"This database has masked columns, which cannot be traced through {name} before it is there. "
+                    "Ask for that statement first, and for the rest afterwards."
+                )
+            _check(origins, statement)
+            if statement.category == "schema" and _gives_masked_values_a_name(origins, statement):
+                new += [name for name in statement.tables if not origins.is_near(name)]
+
+
+def _gives_masked_values_a_name(origins: Origins, statement: Statement) -> bool:
+    shape = shape_of(tokens_of(statement.text, origins.dialect.grammar))
+    near = statement.of_server or origins.is_near(statement.text)
+    return near and not shape.startswith("DROP") and bool(re.search(r"\b(VIEW|INHERITS|PARTITION)\b", shape))
+
+
+def _check(origins: Origins, statement: Statement) -> None:
+    tree = statement.tree
+    if statement.opaque:
+        check_code(origins, statement)
+    if statement.is_call or (statement.category in ("read", "setting") and not statement.assigns):
+        return  # A checking query's columns are masked as its rows arrive.
+    query: exp.Expr | None
+    if isinstance(tree, exp.Query | exp.DML):
+        query, copies = tree, tree.find(exp.Into) is not None or (bool(statement.assigns) and not tree.find(exp.DML))
+    elif isinstance(tree, exp.Create) and isinstance(tree.expression, exp.Query) and tree.kind in ("TABLE", "VIEW"):
+        # A view keeps the mask, because reads are traced through it.
+        query, copies = tree.expression, tree.kind == "TABLE"
+    elif statement.category in ("schema", "admin") and not statement.is_query:
+        _check_command(origins, statement, tokens_of(statement.text, origins.dialect.grammar))
+        return
+    else:
+        query, copies = None, False
+    if (origin := origins.trace(statement, query).origin) and copies:
+        raise Misuse(origin, "copied")
 
 
 def _check_command(origins: Origins, statement: Statement, tokens: Sequence[Token]) -> None:

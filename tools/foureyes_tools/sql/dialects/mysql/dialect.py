@@ -20,6 +20,7 @@ from foureyes_tools.sql.dialects.base import (
 from foureyes_tools.sql.dialects.mysql.reading import MySQLReadSession
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.refusal import Refused
+from foureyes_tools.sql.dialects.mysql.scripting import MySQLScripting
 from foureyes_tools.sql.target import Target
 
 _DEFINE = r"(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:ALGORITHM = \S+ )?(?:DEFINER = \S+ (?:@ \S+ |\( \) )?)?"
@@ -47,6 +48,7 @@ _ERROR_NAMES = {code: name.lower().replace("_", " ") for name, code in vars(ER).
 
 class MySQL(Dialect):
     title = "MySQL"
+    scripting = MySQLScripting()
     grammar = lexer.grammar(
         comment=rf"(?:#|--(?=[\x00-\x20\x7f]|\Z))[^\n]*|{lexer.BLOCK_COMMENT}",
         string=lexer.quoted_by("'", backslash=True) + "|" + lexer.quoted_by('"', backslash=True),
@@ -64,7 +66,6 @@ class MySQL(Dialect):
     }
     refusals: ClassVar[Mapping[str, str]] = {
         r"\bINTO (OUTFILE|DUMPFILE)\b": "It writes a file on the server. A large result comes as a CSV file anyway.",
-        r"\bINTO @|@ \S+ :=": "It sets a variable, and each statement has a connection of its own.",
         r"^(?!CREATE|ALTER).*\bNEXT VALUE FOR\b": "It advances a sequence.",
         r"^SHOW .*\( (SELECT|TABLE|WITH)\b": "SHOW cannot have a subquery here. Query information_schema instead.",
         r"^SHOW CREATE USER\b": "It shows a password's hash.",
@@ -86,6 +87,11 @@ class MySQL(Dialect):
         "(old_)?password": "carries a password",
         "sys_exec|sys_eval": "runs a program on the server",
     }
+    writes_joined_tables = True
+    system_functions = (
+        r"version_(major|minor|patch)|extract_(schema|table)_from_file_name|list_(add|drop)|quote_identifier"
+        r"|sys_get_config|ps_is_\w+|ps_thread_account"
+    )
     system_schemas = frozenset({"information_schema", "performance_schema", "sys", "mysql"})
     credential_tables = r"mysql\.(?!innodb_(table|index)_stats$|slow_log$|time_zone\w*$).*|\w+\.user_variables\w*"
     value_columns = frozenset(
@@ -144,6 +150,9 @@ class MySQL(Dialect):
         if "\\" in value or "\0" in value:
             return f"_utf8mb4 X'{value.encode().hex()}'"
         return single_quoted(value)
+
+    def is_syntax_error(self, error: BaseException) -> bool:
+        return bool(error.args[0] == ER.PARSE_ERROR)
 
     def failure(self, error: BaseException) -> Failure:
         code, text = error.args[:2] if len(error.args) > 1 else (2013, str(error))

@@ -22,6 +22,7 @@ from foureyes_tools.sql.dialects.base import (
 from foureyes_tools.sql.dialects.postgres.reading import PostgresReadSession
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.refusal import Refused
+from foureyes_tools.sql.dialects.postgres.scripting import PostgresScripting
 from foureyes_tools.sql.target import Target
 
 _TROUBLES: dict[Trouble, str] = {
@@ -36,6 +37,7 @@ _ASCII_LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrst
 
 class PostgreSQL(Dialect):
     title = "PostgreSQL"
+    scripting = PostgresScripting()
     grammar = lexer.grammar(
         comment=rf"--[^\r\n]*|{lexer.BLOCK_COMMENT}",
         string="[eE]"

@@ -18,6 +18,7 @@ from foureyes_tools.sql.dialects.base import (
     withheld,
 )
 from foureyes_tools.sql.dialects.sqlite.reading import OTHER_SETTINGS, REPORTS, STORED_SETTINGS, SQLiteReadSession
+from foureyes_tools.sql.dialects.sqlite.scripting import SQLiteScripting
 from foureyes_tools.sql.target import Target
 
 _PRAGMA = r"PRAGMA (?:MAIN \. )?"
@@ -35,6 +36,7 @@ _FREE_OF_VALUES = (
 
 class SQLite(Dialect):
     title = "SQLite"
+    scripting = SQLiteScripting()
     grammar = lexer.grammar(
         comment=rf"--[^\n]*|{lexer.BLOCK_COMMENT}",
         string=lexer.quoted_by("'"),
@@ -47,7 +49,7 @@ class SQLite(Dialect):
     }
     refusals: ClassVar[Mapping[str, str]] = {
         r"^(ATTACH|DETACH|VACUUM .*INTO)\b": "It opens or creates another file.",
-        rf"^{_PRAGMA}({OTHER_SETTINGS}) [=(]": "It changes the connection, and each statement has one of its own.",
+        rf"^{_PRAGMA}({OTHER_SETTINGS}) [=(]": "It changes the connection, whose settings are those of foureyes.",
         r"\. '…'|'…' \.": "A name is in single quotes. Use double quotes.",
         r"\bIN [^(]": "Write IN (SELECT … FROM table), not IN table.",
     }
@@ -58,6 +60,7 @@ class SQLite(Dialect):
     }
     system_tables = r"(sqlite|pragma)_\w+|dbstat"
     credential_tables = r"\w*\.sqlite_(dbpage|user)"
+    reads_names_as_text = True
     value_columns = frozenset({"sample"})
 
     @contextmanager
@@ -78,5 +81,6 @@ class SQLite(Dialect):
     def failure(self, error: BaseException) -> Failure:
         code, message = getattr(error, "sqlite_errorname", type(error).__name__), str(error)
         trouble: Trouble = next((name for name, codes in _TROUBLES.items() if re.match(codes, code)), "statement")
-        safe = trouble != "statement" or re.match(_FREE_OF_VALUES, message)
+        raised = code == "SQLITE_CONSTRAINT_TRIGGER"  # Since 3.47 a trigger can compute its message.
+        safe = trouble != "statement" or (re.match(_FREE_OF_VALUES, message) and not raised)
         return Failure(trouble, message, message if safe else withheld(code))
