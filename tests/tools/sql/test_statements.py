@@ -66,7 +66,6 @@ def test_a_statement_gets_its_class_tables_and_kinds(dialect, sql, category, tab
     [
         ("mysql", " ; -- nothing", "no statement"),
         ("mysql", "SELEC 1", "start with SELEC"),
-        ("mysql", "SELECT * FORM orders", "could not parse"),
         ("mysql", "SELECT 'open", "never closed"),
         ("mysql", "SELECT ‘a’", "curly quote"),
         ("mysql", "SELECT 1 {# , 2 #}", "no meaning"),
@@ -98,13 +97,13 @@ def test_a_statement_gets_its_class_tables_and_kinds(dialect, sql, category, tab
         ("mysql", "SET PASSWORD FOR a = 'hunter2'", "carries a password"),
         ("mysql", "START REPLICA USER = 'a' PASSWORD = 'hunter2'", "carries a password"),
         ("mysql", "SET GLOBAL a = 1, SESSION b = SLEEP(9)", "holds a connection"),
-        ("mysql", "UPDATE t SET a = 1; ROLLBACK", "transaction commands"),
+        ("mysql", "UPDATE t SET a = 1; ROLLBACK", "has a ROLLBACK"),
         ("postgres", "ALTER ROLE a PASSWORD $$hunter2$$", "carries a password"),
         ("postgres", "SELECT * FROM pg_catalog.pg_authid", "credentials"),
         ("postgres", "TABLE pg_shadow", "credentials"),
         ("postgres", "SELECT * FROM hr.public.staff", "hr is another database"),
         ("postgres", "ALTER DATABASE hr SET work_mem = '1MB'", "hr is another database"),
-        ("postgres", "SELECT 1 -- a\r; DELETE FROM t", "must come alone"),
+        ("postgres", "SELECT 1 -- a\r; COPY t TO STDOUT", "writes files"),
         ("postgres", "SELECT (1).pg_sleep", "holds a connection"),
         ("postgres", "SELECT query_to_xml('SELECT 1', true, true, '')", "cannot be checked"),
         ("postgres", r'SELECT * FROM U&"pg_\0073hadow"', "Unicode escapes"),
@@ -134,8 +133,8 @@ def test_several_changes_keep_their_own_text(wrap):
     assert [each.text for each in parse(OFFLINE["mysql"], wrap.format("; -- next\n".join(texts)))] == texts
 
 
-def test_too_long_or_too_deep_is_refused():
+def test_too_long_is_refused_and_too_deep_is_judged_by_its_tokens():
     with pytest.raises(Refused, match="the limit is"):
         parse(OFFLINE["mysql"], "SELECT 1" + " " * LONGEST)
-    with pytest.raises(Refused, match="could not parse"):
-        parse(OFFLINE["mysql"], "SELECT " + "(" * 2000 + "1" + ")" * 2000)
+    [deep] = parse(OFFLINE["mysql"], "SELECT " + "(" * 2000 + "SELECT a FROM t" + ")" * 2000)
+    assert (deep.category, deep.tables) == ("read", ("t",))

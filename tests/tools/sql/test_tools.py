@@ -49,7 +49,7 @@ def test_a_read_is_described_by_its_tables(shop):
 
 @pytest.mark.parametrize(
     ("sql", "tool"),
-    [("```SHOW TABLES```", "query"), ("`delete from a`", "change"), ("KILL 1", "change"), ("CALL a()", "query")],
+    [("```SHOW TABLES```", "query"), ("`delete from a`", "change"), ("KILL 1", "change"), ("CALL a()", "change")],
 )
 def test_typed_sql_goes_to_its_tool(sql, tool):
     assert tool_for(OFFLINE["mysql"], sql) == f"{tool}_database"

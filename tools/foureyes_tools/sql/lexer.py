@@ -78,7 +78,9 @@ def shape_of(tokens: Sequence[Token]) -> str:
 
 def spelt_out(tokens: Sequence[Token]) -> str:
     """Like the shape, with plain quoted names in capitals too, so that quotes hide no setting or function."""
-    return " ".join(token.name.upper() if "_" in token.name and token.name.isidentifier() else token.word for token in tokens)
+    return " ".join(
+        token.name.upper() if "_" in token.name and token.name.isidentifier() else token.word for token in tokens
+    )
 
 
 def split_list(tokens: Sequence[Token]) -> list[list[Token]]:

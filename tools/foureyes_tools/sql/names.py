@@ -169,7 +169,9 @@ def _other_qualified(tokens: Sequence[Token], dialect: Dialect, *, parsed: bool)
     from_list = False
     for before, path, after in paths:
         from_list = before in ("FROM", "JOIN") or (from_list and path.name.upper() not in _AFTER_FROM)
-        as_table = before in ("RENAME", "UPDATE", "INTO", "STRAIGHT_JOIN", "CALL") or (from_list and before in (",", "("))
+        as_table = before in ("RENAME", "UPDATE", "INTO", "STRAIGHT_JOIN", "CALL") or (
+            from_list and before in (",", "(")
+        )
         is_column = parsed or (not as_table and path.qualifiers[:1] and path.qualifiers[0].casefold() in local)
         if path.qualifiers and (after == "(" or not is_column):
             yield path

@@ -179,7 +179,7 @@ class Routines:
 
 
 def writes_through_functions(target: Target, statement: Statement) -> bool | None:
-    """Whether a query is a change after all. It connects only for an unfamiliar function, and gives None if it cannot."""
+    """Whether a query is a change after all. It connects only for an unfamiliar function; None if that fails."""
     if not statement.is_query or statement.explains or target.dialect == "sqlite":
         return False
     if all(name.startswith("pg_") for name in statement.unfamiliar):

@@ -122,6 +122,15 @@ def parse(target: Target, sql: str) -> list[Statement]:
     return statements
 
 
+def parse_read(target: Target, sql: str) -> Statement:
+    statements = parse(target, sql)
+    if not only_reads(statements):
+        raise Refused("That statement changes the database, so it needs a request: use change_database.")
+    if len(statements) > 1:
+        raise Refused(f"That is {len(statements)} statements, and a read must come alone. Send them one at a time.")
+    return statements[0]
+
+
 def only_reads(statements: Sequence[Statement]) -> bool:
     return all(each.category in ("read", "setting") for each in statements)
 
@@ -159,7 +168,10 @@ def _split(tokens: Sequence[Token], dialect: Dialect) -> Iterator[Sequence[Token
 def statement_of(target: Target, text: str, tokens: Sequence[Token], *, alone: bool) -> Statement:
     """A query that is not `alone` runs in a script's transaction, where it may lock rows and set variables."""
     dialect, shape = DIALECTS[target.dialect], shape_of(tokens)
-    if not re.search(_PASSWORD, shape) and (settings := dialect.scripting.settings_in(target, text, tokens)) is not None:
+    if (
+        not re.search(_PASSWORD, shape)
+        and (settings := dialect.scripting.settings_in(target, text, tokens)) is not None
+    ):
         warnings = tuple(each.warning for each in settings if each.warning)
         return Statement(text, "setting", None, (), (), settings=tuple(settings), warnings=warnings)
     check_shape(shape, dialect)
@@ -188,7 +200,14 @@ def statement_of(target: Target, text: str, tokens: Sequence[Token], *, alone: b
         raise Refused("It sets a variable, which ends with its connection. Send it with the change that uses it.")
     unfamiliar = frozenset() if statement.opaque else names.unfamiliar_calls(target, statement.tree, tokens, tables)
     category = "setting" if use.only_assigns and statement.category == "read" else statement.category
-    return replace(statement, category=category, is_query=category == "read", unfamiliar=unfamiliar, assigns=use.assigns, uses=use.uses)
+    return replace(
+        statement,
+        category=category,
+        is_query=category == "read",
+        unfamiliar=unfamiliar,
+        assigns=use.assigns,
+        uses=use.uses,
+    )
 
 
 def _of_rows(
@@ -290,8 +309,6 @@ def _tree(target: Target, tokens: Sequence[Token], start: int) -> exp.Expr | Non
     verb = replace(first, text="INSERT ") if first.word == "REPLACE" else first
     try:
         tree = sqlglot.parse_one(lexer.code_of([verb, *rest], start), read=target.dialect)
-    except RecursionError:
-        raise Refused("foureyes could not parse the statement, which is nested too deeply.") from None
     except Exception:  # On syntax that it does not expect, sqlglot also fails with errors that are not its own.
         return None
     if tree.find(exp.Command):

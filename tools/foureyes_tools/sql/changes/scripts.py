@@ -36,7 +36,8 @@ def resolve(target: Target, statements: Sequence[Statement], *, thorough: bool) 
 
     Unless `thorough`, a change that calls only familiar functions costs no connection.
     """
-    if any(_needs_database(each, thorough=thorough) for each in statements):
+    may_change = not only_reads(statements) or any(each.calls for each in statements)
+    if may_change and any(_needs_database(each, thorough=thorough) for each in statements):
         statements = list(_resolved(target, statements))
     if only_reads(statements):
         raise Refused("That only reads, so it needs no request: use query_database, for one statement at a time.")

@@ -173,7 +173,9 @@ def named_by(session: ChangeSession, statement: Statement) -> list[Table]:
     """The tables and views in its text that are there already."""
     if statement.tree:
         return [each.table for each in references_in(session, statement.tree)]
-    return _found(session, unparsed.tables_in(lexer.tokens_of(statement.text, session.dialect.grammar), session.dialect))
+    return _found(
+        session, unparsed.tables_in(lexer.tokens_of(statement.text, session.dialect.grammar), session.dialect)
+    )
 
 
 def is_atomic(session: ChangeSession, statement: Statement) -> bool:

@@ -162,7 +162,11 @@ class Origins:
             return self.server_columns() if table.is_system(self.dialect) else None
         fields = [
             Field(
-                key_of(each.name), f"{relation.label}.{each.name}" if each.masked else None, each.masked, each.in_star, relation.system
+                key_of(each.name),
+                f"{relation.label}.{each.name}" if each.masked else None,
+                each.masked,
+                each.in_star,
+                relation.system,
             )
             for each in relation.columns
         ]

@@ -30,7 +30,9 @@ class Mask:
             if "" in masked.values():
                 raise Refused(f"{self.shape.origin} is masked. Give what is computed from it a name with AS.")
             return {at for at, key in enumerate(keys) if key in masked.values()}
-        if masked and (len(keys) != len(self.shape.fields) or any(key not in ("", keys[at]) for at, key in masked.items())):
+        if masked and (
+            len(keys) != len(self.shape.fields) or any(key not in ("", keys[at]) for at, key in masked.items())
+        ):
             raise Refused(f"{self.shape.origin} is masked, and the result's columns are not those that were traced.")
         return set(masked)
 

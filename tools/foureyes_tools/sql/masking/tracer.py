@@ -22,7 +22,9 @@ _QUERIES = (exp.Query, exp.DML)
 class Tracer:
     """For one statement or one view. Whatever it does not understand near a masked column, it refuses."""
 
-    def __init__(self, dialect: Dialect, shape_of: Callable[[TableName], Shape | None], *, in_view: bool, trusts_variables: bool) -> None:
+    def __init__(
+        self, dialect: Dialect, shape_of: Callable[[TableName], Shape | None], *, in_view: bool, trusts_variables: bool
+    ) -> None:
         self._dialect, self._shape_of, self._in_view = dialect, shape_of, in_view
         self._trusts_variables = trusts_variables
         self._double_quoted: set[int] = set()
@@ -43,7 +45,11 @@ class Tracer:
         origins |= {source.key: source.shape.origin for source in self._seen if source.key and source.shape.origin}
         parsed = {identifier.meta.get("start") for identifier in tree.find_all(exp.Identifier)} - self._clean_aliases
         for before, token, after in zip(tokens, tokens[1:], [*tokens[2:], tokens[0]], strict=False):
-            keyword = after.text == "(" or before.word in ("::", "AS") or (before.word == "@" and self._dialect.scripting.has_variables)
+            keyword = (
+                after.text == "("
+                or before.word in ("::", "AS")
+                or (before.word == "@" and self._dialect.scripting.has_variables)
+            )
             if (origin := origins.get(self._key(token))) and token.start not in parsed and not keyword:
                 untraceable(origin, f"this use of {token.text}")
 

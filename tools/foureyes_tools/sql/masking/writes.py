@@ -54,7 +54,9 @@ def check_script(target: Target, statements: Sequence[Statement]) -> None:
         origins = Origins(target, session)
         new: list[str] = []
         for statement in statements:
-            for name in (name for name in new for text in (statement.text, *(statement.code or ())) if mentions(text, name)):
+            for name in (
+                name for name in new for text in (statement.text, *(statement.code or ())) if mentions(text, name)
+            ):
                 raise Refused(
                     f"This database has masked columns, which cannot be traced through {name} before it is there. "
                     "Ask for that statement first, and for the rest afterwards."

@@ -13,14 +13,13 @@ from foureyes_tools.sql.dialects.base import (
     Dialect,
     Failure,
     ReadSession,
-    Trouble,
     single_quoted,
-    withheld,
 )
+from foureyes_tools.sql.dialects.mysql.errors import failure_of
 from foureyes_tools.sql.dialects.mysql.reading import MySQLReadSession
+from foureyes_tools.sql.dialects.mysql.scripting import MySQLScripting
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.refusal import Refused
-from foureyes_tools.sql.dialects.mysql.scripting import MySQLScripting
 from foureyes_tools.sql.target import Target
 
 _DEFINE = r"(?:CREATE|ALTER|DROP) (?:OR REPLACE )?(?:ALGORITHM = \S+ )?(?:DEFINER = \S+ (?:@ \S+ |\( \) )?)?"
@@ -29,21 +28,6 @@ _SHOWN = (
     "|ENGINES?|PLUGINS|PRIVILEGES|CHARACTER|CHARSET|COLLATION|WARNINGS|ERRORS|OPEN|FUNCTION|PROCEDURE|REPLICAS?"
     "|SLAVES?|MASTER|BINARY|BINLOG STATUS|CREATE (?:TABLE|VIEW|TRIGGER|FUNCTION|PROCEDURE|EVENT|SEQUENCE|DATABASE)"
 )
-_TROUBLES: dict[Trouble, set[int]] = {
-    "connection": {0, 1040, 1053, 1203, 1927, 2002, 2003, 2006, 2013, 2055, 4031},
-    # For an account that does not exist, MySQL 8.4 picks a plugin at random and may report it missing (1524).
-    "login": {1044, 1045, 1049, 1130, 1524, 1698, 1862, 3118, 4151},
-    "lock": {1205, 1213, 3572},
-    "timeout": {1317, 1969, 3024},
-    "read only": {1792},
-}
-# These messages hold names and the statement's own text. Any other may quote a row.
-_FREE_OF_VALUES = {
-    *(1048, 1050, 1051, 1052, 1054, 1055, 1056, 1060, 1061, 1064, 1066, 1072, 1091, 1093, 1109, 1111, 1136, 1140),
-    *(1142, 1143, 1146, 1176, 1222, 1227, 1235, 1241, 1242, 1248, 1264, 1265, 1267, 1288, 1290, 1305, 1356),
-    *(1364, 1365, 1370, 1406, 1451, 1452, 1582, 1630, 1701, 1845, 1846, 3065, 3105, 3730, 3819, 4025),
-}
-_ERROR_NAMES = {code: name.lower().replace("_", " ") for name, code in vars(ER).items() if isinstance(code, int)}
 
 
 class MySQL(Dialect):
@@ -155,11 +139,4 @@ class MySQL(Dialect):
         return bool(error.args[0] == ER.PARSE_ERROR)
 
     def failure(self, error: BaseException) -> Failure:
-        code, text = error.args[:2] if len(error.args) > 1 else (2013, str(error))
-        trouble: Trouble = next((name for name, codes in _TROUBLES.items() if code in codes), "statement")
-        message = f"{text} (error {code})"
-        if trouble != "statement" or code in _FREE_OF_VALUES:
-            return Failure(trouble, message, message)
-        if code == ER.DUP_ENTRY and (key := re.search(r" for key '[^']*'$", text)):
-            return Failure(trouble, message, f"Duplicate entry{key[0]} (error {code})")
-        return Failure(trouble, message, withheld(f"error {code}, {_ERROR_NAMES.get(code, 'see the manual')}"))
+        return failure_of(error)

@@ -20,9 +20,9 @@ from foureyes_tools.sql.dialects.base import (
     withheld,
 )
 from foureyes_tools.sql.dialects.postgres.reading import PostgresReadSession
+from foureyes_tools.sql.dialects.postgres.scripting import PostgresScripting
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.refusal import Refused
-from foureyes_tools.sql.dialects.postgres.scripting import PostgresScripting
 from foureyes_tools.sql.target import Target
 
 _TROUBLES: dict[Trouble, str] = {
