@@ -156,7 +156,7 @@ def test_a_runbook_that_reads_runs_at_once_with_typed_values(shop):
     [
         ("a", {"parameters": {}}, "Add it to parameters"),
         ("a", {"sql": "SELECT ':n'"}, "no quotes around it"),
-        ("a", {"sql": "CALL p(:n)"}, "cannot be used"),
+        ("a", {"sql": "KILLALL :n"}, "cannot be used"),
         ("a b", {}, "rename"),
         ("a", {"parameters": {"n": "whole"}}, "'integer'"),
         ("a", {"parameters": {"n": {"type": "integer", "default": "x"}}}, "valid integer"),
