@@ -321,3 +321,68 @@ def test_masking_works_beside_column_grants(engine, shop):
     assert read(target, "SELECT name FROM customers WHERE id = 1").table.rows == [["Ann Lee"]]
     with pytest.raises(ToolError, match="denied"):
         read(target, "SELECT email FROM customers")
+
+
+@pytest.mark.parametrize(
+    ("engine", "sql", "pattern"),
+    on_each(
+        [
+            ("postgres", "SELECT pid, left(query, 60), substring(query FROM 1 FOR 9) FROM pg_stat_activity", ".##"),
+            (
+                "postgres",
+                r"SELECT a.pid, left(regexp_replace(a.query, '\s+', ' ', 'g'), 50) || '…' AS q, l.mode "
+                "FROM pg_locks l JOIN pg_stat_activity a USING (pid) ORDER BY a.query_start",
+                ".#.",
+            ),
+            ("postgres", "WITH a AS (SELECT pid, query::varchar(40) AS q FROM pg_stat_activity) SELECT * FROM a", ".#"),
+            (
+                "postgres",
+                "SELECT query ~* '^autovacuum.*to prevent wraparound', substr(query, 1, 9) FROM pg_stat_activity "
+                "WHERE query NOT LIKE 'autovacuum:%' OR query ILIKE '%pg_stat_activity%'",
+                ".#",
+            ),
+            (MYSQL, "SELECT id, LEFT(info, 80) FROM information_schema.processlist", ".#"),
+            ("sqlite", 'SELECT id FROM customers WHERE email IN ("ann@example.com")', "."),
+            (MYSQL, "SELECT c.id FROM customers c, JSON_TABLE('1', '$' COLUMNS (a INT PATH '$' NULL ON ERROR)) j", "."),
+        ]
+    ),
+)
+def test_everyday_queries_near_masked_values_are_answered(engine, sql, pattern, shop):
+    row = read(shop(engine), sql).table.rows[0]
+    assert "".join("#" if cell == MASKED else "." for cell in row) == pattern
+
+
+@pytest.mark.parametrize(
+    ("engine", "sql"),
+    on_each(
+        [
+            ("postgres", "SELECT pid FROM pg_stat_activity WHERE query LIKE '%ann@%'"),
+            ("postgres", "SELECT pid FROM pg_stat_activity WHERE left(query, 40) = 'a'"),
+            ("postgres", "SELECT left(query, 60)::int FROM pg_stat_activity"),
+            ("postgres", 'SELECT left(query, 60) FROM pg_stat_activity ORDER BY "left"'),
+            ("postgres", 'SELECT "left" FROM (SELECT left(query, 60) FROM pg_stat_activity) a'),
+            (MYSQL, "SELECT LEFT(info, 80) FROM information_schema.processlist HAVING `LEFT(info, 80)` > 'a'"),
+            ("postgres", "SELECT left(email, 3) FROM customers"),
+            ("postgres", "SELECT c FROM customers c WHERE 'a' <% name"),
+            (MYSQL, "SELECT * FROM customers, JSON_TABLE('1', '$' COLUMNS (a INT PATH '$' DEFAULT '0' ON EMPTY)) j"),
+            (MYSQL, "SELECT m FROM nested, JSON_TABLE('1', '$' COLUMNS (a INT PATH '$' DEFAULT '0' ON EMPTY)) j"),
+            ("sqlite", 'SELECT id FROM customers WHERE email = "name"'),
+            ("sqlite", 'SELECT name AS guess FROM customers WHERE email = "guess"'),
+            ("sqlite", """SELECT 1 FROM customers, json_each('["a"]') WHERE email = "value" """),
+        ]
+    ),
+)
+def test_their_near_relatives_are_still_refused(engine, sql, shop):
+    with pytest.raises(Refused, match="masked"):
+        read(shop(engine), sql)
+
+
+@pytest.mark.parametrize("engine", MYSQL.split())
+def test_a_signal_that_borrows_an_error_number_carries_no_value(engine, shop):
+    target = shop(engine)
+    borrowed = [("45000", 1048), ("23000", 1048), ("23000", 1452), ("23000", 1062), ("HY000", 1205), ("28000", 1045)]
+    for state, number in [*borrowed, ("08S01", 2013), ("25006", 1792), ("42000", 1064)]:
+        with pytest.raises(DBAPIError) as raised:
+            run_sql(target.url, f"SIGNAL SQLSTATE '{state}' SET MYSQL_ERRNO = {number}, MESSAGE_TEXT = 'ann@example'")
+        assert "ann@" in str(raised.value.orig)
+        assert "ann@" not in str(explain(target, raised.value))

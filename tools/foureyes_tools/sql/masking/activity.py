@@ -15,6 +15,8 @@ _TRIMS = (
     *(exp.Left, exp.Right, exp.Substring, exp.Trim, exp.Replace, exp.RegexpReplace, exp.Lower, exp.Upper),
     *(exp.Coalesce, exp.Concat, exp.DPipe, exp.Paren, exp.Cast, exp.SplitPart, exp.Translate, exp.Pad),
 )
+TRIM_NAMES = ("substr", "btrim", "ltrim", "rtrim", "lpad", "rpad", "text", "varchar", "bpchar")
+"""What PostgreSQL may call such a column, where sqlglot has another name for the function."""
 _MATCHES = (exp.Like, exp.ILike, exp.RegexpLike, exp.RegexpILike)
 _SERVER_WORDS = (
     r"autovacuum|vacuum|analyze|full|to prevent wraparound|idle|in transaction|insufficient privilege|start_replication"
@@ -34,6 +36,12 @@ def trimmed_column(node: exp.Expr) -> exp.Column | None:
         if isinstance(node, exp.Column):
             return node
     return None
+
+
+def may_stay_unnamed(item: exp.Expr) -> bool:
+    """The server makes up a name for it, by which an outer query, ORDER BY or HAVING could read it."""
+    outermost = item.parent is item.root() and not isinstance(item, exp.Alias)
+    return outermost and all(each.is_star or each.name.isidentifier() for each in item.root().find_all(exp.Column))
 
 
 def looks_for_server_words(column: exp.Expr) -> bool:

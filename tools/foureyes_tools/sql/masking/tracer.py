@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from foureyes_tools.sql.dialects.base import Dialect
 from foureyes_tools.sql.lexer import Token
-from foureyes_tools.sql.masking.activity import looks_for_server_words, trimmed_column
+from foureyes_tools.sql.masking.activity import TRIM_NAMES, looks_for_server_words, may_stay_unnamed, trimmed_column
 from foureyes_tools.sql.masking.expressions import compared_with, is_assignment, is_constant, keeps_value, positions_in
 from foureyes_tools.sql.masking.refusals import Misuse, untraceable
 from foureyes_tools.sql.masking.scopes import UNKNOWN, Cte, Field, Scope, Shape, Source, key_of, named
@@ -15,7 +15,6 @@ from foureyes_tools.sql.names import TableName, table_name
 from foureyes_tools.sql.refusal import Refused
 
 _ROW_IDS = {"rowid", "_rowid", "_rowid_", "oid"}
-_TRIM_NAMES = ("substr", "btrim", "ltrim", "rtrim", "lpad", "rpad", "text", "varchar", "?column?")
 _QUERIES = (exp.Query, exp.DML)
 
 
@@ -41,7 +40,9 @@ class Tracer:
 
     def _account_for(self, tokens: Sequence[Token], tree: exp.Expr) -> None:
         """sqlglot can lose a column: to a keyword in `date_trunc(email, now())`, to an alias in `UNIQUE email`."""
-        origins = {each.key: each.origin for source in self._seen for each in source.shape.fields if each.origin}
+        origins = {
+            each.key: each.origin for source in self._seen for each in source.shape.fields if each.origin and each.key
+        }
         origins |= {source.key: source.shape.origin for source in self._seen if source.key and source.shape.origin}
         parsed = {identifier.meta.get("start") for identifier in tree.find_all(exp.Identifier)} - self._clean_aliases
         for before, token, after in zip(tokens, tokens[1:], [*tokens[2:], tokens[0]], strict=False):
@@ -214,14 +215,12 @@ class Tracer:
                 fields += starred.fields
                 exact &= starred.exact
                 continue
-            if trimmed := self._trimmed(item.unalias(), scope):
-                # The server makes up a name for it, by which ORDER BY or an outer query could read it.
-                unnamed = not isinstance(item, exp.Alias) and item.parent is item.root()
-                if unnamed and not scope.merges_columns and all(not each.is_star for each in items):
-                    made_up = [key_of(each.sql_name()) for each in item.find_all(exp.Func)]
-                    scope.aliases += [replace(trimmed, key=key) for key in (*made_up, *_TRIM_NAMES)]
-                    fields.append(trimmed)
-                    continue
+            trimmed = self._trimmed(item.unalias(), scope)
+            if trimmed and may_stay_unnamed(item):
+                made_up = [key_of(each.sql_name()) for each in item.find_all(exp.Func)]
+                scope.aliases += [replace(trimmed, key=key) for key in (*made_up, *TRIM_NAMES)]
+                fields.append(trimmed)
+                continue
             value = trimmed or self._value(item.unalias(), scope)
             if isinstance(item, exp.Alias):
                 value = named(value, self._key(item.args["alias"]))
