@@ -25,8 +25,9 @@ class Toolbox:
     def __init__(self, settings: Settings, secrets: Secrets, folder: Path) -> None:
         self._settings = settings
         limits = _limits(settings)
+        secret = secrets.slack_bot_token or ""  # Every replica has it, and the store does not.
         self.targets = {
-            name: Target(name, each.url, each.read_url, each.masked, each.share_rows, limits)
+            name: Target(name, each.url, each.read_url, each.masked, each.share_rows, limits, secret=secret)
             for name, each in settings.databases.items()
         }
         self.reaches = {

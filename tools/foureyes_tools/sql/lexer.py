@@ -128,4 +128,6 @@ def _describe_stray(sql: str, token: Token) -> str:
         return f"There is a curly quote ({token.text}) {where}. SQL needs straight quotes: ' or \"."
     if token.text in "'\"`/":
         return f"The {'comment' if token.text == '/' else f'quote ({token.text})'} {where} is never closed."
+    if token.text == "\\":
+        return f"The backslash {where} starts a command for psql or the mysql client, which is not SQL. Take it out."
     return f"The character {token.text!r} {where} has no meaning in SQL. Take it out."

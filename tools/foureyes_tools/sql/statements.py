@@ -43,6 +43,8 @@ _DROPS_DATA = (
     r"|^ALTER .*\b((TRUNCATE|DISCARD|EXCHANGE|DETACH) (PARTITION|TABLESPACE)"
     r"|DROP (?!(INDEX|KEY|PRIMARY|FOREIGN|CONSTRAINT|CHECK|DEFAULT|NOT|IDENTITY|EXPRESSION)\b))"
 )
+_OPENS = r"(?<!\. )\bBEGIN\b|(?<!END )\bCASE\b"
+_CLOSES = r"(?<!\. )\bEND\b(?! (IF|LOOP|WHILE|REPEAT|FOR)\b)"
 _SEQUENCE_FUNCTIONS = {"nextval", "setval"}
 ROW_KINDS: tuple[Kind, ...] = ("insert", "update", "delete")
 
@@ -153,13 +155,14 @@ def check_writable(tables: Iterable[names.TableName], dialect: Dialect) -> None:
 
 
 def _split(tokens: Sequence[Token], dialect: Dialect) -> Iterator[Sequence[Token]]:
+    """A body that is cut too late is stopped by the drivers, which refuse a second statement."""
     start = 0
     ends = [at for at, token in enumerate(tokens) if token.text == ";"]
     for end in [*ends, len(tokens)]:
-        if re.match(dialect.compound, shape_of(tokens[start:end])):
-            # The rest is its body. Both drivers that get here refuse a second statement after it.
-            yield tokens[start : -1 if tokens[-1].text == ";" else None]
-            return
+        shape = shape_of(tokens[start:end])
+        in_body = re.match(dialect.compound, shape) and len(re.findall(_OPENS, shape)) > len(re.findall(_CLOSES, shape))
+        if in_body and end < len(tokens):
+            continue
         if end > start:
             yield tokens[start:end]
         start = end + 1

@@ -5,6 +5,7 @@ import pytest
 from foureyes_tools import ToolError
 from foureyes_tools.sql.requests import preview_change
 from foureyes_tools.sql.statements import Refused
+from foureyes_tools.sql.typed import clean
 from tests.tools.sql.changes.support import MYSQLS, stored
 
 
@@ -76,3 +77,14 @@ def test_only_what_no_transaction_can_hold_makes_steps(shop):
     assert shop.value("SELECT indisvalid FROM pg_index WHERE indexrelid = 'by_tag'::regclass")
     plan, _ = run(shop, "BEGIN; ALTER TABLE orders DROP tag; DELETE FROM notes; COMMIT")
     assert not plan.steps and plan.exactly_once
+
+
+@on("mysql", "sqlite")
+def test_a_script_goes_on_after_a_trigger_with_a_body(shop):
+    trigger = (
+        "CREATE TRIGGER seen AFTER INSERT ON notes FOR EACH ROW BEGIN "
+        "UPDATE customers SET visits = CASE WHEN id = 1 THEN 5 ELSE 0 END; DELETE FROM items; END"
+    )
+    script = f"DELIMITER $$\n{trigger}$$\nDELIMITER ;\n" if shop.is_mysql else f"{trigger};"
+    run(shop, clean(f"{script} INSERT INTO notes (id, body) VALUES (2, '$$')", shop.target.dialect))
+    assert shop.run("SELECT visits, body FROM customers c, notes n WHERE c.id = 1 AND n.id = 2") == [(5, "$$")]

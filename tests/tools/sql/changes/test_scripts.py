@@ -1,5 +1,7 @@
 """Scripts as people write them: transaction commands, settings, variables and checking queries."""
 
+from contextlib import closing
+
 import pytest
 
 from foureyes_tools import Drifted, ToolError
@@ -119,24 +121,23 @@ def test_a_limit_comes_down_and_never_goes_up(shop):
 
 
 @on("postgres")
-def test_an_applications_setting_reaches_deferred_triggers_and_ends_with_the_transaction(shop):
+def test_an_applications_setting_reaches_deferred_triggers_and_ends_with_the_transaction(shop, servers):
     shop.run(
         "CREATE TABLE log (who text)",
         "CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS "
         "$$ BEGIN INSERT INTO log VALUES (current_setting('app.who')); RETURN NULL; END $$",
         "CREATE CONSTRAINT TRIGGER log AFTER UPDATE ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION log()",
     )
-    with PgBouncer(shop.url) as pooler:
-        pooled = shop.having(pooler.url)
+    with closing(PgBouncer(servers("postgres"), pool_size=3)) as pooler:
+        pooled = shop.having(pooler.through(shop.url))
         preview = pooled.preview(
             "SET app.who = 'ann'; SET work_mem = '77MB'; SET search_path = public; "
             "UPDATE orders SET status = current_setting('app.who') WHERE id = 2"
         )
         assert preview.changes[0].rows[0].after == {"status": "ann"}
         pooled.apply(preview)
-        left = pooler.settings_left("app.who", "work_mem")
+        assert not pooler.left_behind(shop.url)
     assert shop.run("SELECT who FROM log") == [("ann",)]
-    assert not {"ann", "77MB"} & left
 
 
 @on("postgres")

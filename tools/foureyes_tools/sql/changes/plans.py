@@ -20,7 +20,7 @@ _AFTER_OTHER_STEPS = "Its rows cannot be worked out before the steps ahead of it
 def preview(target: Target, sql: str, statements: Sequence[Statement]) -> Preview:
     """`statements` are those of `sql`, resolved. What fits in one transaction gets no steps."""
     changes = [each for each in statements if _is_change(each)]
-    if len(changes) == 1 or all(each.category == "write" for each in changes):
+    if len(statements) == 1 or all(each.category == "write" for each in changes):
         return previewing.preview(target, sql)
     with connect(target, target.limits.write_timeout) as session:
         session.forbid_writes()
@@ -30,14 +30,16 @@ def preview(target: Target, sql: str, statements: Sequence[Statement]) -> Previe
             for change in changes[1:]:
                 _check_syntax(session, change)
         reached = [_reach_of(session, group) for group in groups] if len(groups) > 1 else []
+        unset = list(_settings_without_effect(session, statements))
     if len(groups) == 1:
-        return previewing.preview(target, sql)
+        shown = previewing.preview(target, sql)
+        return replace(shown, warnings=[*shown.warnings, *unset])
     masking.check_script(target, statements)
     steps = []
     for number, text in enumerate(_texts(groups)):
         apart = all(_are_apart(reached[number], earlier) for earlier in reached[:number])
         steps.append(_step(target, text, apart=apart))
-    return _plan(target, sql, steps, statements)
+    return _plan(target, sql, steps, [*(warning for each in statements for warning in each.warnings), *unset])
 
 
 def _is_change(statement: Statement) -> bool:
@@ -80,6 +82,15 @@ def _texts(groups: Sequence[Sequence[Statement]]) -> Iterator[str]:
                 lost |= statement.assigns
 
 
+def _settings_without_effect(session: ChangeSession, statements: Sequence[Statement]) -> Iterator[str]:
+    names: list[str] = []
+    for statement in statements if session.dialect.scripting.sets_locally else ():
+        names += [each.name for each in statement.settings]
+        if names and scripts.runs_alone(session, statement):
+            yield f"Setting {display.listing(names)} has no effect on a statement that runs outside a transaction."
+            return
+
+
 def _check_syntax(session: ChangeSession, statement: Statement) -> None:
     try:
         session.check(replace(statement, category="schema"), plain=not statement.calls - {"values", "in"})
@@ -115,10 +126,10 @@ def _step(target: Target, sql: str, *, apart: bool) -> Preview:
         raise
 
 
-def _plan(target: Target, sql: str, steps: Sequence[Preview], statements: Sequence[Statement]) -> Preview:
+def _plan(target: Target, sql: str, steps: Sequence[Preview], of_script: Sequence[str]) -> Preview:
     warnings = [
         f"It runs in {len(steps)} steps, because they cannot share a transaction. If one fails, those before it stay.",
-        *(warning for each in statements for warning in each.warnings),
+        *of_script,
         *(warning for step in steps for warning in step.warnings),
     ]
     lasting = [str(number) for number, step in enumerate(steps, 1) if step.no_undo]

@@ -47,6 +47,8 @@ class Scripting(ABC):
     """Settings that a routine must leave as it found them, or its work is rolled back."""
     relied_on: ClassVar[Collection[str]] = ()
     """Settings that values are read and restored under. They are set back after a routine."""
+    sets_locally: ClassVar[bool] = False
+    """Settings end with the transaction, so they do not reach a statement that runs outside one."""
     needs_seal: ClassVar[bool] = False
     """The server lets a procedure end the transaction that called it."""
 

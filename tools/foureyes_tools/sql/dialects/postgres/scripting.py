@@ -35,6 +35,7 @@ _ROUTINES = """pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_l
 
 class PostgresScripting(Scripting):
     routine_verbs = ("CALL", "DO")
+    sets_locally = True
     escapes: ClassVar[Mapping[str, str]] = {
         rf"{_STARTS}(COMMIT|ROLLBACK)( ;| AND |$)": "ends the transaction by itself",
         rf"{_STARTS}(RESET|DISCARD|LISTEN|LOAD|PREPARE) [\w']|\bPG_(TRY_)?ADVISORY_LOCK\w* \(": (
