@@ -44,7 +44,7 @@ _DROPS_DATA = (
     r"|DROP (?!(INDEX|KEY|PRIMARY|FOREIGN|CONSTRAINT|CHECK|DEFAULT|NOT|IDENTITY|EXPRESSION)\b))"
 )
 _OPENS = r"(?<!\. )\bBEGIN\b|(?<!END )\bCASE\b"
-_CLOSES = r"(?<!\. )\bEND\b(?! (IF|LOOP|WHILE|REPEAT|FOR)\b)"
+_CLOSES = r"(?<!\. )\bEND\b(?! (IF|LOOP|WHILE|REPEAT|FOR)\b| =)"
 _SEQUENCE_FUNCTIONS = {"nextval", "setval"}
 ROW_KINDS: tuple[Kind, ...] = ("insert", "update", "delete")
 

@@ -121,14 +121,14 @@ def test_a_limit_comes_down_and_never_goes_up(shop):
 
 
 @on("postgres")
-def test_an_applications_setting_reaches_deferred_triggers_and_ends_with_the_transaction(shop, servers):
+def test_an_applications_setting_reaches_deferred_triggers_and_ends_with_the_transaction(shop, server):
     shop.run(
         "CREATE TABLE log (who text)",
         "CREATE FUNCTION log() RETURNS trigger LANGUAGE plpgsql AS "
         "$$ BEGIN INSERT INTO log VALUES (current_setting('app.who')); RETURN NULL; END $$",
         "CREATE CONSTRAINT TRIGGER log AFTER UPDATE ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION log()",
     )
-    with closing(PgBouncer(servers("postgres"), pool_size=3)) as pooler:
+    with closing(PgBouncer(server("postgres"), pool_size=3)) as pooler:
         pooled = shop.having(pooler.through(shop.url))
         preview = pooled.preview(
             "SET app.who = 'ann'; SET work_mem = '77MB'; SET search_path = public; "

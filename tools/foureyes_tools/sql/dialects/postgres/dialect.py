@@ -61,6 +61,7 @@ class PostgreSQL(Dialect):
         r"^ALTER SYSTEM SET \S+_(COMMAND|CONNINFO)\b": "That setting runs a program or can carry a password.",
     }
     explain = r"EXPLAIN (?:\( (?!SELECT|WITH|VALUES|TABLE)[^()]*\) |(?:(?:ANALY[SZ]E|VERBOSE) )*)"
+    compound = r"CREATE (OR REPLACE )?(FUNCTION|PROCEDURE) .*\bBEGIN ATOMIC\b"
     refused_functions: ClassVar[Mapping[str, str]] = {
         r"pg_sleep\w*": "holds a connection",
         r"pg_(try_)?advisory_\w+": "takes or gives up a lock",
