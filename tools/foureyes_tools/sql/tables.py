@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from foureyes_tools.sql.lexer import names_in
+from foureyes_tools.sql.lexer import names_in, scan
 
 Value = str | None
 """A stored value as text that loses nothing. Only its session can turn it into SQL or show it."""
@@ -41,6 +41,8 @@ class Column:
     """An INSERT without a column list gives it a value."""
     referable: bool = True
     """A foreign key could refer to it."""
+    default: str = ""
+    """Its default, where that could read other columns."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,13 @@ class Unique:
     predicate: str | None = None
     separate: bool = False
     """It is not part of the table's own definition."""
+    operators: Sequence[str] = ()
+    """Of an exclusion constraint: what makes two values clash, in place of `=`."""
+    nulls_clash: bool = False
+
+    @property
+    def definition(self) -> str:
+        return " ".join([*self.expressions, self.predicate or ""])
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,10 @@ class ForeignKey:
     on_update: str
     """Like `on_delete`, in the standard's words: CASCADE, SET NULL, SET DEFAULT, RESTRICT or NO ACTION."""
     deferred: bool = False
+    enforced: bool = True
+    """The server is known to look for a parent with equal values."""
+    flaw: str | None = None
+    """What keeps a preview from following its actions, to follow "A foreign key of T" in a sentence."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +86,8 @@ class Trigger:
     """The columns of its own row that it assigns, in lower case."""
     opaque: bool = False
     """It may change or skip its row in a way that cannot be read from its body."""
+    body: str | None = None
+    """The code that it runs, or None if that is hidden or not SQL."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +106,12 @@ class Table:
     readable: bool = field(default=True, compare=False)
     transactional: bool = field(default=True, compare=False)
     definition: str = field(default="", compare=False)
+    checks: Sequence[str] = field(default=(), compare=False)
+    """Text that names every column that a check reads."""
+    partial_uniques: bool = field(default=False, compare=False)
+    """Its partitions have unique keys that `uniques` does not list."""
+    narrowed: bool = field(default=False, compare=False)
+    """`columns` leaves out those that a request can neither read nor change."""
 
     @property
     def name(self) -> str:
@@ -144,6 +165,10 @@ def differing(one: Image, other: Image) -> set[str]:
 
 def mentions(sql: str, name: str) -> bool:
     return names_in(name) <= names_in(sql)
+
+
+def without_comments(code: str, grammar: re.Pattern[str]) -> str:
+    return "".join(" " if token.kind == "comment" else token.text for token in scan(code, grammar))
 
 
 def choose_key(uniques: Sequence[Unique], columns: Mapping[str, Column]) -> Sequence[str]:

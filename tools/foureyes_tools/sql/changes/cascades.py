@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes import display, rows
 from foureyes_tools.sql.changes.overlay import Overlay, Row, search_for
+from foureyes_tools.sql.changes.side_effects import SideEffects
 from foureyes_tools.sql.changes.steps import Effect, Step, by_table
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
 from foureyes_tools.sql.tables import ForeignKey, Image, Inexact, Table, Values, differing, values_of
@@ -14,8 +15,9 @@ PASSIVE = ("RESTRICT", "NO ACTION")
 
 
 class Cascades:
-    def __init__(self, overlay: Overlay) -> None:
+    def __init__(self, overlay: Overlay, side_effects: SideEffects) -> None:
         self.overlay = overlay
+        self._side_effects = side_effects
         self.session = overlay.session
         self._vacated: list[tuple[ForeignKey, str, set[Values]]] = []
         self._needed: list[tuple[ForeignKey, set[Values]]] = []
@@ -23,6 +25,7 @@ class Cascades:
     def follow(self, step: Step) -> None:
         """Add to the step what its foreign keys do, parents before their children."""
         waiting = deque(by_table(step.effects.values()).items())
+        self._require_predictable(step.write.table, step.spared)
         while waiting:
             table, effects = waiting.popleft()
             self._require_predictable(table, effects)
@@ -36,12 +39,14 @@ class Cascades:
     def check(self, step: Step, *, last: bool) -> None:
         """Raise if a row would be left without its parent. Deferred keys wait for the last statement."""
         for table, effects in by_table(step.effects.values()).items():
-            self._needed += [(key, needed_parents(key, effects)) for key in table.parents]
+            self._needed += [(key, needed_parents(key, effects)) for key in table.parents if key.enforced]
         blocking: list[str] = []
         for key, rule, values in self._vacated:
             strict = rule == "RESTRICT" or self.session.checks_keys_by_row
             if strict or last or not key.deferred:
-                blocking += self._left_behind(key, values, strict=strict)
+                for problem in self._left_behind(key, values, strict=strict):
+                    self._require_sure(problem, key)
+                    blocking.append(problem)
         if blocking:
             raise ToolError(
                 f"This would fail: {display.listing(list(dict.fromkeys(blocking)), '; ')}. "
@@ -54,9 +59,17 @@ class Cascades:
                 problem = f"{child.name} would refer to a row of {key.parent.name} that does not exist ({which})"
                 if step.write.ignores_errors:
                     raise Inexact(f"{problem}, and IGNORE may skip such rows.")
+                self._require_sure(problem, key)
+                parents = self.overlay.live(self.session.require_table(key.parent))
+                if any(row.unknown.intersection(key.referenced) for row in parents):
+                    raise Inexact(f"{problem}, unless a row that it adds gets that value.")
                 raise ToolError(f"This would fail: {problem}. Nothing was changed.")
         self._vacated = [each for each in self._vacated if each[0].deferred and each[1] != "RESTRICT"]
         self._needed = [each for each in self._needed if each[0].deferred]
+
+    def _require_sure(self, problem: str, key: ForeignKey) -> None:
+        if any(self._side_effects.may_change(self.session.table(each)) for each in (key.child, key.parent)):
+            raise Inexact(f"It will fail unless a trigger sees to this: {problem}.")
 
     def _orphan(self, key: ForeignKey, values: Collection[Values]) -> Values | None:
         if key.deferred and values:
@@ -112,8 +125,10 @@ class Cascades:
         if not values:
             return []
         if rule in PASSIVE:
-            self._vacated.append((key, rule, values))
+            self._vacated += [(key, rule, values)] * (key.enforced and not key.flaw)
             return []
+        if key.flaw:
+            raise Inexact(f"A foreign key of {key.child.name} {key.flaw}, which a preview cannot follow.")
         child = self.session.require_table(key.child)
         if child.readable and (child.flaw or not child.key) and not self.overlay.holding(child, key.columns, values):
             return []

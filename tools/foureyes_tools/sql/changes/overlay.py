@@ -1,19 +1,27 @@
 """The database as the statements so far would have left it: real rows, with the changed ones held here instead."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
 
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.changes.shadows import Shadow
 from foureyes_tools.sql.dialects.changing import ROW_NUMBER
 from foureyes_tools.sql.tables import Event, Image, Inexact, Table, Values, differing, values_of
 
 MAX_BYTES = 20_000_000
 MAX_ROW_BYTES = 4_000_000
 """As hexadecimal text, a row has to fit into one of MariaDB's packets."""
+MAX_VALUES = 1_000_000
+"""Rows times columns. Each value takes about a hundred bytes of memory, however short it is."""
+_BULKY = 0.1
+"""The share of these limits past which it pays to leave out columns."""
+_FETCHED_BYTES = 1_000_000
+
+
+class Bulky(Exception):
+    """The rows are large enough to start again with fewer columns."""
 
 
 @dataclass(eq=False)
@@ -30,6 +38,8 @@ class Row:
     """The columns that are set when applied."""
     watched: set[str] = field(default_factory=set)
     """The columns that a statement which matched it reads or writes."""
+    number: int = 0
+    """Its place among the overlay's rows of its table."""
 
     @property
     def changed_columns(self) -> list[str]:
@@ -70,15 +80,19 @@ def search_for(table: Table, where: str, order: str = "", limit: int | None = No
 
 
 class Overlay:
-    def __init__(self, session: ChangeSession, *, locking: bool) -> None:
+    def __init__(self, session: ChangeSession, *, locking: bool, narrowed: Iterable[Table] = ()) -> None:
         self.session = session
         self.locking = locking
         self.rows: defaultdict[Table, list[Row]] = defaultdict(list)
+        self.narrowed = {table: table for table in narrowed}
+        self.may_narrow: Callable[[], bool] = lambda: False
         self._by_key: dict[tuple[Table, Values], Row] = {}
         self._bytes = 0
-        self._shadows = count(1)
+        self._values = 0
+        self._shadows: dict[tuple[Table, int | None], Shadow] = {}
 
     def add(self, row: Row) -> Row:
+        row.number = len(self.rows[row.table])
         self.rows[row.table].append(row)
         if row.original:
             self._by_key[row.table, row.table.key_of(row.original)] = row
@@ -94,36 +108,38 @@ class Overlay:
         """The rows that exist here in another form than in the real table."""
         return [row for row in self.rows.get(table, ()) if row.touched and row.current]
 
+    def at(self, table: Table, key: Values) -> Row | None:
+        """The row that has this key in the real table, if it has been read."""
+        return self._by_key.get((table, key))
+
     def find(self, table: Table, search: Search) -> list[Row]:
         stored, live = self.stored(table, search), self.live(table)
         if not live:
             return stored
         # With a limit, changed and real rows compete for the same places.
         candidates, certain = (live, stored) if search.limit is None else (live + stored, [])
-        with self.shadow(table, candidates) as shadow:
-            numbers = self.session.rows(search.select(f"{search.alias}.{ROW_NUMBER}", shadow))
-        return certain + [candidates[number] for (number,) in numbers if number is not None]
+        shadow = self.shadow(table, 0).hold(images_of(candidates))
+        numbers = self.session.rows(search.select(f"{search.alias}.{ROW_NUMBER}", shadow))
+        return certain + [self.rows[table][number] for (number,) in numbers if number is not None]
 
     def stored(self, table: Table, search: Search) -> list[Row]:
         """The real rows that match and that no statement has changed yet."""
-        session, alias = self.session, search.alias
-        large = [session.quote(name) for name, column in table.columns.items() if column.large]
-        size = " + ".join([f"COALESCE({session.size(f'{alias}.{name}')}, 0)" for name in large] or ["0"])
-        columns = f"{size}, {rows.reading(session, table, table.key, alias)}"
-        sql = search.select(columns, None, limit=self.limit + 1, also=self._unchanged(table, alias))
-        # Sizes come first, so that huge values are never fetched. PostgreSQL cannot lock in a SELECT DISTINCT.
-        locks_now = self.locking and session.locks_while_searching
-        found = {
-            rows.decoded(session, key): size for size, *key in session.rows(f"{sql} {session.lock(alias) * locks_now}")
-        }
+        table = self.narrowed.get(table, table)
+        most = min(self.limit + 1, self.limit + 1 if search.limit is None else search.limit)
+        found = self._sizes(table, search)
+        changed = {key for key in found if (row := self.at(table, key)) and row.touched}
+        if changed and len(found) == most:  # They may have taken the places of others.
+            found = self._sizes(table, search, self._unchanged(table, search.alias))
+        found = {key: size for key, size in found.items() if key not in changed}
         self.require_within_limit(len(found))
         if any(None in key for key in found) and not search.joined:
             raise Inexact(f"A row of {table.name} has NULL in its key, so it cannot be told from others.")
-        new = [key for key in found if (table, key) not in self._by_key and None not in key]
-        self._count_bytes([int(found[key]) for key in new])
-        for image in rows.fetch(session, table, new, lock=self.locking).values():
-            self.add(Row(table, image, image))
-        return [self._by_key[table, key] for key in found if (table, key) in self._by_key]
+        new = {key: size for key, size in found.items() if not self.at(table, key) and None not in key}
+        self.reserve(sum(new.values()), max(new.values(), default=0), len(new) * len(table.columns))
+        for keys in rows.batches(new, size=new.__getitem__, most=_FETCHED_BYTES):
+            for image in rows.fetch(self.session, table, keys, lock=self.locking).values():
+                self.add(Row(table, image, image))
+        return [row for key in found if (row := self.at(table, key))]
 
     def holding(self, table: Table, columns: Sequence[str], values: Collection[Values]) -> set[Values]:
         """Which values these columns hold, of those given. It works for a table without a key too."""
@@ -139,32 +155,21 @@ class Overlay:
             found |= {rows.decoded(self.session, row) for row in self.session.rows(sql)}
         return found
 
-    @contextmanager
-    def shadow(self, table: Table, content: Sequence[Row], *, constrained: bool = False) -> Iterator[str]:
-        """A temporary table that holds these rows, numbered by their place. After an error it goes with the session."""
-        session, name = self.session, f"foureyes_shadow_{next(self._shadows)}"
-        with session.writable():
-            session.create_shadow(table, name, constrained=constrained)
-        if content:
-            columns = table.stored_columns
-            literals = (
-                [*(rows.literal(session, table, each, row.current[each]) for each in columns), str(number)]
-                for number, row in enumerate(content)
-                if row.current
-            )
-            with session.verbatim():
-                rows.insert(session, name, [*columns, ROW_NUMBER], literals)
-        yield name
-        with session.writable():
-            session.drop_shadow(name)
+    def shadow(self, table: Table, copy: int | None = None) -> Shadow:
+        """The one on which statements run, or a copy to read from. MySQL cannot open one twice in a statement."""
+        if (table, copy) not in self._shadows:
+            self._shadows[table, copy] = Shadow(self.session, self.narrowed.get(table, table), constrained=copy is None)
+        return self._shadows[table, copy]
 
-    @contextmanager
-    def view(self, table: Table) -> Iterator[str]:
-        """A subquery that stands for the table. MySQL cannot open one temporary table twice, so use it once."""
-        columns = self.session.listed(table.columns)
+    def view(self, table: Table, copy: int) -> str:
+        """A subquery that stands for the table."""
+        columns = self.session.listed(self.narrowed.get(table, table).columns)
         real = search_for(table, self._unchanged(table, "t")).select(columns, None)
-        with self.shadow(table, self.live(table)) as shadow:
-            yield f"({real} UNION ALL SELECT {columns} FROM {shadow})"
+        return f"({real} UNION ALL SELECT {columns} FROM {self.shadow(table, copy).hold(images_of(self.live(table)))})"
+
+    def drop_shadows(self) -> None:
+        while self._shadows:
+            self._shadows.popitem()[1].drop()
 
     @property
     def limit(self) -> int:
@@ -174,14 +179,39 @@ class Overlay:
         if row_count > self.limit:
             raise Inexact(f"It touches more than {self.limit:,} rows, the most that a preview shows.")
 
-    def _count_bytes(self, sizes: Sequence[int]) -> None:
-        self._bytes += sum(sizes)
-        if self._bytes > MAX_BYTES or max(sizes, default=0) > MAX_ROW_BYTES:
+    def reserve(self, size: int, largest: int, values: int) -> None:
+        """Before rows are fetched: their bytes in all and in the largest, and how many values they have."""
+        self._bytes += size
+        self._values += values
+        if max(self._bytes / MAX_BYTES, self._values / MAX_VALUES) > _BULKY and self.may_narrow():
+            raise Bulky
+        if self._bytes > MAX_BYTES or largest > MAX_ROW_BYTES or self._values > MAX_VALUES:
             raise Inexact(
-                f"Its rows are too large to preview: the limit is {MAX_BYTES // 10**6} MB in all "
-                f"and {MAX_ROW_BYTES // 10**6} MB for one row."
+                f"Its rows are too large to preview: the limit is {MAX_BYTES // 10**6} MB or {MAX_VALUES:,} values "
+                f"in all, and {MAX_ROW_BYTES // 10**6} MB for one row."
             )
+
+    def _sizes(self, table: Table, search: Search, also: str = "") -> dict[Values, int]:
+        """By key. Sizes come first, so that huge values are never fetched."""
+        session, alias = self.session, search.alias
+        columns = f"{size_of(session, table, table.columns, alias)}, {rows.reading(session, table, table.key, alias)}"
+        sql = search.select(columns, None, limit=self.limit + 1, also=also)
+        # PostgreSQL cannot lock in a SELECT DISTINCT.
+        lock = session.lock(alias) if self.locking and session.locks_while_searching else ""
+        return {rows.decoded(session, key): int(size) for size, *key in session.rows(f"{sql} {lock}")}
 
     def _unchanged(self, table: Table, alias: str) -> str:
         keys = [table.key_of(row.original) for row in self.rows.get(table, ()) if row.touched and row.original]
         return f"NOT {rows.among(self.session, table, table.key, keys, alias)}" if keys else ""
+
+
+def images_of(content: Iterable[Row]) -> Mapping[int, Image]:
+    return {row.number: row.current for row in content if row.current}
+
+
+def size_of(session: ChangeSession, table: Table, columns: Iterable[str], alias: str) -> str:
+    """The expression for the bytes in those of these columns that can be large."""
+    large = [f"{alias}.{session.quote(name)}" for name in columns if table.columns[name].large]
+    terms = [f"COALESCE({session.size(each)}, 0)" for each in large] or ["0"]
+    # In groups, because servers limit the depth of an expression.
+    return " + ".join(f"({' + '.join(terms[at : at + 40])})" for at in range(0, len(terms), 40))

@@ -1,6 +1,6 @@
 """Reading and writing whole rows by their values."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from foureyes_tools.sql.changes.session import ChangeSession
@@ -13,15 +13,21 @@ _BATCH_ROWS = 500
 _BATCH_CHARACTERS = 1_000_000
 
 
-def batches(items: Iterable[Item]) -> Iterator[list[Item]]:
+def _length(item: object) -> int:
+    return len(item) if isinstance(item, str) else 0
+
+
+def batches(
+    items: Iterable[Item], *, size: Callable[[Item], int] = _length, most: int = _BATCH_CHARACTERS
+) -> Iterator[list[Item]]:
     batch: list[Item] = []
-    characters = 0
+    total = 0
     for item in items:
         batch.append(item)
-        characters += len(item) if isinstance(item, str) else 0
-        if len(batch) == _BATCH_ROWS or characters > _BATCH_CHARACTERS:
+        total += size(item)
+        if len(batch) == _BATCH_ROWS or total > most:
             yield batch
-            batch, characters = [], 0
+            batch, total = [], 0
     if batch:
         yield batch
 

@@ -1,64 +1,120 @@
 """Working out what statements would do, without writing to a real table.
 
-A DELETE only needs its rows found. An INSERT or UPDATE runs on a shadow: a temporary table that holds just the rows
-in question, so that the server itself does the rounding, the defaults and the checks. Apply does all this again while
-it holds the locks, which is how it sees drift.
+A DELETE only needs its rows found. An INSERT or UPDATE runs on a shadow. Apply does all this again while it holds the
+locks, which is how it sees drift.
 """
 
-import re
-from collections.abc import Sequence
-from contextlib import ExitStack, suppress
+import logging
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+
+from sqlglot import exp
 
 from foureyes_tools.errors import ToolError
-from foureyes_tools.sql.changes import rows
+from foureyes_tools.sql.changes import rows, scripts
 from foureyes_tools.sql.changes.cascades import Cascades
-from foureyes_tools.sql.changes.overlay import Overlay, Row, Search, search_for
+from foureyes_tools.sql.changes.narrowing import narrowed_tables
+from foureyes_tools.sql.changes.overlay import Bulky, Overlay, Row, Search, search_for
 from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.changes.shadow_runs import ShadowResult, ShadowRun
+from foureyes_tools.sql.changes.side_effects import SideEffects
 from foureyes_tools.sql.changes.steps import Effect, Step
 from foureyes_tools.sql.changes.unknowns import Unknowns, require_repeatable, set_by_triggers
-from foureyes_tools.sql.changes.writes import Edits, Span, Write
-from foureyes_tools.sql.dialects.changing import ROW_NUMBER
+from foureyes_tools.sql.changes.writes import Edits, Write
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import Image, Inexact, differing, mentions
+from foureyes_tools.sql.tables import Inexact, Values, differing
+
+_log = logging.getLogger(__name__)
 
 
 class Simulation:
-    """Raises `Inexact`, or `ToolError` if the statements would fail."""
+    """Raises `ToolError` only if the statements are sure to fail, or the server is. Any other failure is `Inexact`."""
 
-    def __init__(self, session: ChangeSession, statements: Sequence[Statement], *, locking: bool) -> None:
+    def __init__(
+        self,
+        session: ChangeSession,
+        statements: Sequence[Statement],
+        *,
+        locking: bool,
+        only: Mapping[int, Collection[Values]] | None = None,
+    ) -> None:
+        """`only` gives, by a statement's place, the keys of the only rows that it may pick."""
         self.session = session
-        self.overlay = Overlay(session, locking=locking)
         self.steps: list[Step] = []
-        cascades = Cascades(self.overlay)
+        self.overlay = Overlay(session, locking=locking)
+        self._only = only or {}
+        narrowed = cache(lambda: narrowed_tables(session, statements))
+        self.overlay.may_narrow = lambda: bool(narrowed())
         try:
-            for statement in statements:
-                step = self._step(Write(session, statement))
-                self.steps.append(step)
-                cascades.follow(step)
-                self.overlay.require_within_limit(sum(row.touched for row in self.overlay.all_rows()))
-                # At apply the server is about to check the foreign keys itself.
-                if not locking:
-                    cascades.check(step, last=len(self.steps) == len(statements))
+            try:
+                self._run(statements)
+            except Bulky:
+                self.overlay.drop_shadows()
+                self.steps, self.overlay = [], Overlay(session, locking=locking, narrowed=narrowed())
+                self._run(statements)
+            self.overlay.drop_shadows()
+        except (Inexact, ToolError):
+            raise
         except session.driver_error as error:
-            if not session.is_obstacle(error):
+            if session.trouble(error) in ("connection", "lock", "timeout") or (
+                session.watchdog and session.watchdog.fired
+            ):
                 raise
             said = str(session.explain(error)).removesuffix(" Nothing was changed.")
-            raise Inexact(f"It could not be rehearsed on temporary tables. {said}") from None
+            raise Inexact(f"Its rows could not be worked out on temporary tables. {said}") from None
+        except Exception as error:
+            # Without its message, which may hold a masked value.
+            _log.warning("A preview failed with %s, and is inexact.", type(error).__name__)
+            raise Inexact("foureyes could not work out its rows.") from None
 
-    def _step(self, write: Write) -> Step:
+    def _run(self, statements: Sequence[Statement]) -> None:
+        side_effects = SideEffects(self.session)
+        cascades = Cascades(self.overlay, side_effects)
+        touched: set[Row] = set()
+        for statement in statements:
+            scripts.foresee(self.session, statement)
+            write = Write(self.session, statement, self.overlay.narrowed)
+            side_effects.require_unaffected(write)
+            step = self._step(write, side_effects)
+            self.steps.append(step)
+            cascades.follow(step)
+            side_effects.note(step)
+            touched.update(step.effects)
+            self.overlay.require_within_limit(len(touched))
+            # At apply the server is about to check the foreign keys itself.
+            if not self.overlay.locking:
+                cascades.check(step, last=len(self.steps) == len(statements))
+
+    def _step(self, write: Write, side_effects: SideEffects) -> Step:
         write.table.require_exact()
         require_repeatable(write, first=not self.steps)
         if write.event != "insert" and (write.ignores_errors or write.tree.args.get("alternative")):
             raise Inexact("Which rows it skips or replaces depends on the order in which the server visits them.")
-        with ExitStack() as views:
-            edits: dict[Span, str] = {}
-            for reference in write.references:
-                if reference is not write.target and self.overlay.is_changed(reference.table):
-                    edits |= write.pointed(reference, views.enter_context(self.overlay.view(reference.table)))
-            rehearsal = _Rehearsal(self.overlay, write, edits)
-            {"insert": rehearsal.insert, "update": rehearsal.update, "delete": rehearsal.delete}[write.event]()
-        return rehearsal.step
+        edits = {**write.without_locks(), **write.whole_rows()}
+        changed = [
+            each for each in write.references if each is not write.target and self.overlay.is_changed(each.table)
+        ]
+        for copy, reference in enumerate(changed, 1):
+            hidden = any(not (each.listed or each.generated) for each in reference.table.columns.values())
+            if hidden and write.tree.find(exp.Star):
+                raise Inexact(f"It reads * after {reference.table.name}, which has invisible columns, was changed.")
+            edits |= write.pointed(reference, self.overlay.view(reference.table, copy))
+        step = Step(write, condition=self._condition(write))
+        statement = _StatementSimulation(self.overlay, side_effects, step, edits)
+        {"insert": statement.insert, "update": statement.update, "delete": statement.delete}[write.event]()
+        return step
+
+    def _condition(self, write: Write) -> str:
+        table, keys = write.table, self._only.get(len(self.steps))
+        # A row that the request itself adds has no key yet to be named by.
+        if keys is None or write.event == "insert" or any(row.original is None for row in self.overlay.live(table)):
+            return ""
+        now = [
+            table.key_of(row.current) if (row := self.overlay.at(table, key)) and row.current else key for key in keys
+        ]
+        return rows.among(self.session, table, table.key, now, write.alias) if now else "1 = 0"
 
 
 def search_of(write: Write, edits: Edits) -> Search:
@@ -79,18 +135,19 @@ def limit_of(write: Write) -> int | None:
     return int(text) if text else None
 
 
-class _Rehearsal:
-    """One statement."""
+class _StatementSimulation:
+    """Fills in one step."""
 
-    def __init__(self, overlay: Overlay, write: Write, edits: Edits) -> None:
+    def __init__(self, overlay: Overlay, side_effects: SideEffects, step: Step, edits: Edits) -> None:
         self.overlay = overlay
         self.session = overlay.session
-        self.write = write
+        self.side_effects = side_effects
+        self.step = step
+        self.write = write = step.write
         self.table = write.table
         self.edits = edits
-        self.step = Step(write)
-        read = [each.table for each in write.references if each is not write.target or write.assignments]
-        earlier = {name for table in read for row in overlay.live(table) for name in row.unknown}
+        read = {each.table for each in write.references if each is not write.target or write.assignments}
+        earlier = set().union(*(row.unknown for table in read for row in overlay.live(table)))
         self.unknowns = Unknowns(write, earlier)
         self.assigned = frozenset(name for name, _ in write.assignments)
 
@@ -99,11 +156,8 @@ class _Rehearsal:
             self.step.record(Effect(row, row.current, None))
 
     def update(self) -> None:
-        matched = self._matches()
-        if not matched:
-            return
-        content, results, _ = self._settle(list(dict.fromkeys(matched + self.overlay.live(self.table))))
-        self._record(content, results, set(matched))
+        if matched := self._matches():
+            self._record(self._settle(matched), set(matched))
 
     def insert(self) -> None:
         self._require_bounded_source()
@@ -111,38 +165,58 @@ class _Rehearsal:
         unknown_key = self.unknowns.inserted & set(self.table.key)
         if unknown_key and not self.session.has_returning and not unknown_key & self.unknowns.numbered:
             raise Inexact(f"The key of {self.table.name} is set when applied, and the server does not report it.")
-        start = self.overlay.live(self.table) + self._highest_row()
-        content, results, affected = self._settle(start)
+        start = self._highest_row()
+        result = self._settle(start)
         conflict = self.write.tree.args.get("conflict")
         certain = self.assigned and conflict and not conflict.args.get("where")
-        self._record(content, results, set(content[len(start) :]) if certain else set())
+        self._record(result, set(result.content[len(start) :]) if certain else set())
         # MySQL counts an upserted row as 0, 1 or 2, and it locks the gaps, so there the count is not needed.
-        self.step.affected = affected if self.session.has_returning else None
+        self.step.affected = result.affected if self.session.has_returning else None
+
+    def _settle(self, content: list[Row]) -> ShadowResult:
+        return ShadowRun(self.overlay, self.side_effects, self.step, self.edits).settle(content)
 
     def _matches(self) -> list[Row]:
         search, limit = search_of(self.write, self.edits), limit_of(self.write)
-        order = self.write.tree.args.get("order")
-        ordered = (
-            self.table.named(each.this.name for each in order.expressions if each.this.key == "column") if order else ()
-        )
-        if limit is not None and set(self.table.key) <= set(ordered):
-            search = replace(search, order=f"ORDER {self.write.clause('ORDER', self.edits)}", limit=limit)
-        elif limit is not None:
-            search = replace(search, limit=limit + 1)
-        matched = self.overlay.find(self.table, search)
-        if limit is not None and len(matched) > limit:
-            raise Inexact(f"LIMIT could pick any of the matching rows. End ORDER BY with {', '.join(self.table.key)}.")
+        if self.step.condition:
+            search = replace(search, where=f"({search.where or '1 = 1'}) AND {self.step.condition}")
+        matched = self.overlay.find(self.table, search) if limit is None else self._first(search, limit)
+        self._require_no_guessed_id(matched)
         for row in matched:
             row.watched |= self.write.named_columns | set(self.table.key)
-        self.step.affected = len(matched)
+        self.step.affected, self.step.matched = len(matched), matched
         return matched
+
+    def _first(self, search: Search, limit: int) -> list[Row]:
+        """The rows within a LIMIT are certain if they are the same whichever way ties are broken."""
+        given = self.write.clause("ORDER", self.edits)
+
+        def ordered(direction: str) -> list[Row]:
+            key = ", ".join(f"{search.alias}.{self.session.quote(name)} {direction}" for name in self.table.key)
+            order = f"ORDER {given}, {key}" if given else f"ORDER BY {key}"
+            return self.overlay.find(self.table, replace(search, order=order, limit=limit))
+
+        # Without an order, the server need not sort all that match to tell that there are too many.
+        matched = ordered("ASC") if given else self.overlay.find(self.table, replace(search, limit=limit + 1))
+        if len(matched) > limit or (given and len(matched) == limit and set(ordered("DESC")) != set(matched)):
+            raise Inexact(f"LIMIT could pick any of the matching rows. End ORDER BY with {', '.join(self.table.key)}.")
+        return matched
+
+    def _require_no_guessed_id(self, matched: Sequence[Row]) -> None:
+        """A number in WHERE may be meant for a row that the request adds, whose id in a shadow is only a stand-in."""
+        where = self.write.tree.args.get("where")
+        tests = [each for each in (where.find_all(exp.Predicate) if where else ()) if each.find(exp.Literal)]
+        compared = self.table.named(each.this.name for each in tests if isinstance(each.this, exp.Column))
+        serials = {name for name in compared if self.table.columns[name].serial}
+        if any(row.unknown & serials for row in matched or self.overlay.live(self.table)):
+            raise Inexact(f"It picks rows by {min(serials)}, which for a new row is only set when applied.")
 
     def _highest_row(self) -> list[Row]:
         """Where ids continue from the largest, the shadow needs that row, or it would hand out ids that are taken."""
         if not (self.session.numbers_from_rows and self.step.numbered):
             return []
         order = f"ORDER BY {self.session.listed(self.table.key)} DESC"
-        return self.overlay.stored(self.table, search_for(self.table, "", order, 1))
+        return self.overlay.find(self.table, search_for(self.table, "", order, 1))
 
     def _require_bounded_source(self) -> None:
         query = self.write.query(self.edits)
@@ -153,60 +227,9 @@ class _Rehearsal:
                 found = self.session.rows(self.write.prefix(self.edits) + beyond)
                 self.overlay.require_within_limit(self.overlay.limit + len(found))
 
-    def _settle(self, content: list[Row]) -> tuple[list[Row], list[tuple[int | None, Image]], int]:
-        """Run on a shadow until it holds every real row that the outcome clashes with."""
-        session, table = self.session, self.table
-        while True:
-            with self.overlay.shadow(table, content, constrained=True) as shadow:
-                if self.step.numbered or self.assigned & {name for name, each in table.columns.items() if each.serial}:
-                    session.start_numbering(table, shadow)
-                affected = self._run_on(shadow)
-                found = session.rows(
-                    f"SELECT {ROW_NUMBER}, {rows.reading(session, table, table.columns)} FROM {shadow} "
-                    f"LIMIT {len(content) + self.overlay.limit + 1}"
-                )
-                self.overlay.require_within_limit(len(found) - len(content))
-                results = [(number, rows.image_of(session, table, values)) for number, *values in found]
-                held = set(content)
-                clashing = [row for row in self._clashing(shadow) if row not in held]
-            if not clashing:
-                return content, results, affected
-            content = content + clashing
-
-    def _run_on(self, shadow: str) -> int:
-        edits = {**self.edits, **self.write.onto(shadow)}
-        sql = self.write.without_returning(edits)
-        try:
-            if self.write.event == "update" and self.write.joined:
-                return self.session.run_joined(sql, plain=self.write.plain).affected
-            return self.session.run_original(sql).affected
-        except self.session.driver_error as error:
-            if self.session.is_obstacle(error) or self.session.trouble(error) != "statement":
-                raise
-            for name in set_by_triggers(self.session, self.table, self.write.event):
-                if mentions(str(error).partition("\n")[0], name):
-                    raise Inexact(f"It depends on the value that a trigger gives {name}.") from None
-            raise ToolError(
-                re.sub(rf"{shadow}\b", lambda _: self.table.name, str(self.session.explain(error)))
-            ) from None
-
-    def _clashing(self, shadow: str) -> list[Row]:
-        changing = self.table.derived_from(self.assigned)
-        found: list[Row] = []
-        for unique in self.table.uniques:
-            parts = ", ".join(unique.expressions)
-            definition = f"{parts} {unique.predicate}"
-            at_stake = self.write.event == "insert" or any(mentions(definition, name) for name in changing)
-            if at_stake and not set(unique.columns).intersection(self.step.numbered):
-                covered = f"({unique.predicate})" if unique.predicate else "1 = 1"
-                where = f"({parts}) IN (SELECT {parts} FROM {shadow} WHERE {covered}) AND {covered}"
-                found += self.overlay.stored(self.table, search_for(self.table, where))
-        return list(dict.fromkeys(found))
-
-    def _record(self, content: Sequence[Row], results: Sequence[tuple[int | None, Image]], matched: set[Row]) -> None:
-        table, step = self.table, self.step
-        kept = {content[number]: image for number, image in results if number is not None}
-        removed = {table.key_of(row.current): row for row in content if row not in kept and row.current}
+    def _record(self, result: ShadowResult, matched: set[Row]) -> None:
+        table, step, kept = self.table, self.step, result.kept
+        removed = {table.key_of(row.current): row for row in result.content if row not in kept and row.current}
         by_triggers = set_by_triggers(self.session, table, "update") if self.assigned else set()
         certain = table.derived_from(self.unknowns.assigned | by_triggers)
         unknown = frozenset(table.derived_from(certain | (table.stamped_columns - self.assigned)))
@@ -219,7 +242,7 @@ class _Rehearsal:
                 step.record(Effect(row, row.current, after, unknown, self.assigned))
             elif row in matched:
                 step.spare(row)
-        for after in (image for number, image in results if number is None):
+        for after in result.added:
             old = None if self.unknowns.inserted & set(table.key) else removed.pop(table.key_of(after), None)
             row = old or self.overlay.add(Row(table, None, None))
             row.watched |= set(table.columns)

@@ -47,6 +47,16 @@ class Step:
     effects: dict[Row, Effect] = field(default_factory=dict)
     spared: list[Effect] = field(default_factory=list)
     """Rows that it matches and leaves as they are."""
+    matched: list[Row] = field(default_factory=list)
+    """The rows that an UPDATE or DELETE picks itself."""
+    condition: str = ""
+    """What its WHERE is narrowed by."""
+
+    @property
+    def text(self) -> str:
+        """What runs."""
+        write = self.write
+        return write.without_returning(write.also_where(self.condition)) if self.condition else write.text
 
     def record(self, effect: Effect) -> Effect:
         """Take one more change to a row. A cascade can reach a row that the statement has changed already."""

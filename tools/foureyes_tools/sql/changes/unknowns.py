@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from sqlglot import exp
 
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.writes import Write
-from foureyes_tools.sql.tables import Column, Event, Inexact, Table, Trigger
+from foureyes_tools.sql.tables import Column, Event, Inexact, Table, Trigger, mentions
 
 _UNREPEATABLE = re.compile(
     r"rand|random\w*|gen_random\w*|uuid(_short|_generate\w*|_v\d|v\d)?|sys_guid|nextval|setval|currval|lastval"
     r"|last_insert_rowid|(total_)?changes|row_count|found_rows|connection_id|pg_backend_pid|txid_\w+|pg_current_\w+"
 )
-_HIDDEN_COLUMNS = {"rowid", "_rowid_", "_rowid", "oid", "ctid", "xmin", "xmax", "tableoid"}
+_RANDOM_IDS = re.compile(r"uuid|(gen_random_|uuid_generate_)\w+|uuid_?v[47]|sys_guid")
+_HIDDEN_COLUMNS = {"rowid", "_rowid_", "_rowid", "oid", "ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"}
 _CLOCKS = re.compile(
     r"now|sysdate|cur(date|time)|(current|utc)_?(date|time|timestamp|datetime)|local(time|timestamp)|timeofday"
     r"|(clock|statement|transaction)_timestamp|last_insert_id"
@@ -25,11 +27,12 @@ _FILTERS = (exp.Where, exp.Having, exp.Order, exp.Returning)
 
 def require_repeatable(write: Write, *, first: bool) -> None:
     calls = write.statement.calls - (set() if first else {"last_insert_id"})
-    for name in sorted(calls):
+    ids = _random_ids(write)
+    for name in sorted(calls - ids):
         if _UNREPEATABLE.fullmatch(name) or name == "last_insert_id":
             raise Inexact(f"{name.upper()}() gives another value each time. Write the values out for an exact preview.")
     for name, repeatable in write.functions.items():
-        if not repeatable:
+        if not repeatable and name not in ids:
             raise Inexact(f"It calls the stored function {name}, which may write or give another value each time.")
     if not first and not write.plain:
         raise Inexact("A view or stored function would not see what the statements before it change.")
@@ -39,6 +42,34 @@ def require_repeatable(write: Write, *, first: bool) -> None:
         declared = any(each.table.named([column.name]) for each in write.references)
         if column.name.casefold() in _HIDDEN_COLUMNS and not declared:
             raise Inexact(f"It uses {column.name}, which is not a column of the table. Use the key instead.")
+
+
+def cuts_off_by_clock(write: Write) -> bool:
+    """Whether the time decides which rows an UPDATE or DELETE picks."""
+    filters = write.tree.find_all(exp.Where, exp.Having, exp.Join) if write.event != "insert" else ()
+    return any(_reads_clock(write, node) for each in filters for node in each.walk())
+
+
+def _random_ids(write: Write) -> set[str]:
+    """The generators of random ids that it calls, if they only fill in values, as a column's default would."""
+    called = [
+        token.name.casefold()
+        for token, after in pairwise(write.tokens)
+        if after.text == "(" and _RANDOM_IDS.fullmatch(token.name.casefold())
+    ]
+    source = write.tree.expression if write.event == "insert" else None
+    values = [value for _, value in write.assignments]
+    if isinstance(source, exp.Values) or (
+        isinstance(source, exp.Select) and not any(map(source.args.get, ("distinct", "group", "order", "having")))
+    ):
+        values += source.expressions
+    nodes = (node for value in values for node in value.walk(prune=lambda each: isinstance(each, exp.Query)))
+    return set(called) if sum(map(_is_random_id, nodes)) == len(called) else set()
+
+
+def _is_random_id(node: exp.Expr) -> bool:
+    anonymous = isinstance(node, exp.Anonymous) and _RANDOM_IDS.fullmatch(node.name.casefold())
+    return isinstance(node, exp.Uuid) or bool(anonymous)
 
 
 def may_write(functions: Mapping[str, bool]) -> bool:
@@ -97,6 +128,8 @@ class Unknowns:
                 self._is_unknown(v, column) for v in values
             ):
                 unknown.add(name)
+            if column.default and (not values or any(defaulted)) and any(mentions(column.default, n) for n in unknown):
+                unknown.add(name)
         by_triggers = set_by_triggers(self._write.session, self._table, "insert")
         return self._table.derived_from(unknown | self.numbered | by_triggers)
 
@@ -130,15 +163,7 @@ class Unknowns:
             return bool(self._earlier) and not isinstance(node.parent, exp.Count)
         if isinstance(node, exp.Column) and node.name.casefold() in self._earlier:
             return True
-        return self._reads_clock(node) and not _picks_branch(node)
-
-    def _reads_clock(self, node: exp.Expr) -> bool:
-        if isinstance(node, exp.Column):
-            return not node.this.args.get("quoted") and _is_clock(node)
-        if isinstance(node, exp.Literal) and node.name.casefold() in _CLOCK_TEXTS:
-            dialect = self._write.session.target.dialect
-            return dialect == "postgres" or (dialect == "sqlite" and isinstance(node.parent, exp.Func))
-        return isinstance(node, exp.Func) and _is_clock(node)
+        return _is_random_id(node) or (_reads_clock(self._write, node) and not _picks_branch(node))
 
     def _require_traceable(self, values: Sequence[exp.Expr]) -> None:
         if not values:
@@ -148,6 +173,15 @@ class Unknowns:
             for node in (node for each in query.expressions for node in _outside_filters(each)):
                 if id(node) not in traced and not node.find_ancestor(*_FILTERS) and self._is_source(node):
                     raise Inexact("A value that is only set when applied passes through a subquery.")
+
+
+def _reads_clock(write: Write, node: exp.Expr) -> bool:
+    if isinstance(node, exp.Column):
+        return not node.this.args.get("quoted") and _is_clock(node)
+    if isinstance(node, exp.Literal) and node.name.casefold() in _CLOCK_TEXTS:
+        dialect = write.session.target.dialect
+        return dialect == "postgres" or (dialect == "sqlite" and isinstance(node.parent, exp.Func))
+    return isinstance(node, exp.Func) and _is_clock(node)
 
 
 def _rows_of(source: exp.Expr) -> Iterator[Sequence[exp.Expr]]:

@@ -3,7 +3,8 @@
 SQL that sqlglot generates can mean something else than what it parsed, so only the original text is used.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -96,7 +97,9 @@ def _deleted_aliases(session: ChangeSession, tree: exp.Expr) -> Sequence[exp.Tab
 
 
 class Write:
-    def __init__(self, session: ChangeSession, statement: Statement) -> None:
+    def __init__(
+        self, session: ChangeSession, statement: Statement, narrowed: Mapping[Table, Table] | None = None
+    ) -> None:
         tree = statement.tree
         if tree is None or type(tree) not in _EVENTS or len(list(tree.find_all(exp.DML))) > 1:
             raise Inexact("MERGE, and writes inside WITH, have no exact preview.")
@@ -110,7 +113,7 @@ class Write:
         self._outer = list(top_level(self.tokens))
         self._verb = next(at for at, token in enumerate(self._outer) if token.word in _VERBS)
         self.target = self._find_target()
-        self.table = self.target.table
+        self.table = (narrowed or {}).get(self.target.table, self.target.table)
 
     @cached_property
     def functions(self) -> dict[str, bool]:
@@ -125,6 +128,12 @@ class Write:
     def ignores_errors(self) -> bool:
         modifiers = {token.word for token in self._outer[self._verb : self._verb + 3]}
         return bool(modifiers & {"IGNORE", "DELAYED"}) or self.tree.args.get("alternative") in ("FAIL", "ROLLBACK")
+
+    @property
+    def reacts_to_clashes(self) -> bool:
+        """A row that clashes with another is skipped, merged into it or takes its place."""
+        declared = re.search(r"(?i)\bON\s+CONFLICT\s+(IGNORE|REPLACE)", self.table.definition)
+        return bool(self.ignores_errors or declared or any(map(self.tree.args.get, ("conflict", "alternative"))))
 
     @property
     def joined(self) -> bool:
@@ -156,6 +165,11 @@ class Write:
         if self._listed:
             return [self._column_in(each) for each in self._listed]
         return [name for name, column in self.table.columns.items() if column.listed]
+
+    def spans_of(self, columns: Sequence[exp.Column]) -> list[Span]:
+        """Of those that the statement reads itself, and not in a subquery."""
+        outer = [each for each in columns if not each.find_ancestor(exp.Select) and not each.is_star]
+        return [(span_of(each.parts[-2:][0])[0], span_of(each.this)[1]) for each in outer]
 
     def cut(self, span: Span | None, edits: Edits) -> str:
         if span is None:
@@ -196,11 +210,50 @@ class Write:
     def without_returning(self, edits: Edits) -> str:
         return self.cut((0, self._returning_start), edits)
 
+    def also_where(self, condition: str) -> dict[Span, str]:
+        """The edits that add a condition to an UPDATE or DELETE."""
+        if "WHERE" in self._clauses:
+            start, end = self._clauses["WHERE"]
+            return {(start, start): " (", (end, end): f"\n) AND {condition} "}
+        later = [
+            self._clauses[word][0] - len(word) for word in ("RETURNING", "ORDER", "LIMIT") if word in self._clauses
+        ]
+        end = min(later, default=len(self.text))
+        return {(end, end): f"\nWHERE {condition} "}
+
+    def without_locks(self) -> dict[Span, str]:
+        """The edits that take FOR UPDATE and its kin out of subqueries. Apply locks the rows that they picked."""
+        edits = {}
+        for at, (token, after) in enumerate(pairwise(self.tokens)):
+            if token.word == "FOR" and after.word in ("UPDATE", "SHARE", "NO", "KEY") and self.tree.find(exp.Lock):
+                ends = (each.start for each in self.tokens[at:] if each.word in (")", "LIMIT", "OFFSET", "FOR", "ON"))
+                edits[token.start, next((end for end in ends if end > token.start), len(self.text))] = " "
+        return edits
+
+    def whole_rows(self) -> dict[Span, str]:
+        """The edits that spell out the target's row wherever it is used whole, since a shadow has one more column."""
+        edits = {}
+        for node, identifier in self._whole_row_uses():
+            name, (start, end) = self.text[slice(*span_of(identifier))], span_of(identifier)
+            fields = ", ".join(f"{name}.{self.session.quote(each)}" for each in self.table.columns)
+            if node.is_star:
+                end = next(token.end for token in self.tokens if token.start >= end and token.text == "*")
+            listed = isinstance(node.parent, exp.Select | exp.Tuple) or (
+                node.parent and node.parent.name.upper() == "ROW"
+            )
+            start = span_of(node.parts[0])[0]
+            edits[start, end] = fields if node.is_star and listed else f"(ROW({fields})::{self.table.sql})"
+        return edits
+
     def pointed(self, reference: Reference, source: str) -> dict[Span, str]:
         """The edits that make `reference` read `source` under the same name."""
         edits = {reference.span: source if reference.node.alias else f"{source} AS {self._name_of(reference)}"}
         for column in self.tree.find_all(exp.Column):
-            if column.args.get("db") and column.table.casefold() == reference.node.name.casefold():
+            if (
+                column.args.get("db")
+                and not column.is_star
+                and column.table.casefold() == reference.node.name.casefold()
+            ):
                 edits[span_of(column.parts[0])[0], span_of(column.args["table"])[0]] = ""
         return edits
 
@@ -216,7 +269,11 @@ class Write:
             for column in conflict.find_all(exp.Column) if conflict else ():
                 if column.table == self.target.node.name:
                     edits[span_of(column.parts[0])[0], span_of(column.args["table"])[1]] = shadow
-        if self.session.needs_column_list and not self._listed and not self.tree.args.get("default"):
+        source = self.tree.expression
+        empty = self.tree.args.get("default") or (
+            isinstance(source, exp.Values) and not source.expressions[0].expressions
+        )
+        if not self._listed and not empty and self.session.needs_column_list(self.table):
             alias = self.target.node.args.get("alias")
             end = span_of(alias.this)[1] if alias else self.target.span[1]
             edits[end, end] = f" ({self.session.listed(self.inserted_columns)})"
@@ -255,6 +312,30 @@ class Write:
                 keywords.setdefault(token.word, token)
         ends = [*(token.start for token in keywords.values()), len(self.text)][1:]
         return {word: (token.end, end) for (word, token), end in zip(keywords.items(), ends, strict=True)}
+
+    def _whole_row_uses(self) -> Iterator[tuple[exp.Column, exp.Identifier]]:
+        dialect, conflict = self.session.dialect, self.tree.args.get("conflict")
+        scope = conflict if self.event == "insert" else self.tree
+        if self.session.target.dialect != "postgres" or scope is None:
+            return
+        own = {self.target.node.alias_or_name.casefold(), *(["excluded"] if conflict else [])}
+        for node in scope.find_all(exp.Column):
+            identifier = node.args.get("table") or node.this
+            if identifier.name.casefold() not in own or node.find_ancestor(exp.Returning):
+                continue
+            name = "" if node.is_star else dialect.fold(node.name, quoted=bool(node.this.args.get("quoted")))
+            if name in self.target.table.columns:
+                continue
+            others = [each for each in scope.find_all(exp.Table, exp.Subquery, exp.CTE) if each is not self.target.node]
+            reused = any(each.alias_or_name.casefold() == identifier.name.casefold() for each in others)
+            if name and any(name in each.table.columns for each in self.references) and (reused or not node.table):
+                continue
+            labels = {each.name for alias in scope.find_all(exp.TableAlias) for each in alias.columns}
+            labels |= {each.alias for each in scope.find_all(exp.Alias)}
+            # `t.f` can mean `f(t)`.
+            if reused or node.name in labels or (node.table and name):
+                raise Inexact(f"It uses whole rows of {self.table.name} in a way that a preview cannot follow.")
+            yield node, identifier
 
     def _name_of(self, reference: Reference) -> str:
         alias = reference.node.args.get("alias")

@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import Any, ClassVar
+from itertools import count
+from typing import Any, ClassVar, Literal
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Cell, Note
@@ -15,6 +16,7 @@ from foureyes_tools.sql.target import Target
 ROW_NUMBER = "foureyes_row"
 """A shadow's extra column, which follows a row even when its key changes."""
 _LONGEST_HEX = 128
+Rejection = Literal["duplicate", "value"]
 
 
 class ChangeSession(WriteConnection):
@@ -28,8 +30,6 @@ class ChangeSession(WriteConnection):
     """NO ACTION is checked for each row, like RESTRICT, and not at the end of the statement."""
     numbers_from_rows: ClassVar[bool] = False
     """A new id is one more than the largest in the table."""
-    needs_column_list: ClassVar[bool] = False
-    """An INSERT without a column list would trip over the shadow's extra column."""
     assigns_in_order: ClassVar[bool] = False
     """In `SET a = 1, b = a`, b gets the new a."""
     locks_while_searching: ClassVar[bool] = False
@@ -42,6 +42,7 @@ class ChangeSession(WriteConnection):
         self._tables: dict[TableId, Table | None] = {}
         self.children = cache(self._children)
         self.triggers = cache(self._triggers)
+        self.shadow_names = (f"foureyes_shadow_{number}" for number in count(1))
 
     def table(self, table_id: TableId) -> Table | None:
         if table_id not in self._tables:
@@ -66,8 +67,12 @@ class ChangeSession(WriteConnection):
         """Warnings about cascades that the account might not see."""
         return []
 
-    def start_numbering(self, table: Table, shadow: str) -> None:
-        """Make a filled shadow give ids that no real row has."""
+    def needs_column_list(self, table: Table) -> bool:
+        """Whether an INSERT without a column list would fill a shadow's columns in another way than the table's."""
+        return False
+
+    def start_numbering(self, table: Table, shadow: str, taken: int) -> None:
+        """Make a shadow give ids that no real row has. `taken` is the largest that the request has used so far."""
 
     def run_joined(self, sql: str, *, plain: bool) -> Reply:
         """Run an UPDATE that joins a shadow to real tables. `plain`: it names no view or stored function."""
@@ -119,8 +124,8 @@ class ChangeSession(WriteConnection):
     def drop_shadow(self, name: str) -> None: ...
 
     @abstractmethod
-    def is_obstacle(self, error: BaseException) -> bool:
-        """Whether an error comes from how the preview works, and says nothing about the statement itself."""
+    def rejection(self, error: BaseException) -> Rejection | None:
+        """Why the server turned a row down. None for any other error, which may come from how the preview works."""
 
     @abstractmethod
     def is_missing_table(self, error: BaseException) -> bool: ...

@@ -6,27 +6,35 @@ from collections.abc import Collection, Sequence
 import pymysql
 
 from foureyes_tools.preview import Cell
-from foureyes_tools.sql.dialects.changing import ChangeSession, show_bytes
+from foureyes_tools.sql.dialects.changing import ChangeSession, Rejection
 from foureyes_tools.sql.dialects.connection import (
     Reply,
 )
-from foureyes_tools.sql.dialects.mysql import definitions
+from foureyes_tools.sql.dialects.mysql import definitions, values
 from foureyes_tools.sql.dialects.mysql.connection import MySQLConnection
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import Column, ForeignKey, Inexact, Table, TableId, Trigger, assigned_in
+from foureyes_tools.sql.tables import (
+    Column,
+    ForeignKey,
+    Inexact,
+    Table,
+    TableId,
+    Trigger,
+    assigned_in,
+    without_comments,
+)
 
-_BINARY = re.compile(r"\w*(blob|binary|bit|geom\w+|point|linestring|polygon|vector)")
-_NUMERIC = re.compile(r"\w*int|decimal|float|double")
 _NO_SUCH_TABLE = 1146
 _DENIED = {1044, 1142, 1143}
 _NOT_PREPARABLE = 1295
 _BEFORE_IT_STARTS = {*_DENIED, 1054, 1064, 1227, 1290, 1792}
-_OBSTACLES = {
-    *_DENIED,
-    *(1005, 1052, 1054, 1064, 1066, 1071, 1093, 1109, 1114, 1118, 1137, 1176, 1191, 1214, 1235, 1271, 1288, 1345),
-    *(1478, 1735, 1747, 1787, 1792, 1901, 1910),
+_DUPLICATES = {1022, 1062, 1169, 1586}
+_BAD_VALUES = {
+    *(1048, 1136, 1210, 1242, 1263, 1264, 1265, 1292, 1364, 1365, 1366, 1367, 1406, 1411, 1416, 1441, 1690, 1906),
+    *(3037, 3105, 3140, 3141, 3143, 3146, 3156, 3643, 3819, 4025),
 }
-_ASSIGNED = r"(?:\bSET|,|\bINTO)\s*NEW\s*\.\s*(`[^`]+`|\w+)(?=\s*:?=|\s*FROM|\s*;)"
+_ASSIGNED = r"(?:\bSET\b|,|\bINTO\b)\s*`?NEW`?\s*\.\s*(`[^`]+`|\w+)(?=\s*:?=|\s*FROM|\s*;)"
+_OF_NEW = r"\bNEW`?\s*\.\s*(`[^`]+`|\w+)"
 
 
 class MySQLChangeSession(MySQLConnection, ChangeSession):
@@ -61,52 +69,36 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         return "FOR UPDATE" if self.is_mariadb else f"FOR UPDATE OF {alias}"
 
     def read(self, column: Column, reference: str) -> str:
-        if column.type == "bit":
-            return f"CAST({reference} + 0 AS CHAR)"
-        if _BINARY.fullmatch(column.type):
-            return f"HEX({reference})"
-        if column.type == "timestamp":
-            return f"CONCAT({reference}, '|', IFNULL(UNIX_TIMESTAMP({reference}), 0))"
-        if column.type == "float":  # Its own text has six digits.
-            return f"CONCAT({reference}, '|', CAST({reference} AS DOUBLE))"
-        # A decimal in JSON prints as 1.10, and as 1.1 once it has been written back as text.
-        return f"CAST({_as_written_back(reference) if column.type == 'json' else reference} AS CHAR)"
+        return values.read(column, reference)
 
     def lossy(self, column: Column, reference: str) -> str | None:
         if column.type != "json":
             return None
-        again = _as_written_back(reference)
+        again = values.as_written_back(reference)
         return f"{reference} <> {again} OR LENGTH({reference}) <> LENGTH({again})"
 
     def literal(self, column: Column, value: str) -> str:
-        shown, _, exact = value.rpartition("|")
-        if column.type == "timestamp":
-            return f"FROM_UNIXTIME({exact})" if float(exact) else self.text(shown)
-        if column.type in ("float", "double"):
-            return exact if "e" in exact else f"{exact}e0"
-        if column.type == "bit" or _NUMERIC.fullmatch(column.type):
-            return value
-        return f"X'{value}'" if _BINARY.fullmatch(column.type) else self.text(value)
+        return values.literal(column, value)
 
     def show(self, column: Column, value: str) -> Cell:
-        if column.type == "float":
-            short, _, exact = value.partition("|")
-            return short if definitions.same_float(short, exact) else exact
-        if column.type == "timestamp":
-            return value.partition("|")[0]
-        return show_bytes(value) if column.type != "bit" and _BINARY.fullmatch(column.type) else value
+        return values.show(column, value)
 
     def size(self, reference: str) -> str:
         return f"LENGTH({reference})"
 
     def create_shadow(self, table: Table, name: str, *, constrained: bool) -> None:
-        self.run(definitions.shadow_of(table, name))
+        with self.verbatim():  # A default may be a zero date, which today's mode forbids.
+            self.run(f"SET time_zone = '{self._zone}'")  # The one in which defaults were printed.
+            self.run(definitions.shadow_of(table, name))
+
+    def needs_column_list(self, table: Table) -> bool:
+        return bool(definitions.garbled_columns(table))
 
     def drop_shadow(self, name: str) -> None:
         self.run(f"DROP TEMPORARY TABLE {name}")
 
-    def is_obstacle(self, error: BaseException) -> bool:
-        return error.args[0] in _OBSTACLES
+    def rejection(self, error: BaseException) -> Rejection | None:
+        return "duplicate" if error.args[0] in _DUPLICATES else "value" if error.args[0] in _BAD_VALUES else None
 
     def fails_whole(self, statement: Statement, shape: str, error: BaseException) -> bool:
         if error.args[0] in _BEFORE_IT_STARTS:
@@ -142,7 +134,7 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         schema = table_id.schema or self._database
         sql = f"{self.quote(schema)}.{self.quote(table_id.name)}"
         try:
-            name, definition, *of_view = self.rows(f"SHOW CREATE TABLE {sql}")[0]
+            name, definition, *of_view = self._show_create(sql)
         except pymysql.Error as error:
             if self.is_missing_table(error):
                 return None
@@ -157,6 +149,21 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         if of_view:
             return Table(found, sql, flaw="is a view", is_view=True, transactional=False)
         return definitions.table_of(found, sql, definition, self._database)
+
+    def _show_create(self, sql: str) -> list[str]:
+        """As bytes: converting turns four-byte characters in expressions into `?`, and a default may be binary."""
+        self.connection.use_unicode = False
+        try:
+            row = self.rows(f"SHOW CREATE TABLE {sql}")[0]
+            if b"?" in row[1]:
+                self.run("SET character_set_results = binary")
+                try:
+                    row = self.rows(f"SHOW CREATE TABLE {sql}")[0]
+                finally:
+                    self._execute("SET character_set_results = utf8mb4")
+        finally:
+            self.connection.use_unicode = True
+        return [each.decode(errors="replace") for each in row]
 
     def _children(self, table: Table) -> Sequence[ForeignKey]:
         system = ", ".join(map(self.text, sorted(self.dialect.system_schemas - {self._database})))
@@ -181,19 +188,19 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
             f"WHERE event_object_schema = {self._schema_of(table)} "
             f"AND event_object_table = {self.text(table.name)}"
         )
-        return [
-            Trigger(
-                name,
-                frozenset({event.lower()}),
-                assigned_in(body or "", _ASSIGNED) if timing == "BEFORE" else frozenset(),
-                opaque=timing == "BEFORE" and event != "DELETE" and not body,
-            )
-            for name, event, timing, body in found
-        ]
+        return [self._trigger(*row) for row in found]
+
+    def _trigger(self, name: str, event: str, timing: str, body: str | None) -> Trigger:
+        code = without_comments(body or "", self.dialect.grammar)
+        # A procedure can assign to what it is given.
+        passed = assigned_in(" ".join(re.findall(r"(?i)\bCALL\b[^;]*", code)), _OF_NEW)
+        return Trigger(
+            name,
+            frozenset({event.lower()}),
+            assigned_in(code, _ASSIGNED) | passed if timing == "BEFORE" else frozenset(),
+            opaque=timing == "BEFORE" and event != "DELETE" and not body,
+            body=body or None,
+        )
 
     def _schema_of(self, table: Table) -> str:
         return self.text(table.id.schema or self._database)
-
-
-def _as_written_back(json: str) -> str:
-    return f"CAST(CAST({json} AS CHAR) AS JSON)"

@@ -4,19 +4,19 @@ One SHOW CREATE TABLE replaces four slow queries on information_schema, and it a
 """
 
 import re
-import struct
 from collections.abc import Iterator, Sequence
 
 from foureyes_tools.sql.clauses import split_at_commas
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.changing import ROW_NUMBER
+from foureyes_tools.sql.dialects.mysql.values import LARGE
 from foureyes_tools.sql.lexer import quoted_by, tokens_of
-from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Unique, choose_key
+from foureyes_tools.sql.tables import Column, ForeignKey, Inexact, Table, TableId, Unique, choose_key
 
 _NAME = quoted_by("`")
 _NAMES = rf"{_NAME}(?:, ?{_NAME})*"
 _STRING = quoted_by("'", backslash=True)
-_COLUMN = re.compile(rf"({_NAME}) (\w+)(.*)")
+_COLUMN = re.compile(rf"({_NAME}) (\w+)(.*)", re.DOTALL)
 _INDEX = re.compile(rf"(PRIMARY |UNIQUE )?KEY (?:{_NAME} )?(?:USING \w+ )?(\(.*)")
 _FOREIGN_KEY = re.compile(
     rf"CONSTRAINT {_NAME} FOREIGN KEY \(({_NAMES})\) REFERENCES (?:({_NAME})\.)?({_NAME}) \(({_NAMES})\)(.*)"
@@ -26,7 +26,9 @@ _UNKNOWN_DEFAULT = re.compile(
     r"|rand\w*|connection_id)\b",
     re.IGNORECASE,
 )
-_LARGE = re.compile(r"\w*(blob|text|json|geom\w+|linestring|polygon|vector)|var\w+")
+_MEMBERS = re.compile(rf"\((?:{_STRING},?)+\)")
+_LITERAL_DEFAULT = re.compile(rf"(?:[^']|{_STRING})*? DEFAULT ({_STRING}|-?[\d.]+)")
+_GARBLED = re.compile("[?\ufffd]")
 _GRANT = re.compile(rf"(?:GRANT|REVOKE) (.+?) ON (\*|{_NAME})\.(\*|{_NAME}) (?:TO|FROM) ")
 
 
@@ -58,20 +60,46 @@ def table_of(table_id: TableId, sql: str, definition: str, database: str) -> Tab
         flaw=flaw,
         transactional=transactional,
         definition=definition,
+        checks=[check for line in lines if (check := _check_in(line))],
     )
 
 
 def shadow_of(table: Table, name: str) -> str:
     """CREATE … LIKE fails on FULLTEXT indexes and partitions, and ALTER would commit the transaction."""
     lines, options = _parts(table.definition)
-    kept = [
-        line
-        for line in lines
-        if not _FOREIGN_KEY.fullmatch(line) and not line.startswith(("FULLTEXT ", "SPATIAL ", "VECTOR "))
-    ]
+    selected = garbled_columns(table)
+    kept: list[str] = []
+    checks: list[str] = []
+    for line in lines:
+        column = _COLUMN.fullmatch(line)
+        if column and _unquoted(column[1]) in selected:
+            checks += filter(None, [_check_in(line)])
+        elif column:
+            kept += [line] * (_unquoted(column[1]) in table.columns)
+        elif not _FOREIGN_KEY.fullmatch(line) and not line.startswith(("FULLTEXT ", "SPATIAL ", "VECTOR ")):
+            kept += [line] * (not table.narrowed or not line.startswith("KEY "))
     settings = re.findall(r" (?:AUTO_INCREMENT|DEFAULT CHARSET|COLLATE)=\w+", re.sub(_STRING, "", options))
-    body = ", ".join([*kept, f"{ROW_NUMBER} INT INVISIBLE"])
-    return f"CREATE TEMPORARY TABLE {name} ({body}) ENGINE=InnoDB{''.join(settings)}"
+    body = ", ".join([*kept, *checks, f"{ROW_NUMBER} INT INVISIBLE", f"KEY ({ROW_NUMBER})"])
+    copied = f" SELECT {', '.join(selected.values())} FROM {table.sql} LIMIT 0" if selected else ""
+    return f"CREATE TEMPORARY TABLE {name} ({body}) ENGINE=InnoDB{''.join(settings)}{copied}"
+
+
+def garbled_columns(table: Table) -> dict[str, str]:
+    """The columns, with their quoted names, that only CREATE … SELECT copies truly.
+
+    The server prints a four-byte character in an ENUM or a default as `?`, and MariaDB a binary default as it is.
+    """
+    found = {}
+    for match in filter(None, map(_COLUMN.fullmatch, _parts(table.definition)[0])):
+        members, default = _MEMBERS.match(match[3]), _LITERAL_DEFAULT.match(match[3])
+        column = table.columns.get(_unquoted(match[1]))
+        if column and _GARBLED.search(f"{members and members[0]}{default and default[1]}"):
+            if column.generated:
+                raise Inexact(f"The server does not print the definition of {table.name}.{column.name} in full.")
+            found[column.name] = match[1]
+    if any("\ufffd" in each for each in (*table.checks, *(each.generated or "" for each in table.columns.values()))):
+        raise Inexact(f"The server does not print the definition of {table.name} in full.")
+    return found
 
 
 def grant_of(line: str, database: str) -> tuple[str, set[str]] | None:
@@ -87,17 +115,22 @@ def grant_of(line: str, database: str) -> tuple[str, set[str]] | None:
     return _unquoted(table), {each.strip() for each in privileges.split(",")}
 
 
-def same_float(one: str, other: str) -> bool:
-    try:
-        return struct.pack("f", float(one)) == struct.pack("f", float(other))
-    except OverflowError:
-        return False
-
-
 def _parts(definition: str) -> tuple[list[str], str]:
     """The lines between the brackets, and the options after them."""
     body, _, options = definition.partition("(\n  ")[2].partition("\n)")
     return body.split(",\n  "), options
+
+
+def _check_in(line: str) -> str:
+    """MariaDB prints a column's check at the end of the column's line."""
+    found = re.fullmatch(rf"(?:[^'`]|{_STRING}|{_NAME})*? (CHECK \(.*)", line, re.DOTALL)
+    return found[1] if found else ""
+
+
+def _is_rounded(kind: str, rest: str) -> bool:
+    """A FLOAT's default is printed with six digits, and may have more."""
+    default = _LITERAL_DEFAULT.match(rest) if kind == "float" else None
+    return bool(default and len(re.sub(r"e.*|\D", "", default[1]).strip("0")) >= 5)
 
 
 def _unquoted(name: str) -> str:
@@ -109,17 +142,19 @@ def _column(match: re.Match[str], indexed: set[str | None]) -> Column:
     rest = re.sub(_STRING, "''", match[3])
     words = re.sub(_NAME, "``", rest)
     generated = re.search(r" GENERATED ALWAYS AS (.*)", rest)
+    default = re.search(r" DEFAULT (?!CHARSET)(.*?)(?: CHECK | COMMENT |$)", rest)
     return Column(
         name,
         kind,
         nullable=" NOT NULL" not in words.partition(" CHECK ")[0],
         generated=generated[1] if generated else None,
         serial=" AUTO_INCREMENT" in words,
-        unknown_default=bool(_UNKNOWN_DEFAULT.search(words.partition(" ON UPDATE ")[0])),
+        unknown_default=bool(_UNKNOWN_DEFAULT.search(words.partition(" ON UPDATE ")[0])) or _is_rounded(kind, match[3]),
         on_update=" ON UPDATE " in words,
-        large=bool(_LARGE.fullmatch(kind)),
+        large=kind in LARGE,
         listed=" INVISIBLE" not in words,
         referable=name in indexed,
+        default=default[1] if default and "`" in default[1] else "",
     )
 
 

@@ -1,19 +1,21 @@
 """Previewing and making changes on SQLite."""
 
 import re
+import sqlite3
 from collections.abc import Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, pairwise
 from typing import Any
 
 from foureyes_tools.preview import Cell
 from foureyes_tools.sql.clauses import split_at_commas, top_level
-from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, show_bytes
+from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Rejection, show_bytes
 from foureyes_tools.sql.dialects.sqlite.connection import SQLiteConnection
 from foureyes_tools.sql.lexer import Token, scan
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Trigger, Unique, Value, choose_key
 
-_UNKNOWN_DEFAULT = re.compile(r"current_(time|date)|'now'|\(\s*\)|random|strftime", re.IGNORECASE)
+_UNKNOWN_DEFAULT = re.compile(r"""current_(time|date)|['"]now['"]|\(\s*\)|random|strftime""", re.IGNORECASE)
 # Matched against one word per token, so that a quoted name or a string cannot pass for a keyword.
 _REFERENCES = re.compile(
     r"(FOREIGN KEY \( [^)]*\) )?REFERENCES \S+ (\( [^)]*\) )?"
@@ -23,7 +25,6 @@ _REFERENCES = re.compile(
 
 class SQLiteChangeSession(SQLiteConnection, ChangeSession):
     numbers_from_rows = True
-    needs_column_list = True
 
     def check(self, statement: Statement, *, plain: bool) -> None:
         if statement.category != "admin":  # Some pragmas take effect as they are compiled.
@@ -55,6 +56,8 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
     def create_shadow(self, table: Table, name: str, *, constrained: bool) -> None:
         tokens = self._tokens(table.definition)
         tokens = tokens[[token.text for token in tokens].index("(") :]
+        if table.narrowed:
+            tokens = _with_only(tokens, table)
         self.run(f"CREATE TEMPORARY TABLE {name} {_without_references(tokens)}")
         self.run(f"ALTER TABLE temp.{name} ADD {ROW_NUMBER} INTEGER")
         for number, unique in enumerate(table.uniques if constrained else ()):
@@ -67,8 +70,14 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
     def drop_shadow(self, name: str) -> None:
         self.run(f"DROP TABLE temp.{name}")
 
-    def is_obstacle(self, error: BaseException) -> bool:
-        return bool(re.search("no such|syntax error|ambiguous|not authorized|too large|too many|decode", str(error)))
+    def needs_column_list(self, table: Table) -> bool:
+        return True
+
+    def rejection(self, error: BaseException) -> Rejection | None:
+        if isinstance(error, sqlite3.IntegrityError) and str(error).startswith("UNIQUE"):
+            return "duplicate"
+        bad = isinstance(error, sqlite3.IntegrityError) or str(error) in ("malformed JSON", "integer overflow")
+        return "value" if bad else None
 
     def is_missing_table(self, error: BaseException) -> bool:
         return str(error).startswith("no such table")
@@ -96,7 +105,14 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
         uniques = [Unique([self.quote(each)], rowid) for each in rowid]
         uniques += [self._unique(index[1]) for index in sorted(indexes, key=lambda row: row[3] != "pk") if index[2]]
         key = primary or choose_key(uniques, columns)
-        return Table(table_id, sql, columns, key, uniques, self._foreign_keys(name, definition), definition=definition)
+        words = [[token.word for token in part] for part in parts]
+        checks = [
+            " ".join(token.text for token in part[each.index("CHECK") :])
+            for part, each in zip(parts, words, strict=True)
+            if "CHECK" in each
+        ]
+        parents = self._foreign_keys(name, definition)
+        return Table(table_id, sql, columns, key, uniques, parents, definition=definition, checks=checks)
 
     def _unique(self, index: str) -> Unique:
         parts = [row for row in self.rows(f"PRAGMA main.index_xinfo({self.quote(index)})") if row[5]]
@@ -137,7 +153,24 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
             f"""WHERE m.type = 'table' AND k."table" = {self.text(table.name)} COLLATE NOCASE ORDER BY 1"""
         )
         children = [self.require_table(TableId("", name)) for (name,) in found]
-        return [key for child in children for key in child.parents if self.table(key.parent) == table]
+        keys = [(child, key) for child in children for key in child.parents if self.table(key.parent) == table]
+        # The server compares by the parent's collation, and a search of the child by the child's.
+        flaw = "compares by another collation than its columns have"
+        return [
+            replace(key, flaw=flaw)
+            if self._collations(table, key.referenced) != self._collations(child, key.columns)
+            else key
+            for child, key in keys
+        ]
+
+    def _collations(self, table: Table, columns: Sequence[str]) -> list[str]:
+        found = {
+            name: after.name.upper()
+            for name, part in zip(table.columns, split_at_commas(self._tokens(table.definition)), strict=False)
+            for token, after in pairwise(top_level(part))
+            if token.word == "COLLATE"
+        }
+        return [found.get(name, "BINARY") for name in columns]
 
     def _triggers(self, table: Table) -> Sequence[Trigger]:
         found = self.rows(
@@ -159,6 +192,18 @@ def _column(row: Sequence[Any], definition: Sequence[Token], rowid: Sequence[str
         large=name not in rowid,
         listed=not hidden,
     )
+
+
+def _with_only(tokens: Sequence[Token], table: Table) -> list[Token]:
+    """The definition without the columns that a narrowed table leaves out."""
+    constraints = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
+    kept = [
+        part
+        for part in split_at_commas(tokens)
+        if part[0].word in constraints or (part[0].name or part[0].text[1:-1]) in table.columns
+    ]
+    listed = [token for part in kept for token in (Token("symbol", ",", -1), *part)]
+    return [tokens[0], *listed[1:], *list(top_level(tokens))[1:]]
 
 
 def _without_references(tokens: Sequence[Token]) -> str:
@@ -184,4 +229,6 @@ def _trigger(name: str, tokens: Sequence[Token], table: Table) -> Trigger:
             updating = after.word == "SET" and token.name.casefold() == table.name.casefold()
         elif updating and before.word in ("SET", ",") and after.text == "=":
             sets.add(token.name.casefold())
-    return Trigger(name, frozenset({event.lower()}), frozenset(sets), opaque="RAISE ( IGNORE" in " ".join(words))
+    body = " ".join(token.text for token in tokens[words.index("BEGIN") :])
+    skips = "RAISE ( IGNORE" in " ".join(words)
+    return Trigger(name, frozenset({event.lower()}), frozenset(sets), opaque=skips, body=body)
