@@ -85,7 +85,7 @@ def test_a_trigger_that_may_skip_rows_makes_the_preview_inexact(shop):
 
 @pytest.mark.parametrize("engine", ["postgres"])
 def test_a_result_that_differs_from_the_card_is_rolled_back(shop):
-    shop.create(PLPGSQL.format("""RETURN jsonb_populate_record(NEW, '{"name": "Other"}');"""))
+    shop.create(PLPGSQL.format("touch.NEW.name := 'Other'; RETURN NEW;"))
 
     with pytest.raises(ToolError, match="stored other values in name"):
         shop.change(RENAME)

@@ -1,31 +1,41 @@
 """Receipts, which say in the user's own database whether a request ran, and hold its undo images."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
-from foureyes_tools.errors import OutcomeUnknown, ToolError
+from pydantic import TypeAdapter
+
+from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError
+from foureyes_tools.preview import Preview
 from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.changes import images, receipt_table
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.dialects.connection import RECEIPTS
 from foureyes_tools.sql.target import Target
 
-Work = Callable[[], tuple[str, str | None]]
-"""Makes the change inside the transaction, and gives its summary and its packed undo images."""
+Work = Callable[[], tuple[Outcome, str | None]]
+"""Makes the change inside the transaction, and gives its outcome and its packed undo images."""
+
+_OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
+_THEN = "."
+"""In the column `images`, it parts the undo images from the outcome, which quotes rows too."""
 
 
-def earlier_outcome(session: ChangeSession, key: str) -> Outcome | None:
+def earlier_outcome(session: ChangeSession, approved: Approved) -> Outcome | None:
     """Raises the driver's error if the table is missing."""
-    found = session.rows(f"SELECT summary, digest, undone_by FROM {RECEIPTS} WHERE {_is(session, key)}")
-    return _outcome(*found[0]) if found else None
+    found = session.rows(
+        f"SELECT summary, digest, images, undone_by FROM {RECEIPTS} WHERE {_is(session, approved.key)}"
+    )
+    return _outcome(approved, *found[0]) if found else None
 
 
 def find_receipt(target: Target, approved: Approved) -> Outcome | None:
     """What ran under the key, once any attempt that is still in flight has ended. It changes nothing."""
     with connect(target, target.limits.write_timeout) as session:
         try:
-            if not (outcome := earlier_outcome(session, approved.key)):
+            if not (outcome := earlier_outcome(session, approved)):
                 session.begin()
-                outcome = _claim(session, approved.key)
+                outcome = _claim(session, approved)
                 session.rollback()
         except session.driver_error as error:
             if not session.is_missing_table(error):
@@ -42,7 +52,7 @@ def once(session: ChangeSession, approved: Approved, check: Callable[[], None], 
     `check` may refuse, but only after the receipt has been looked for: what has run must be reported as run.
     """
     try:
-        if outcome := earlier_outcome(session, approved.key):
+        if outcome := earlier_outcome(session, approved):
             return outcome
     except session.driver_error as error:
         if not session.is_missing_table(error):
@@ -50,15 +60,26 @@ def once(session: ChangeSession, approved: Approved, check: Callable[[], None], 
         check()
         receipt_table.create(session)
     session.begin()
-    if outcome := _claim(session, approved.key):
+    if outcome := _claim(session, approved):
         return outcome
     check()
-    summary, packed = work()
-    digest = images.digest_of(packed) if packed else None
-    stored = f", digest = '{digest}', images = '{packed}'" if packed else ""
-    session.run(f"UPDATE {RECEIPTS} SET summary = {session.text(summary)}{stored} WHERE {_is(session, approved.key)}")
+    outcome, packed = work()
+    outcome = Outcome(outcome) if isinstance(outcome, str) else outcome
+    key = approved.preview.plan.get(images.KEY)
+    rows = images.encrypt(packed, key) if packed else ""
+    digest = images.digest_of(rows) if packed else None
+    stored = rows + _THEN + images.encrypt(images.packed_json(_OUTCOME.dump_python(outcome, mode="json")), key)
+    session.run(
+        f"UPDATE {RECEIPTS} SET summary = {session.text(outcome.summary)}, images = '{stored}', "
+        f"digest = {session.text(digest) if digest else 'NULL'} WHERE {_is(session, approved.key)}"
+    )
     commit(session, approved)
-    return _outcome(summary, digest)
+    return _outcome(approved, outcome.summary, digest, stored)
+
+
+def require_same_place(target: Target, shown: Preview) -> None:
+    if target.location != shown.location:
+        raise Drifted(f"{target.name} is now at {target.location}, not at {shown.location}.")
 
 
 def commit(session: ChangeSession, approved: Approved) -> None:
@@ -73,7 +94,7 @@ def commit(session: ChangeSession, approved: Approved) -> None:
         raise OutcomeUnknown(f"{session.target.name} did not confirm the commit, so it may have happened.") from None
 
 
-def images_of(session: ChangeSession, applied: Applied, *, lock: bool) -> list[list[images.Entry]]:
+def images_of(session: ChangeSession, applied: Applied, *, lock: bool) -> images.Images:
     try:
         found = session.rows(
             f"SELECT images, undone_by FROM {RECEIPTS} AS t WHERE {_is(session, applied.key)} "
@@ -85,12 +106,16 @@ def images_of(session: ChangeSession, applied: Applied, *, lock: bool) -> list[l
         found = []
     if not found:
         raise _cannot_undo(f"its receipt is no longer in {session.target.name}")
-    packed, undone_by = found[0]
+    stored, undone_by = found[0]
     if undone_by:
         raise _cannot_undo("it has been undone already")
-    if packed is None:
+    if stored is None:
         raise _cannot_undo("its undo images have been pruned")
-    if images.digest_of(packed) != applied.receipt.get("digest"):
+    rows = stored.partition(_THEN)[0]
+    if not rows and "digest" not in applied.receipt:
+        raise _cannot_undo("no undo images were kept of it")
+    intact = images.digest_of(rows) == applied.receipt.get("digest")
+    if not intact or (packed := images.decrypt(rows, applied.preview.plan.get(images.KEY))) is None:
         raise _cannot_undo("its undo images do not match their digest: someone has altered them")
     return images.unpack(packed)
 
@@ -101,16 +126,16 @@ def mark_undone(session: ChangeSession, applied: Applied, by: str) -> None:
     )
 
 
-def _claim(session: ChangeSession, key: str) -> Outcome | None:
+def _claim(session: ChangeSession, approved: Approved) -> Outcome | None:
     """Insert the receipt. Unlike a SELECT, this waits for an earlier attempt that is still in flight."""
-    now = receipt_table.time_text()
+    key, now = approved.key, receipt_table.time_text()
     try:
         session.run(f"INSERT INTO {RECEIPTS} (request_key, applied_at) VALUES ({session.text(key)}, '{now}')")
     except session.driver_error as error:
         if session.trouble(error) == "lock":
             raise OutcomeUnknown(f"An earlier attempt may still be running on {session.target.name}.") from None
         session.rollback()
-        if session.is_violation(error) and (outcome := earlier_outcome(session, key)):
+        if session.is_violation(error) and (outcome := earlier_outcome(session, approved)):
             return outcome
         raise
     return None
@@ -120,8 +145,14 @@ def _is(session: ChangeSession, key: str) -> str:
     return f"request_key = {session.text(key)}"
 
 
-def _outcome(summary: str, digest: str | None, undone_by: str | None = None) -> Outcome:
-    return Outcome(summary, {"digest": digest} if digest else {}, undone=undone_by is not None)
+def _outcome(
+    approved: Approved, summary: str, digest: str | None, stored: str | None, undone_by: str | None = None
+) -> Outcome:
+    """Once the images are pruned or undone, only the summary is left."""
+    packed = images.decrypt((stored or "").partition(_THEN)[2], approved.preview.plan.get(images.KEY))
+    outcome = _OUTCOME.validate_python(images.unpacked_json(packed)) if packed else Outcome(summary)
+    receipt = {**outcome.receipt, **({"digest": digest} if digest else {})}
+    return replace(outcome, receipt=receipt, undone=undone_by is not None)
 
 
 def _cannot_undo(reason: str) -> ToolError:

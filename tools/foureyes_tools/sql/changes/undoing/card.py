@@ -1,0 +1,164 @@
+"""What the card of an undo says, before and after."""
+
+import hashlib
+import json
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from foureyes_tools.errors import Drifted, ToolError
+from foureyes_tools.preview import Preview, RowChange, TableChange, Touch
+from foureyes_tools.results import Outcome
+from foureyes_tools.sql.changes import display, images
+from foureyes_tools.sql.changes.undoing.restoring import Restored
+from foureyes_tools.sql.changes.undoing.reversal import Place, Reversal
+from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, may_fire, triggers_on
+from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, events_of
+from foureyes_tools.sql.tables import Event, Table, differing
+
+_DONE = {"insert": "restored {} in {}", "update": "restored {} in {}", "delete": "removed {} from {}"}
+
+
+def preview_of(reversal: Reversal) -> Preview:
+    target, writes = reversal.session.target, _effective(reversal)
+    if not writes:
+        raise ToolError("There is nothing to undo: the rows are as they were before. Nothing was changed.")
+    changes = _changes(reversal, writes)
+    summary = display.summary_of(changes)
+    return Preview(
+        f"Undo: {summary[0].lower()}{summary[1:]}",
+        database=target.name,
+        location=target.location,
+        changes=changes,
+        touches=[
+            Touch(table.name, list(dict.fromkeys(each.event for each in members)), len(members))
+            for table, members in by_table(writes).items()
+        ],
+        warnings=[*_about_triggers(reversal), *_about_logs(reversal, reversal.logged)],
+        fires_triggers=any(
+            table.has_rules or triggers_on(reversal.session, table, events)
+            for table, events in events_of(writes).items()
+        ),
+        no_undo="An undo is not undone. Ask for the change again instead.",
+        exactly_once=True,
+        plan={"undo": _digest(reversal), images.KEY: images.new_key()},
+    )
+
+
+def require_same(reversal: Reversal, shown: Preview) -> None:
+    # A card of format 1 has no digest, and never showed a number as moved.
+    same = shown.plan["undo"] == _digest(reversal) if "undo" in shown.plan else not reversal.moved
+    if not same:
+        raise Drifted("The triggers, or values that they keep, changed after the preview of the undo.")
+
+
+def outcome_of(reversal: Reversal, restored: Restored) -> Outcome:
+    counts = Counter((_DONE[each.event], each.table.name) for each in _effective(reversal))
+    text = display.listing([phrase.format(display.count_of(rows), table) for (phrase, table), rows in counts.items()])
+    captured = restored.captured
+    mended = {row for each in restored.done if each.before is None for row in each.identities}
+    added = [
+        write
+        for table in filter(reversal.is_log, captured.rows)
+        for write in (RowWrite(table, *row) for row in captured.rows[table] if row.before is None)
+        if mended.isdisjoint(write.identities)
+    ]
+    notes = [
+        f"A trigger gave {', '.join(sorted({name for each in writes for name in each.changed}))} a new value in "
+        f"{display.count_of(len(writes))} of {table.name}."
+        for table, writes in by_table(restored.set_again).items()
+    ]
+    logged = Counter(each.table.name for each in [*reversal.logged, *added])
+    notes += [f"{name} keeps the {display.count_of(rows)} that triggers added to it." for name, rows in logged.items()]
+    counted = dict.fromkeys([*reversal.images.counted_logs, *(table.name for table in captured.counted)])
+    notes += [f"What triggers added to {name} stays, and was only counted." for name in counted]
+    if captured.unseen_additions:
+        notes.append("Triggers that this account cannot read may have added rows to tables that it cannot search.")
+    return Outcome(f"{text[:1].upper()}{text[1:]}.", changes=_changes(reversal, restored.done), notes=notes)
+
+
+def _effective(reversal: Reversal) -> list[RowWrite]:
+    return [each for each in reversal.writes if each.changed or _moved(reversal, each)]
+
+
+def _moved(reversal: Reversal, write: RowWrite) -> set[str]:
+    if not reversal.moved or write.after is None:
+        return set()
+    key = write.table.key_of(write.after)
+    return {name for name in write.after if Place(write.table, key, name) in reversal.moved}
+
+
+def _changes(reversal: Reversal, writes: Iterable[RowWrite]) -> list[TableChange]:
+    groups: defaultdict[tuple[Table, Event], list[RowWrite]] = defaultdict(list)
+    for write in writes:
+        groups[write.table, write.event].append(write)
+    return [TableChange(table.name, event, _rows(reversal, table, each)) for (table, event), each in groups.items()]
+
+
+def _rows(reversal: Reversal, table: Table, writes: Sequence[RowWrite]) -> list[RowChange]:
+    cells, again = display.Cells(reversal.session, table), reversal.set_again(table)
+    rows = []
+    for write in writes:
+        _, before, after = write
+        unknown = table.derived_from(_moved(reversal, write) | again) if before and after else set()
+        # A receipt has no value for a column that was added later.
+        unknown |= set(table.columns).difference(after or table.columns)
+        shown = {*write.changed, *unknown, *differing(before or {}, after or {})}
+        columns = [name for name in table.columns if name in shown or not (before and after)]
+        rows.append(
+            RowChange(
+                cells.of(write.images[0], table.key), cells.of(before, columns), cells.of(after, columns, unknown)
+            )
+        )
+    return sorted(rows, key=lambda row: [(len(text), text) for text in map(str, row.key.values())])
+
+
+def _about_triggers(reversal: Reversal) -> Iterator[str]:
+    session, fired = reversal.session, events_of(reversal.writes)
+    if hidden := [table.name for table in fired if session.triggers(table) is None]:
+        yield f"Triggers unknown: this account cannot see whether {display.listing(hidden)} has any."
+    named = {
+        table: sorted({each.name for each in triggers_on(session, table, events)}) for table, events in fired.items()
+    }
+    for table, names in named.items():
+        if names:
+            yield f"It fires {'the trigger' if len(names) == 1 else 'the triggers'} {', '.join(names)} on {table.name}."
+    reach = reversal.capture.reach
+    if not (hidden or reach.runs_code or any(named.values())):
+        return
+    if reversal.images.captured:
+        yield (
+            "Whatever else triggers change is put back, or the undo is refused. "
+            "Only the rows that they add to a log stay, and the timestamps that they set."
+        )
+    else:
+        yield (
+            "Its receipt is of an older kind, without what triggers did to other rows. "
+            "The undo is refused unless its own triggers take that back. What they add to a log stays."
+        )
+    for table in dict.fromkeys([*fired, *reach.events]):
+        if may_fire(session, table, "update") and (names := sorted(assigned_by_triggers(session, table, "update"))):
+            yield f"A trigger may give {', '.join(names)} in {table.name} a new value."
+    for table, name in dict.fromkeys((table, name) for table, _, name in reversal.moved):
+        yield f"{table.name}.{name} has changed since. Its triggers must take back just this change's share."
+
+
+def _about_logs(reversal: Reversal, logged: Collection[RowWrite]) -> Iterator[str]:
+    tables = by_table(logged)
+    for table, rows in tables.items():
+        cells = display.Cells(reversal.session, table)
+        keys = [display.label_of(cells.of(each.after, table.key)) for each in rows] if table.key else []
+        which = f" ({display.listing(keys, '; ')})" if keys and reversal.session.target.share_rows else ""
+        yield f"{table.name} keeps the {display.count_of(len(rows))} that triggers added to it{which}."
+    for name in reversal.images.counted_logs:
+        yield f"{name} keeps the rows that triggers added to it."
+    reach = reversal.capture.reach
+    for table in (table for table in reach.unnamed if "insert" in reach.events[table] and reversal.is_log(table)):
+        yield f"Triggers may add rows to {table.name}, which stay."
+
+
+def _digest(reversal: Reversal) -> str:
+    """Of what is written where. The values need none: they are the receipt's, or else the undo is refused."""
+    rows = [
+        (each.table.id, each.event, sorted(each.changed), sorted(_moved(reversal, each))) for each in reversal.writes
+    ]
+    return hashlib.sha256(json.dumps([rows, list(_about_triggers(reversal))]).encode()).hexdigest()
