@@ -79,6 +79,10 @@ class Proxy:
     def hang(self):
         self._flowing.clear()
 
+    @property
+    def hangs(self):
+        return not self._flowing.is_set()
+
     def resume(self):
         self.hang_at = None
         self._flowing.set()

@@ -1,12 +1,19 @@
 """What `foureyes doctor` checks about one database."""
 
+import ipaddress
+from collections.abc import Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 
-from foureyes_tools.errors import ToolError
+from sqlalchemy import URL
+
+from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.sql import changes
 from foureyes_tools.sql.catalog import Catalog
+from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.drivers.endpoint import Encryption
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.target import Target
 
@@ -15,8 +22,7 @@ Finding = tuple[str, str]
 
 
 def check(target: Target) -> list[Finding]:
-    settings = {"url": True, "read_url": False} if target.read_url else {"url": True}
-    unreachable = [found for setting, writer in settings.items() if (found := _connect(target, setting, writer))]
+    unreachable = [found for setting in _urls(target) if (found := _connect(target, setting))]
     if unreachable:
         return unreachable
     try:
@@ -25,15 +31,62 @@ def check(target: Target) -> list[Finding]:
         return [(str(error), f"Check the grants of the accounts in databases.{target.name}.")]
 
 
-def _connect(target: Target, setting: str, writer: bool) -> Finding | None:
+def cautions(target: Target) -> list[Finding]:
+    """What works, but not as well as it could. `check` reports a database that cannot be reached."""
+    found: list[Finding] = []
+    with suppress(ToolError):
+        for setting, url in _urls(target).items():
+            with read_session(target, writer=setting == "url") as session:
+                encryption, filtered = session.encryption(), session.tables_with_policies()
+            found += about_encryption(f"databases.{target.name}.{setting}", url, encryption)
+            found += _about_policies(target, url, filtered)
+        with connect(target, target.limits.write_timeout) as writer:
+            writer.forbid_writes()
+            found += writer.cautions()
+    return found
+
+
+def about_encryption(setting: str, url: URL, encryption: Encryption | None) -> list[Finding]:
+    if encryption in (None, "verified") or _is_local(url):
+        return []
+    state = "is not encrypted" if encryption == "none" else "is encrypted, but the server's certificate is not verified"
+    authority = "sslrootcert" if url.get_backend_name() == "postgresql" else "ssl_ca"
+    fix = f"End the URL with ?sslmode=verify-full&{authority}= and the path of your host's certificate authority."
+    return [(f"The connection in {setting} {state}.", fix)]
+
+
+def _is_local(url: URL) -> bool:
+    host = str(url.query.get("unix_socket") or url.query.get("host") or url.host or "localhost")
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.startswith("/")
+
+
+def _about_policies(target: Target, url: URL, tables: Sequence[str]) -> list[Finding]:
+    if not tables:
+        return []
+    named = ", ".join(tables[:5]) + (f" and {len(tables) - 5} more" if len(tables) > 5 else "")
+    with read_session(target, writer=url is target.url) as session:
+        [(account,)] = session.rows("SELECT quote_ident(current_user)")
+    return [(f"Row-level security may hide rows of {named} from {account}.", f"ALTER ROLE {account} BYPASSRLS;")]
+
+
+def _urls(target: Target) -> dict[str, URL]:
+    return {"url": target.url} | ({"read_url": target.read_url} if target.read_url else {})
+
+
+def _connect(target: Target, setting: str) -> Finding | None:
     place = f"databases.{target.name}.{setting}"
     try:
-        with read_session(target, writer=writer) as session:
+        with read_session(target, writer=setting == "url") as session:
             session.tables()
     except ToolError as error:
         problem = f"{place}: {str(error).partition(' Nothing was changed.')[0]}"
         if target.dialect == "sqlite":
             return problem, f"Check that {Path(target.location).absolute()} is an SQLite file that may be read."
+        if not isinstance(error, Unavailable):  # The server answered, and the error says what to do.
+            return problem, str(error).partition("Nothing was changed. ")[2] or f"Check the grants of {place}."
         return problem, f"Check the account, password, host, port and database name in {place}."
     return None
 

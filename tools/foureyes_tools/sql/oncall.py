@@ -14,34 +14,34 @@ from foureyes_tools.sql.target import Target
 
 
 def running_queries(target: Target) -> Result:
-    with read_session(target, writer=_reads_elsewhere(target)) as session:
+    with read_session(target, writer=_reads_elsewhere(target), urgent=True) as session:
         _need_sight(target, session)
         table = _table(target, session, session.running_queries())
     return _result(target, "Running queries", table, "Nothing else is running")
 
 
 def blocking_queries(target: Target) -> Result:
-    with read_session(target, writer=_reads_elsewhere(target)) as session:
+    with read_session(target, writer=_reads_elsewhere(target), urgent=True) as session:
         _need_sight(target, session)
         table = _table(target, session, session.blocking_queries())
     return _result(target, "Blocked connections", table, "No connection is waiting for a lock")
 
 
 def table_sizes(target: Target) -> Result:
-    with read_session(target) as session:
+    with read_session(target, urgent=True) as session:
         table = _table(target, session, session.table_sizes())
     return _result(target, "Table sizes", table, "There are no tables")
 
 
 def replication_lag(target: Target) -> Result:
-    with read_session(target) as session:
+    with read_session(target, urgent=True) as session:
         sql, wanted = session.replication() or (None, ())
         table = _table(target, session, sql, wanted)
     return _result(target, "Replication", table, "No replication is reported by the server that serves reads")
 
 
 def preview_kill(target: Target, number: int) -> Preview:
-    with read_session(target, writer=True) as session:
+    with read_session(target, writer=True, urgent=True) as session:
         _need_server(target, session.running_queries())
         _need_sight(target, session, "write account")
         found = session.connection(number)
@@ -70,7 +70,7 @@ def kill(target: Target, number: int, approved: Approved) -> str:
     shown, sent = approved.preview.plan, False
     gone = ToolError(f"Connection {number} had already ended. Nothing was changed.")
     try:
-        with read_session(target, writer=True) as session:
+        with read_session(target, writer=True, urgent=True) as session:
             found = session.connection(number)
             if found is None:
                 raise gone

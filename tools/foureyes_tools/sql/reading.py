@@ -2,29 +2,35 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 
 from foureyes_tools.preview import MASKED, Cell, Note, Preview, Touch
 from foureyes_tools.results import Result, Table
 from foureyes_tools.sql.catalog import Catalog
-from foureyes_tools.sql.dialects.base import ReadSession, Row
+from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.dialects.base import ReadSession, Row, Stream, kept_of
+from foureyes_tools.sql.drivers.endpoint import Cut
 from foureyes_tools.sql.functions import check_functions
+from foureyes_tools.sql.lexer import tokens_of
 from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.masking import mask_for
 from foureyes_tools.sql.redaction import without_passwords
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.sessions import read_session
-from foureyes_tools.sql.statements import Statement, parse
+from foureyes_tools.sql.statements import Statement, parse_read
 from foureyes_tools.sql.target import Limits, Target
 
 MODEL_CHARACTERS = 4000
 _MODEL_CELL = 300
 # Counted for every cell, so that a wide result of NULLs and short values is bounded too.
 _CELL_BYTES = 8
+_CUT_AFTER = "Cut after"
 
 
 def describe(target: Target, sql: str) -> Preview:
     """What the read would touch, also through views and partitions. It reads no rows."""
-    statement = _one_read(target, sql)
+    statement = parse_read(target, sql)
     tables = Lineage.of(target, writer=False).read_through(statement.tables) if statement.tables else []
     return Preview(
         f"Read {', '.join(statement.tables)}" if statement.tables else f"Read from {target.name}",
@@ -36,18 +42,23 @@ def describe(target: Target, sql: str) -> Preview:
 
 
 def read(target: Target, sql: str) -> Result:
-    statement = _one_read(target, sql)
+    statement = parse_read(target, sql)
     with read_session(target, plans_write=statement.explains_write) as session:
         check_functions(session, statement)
         if statement.explains_write:
             _check_plan(target, session, statement)
         mask = mask_for(target, session, statement)
-        # A row limit would change the plan that EXPLAIN shows.
-        most = None if statement.explains else target.limits.max_rows + 1
-        with session.stream(statement.text, most) as (columns, rows):
-            masked = mask.positions(columns)
+        with _stream(target, session, statement) as (columns, rows):
             show = without_passwords if statement.of_server else str
-            table = collect(columns, (_cells(row, masked, show) for row in rows), target.limits)
+            cells = _Cells(mask.positions(columns), show, target.limits.max_bytes)
+            table = collect(columns, map(cells.of, rows), target.limits)
+        filtered = session.filtered_tables()
+    notes = [table.cut]
+    if any(at < len(table.rows) for at in cells.cut_rows):
+        notes.append(f"Long values are cut in rows of more than {target.limits.max_bytes:,} bytes.")
+    if filtered:
+        notes.append(f"Row-level security may hide rows of {', '.join(filtered)} from this account.")
+    table = replace(table, cut=" ".join(filter(None, notes)) or None)
     return Result(for_model(target, table), title=f"Result from {target.name}", statement=statement.text, table=table)
 
 
@@ -55,10 +66,10 @@ def collect(columns: Sequence[str], rows: Iterable[Sequence[Cell]], limits: Limi
     kept: list[Sequence[Cell]] = []
     size = 0
     for row in rows:
-        size += sum(_CELL_BYTES + (len(cell.encode()) if isinstance(cell, str) else 0) for cell in row)
+        size += _size(row)
         if len(kept) == limits.max_rows or size > limits.max_bytes:
             limit = f"{limits.max_rows:,} rows" if len(kept) == limits.max_rows else f"{limits.max_bytes:,} bytes"
-            return Table(columns, kept, f"Cut after {_count(len(kept))}, at the limit of {limit}. There are more.")
+            return Table(columns, kept, f"{_CUT_AFTER} {_count(len(kept))}, at the limit of {limit}. There are more.")
         kept.append(row)
     return Table(columns, kept)
 
@@ -78,7 +89,8 @@ def for_model(target: Target, table: Table) -> str:
     """Rows are JSON arrays, so that no stored text can pass for a NULL, a new row or a remark of ours."""
     # Above a count or a sum, "1 row" can be taken for the answer.
     size = "The result:" if len(table.rows) == 1 and target.share_rows else f"{_count(len(table.rows))}."
-    lines = [table.cut or size, f"Columns: {_shorten(_json(table.columns), 1000)}"]
+    heading = table.cut if (table.cut or "").startswith(_CUT_AFTER) else f"{table.cut or ''} {size}".strip()
+    lines = [str(heading), f"Columns: {_shorten(_json(table.columns), 1000)}"]
     if not target.share_rows:
         return "\n".join([*lines, "The rows are shown to the people in this conversation, and not to you."])
     room = MODEL_CHARACTERS - sum(len(line) for line in lines)
@@ -96,13 +108,6 @@ def for_model(target: Target, table: Table) -> str:
     return "\n".join(lines)
 
 
-def _one_read(target: Target, sql: str) -> Statement:
-    statement = parse(target, sql)[0]
-    if statement.category != "read":
-        raise Refused("That statement changes the database, so it needs a request: use change_database.")
-    return statement
-
-
 def _check_plan(target: Target, session: ReadSession, statement: Statement) -> None:
     """Planning a change can call functions, and not every server lets that happen in a read-only session."""
     views = {each.name.casefold() for each in Catalog(target, session).relations if each.view is not None}
@@ -111,9 +116,49 @@ def _check_plan(target: Target, session: ReadSession, statement: Statement) -> N
         raise Refused(f"Planning this change could run {min(found)}, which may write. EXPLAIN a SELECT of its rows.")
 
 
-def _cells(row: Row, masked: set[int], show: Callable[[str], str]) -> list[Cell]:
-    texts = (as_text(value) for value in row)
-    return [MASKED if at in masked else text and show(text) for at, text in enumerate(texts)]
+def _stream(target: Target, session: ReadSession, statement: Statement) -> AbstractContextManager[Stream]:
+    if statement.explains:  # A row limit would change the plan.
+        return session.stream(statement.text)
+    most = target.limits.max_rows + 1
+    if tokens_of(statement.text, DIALECTS[target.dialect].grammar)[0].word == "SHOW":
+        return session.stream(statement.text, most)
+    return session.stream_within(statement.text, most, target.limits.max_bytes)
+
+
+class _Cells:
+    """Turns rows into cells, and cuts the long values of a row that would not fit into a result by itself."""
+
+    def __init__(self, masked: set[int], show: Callable[[str], str], row_bytes: int) -> None:
+        self._masked, self._show, self._row_bytes = masked, show, row_bytes
+        self._seen = 0
+        self.cut_rows: list[int] = []
+
+    def of(self, row: Row) -> list[Cell]:
+        values = [None if at in self._masked else value for at, value in enumerate(row)]
+        fits = not any(
+            isinstance(each, Cut) or (isinstance(each, bytes) and len(each) > self._row_bytes) for each in values
+        )
+        cells = self._cells(map(as_text, values)) if fits else []
+        if not fits or _size(cells) > self._row_bytes:
+            self.cut_rows.append(self._seen)
+            cells = self._cells(_start_of(each, kept_of(self._row_bytes, len(row))) for each in values)
+        self._seen += 1
+        return cells
+
+    def _cells(self, texts: Iterable[str | None]) -> list[Cell]:
+        return [MASKED if at in self._masked else text and self._show(text) for at, text in enumerate(texts)]
+
+
+def _start_of(value: object, kept: int) -> str | None:
+    if isinstance(value, str | bytes) and len(value) > kept:
+        value = Cut(value[:kept], len(value.encode() if isinstance(value, str) else value))
+    return (
+        f"{as_text(value.start[:kept])}… (cut from {value.size:,} bytes)" if isinstance(value, Cut) else as_text(value)
+    )
+
+
+def _size(row: Sequence[Cell]) -> int:
+    return sum(_CELL_BYTES + (len(cell.encode()) if isinstance(cell, str) else 0) for cell in row)
 
 
 def _json(values: Sequence[object]) -> str:

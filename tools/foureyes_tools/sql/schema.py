@@ -1,13 +1,15 @@
 """The schema, as the model is told it."""
 
 import re
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, wait
 from difflib import get_close_matches
-from threading import Lock
+from threading import Lock, Thread
 
 from cachetools import TTLCache, cached
 
-from foureyes_tools.errors import ToolError
+from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.results import Result, Table
 from foureyes_tools.sql.catalog import Catalog, Column, Relation
 from foureyes_tools.sql.dialects import DIALECTS
@@ -19,9 +21,40 @@ _MOST_NAMES = 2000
 _MOST_DESCRIBED = 20
 # Changes made outside foureyes, or by another replica, show up after this many seconds.
 _CACHE_SECONDS = 300
+_WAIT_SECONDS = 2
 
 _described: TTLCache[Target, str] = TTLCache(maxsize=256, ttl=_CACHE_SECONDS)
+_fetching: dict[Target, tuple[Future[str], float]] = {}
+"""With the time after which nobody waits for it."""
 _lock = Lock()
+
+
+def describe_all(targets: Iterable[Target]) -> dict[str, str | ToolError]:
+    """By name. They are fetched side by side, and one that is slow goes on in the background for a later question."""
+    now, found, fetches = time.monotonic(), dict[str, str | ToolError](), {}
+    with _lock:
+        for target in targets:
+            found[target.name] = _described.get(target) or Unavailable(f"{target.name} has not answered yet.")
+            if target not in _described and target not in _fetching:
+                _fetching[target] = (Future(), now + _WAIT_SECONDS)
+                Thread(target=_fetch, args=[target, _fetching[target][0]], name="foureyes-schema", daemon=True).start()
+            if target in _fetching:
+                fetches[target.name] = _fetching[target]
+    for name, (future, deadline) in fetches.items():
+        if wait([future], max(0, deadline - time.monotonic())).done:
+            error = future.exception()
+            found[name] = error if isinstance(error, ToolError) else future.result()
+    return found
+
+
+def _fetch(target: Target, future: Future[str]) -> None:
+    try:
+        future.set_result(describe_for_model(target))
+    except Exception as error:
+        future.set_exception(error)
+    finally:
+        with _lock:
+            del _fetching[target]
 
 
 @cached(_described, key=lambda target: target, lock=_lock)

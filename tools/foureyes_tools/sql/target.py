@@ -5,31 +5,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
-from sqlalchemy import URL, Engine, NullPool, create_engine, make_url
+from sqlalchemy import URL, Engine, NullPool, create_engine, event
 
-from foureyes_tools.sql.mysql_tls import reuse_tls_context
+from foureyes_tools.sql.drivers import mysql, postgres
+from foureyes_tools.sql.drivers.endpoint import Endpoint
+from foureyes_tools.sql.drivers.urls import parse_url
+from foureyes_tools.sql.slots import ConnectionSlots
+
+__all__ = ["DialectName", "Limits", "Target", "parse_url"]
 
 DialectName = Literal["mysql", "postgres", "sqlite"]
 
-_DRIVERS = {
-    "mysql": "mysql+pymysql",
-    "mariadb": "mysql+pymysql",
-    "postgres": "postgresql+psycopg",
-    "postgresql": "postgresql+psycopg",
-    "sqlite": "sqlite",
-}
 _DIALECTS: dict[str, DialectName] = {"mysql": "mysql", "postgresql": "postgres", "sqlite": "sqlite"}
-_CONNECT_SECONDS = 5
-
-
-def parse_url(text: str) -> URL:
-    """The URL with the driver that foureyes ships, whichever one it named."""
-    url = make_url(text)
-    if url.get_backend_name() not in _DRIVERS:
-        raise ValueError("the URL must start with mysql://, mariadb://, postgresql:// or sqlite://")
-    if not url.database:
-        raise ValueError("the URL must end with the name of a database or file")
-    return url.set(drivername=_DRIVERS[url.get_backend_name()])
 
 
 @dataclass(frozen=True)
@@ -47,6 +34,12 @@ class Limits:
     """For what has no exact preview, such as building an index."""
     idle_transaction_timeout: float = 30
     """After this the server ends a transaction whose client has gone silent, so that its locks block nobody."""
+    grace: float = 5
+    """How long after a time limit a server may take to say so. Then it counts as down."""
+    connections: int = 8
+    """The most that this process opens at once, on both accounts together."""
+    callers: int | None = None
+    """The most that may use or wait for those connections. More are refused at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +53,11 @@ class Target:
     limits: Limits = field(default_factory=Limits)
     secret: str = field(default="", repr=False)
     """Keys the digests of masked rows. The same on every replica, and never stored."""
+    slots: ConnectionSlots = field(init=False, repr=False)
+    """Take one before connecting."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "slots", ConnectionSlots(self.name, self.limits.connections, self.limits.callers))
 
     @property
     def dialect(self) -> DialectName:
@@ -89,13 +87,15 @@ class Target:
         return frozenset(name.casefold() for name in self.masked)
 
     def _engine(self, url: URL) -> Engine:
-        options: dict[DialectName, dict[str, object]] = {
-            "mysql": {"charset": "utf8mb4", "connect_timeout": _CONNECT_SECONDS},
-            "postgres": {"connect_timeout": _CONNECT_SECONDS, "application_name": "foureyes"},
-            "sqlite": {"timeout": self.limits.lock_timeout},
-        }
         # No pool: a reused connection keeps variables, temporary tables and its time zone, and goes stale when idle.
-        engine = create_engine(url, poolclass=NullPool, connect_args=options[self.dialect], hide_parameters=True)
-        if self.dialect == "mysql":
-            reuse_tls_context(engine)
+        if self.dialect == "sqlite":
+            options = {"timeout": self.limits.lock_timeout}
+            return create_engine(url, poolclass=NullPool, connect_args=options, hide_parameters=True)
+        connect = mysql.connect if self.dialect == "mysql" else postgres.connect
+        endpoint = Endpoint(self.name, self.slots, self.limits.read_timeout + self.limits.grace)
+        # SQLAlchemy knows only some spellings of MySQL's options.
+        engine = create_engine(
+            url.set(query={}) if self.dialect == "mysql" else url, poolclass=NullPool, hide_parameters=True
+        )
+        event.listen(engine, "do_connect", lambda _dialect, _record, _, arguments: connect(endpoint, url, arguments))
         return engine

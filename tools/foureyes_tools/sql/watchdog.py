@@ -12,11 +12,21 @@ _log = logging.getLogger(__name__)
 class Watchdog:
     """MySQL has no time limit for writes, and no server has one for a series of statements."""
 
-    def __init__(self, cancel: Callable[[], None], seconds: float, stop_requested: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        cancel: Callable[[], None],
+        abandon: Callable[[], None],
+        seconds: float,
+        grace: float,
+        stop_requested: Callable[[], bool],
+    ) -> None:
         self.seconds = seconds
         self.stopped = False
         self.timed_out = False
-        self._cancel = cancel
+        self.heard = False
+        """The server has taken a cancel, so it is alive."""
+        self._cancel, self._abandon = cancel, abandon
+        self._grace = grace
         self._stop_requested = stop_requested
         self._deadline = time.monotonic() + seconds
         self._closed = threading.Event()
@@ -33,6 +43,7 @@ class Watchdog:
         self._thread.join()
 
     def _watch(self) -> None:
+        last_in_time = time.monotonic()
         while not self._closed.wait(min(_TICK, self.seconds)):
             try:
                 self.timed_out = time.monotonic() >= self._deadline
@@ -40,5 +51,11 @@ class Watchdog:
                 # Again on every tick: a cancel that arrives between two statements stops neither.
                 if self.fired:
                     self._cancel()
+                    self.heard = True
             except Exception as error:
                 _log.warning("The watchdog failed and will try again: %s", type(error).__name__)
+            if not self.fired:
+                last_in_time = time.monotonic()
+            elif not self.heard and time.monotonic() - last_in_time > self._grace:
+                self._abandon()
+                return

@@ -104,7 +104,7 @@ def _exists(target: Target, connection: Connection) -> bool:
 @contextmanager
 def _connect(target: Target) -> Iterator[Connection]:
     try:
-        with target.writer.connect() as connection:
+        with target.slots.take("change"), target.writer.connect() as connection:
             yield connection
     except SQLAlchemyError as error:
         raise explain(target, error) from None

@@ -21,6 +21,7 @@ _SYSTEM_SCHEMAS = {schema for dialect in DIALECTS.values() for schema in dialect
 def accounts(target: Target) -> Iterator[Finding]:
     problems = [failure(problem, fix) for problem, fix in grants.check(target)]
     yield from problems or [ok(f"{target.location} answers, and previews, receipts and undo have what they need.")]
+    yield from (warning(problem, fix) for problem, fix in grants.cautions(target))
     if not target.read_url and target.dialect != "sqlite":
         yield note(f"Reads use the write account. A read-only one in databases.{target.name}.read_url is safer.")
 

@@ -20,7 +20,7 @@ def definition(session: ChangeSession, table: str = RECEIPTS) -> str:
 
 def create(session: ChangeSession) -> None:
     try:
-        session.run(definition(session))
+        session.create_private(RECEIPTS, definition(session))
     except session.driver_error as error:
         # On PostgreSQL, IF NOT EXISTS still fails when another request creates it at the same moment.
         if not session.is_violation(error) and "already exists" not in str(error):
@@ -47,7 +47,10 @@ def check_grants(target: Target) -> list[Problem]:
     """What the write account lacks, as pairs of a problem and its fix."""
     with connect(target, target.limits.write_timeout) as session:
         session.forbid_writes()
-        return session.missing_grants(partial(definition, session))
+        if reason := session.why_read_only():
+            problem = f"{target.location} takes no changes: {reason}."
+            return [Problem(problem, f"Point databases.{target.name}.url at the primary. A replica goes in read_url.")]
+        return [*session.missing_grants(partial(definition, session)), *session.exposed_tables()]
 
 
 def time_text(ago: timedelta = timedelta()) -> str:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from foureyes_tools.errors import Unavailable
+from foureyes_tools.errors import Busy, Unavailable
 from foureyes_tools.sql.dialects.changing import ChangeSession
 from foureyes_tools.sql.dialects.mysql.changing import MySQLChangeSession
 from foureyes_tools.sql.dialects.postgres.changing import PostgresChangeSession
 from foureyes_tools.sql.dialects.sqlite.changing import SQLiteChangeSession
 from foureyes_tools.sql.errors import explain
+from foureyes_tools.sql.sessions import lending
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.watchdog import Watchdog
 
@@ -32,21 +33,24 @@ def connect(
     kind = _SESSIONS[target.dialect]
     if target.dialect == "sqlite" and not Path(target.location).is_file():
         raise Unavailable(f"The file of {target.name}, {target.location}, is not there. Nothing was changed.")
-    try:
-        pooled = target.writer.raw_connection()
-    except (SQLAlchemyError, kind.driver_error) as error:
-        raise explain(target, error) from None
-    session = kind(target, pooled.driver_connection)
-    # Detached, because the pool would log a traceback when it failed to reset a lost connection.
-    pooled.detach()
-    try:
-        with closing(Watchdog(session.cancel, seconds, stop_requested)) as session.watchdog:
-            session.configure(seconds)
-            yield session
-    except kind.driver_error as error:
-        raise session.explain(error) from None
-    finally:
-        session.close()
+    with target.slots.take("change"):
+        try:
+            pooled = target.writer.raw_connection()
+        except (SQLAlchemyError, kind.driver_error) as error:
+            raise explain(target, error) from None
+        session = kind(target, pooled.driver_connection)
+        # Detached, because the pool would log a traceback when it failed to reset a lost connection.
+        pooled.detach()
+        try:
+            session.watchdog = Watchdog(session.cancel, session.abandon, seconds, target.limits.grace, stop_requested)
+            with closing(session.watchdog), lending(target, session.catalog_session()):
+                session.configure(seconds)
+                session.answer_within(seconds)
+                yield session
+        except kind.driver_error as error:
+            raise session.explain(error) from None
+        finally:
+            session.close()
 
 
 @contextmanager
@@ -55,5 +59,18 @@ def second(first: ChangeSession) -> Iterator[ChangeSession]:
     watchdog = first.watchdog
     assert watchdog
     with connect(first.target, watchdog.seconds, lambda: watchdog.fired) as session:
-        session.forbid_writes()
-        yield session
+        session.masked = first.masked  # Asking again would take a third connection.
+        # A pooler with no connection left lets us log in and then wait, while `first` holds its locks.
+        session.answer_within(0)
+        try:
+            session.forbid_writes()
+        except session.driver_error as error:
+            if session.trouble(error) != "connection":
+                raise
+            raise Busy(
+                f"This change needs a second connection to {first.target.name}, and got none. Nothing was changed. "
+                "Behind a pooler, allow the write account at least two."
+            ) from None
+        session.answer_within(watchdog.seconds)
+        with lending(first.target, first.catalog_session()):
+            yield session

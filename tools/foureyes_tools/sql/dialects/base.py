@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
 from foureyes_tools.sql.dialects.scripting import Scripting
+from foureyes_tools.sql.drivers.endpoint import Encryption
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.target import Target
 
@@ -33,6 +34,13 @@ def withheld(name: str) -> str:
 Row = Sequence[Any]
 Stream = tuple[Sequence[str], Iterable[Row]]
 """The names of the columns, and the rows as they arrive."""
+KEPT = 1000
+"""How much of a long value is shown when its row is too large."""
+
+
+def kept_of(row_bytes: int, columns: int) -> int:
+    """`KEPT`, or less if the row would be too large even so. A character can take four bytes."""
+    return max(1, min(KEPT, row_bytes // (8 * max(1, columns))))
 
 
 class ReadSession(ABC):
@@ -41,6 +49,22 @@ class ReadSession(ABC):
     @abstractmethod
     def stream(self, sql: str, most: int | None = None) -> AbstractContextManager[Stream]:
         """Run one statement unchanged. `most` tells the server that no more rows will be taken."""
+
+    @abstractmethod
+    def stream_within(self, sql: str, most: int, row_bytes: int) -> AbstractContextManager[Stream]:
+        """Run a query. In a row of over `row_bytes`, long values may come as `Cut`, so that they take no memory."""
+
+    def filtered_tables(self) -> Sequence[str]:
+        """Those that this session has read, and of which row-level security may have hidden rows."""
+        return ()
+
+    def tables_with_policies(self) -> Sequence[str]:
+        """All those of which row-level security may hide rows from this account."""
+        return ()
+
+    def encryption(self) -> Encryption | None:
+        """None where there is no network."""
+        return None
 
     def rows(self, sql: str) -> list[Row]:
         with self.stream(sql) as (_, rows):

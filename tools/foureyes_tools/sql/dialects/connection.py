@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.errors import explain
 from foureyes_tools.sql.masking import masked_in_previews
 from foureyes_tools.sql.tables import Event, Table
@@ -77,10 +78,46 @@ class WriteConnection(ABC):
         with suppress(self.driver_error):
             self.connection.close()
 
+    def catalog_session(self) -> ReadSession | None:
+        """This connection, for the queries of `ReadSession` about the schema. None where they need their own."""
+        return None
+
+    def answer_within(self, seconds: float) -> None:
+        """Give up a server that leaves a call unanswered for much longer than this."""
+        self.connection.answer_within(seconds + self.target.limits.grace)
+
+    def abandon(self) -> None:
+        """Give up a server that takes no cancel. Called from another thread."""
+        self.connection.abandon()
+
+    def require_writable(self) -> None:
+        if reason := self.why_read_only():
+            problem = f"{self.target.name} takes no changes at {self.target.location}: {reason}."
+            raise ToolError(f"{problem} Nothing was changed. Point databases.{self.target.name}.url at the primary.")
+
+    def create_private(self, table: str, definition: str) -> None:
+        """Create a table of ours that holds copies of rows, private as far as the server allows."""
+        self.run(definition)
+
+    def exposed_tables(self) -> list[Problem]:
+        return []
+
+    def cautions(self) -> list[Problem]:
+        """About the server's set-up. Changes work all the same."""
+        return []
+
+    def receipt_warnings(self) -> list[str]:
+        """For a card, if creating the receipt table could disturb something."""
+        return []
+
+    def why_read_only(self) -> str | None:
+        return None
+
     def disarm(self) -> None:
         """Before a commit, which must not be cancelled half way."""
         if self.watchdog:
             self.watchdog.close()
+            self.answer_within(self.target.limits.write_timeout)
             if self.watchdog.fired:
                 raise self._interruption(self.watchdog)
 
@@ -109,8 +146,11 @@ class WriteConnection(ABC):
         return self.dialect.failure(error).trouble
 
     def explain(self, error: BaseException) -> ToolError:
-        if self.watchdog and self.watchdog.fired:
-            return self._interruption(self.watchdog)
+        watchdog, lost = self.watchdog, self.trouble(error) == "connection"
+        if watchdog and watchdog.fired and (watchdog.stopped or watchdog.heard or not lost):
+            return self._interruption(watchdog)
+        if self.trouble(error) == "read only" and not self.read_only:
+            return ToolError(f"{self.target.name} is read-only now. Nothing was changed. Run `foureyes doctor`.")
         said = explain(self.target, error)
         return Interrupted(str(said)) if self.trouble(error) == "timeout" else said
 

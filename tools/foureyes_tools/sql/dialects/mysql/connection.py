@@ -4,7 +4,7 @@ import math
 import secrets
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 import pymysql
@@ -19,6 +19,7 @@ from foureyes_tools.sql.dialects.connection import (
     WriteConnection,
 )
 from foureyes_tools.sql.dialects.mysql import definitions
+from foureyes_tools.sql.drivers.mysql import SERVER_IDENTITY
 from foureyes_tools.sql.tables import Event, Table
 
 _WRITES = {"INSERT", "UPDATE", "DELETE", "ALL"}
@@ -39,7 +40,10 @@ class MySQLConnection(WriteConnection):
 
     def configure(self, seconds: float) -> None:
         self.is_mariadb = "MariaDB" in self.connection.server_version
-        modes, self._zone, self._database = self.rows("SELECT @@sql_mode, @@time_zone, DATABASE()")[0]
+        [(modes, self._zone, self._database, self.connection.server_identity, self._logs_statements)] = self.rows(
+            f"SELECT @@sql_mode, @@time_zone, DATABASE(), {SERVER_IDENTITY}, "
+            "@@log_bin AND @@sql_log_bin AND @@binlog_format = 'STATEMENT'"
+        )
         self._modes = ",".join(mode for mode in modes.split(",") if mode not in _LEXICAL_MODES)
         limits = self.target.limits
         lock, idle = math.ceil(limits.lock_timeout), math.ceil(limits.idle_transaction_timeout)
@@ -63,8 +67,19 @@ class MySQLConnection(WriteConnection):
         self.run(f"XA START {self._xid}")
 
     def cancel(self) -> None:
-        with closing(self.target.writer.raw_connection()) as other:
-            other.cursor().execute(f"KILL QUERY {self.connection.thread_id()}")
+        self.connection.cancel()
+
+    def forbid_writes(self) -> None:
+        if self._logs_statements:
+            # Then temporary tables stay out of the binary log. Few accounts may ask for it.
+            with suppress(pymysql.OperationalError):
+                self.run("SET SESSION binlog_format = ROW")
+                self._logs_statements = False
+        super().forbid_writes()
+
+    def why_read_only(self) -> str | None:
+        on = self.rows("SHOW GLOBAL VARIABLES WHERE variable_name IN ('read_only', 'innodb_read_only')")
+        return next((f"{name} is on" for name, value in on if value != "OFF"), None)
 
     def run_original(self, sql: str) -> Reply:
         reply = self.run(sql)
@@ -118,6 +133,31 @@ class MySQLConnection(WriteConnection):
             problems.append(Problem(NO_RECEIPTS, fix))
         return problems
 
+    def exposed_tables(self) -> list[Problem]:
+        """By a grant on the table. One on the whole database has no exceptions, which is why images are encrypted."""
+        user, _, host = self.rows("SELECT CURRENT_USER()")[0][0].rpartition("@")
+        own = f"'{user}'@'{host}'"
+        found = self.rows(
+            "SELECT table_name, grantee FROM information_schema.table_privileges WHERE table_schema = DATABASE() "
+            f"AND LEFT(table_name, 9) = 'foureyes_' AND grantee <> {self.text(own)} GROUP BY 1, 2 "
+            "HAVING MAX(privilege_type = 'SELECT') AND NOT MAX(privilege_type = 'INSERT')"
+        )
+        return [
+            Problem(
+                f"{table} holds copies of rows, and is open to {grantee}.",
+                f"REVOKE SELECT ON {self.quote(self._database)}.{self.quote(table)} FROM {grantee};",
+            )
+            for table, grantee in found
+        ]
+
+    def cautions(self) -> list[Problem]:
+        if not self._logs_statements:
+            return []
+        problem = (
+            "binlog_format is STATEMENT, so a preview briefly locks rows, and its temporary tables are replicated."
+        )
+        return [Problem(problem, "SET GLOBAL binlog_format = ROW;")]
+
     def _execute(self, sql: str) -> Reply:
         if self._xid and sql in ("COMMIT", "ROLLBACK"):
             xid, self._xid = self._xid, None
@@ -127,9 +167,9 @@ class MySQLConnection(WriteConnection):
         return super()._execute(sql)
 
     def _set_read_only(self, read_only: bool) -> None:
-        # At this level, reading real rows into a shadow locks none of them.
-        mode = "READ ONLY" if read_only else "READ WRITE"
-        self._execute(f"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, {mode}")
+        # In READ COMMITTED, reading real rows into a shadow locks none of them, but it cannot be logged as a statement.
+        level = "REPEATABLE READ" if self._logs_statements else "READ COMMITTED"
+        self._execute(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}, {'READ ONLY' if read_only else 'READ WRITE'}")
 
     def _may(self, privileges: set[str], table: str) -> bool:
         granted = self._granted(table)

@@ -104,7 +104,7 @@ class MySQL(Dialect):
         engine = target.writer if writer or plans_write else target.reader
         pooled = engine.raw_connection()
         try:
-            session = MySQLReadSession(engine, pooled.driver_connection, target.limits)
+            session = MySQLReadSession(pooled.driver_connection, target.limits)
             # START TRANSACTION READ ONLY would not stop DDL.
             session.rows("START TRANSACTION" if plans_write else "SET SESSION TRANSACTION READ ONLY")
             yield session

@@ -9,14 +9,16 @@ from typing import Any
 import pymysql
 from pymysql.constants import ER
 from pymysql.cursors import SSCursor
-from sqlalchemy import Engine
-from sqlalchemy.exc import SQLAlchemyError
 
+from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.dialects.base import (
     ReadSession,
     Row,
     Stream,
+    kept_of,
 )
+from foureyes_tools.sql.drivers.endpoint import Encryption
+from foureyes_tools.sql.drivers.mysql import SERVER_IDENTITY
 from foureyes_tools.sql.target import Limits
 
 # The built-in functions that sqlglot does not know. Any other name is a stored function or a loaded library's.
@@ -45,11 +47,11 @@ _CONNECTIONS = """information_schema.processlist p
 
 
 class MySQLReadSession(ReadSession):
-    def __init__(self, engine: Engine, driver: Any, limits: Limits) -> None:
-        self._engine, self._driver, self._limits = engine, driver, limits
+    def __init__(self, driver: Any, limits: Limits) -> None:
+        self._driver, self._limits = driver, limits
         self._mariadb = "MariaDB" in driver.get_server_info()
         driver.decoders = {}  # Values stay as the server prints them.
-        [(modes, self._server)] = self.rows("SELECT @@sql_mode, CONCAT(@@hostname, ':', @@port)")
+        [(modes, driver.server_identity)] = self.rows(f"SELECT @@sql_mode, {SERVER_IDENTITY}")
         kept = ",".join(mode for mode in modes.split(",") if mode not in _SYNTAX_MODES)
         seconds, lock_seconds = limits.read_timeout, max(1, round(limits.lock_timeout))
         deadline = f"max_statement_time = {seconds}" if self._mariadb else f"max_execution_time = {seconds * 1000:.0f}"
@@ -60,27 +62,38 @@ class MySQLReadSession(ReadSession):
 
     @contextmanager
     def stream(self, sql: str, most: int | None = None) -> Iterator[Stream]:
+        with self._cursor(sql, most) as (columns, cursor):
+            yield columns, iter(cursor.fetchone, None)
+
+    @contextmanager
+    def stream_within(self, sql: str, most: int, row_bytes: int) -> Iterator[Stream]:
+        with self._cursor(sql, most) as (columns, cursor):
+            yield columns, self._driver.fetch_within(cursor, row_bytes, kept_of(row_bytes, len(columns)))
+
+    @contextmanager
+    def _cursor(self, sql: str, most: int | None) -> Iterator[tuple[list[str], Any]]:
         if most:
             self.rows(f"SET SESSION sql_select_limit = {most}")
         # MySQL's own time limit covers SELECT alone.
         watchdog = threading.Timer(self._limits.read_timeout + 1, self._interrupt)
+        watchdog.daemon = True
         watchdog.start()
         cursor = self._driver.cursor(SSCursor)
         try:
             cursor.execute(sql)
-            yield [column[0] for column in cursor.description or ()], iter(cursor.fetchone, None)
+            yield [column[0] for column in cursor.description or ()], cursor
         finally:
             watchdog.cancel()
-            # PyMySQL has no public way to drop a result: closing the cursor would read every remaining row.
-            if self._driver._result:
-                self._driver._result.unbuffered_active = False
+            self._driver.drop_result()
             cursor.connection = None
 
     def _interrupt(self) -> None:
-        with suppress(SQLAlchemyError), self._engine.connect() as other:
-            # Behind a load balancer the same number is someone else's connection.
-            if other.exec_driver_sql("SELECT CONCAT(@@hostname, ':', @@port)").scalar() == self._server:
-                other.exec_driver_sql(f"KILL QUERY {self._driver.thread_id()}")
+        with suppress(pymysql.Error, ToolError, ConnectionError):
+            self._driver.cancel()
+
+    def encryption(self) -> Encryption:
+        found: Encryption = self._driver.encryption()
+        return found
 
     def product(self) -> str:
         [(version,)] = self.rows("SELECT SUBSTRING_INDEX(VERSION(), '.', 2)")

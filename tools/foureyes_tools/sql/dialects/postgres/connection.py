@@ -13,6 +13,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from foureyes_tools.errors import ToolError
+from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.dialects.connection import (
     NO_RECEIPTS,
     NO_TEMPORARY_TABLES,
@@ -22,6 +23,8 @@ from foureyes_tools.sql.dialects.connection import (
     Reply,
     WriteConnection,
 )
+from foureyes_tools.sql.dialects.postgres import privacy
+from foureyes_tools.sql.dialects.postgres.reading import CatalogSession
 from foureyes_tools.sql.lexer import shape_of, tokens_of
 from foureyes_tools.sql.tables import (
     Event,
@@ -32,6 +35,7 @@ _LAST_GOOD = "SAVEPOINT foureyes_last_good"
 """In a preview, where an error goes back to. Read-only mode is set after it, and ends when it is released."""
 _TRIAL = "SAVEPOINT foureyes_trial"
 _WAITS_AHEAD_OF_WRITERS = r"\bVACUUM\b.*\bFULL\b|\bCLUSTER\b|\bREINDEX\b(?!.*\bCONCURRENTLY\b)"
+_STOPS_SUBSCRIBERS = "A subscriber that lacks the table stops replicating."
 _RECEIPTS_USABLE = f"""
 SELECT CASE WHEN to_regclass('{RECEIPTS}') IS NULL THEN has_schema_privilege(current_schema(), 'CREATE')
        ELSE (SELECT bool_and(has_table_privilege(to_regclass('{RECEIPTS}'), privilege))
@@ -53,7 +57,6 @@ class PostgresConnection(WriteConnection):
 
     def configure(self, seconds: float) -> None:
         self.connection.autocommit = True
-        self.connection.prepare_threshold = None
         limits = self.target.limits
         self._settings = {
             "statement_timeout": f"{seconds * 1e3:.0f}",
@@ -86,12 +89,15 @@ class PostgresConnection(WriteConnection):
             else:
                 self._execute("ROLLBACK")
 
-    def close(self) -> None:
-        # A pooler would have to discard a connection that is left inside a transaction.
-        if self._status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
-            with suppress(self.driver_error):
-                self.connection.execute("ROLLBACK")
-        super().close()
+    def catalog_session(self) -> ReadSession:
+        return CatalogSession(self.connection, self.rows)
+
+    def why_read_only(self) -> str | None:
+        reason: str | None = self.rows(
+            "SELECT CASE WHEN pg_is_in_recovery() THEN 'it is a standby' "
+            "WHEN current_setting('default_transaction_read_only')::bool THEN 'default_transaction_read_only is on' END"
+        )[0][0]
+        return reason
 
     def run_outside_transaction(self, sql: str) -> Reply:
         """For VACUUM, CONCURRENTLY and their kin. Behind a pooler, the watchdog alone limits them."""
@@ -137,9 +143,54 @@ class PostgresConnection(WriteConnection):
             problems.append(Problem(NO_WRITES, fix))
         if not self.can_keep_receipts():
             table = f"{schema}.{RECEIPTS}"
-            fix = f"{receipts_ddl(table)};\nGRANT SELECT, INSERT, UPDATE ON {table} TO {account};"
+            grant = f"GRANT SELECT, INSERT, UPDATE ON {table} TO {account};"
+            fix = ";\n".join([receipts_ddl(table), *self._making_private(table), grant])
             problems.append(Problem(NO_RECEIPTS, fix))
         return problems
+
+    def create_private(self, table: str, definition: str) -> None:
+        """Inside the open transaction, or in one of its own, so that nobody ever sees it otherwise."""
+        alone = self._status == TransactionStatus.IDLE
+        if alone:
+            self.run(self.begin_sql)
+        try:
+            if self.rows(f"SELECT to_regclass({self.text(table)}) IS NULL")[0][0]:
+                self.run(definition)
+                for statement in self._making_private(table):
+                    self.run(statement)
+        except self.driver_error:
+            if alone:
+                self.rollback()
+            raise
+        if alone:
+            self._execute("COMMIT")
+
+    def exposed_tables(self) -> list[Problem]:
+        return [
+            Problem(
+                f"{table} holds copies of rows, and is open to {', '.join(readers)}.",
+                ";\n".join(self._making_private(table)) + ";",
+            )
+            for table in privacy.own_tables(self.rows)
+            if (readers := privacy.readers(self.rows, table))
+        ]
+
+    def cautions(self) -> list[Problem]:
+        return [
+            Problem(f"The publication {name} takes in {RECEIPTS}. {_STOPS_SUBSCRIBERS}", fix)
+            for name, fix in privacy.publications(self.rows)
+        ]
+
+    def receipt_warnings(self) -> list[str]:
+        if self.rows(f"SELECT to_regclass('{RECEIPTS}') IS NOT NULL")[0][0]:
+            return []
+        return [
+            f"This creates {RECEIPTS}, which joins the publication {name}. {_STOPS_SUBSCRIBERS} Run `foureyes doctor`."
+            for name, _ in privacy.publications(self.rows)
+        ]
+
+    def _making_private(self, table: str) -> list[str]:
+        return privacy.making_private(self.rows, table)
 
     @property
     def _status(self) -> TransactionStatus:

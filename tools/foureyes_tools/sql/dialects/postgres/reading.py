@@ -1,19 +1,23 @@
 """Reading from PostgreSQL, and what it says of its schema and its connections."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NoReturn
 
 import psycopg
+from psycopg.pq import TransactionStatus
+from psycopg.pq.abc import PGresult
 from psycopg.types.string import TextLoader
 
 from foureyes_tools.sql.dialects.base import (
     ReadSession,
     Row,
     Stream,
+    kept_of,
 )
+from foureyes_tools.sql.drivers.endpoint import Cut, Encryption
 from foureyes_tools.sql.target import Limits
 
 # PostgreSQL says of most functions that they change nothing. These are volatile and change nothing either.
@@ -30,11 +34,21 @@ _READABLE = "c.relkind IN ('r', 'p', 'v', 'm', 'f', 'S') AND n.nspname !~ '^pg_(
 _OF_USERS = "n.nspname NOT IN ('pg_catalog', 'information_schema')"
 _FUNCTIONS = "pg_proc p JOIN pg_namespace n ON n.oid = p.pronamespace JOIN pg_language l ON l.oid = p.prolang"
 _STORED = f"{_OF_USERS} AND l.lanname NOT IN ('c', 'internal')"
+# The locks that a statement holds name every table that it reads, also through views and functions.
+_FILTERED = """WITH used AS (SELECT c.* FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+        WHERE l.pid = pg_backend_pid() AND EXISTS (SELECT FROM pg_class WHERE relrowsecurity))
+    SELECT t.oid::regclass::text FROM used t WHERE t.relrowsecurity AND (row_security_active(t.oid) OR EXISTS (
+        SELECT FROM used v JOIN pg_roles owner ON owner.oid = v.relowner
+        WHERE v.relkind = 'v' AND NOT (owner.rolsuper OR owner.rolbypassrls)
+        AND (t.relforcerowsecurity OR NOT pg_has_role(owner.oid, t.relowner, 'USAGE'))))"""
+_TYPES = psycopg.postgres.types
+_TEXTS = {_TYPES[name].oid for name in ("text", "varchar")}
 
 
 class PostgresReadSession(ReadSession):
     def __init__(self, driver: Any, limits: Limits) -> None:
         self._driver = driver
+        self._filtered: set[str] = set()
         for known in psycopg.postgres.types:
             # Values stay as the server prints them: Python has no date for `infinity`.
             for oid in (known.array_oid,) if known.name == "bool" else (known.oid, known.array_oid):
@@ -55,9 +69,38 @@ class PostgresReadSession(ReadSession):
         with closing(cursor.stream(sql)) as rows:
             first = list(islice(rows, 1))
             # With no row there is no description, but the server still has the unnamed statement.
-            result = cursor.pgresult if first else self._driver.pgconn.describe_prepared(b"")
-            names = [result.fname(at).decode(self._driver.info.encoding) for at in range(result.nfields)]
-            yield names, chain(first, rows)
+            yield self._names(cursor.pgresult if first else self._driver.describe()), chain(first, rows)
+
+    @contextmanager
+    def stream_within(self, sql: str, most: int, row_bytes: int) -> Iterator[Stream]:
+        described = self._driver.describe(sql)
+        self.filtered_tables()  # Now too, because a result that is cut short ends the transaction.
+        names = self._names(described)
+        long = {at: described.ftype(at) for at in range(len(names)) if described.fsize(at) < 0}
+        if not long:
+            with self.stream(sql) as result:
+                yield result
+            return
+        with self.stream(_cutting(sql, len(names), long, row_bytes)) as (_, rows):
+            yield names, ([_value_of(cell) if at in long else cell for at, cell in enumerate(row)] for row in rows)
+
+    def filtered_tables(self) -> Sequence[str]:
+        if self._driver.info.transaction_status == TransactionStatus.INTRANS:
+            self._filtered |= {name for (name,) in self.rows(_FILTERED)}
+        return sorted(self._filtered)
+
+    def tables_with_policies(self) -> Sequence[str]:
+        found = self.rows(f"""SELECT c.oid::regclass::text FROM {_RELATIONS}
+            WHERE c.relrowsecurity AND row_security_active(c.oid) AND has_any_column_privilege(c.oid, 'SELECT')
+            AND has_schema_privilege(n.oid, 'USAGE') AND c.relname !~ '^foureyes_' ORDER BY 1""")
+        return [name for (name,) in found]
+
+    def encryption(self) -> Encryption:
+        found: Encryption = self._driver.encryption()
+        return found
+
+    def _names(self, result: PGresult) -> list[str]:
+        return [(result.fname(at) or b"").decode(self._driver.info.encoding) for at in range(result.nfields)]
 
     def rows(self, sql: str) -> list[Row]:
         return list(self._driver.execute(sql))
@@ -103,10 +146,10 @@ class PostgresReadSession(ReadSession):
             FROM {_FUNCTIONS} WHERE {_STORED}""")
 
     def unknown_functions(self, calls: frozenset[str], unparsed: frozenset[str]) -> set[str]:
-        volatile = self._driver.execute(
-            f"SELECT lower(proname) FROM {_FUNCTIONS} WHERE lower(proname) = ANY(%s) AND provolatile = 'v' "
-            f"AND NOT ({_STORED} AND l.lanpltrusted)",
-            [list(calls)],
+        names = ", ".join(f"convert_from(decode('{name.encode().hex()}', 'hex'), 'UTF8')" for name in calls)
+        volatile = self.rows(
+            f"SELECT lower(proname) FROM {_FUNCTIONS} WHERE lower(proname) = ANY(ARRAY[{names}]::text[]) "
+            f"AND provolatile = 'v' AND NOT ({_STORED} AND l.lanpltrusted)"
         )
         return {name for (name,) in volatile if not re.fullmatch(_HARMLESS_VOLATILE, name)}
 
@@ -134,11 +177,11 @@ class PostgresReadSession(ReadSession):
 
     def replication(self) -> tuple[str, Sequence[str]]:
         sql = """SELECT concat_ws(' ', application_name, client_addr) AS replica, state,
-            round(extract(epoch FROM replay_lag), 1) AS seconds_behind, sent_lsn - replay_lsn AS bytes_behind
+            round(extract(epoch FROM replay_lag)::numeric, 1) AS seconds_behind, sent_lsn - replay_lsn AS bytes_behind
             FROM pg_stat_replication
             UNION ALL SELECT 'this server', COALESCE((SELECT status FROM pg_stat_wal_receiver), 'not receiving'),
             CASE WHEN pg_last_wal_receive_lsn() = pg_last_wal_replay_lsn() THEN 0
-                ELSE round(extract(epoch FROM now() - pg_last_xact_replay_timestamp()), 1) END,
+                ELSE round(extract(epoch FROM now() - pg_last_xact_replay_timestamp())::numeric, 1) END,
             pg_last_wal_receive_lsn() - pg_last_wal_replay_lsn() WHERE pg_is_in_recovery()"""
         return sql, ()
 
@@ -167,3 +210,51 @@ class PostgresReadSession(ReadSession):
             WHERE {_READABLE} AND {_OF_USERS} AND c.relkind <> 'S' AND CASE WHEN privilege IN ('INSERT', 'UPDATE')
                 THEN has_any_column_privilege(c.oid, privilege) ELSE has_table_privilege(c.oid, privilege) END""")
         return sorted(privilege for (privilege,) in rows)
+
+
+class CatalogSession(PostgresReadSession):
+    """Asks about the schema on a connection that a change has open."""
+
+    def __init__(self, driver: Any, rows: Callable[[str], Sequence[Row]]) -> None:
+        self._driver, self._rows = driver, rows
+
+    def rows(self, sql: str) -> list[Row]:
+        return list(self._rows(sql))
+
+    def stream(self, sql: str, most: int | None = None) -> NoReturn:
+        raise RuntimeError("Someone's query must not run on a connection that can write.")
+
+
+def _cutting(sql: str, count: int, long: Mapping[int, int], row_bytes: int) -> str:
+    """The query, with the long values of a large row cut. `long` has the type of each column that can be long.
+
+    Each of those comes as `size:text`, where the size is left out unless the text was cut.
+    """
+    kept = kept_of(row_bytes, count)
+    texts, sizes, shown = [], [], []
+    for at in range(count):
+        name, is_bytes = f"c{at}", long.get(at) == _TYPES["bytea"].oid
+        # A cast would print some types differently, and IS NULL also holds for a row of NULLs.
+        as_printed = f"CASE WHEN num_nulls({name}) = 0 THEN concat({name}) END"
+        texts.append(f"{name if at not in long or long[at] in _TEXTS or is_bytes else as_printed} AS {name}")
+        if at not in long:
+            shown.append(name)
+            continue
+        sizes.append(f"octet_length({name})")
+        start = f"substr({name}, 1, {kept})::text"
+        shown.append(
+            f"CASE WHEN large AND octet_length({name}) > {kept} THEN octet_length({name}) || ':' || {start} "
+            f"ELSE ':' || {name}::text END"
+        )
+    names = ", ".join(f"c{at}" for at in range(count))
+    large = f"(SELECT sum(size) FROM unnest(ARRAY[{', '.join(sizes)}]) size) > {row_bytes}"
+    # OFFSET 0 keeps the planner from computing a value once for each time that it is named.
+    printed = f"SELECT {', '.join(texts)} FROM (SELECT * FROM ({sql}\n) q OFFSET 0) q ({names}) OFFSET 0"
+    return f"SELECT {', '.join(shown)} FROM (SELECT *, {large} AS large FROM ({printed}) q OFFSET 0) q"
+
+
+def _value_of(cell: str | None) -> Cut | str | None:
+    if cell is None:
+        return None
+    size, _, text = cell.partition(":")
+    return Cut(text, int(size)) if size else text

@@ -31,6 +31,12 @@ class SQLiteConnection(WriteConnection):
         self.connection.create_function("foureyes_text", 1, bytes.decode, deterministic=True)
         self.run("PRAGMA foreign_keys = ON")
 
+    def answer_within(self, seconds: float) -> None:
+        """There is no server to wait for."""
+
+    def abandon(self) -> None:
+        self.cancel()
+
     def cancel(self) -> None:
         self.connection.interrupt()
 

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from foureyes_tools.sql.dialects.base import (
+    KEPT,
     ReadSession,
     Row,
     Stream,
     single_quoted,
 )
+from foureyes_tools.sql.drivers.endpoint import Cut
 from foureyes_tools.sql.target import Limits
 
 REPORTS = (
@@ -28,6 +30,7 @@ _ALLOWED_ACTIONS = {
     *(sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE),
     *(sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE),
 }
+_LARGEST_VALUE = 150_000_000
 _TABLES = "SELECT name, type, sql FROM sqlite_master WHERE type IN ('table', 'view') AND name NOT GLOB 'sqlite_*'"
 
 
@@ -44,6 +47,18 @@ class SQLiteReadSession(ReadSession):
         self._driver.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
         with closing(self._driver.execute(sql)) as cursor:
             yield [column[0] for column in cursor.description or ()], cursor
+
+    @contextmanager
+    def stream_within(self, sql: str, most: int, row_bytes: int) -> Iterator[Stream]:
+        # SQLite runs in this process and loads a value whole, so all that can be saved is the copies.
+        def text(stored: bytes) -> Cut | str:
+            whole = len(stored) <= row_bytes
+            return stored.decode(errors="replace") if whole else Cut(stored[:KEPT].decode(errors="ignore"), len(stored))
+
+        self._driver.text_factory = text
+        self._driver.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, max(_LARGEST_VALUE, row_bytes))
+        with self.stream(sql) as result:
+            yield result
 
     def product(self) -> str:
         return f"SQLite {sqlite3.sqlite_version}"

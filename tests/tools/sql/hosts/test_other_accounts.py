@@ -1,0 +1,97 @@
+"""What other accounts can read of ours, and what row-level security hides from us."""
+
+import pytest
+from sqlalchemy.exc import DBAPIError
+
+from foureyes_tools.sql import grants
+from foureyes_tools.sql.changes.session import connect
+from foureyes_tools.sql.reading import read
+from foureyes_tools.sql.target import Limits
+from tests.support.servers import run_sql
+
+CHANGE = "UPDATE people SET name = 'Al' WHERE id = 1"
+RECEIPTS = "SELECT images FROM foureyes_receipts"
+
+
+def mend(shop, findings):
+    assert findings
+    shop.run(*(statement for _, fix in findings for statement in fix.split(";") if statement.strip()))
+
+
+def test_default_privileges_do_not_reach_the_receipts(shop):
+    reporter = shop.account("SELECT").target.url
+    shop.run(f"ALTER DEFAULT PRIVILEGES IN SCHEMA public GRANT ALL ON TABLES TO {reporter.username}, PUBLIC")
+
+    applied = shop.change(CHANGE)
+
+    with pytest.raises(DBAPIError, match="permission denied"):
+        run_sql(reporter, RECEIPTS)
+    assert grants.check(shop.target) == []
+    shop.run(f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {reporter.username}")
+    assert run_sql(reporter, RECEIPTS) == []
+    shop.undo(applied)
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mariadb", "mysql"])
+def test_doctor_finds_an_exposed_table_and_its_statement_mends_it(shop, engine):
+    applied = shop.change(CHANGE)
+    if engine == "postgres":
+        shop.run("ALTER TABLE foureyes_receipts DISABLE ROW LEVEL SECURITY")
+    reporter = shop.account("SELECT", on="foureyes_receipts").target.url
+    assert run_sql(reporter, RECEIPTS)
+
+    mend(shop, grants.check(shop.target))
+
+    with pytest.raises(DBAPIError, match="denied"):
+        run_sql(reporter, RECEIPTS)
+    assert grants.check(shop.target) == []
+    shop.undo(applied)
+
+
+def test_a_publication_that_takes_in_the_receipts_is_reported_beforehand(shop):
+    shop.run("CREATE PUBLICATION everything FOR ALL TABLES")
+    try:
+        with connect(shop.target, 30) as session:
+            assert "everything" in session.receipt_warnings()[0]
+        mend(shop, grants.cautions(shop.target))
+        shop.change(CHANGE)
+
+        assert shop.run("SELECT tablename FROM pg_publication_tables") == [("people",)]
+        assert grants.cautions(shop.target) == []
+    finally:
+        shop.run("DROP PUBLICATION everything")
+
+
+@pytest.fixture
+def filtered(shop):
+    shop.run(
+        "ALTER TABLE people ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY some_rows ON people USING (id > 1)",
+        "CREATE TABLE plain (id int)",
+        "CREATE FUNCTION total() RETURNS bigint LANGUAGE plpgsql STABLE AS 'BEGIN RETURN count(*) FROM people; END'",
+    )
+    return shop.account("SELECT", limits=Limits(max_rows=1))
+
+
+@pytest.mark.parametrize("sql", ["SELECT count(*) FROM people", "SELECT total()", "SELECT * FROM people"])
+def test_a_result_says_that_policies_may_hide_rows(shop, filtered, sql):
+    result = read(filtered.target, sql)
+
+    assert "Row-level security" in result.table.cut and "Row-level security" in result.text
+    assert read(shop.target, sql).table.cut is None
+    assert read(filtered.target, "SELECT count(*) FROM plain").table.cut is None
+
+
+def test_a_view_is_filtered_as_its_owner(shop, filtered):
+    shop.run("CREATE VIEW names AS TABLE people", f"ALTER VIEW names OWNER TO {filtered.target.url.username}")
+
+    table = read(shop.target, "SELECT count(*) FROM names").table
+
+    assert table.rows == [["2"]] and "people" in table.cut
+
+
+def test_doctor_gives_the_statement_that_shows_every_row(shop, filtered):
+    mend(shop, grants.cautions(filtered.target))
+
+    table = read(filtered.target, "SELECT count(*) FROM people").table
+    assert (table.rows, table.cut) == ([["3"]], None)

@@ -1,0 +1,1 @@
+"""Opening connections to servers: their URLs, TLS, versions, and deadlines on our side."""
