@@ -17,7 +17,8 @@ from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.statements import ROW_KINDS, Statement, check_shape, check_writable
 from foureyes_tools.sql.target import Target
 
-_NESTED_BLOCK = r"\bDO (LANGUAGE|'…')"
+_CALLS_NOW = r"(SELECT|WITH|CREATE (UNLOGGED )?(TABLE|MATERIALIZED)|ALTER TABLE|REFRESH)\b"
+_DEFINES_TRIGGER = r"CREATE (OR REPLACE )?(CONSTRAINT )?TRIGGER\b"
 _DEFINES = r"CREATE (OR REPLACE )?(FUNCTION|PROCEDURE|VIEW) "
 
 
@@ -30,7 +31,7 @@ class Code:
     """The routines whose body cannot be read."""
     dynamic: list[str] = field(default_factory=list)
     """The routines that build SQL as they run."""
-    hidden_views: bool = False
+    hidden_views: list[str] = field(default_factory=list)
     kinds: list[Kind] = field(default_factory=list)
     tables: list[names.TableName] = field(default_factory=list)
 
@@ -46,10 +47,13 @@ class Routines:
             self._stored.setdefault(name.casefold(), []).append(name)
         self._bodies: dict[str, list[str | None]] = {}
 
-    def learn(self, statement: Statement) -> None:
-        """Take note of a routine or view that a script defines, for the statements after it."""
+    def check_command(self, statement: Statement, *, last: bool) -> None:
+        """For a schema or admin statement. A routine or view that it defines is noted for the statements after it."""
         tokens = lexer.tokens_of(statement.text, self._dialect.grammar)
-        if defines := re.match(_DEFINES, lexer.shape_of(tokens)):
+        shape = lexer.shape_of(tokens)
+        if re.match(_CALLS_NOW, shape) or (re.match(_DEFINES_TRIGGER, shape) and not last):
+            self.code_of(statement)
+        elif defines := re.match(_DEFINES, shape):
             name = names.path_at(tokens, len(defines[0].split()), self._dialect)[0].name.casefold()
             if defines[2] == "VIEW":
                 self._views.setdefault(name, []).append(statement.text)
@@ -59,9 +63,10 @@ class Routines:
     def resolved(self, statement: Statement) -> Statement:
         """With what its routines do. A query whose functions may write becomes a change."""
         code = self.code_of(statement)
-        unread = [*code.hidden, *code.dynamic]
         # A row change is previewed in a read-only session, which would stop whatever hidden code writes.
-        unseen = code.dynamic or (statement.category != "write" and (code.hidden or code.hidden_views))
+        is_previewed = statement.category == "write" and not statement.opaque
+        unread = [*code.hidden, *code.dynamic, *([] if is_previewed else code.hidden_views)]
+        unseen = code.dynamic if is_previewed else unread
         found = replace(statement, code=None if unread else tuple(code.bodies))
         if not (statement.opaque or code.kinds or unseen):
             return found
@@ -87,10 +92,13 @@ class Routines:
         if tokens[0].word == "DO":
             waiting += self._read_block(tokens, code)
         elif tokens[0].word == "CALL" and not self._bodies_of(called := names.procedures_in(tokens, self._dialect)[0]):
-            raise Refused(f"{self._target.name} has no procedure {called} that this account may call.")
+            raise Refused(
+                f"{self._target.name} has no procedure {called} that this account may call. Check its name, or ask "
+                "for it to be created first."
+            )
         for name in _each_once(waiting):
             for view in self._views.get(name, ()):
-                code.hidden_views |= not view
+                code.hidden_views += [] if view else [name]
                 waiting += self._named(self._tokens(view) or ())
             for body in self._bodies_of(name):
                 try:
@@ -109,7 +117,7 @@ class Routines:
         if not inner:
             raise Refused("The DO block is empty.")
         shape, calls = lexer.spelt_out(inner), names.calls_in(inner) - {"set_config"}
-        if re.search(self._scripting.builds_sql, shape) or re.search(_NESTED_BLOCK, shape):
+        if re.search(self._scripting.builds_sql, shape):
             raise Refused("The DO block builds SQL as it runs, which cannot be checked. Write the statements out.")
         for part in re.split(r"(?:;|\bBEGIN|\bTHEN|\bELSE|\bLOOP) ", shape):
             check_shape(part, self._dialect)
@@ -125,15 +133,18 @@ class Routines:
         if body is None or tokens is None:
             code.hidden.append(name)
             return []
+        if not tokens:
+            return []
         shape, scripting = lexer.spelt_out(tokens), self._scripting
         # Words such as UPDATE count in the strings of code that builds SQL.
-        dynamic = re.search(scripting.builds_sql, shape) or re.search(_NESTED_BLOCK, shape)
+        dynamic = re.search(scripting.builds_sql, shape)
         kinds: list[Kind] = [*unparsed.kinds_in(tokens)]
         kinds += [kind for kind in ROW_KINDS if dynamic and kind in lexer.names_in(body)]
+        kinds += ["update"] if names.calls_in(tokens) & {"nextval", "setval"} else []
         kinds += ["schema"] if re.search(scripting.changes_schema, shape) else []
         kinds += ["admin"] if re.search(scripting.administers, shape) else []
         tables = unparsed.tables_in(tokens, self._dialect)
-        if checked and tokens:
+        if checked:
             for pattern, deed in scripting.escapes.items():
                 if re.search(pattern, shape):
                     raise Refused(f"It {deed}. Send the statements that change rows by themselves.")
@@ -148,6 +159,10 @@ class Routines:
         if dynamic:
             code.dynamic.append(name)
         code.hidden += [each for each in names.procedures_in(tokens, self._dialect) if not self._bodies_of(each)]
+        try:
+            names.check_reach(self._target, tokens, (), parsed=True)
+        except Refused:  # It calls a routine of another database.
+            code.hidden.append(name)
         return list(self._named(tokens))
 
     def _named(self, tokens: Sequence[Token]) -> Iterator[str]:

@@ -78,6 +78,15 @@ def test_a_query_is_a_request_only_if_its_function_writes(shop):
     assert [list(table.rows[0]) for table in outcome.results] == [["2"], ["paid"]]
 
 
+@on("postgres")
+def test_a_runbooks_value_stays_a_value_inside_a_do_block(shop):
+    sql = "DO $$ DECLARE n int := :id; BEGIN UPDATE notes SET body = :body WHERE id = n; END $$"
+    runbook = Runbook(database="shop", description="A.", sql=sql, parameters={"id": "integer", "body": "text"})
+    tool, values = runbook_tool("book", runbook, shop.target), {"id": 1, "body": "it's $$a; \\ DELETE FROM items; --"}
+    tool.run(Approved(uuid.uuid4().hex, tool.preview(values)), values)
+    assert shop.value("SELECT body FROM notes") == values["body"]
+
+
 ESCAPES = {
     "postgres": [
         "COMMIT",
@@ -133,6 +142,8 @@ def test_more_ways_into_code_on_postgres(shop, subtests):
         "UPDATE notes SET body = as_admin()",
         "CREATE PROCEDURE p() LANGUAGE plpgsql AS $$ BEGIN SET LOCAL ROLE postgres; END $$; CALL p()",
         "CALL nothing_such()",
+        "CREATE TABLE made AS SELECT as_admin()",
+        "DO $$ BEGIN CREATE FUNCTION f() RETURNS void LANGUAGE sql AS 'SET ROLE postgres'; PERFORM f(); END $$",
     ):
         with subtests.test(script), pytest.raises(Refused):
             preview_change(shop.target, script)

@@ -1,7 +1,5 @@
 """Scripts as people write them: transaction commands, settings, variables and checking queries."""
 
-from contextlib import closing
-
 import pytest
 
 from foureyes_tools import Drifted, ToolError
@@ -128,7 +126,8 @@ def test_an_applications_setting_reaches_deferred_triggers_and_ends_with_the_tra
         "$$ BEGIN INSERT INTO log VALUES (current_setting('app.who')); RETURN NULL; END $$",
         "CREATE CONSTRAINT TRIGGER log AFTER UPDATE ON orders INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION log()",
     )
-    with closing(PgBouncer(server("postgres"), pool_size=3)) as pooler:
+    pooler = PgBouncer(server("postgres"), pool_size=3)
+    try:
         pooled = shop.having(pooler.through(shop.url))
         preview = pooled.preview(
             "SET app.who = 'ann'; SET work_mem = '77MB'; SET search_path = public; "
@@ -137,6 +136,8 @@ def test_an_applications_setting_reaches_deferred_triggers_and_ends_with_the_tra
         assert preview.changes[0].rows[0].after == {"status": "ann"}
         pooled.apply(preview)
         assert not pooler.left_behind(shop.url)
+    finally:
+        pooler.destroy()
     assert shop.run("SELECT who FROM log") == [("ann",)]
 
 

@@ -99,7 +99,7 @@ def runs_alone(session: ChangeSession, statement: Statement) -> bool:
 
 
 def _needs_database(statement: Statement, *, thorough: bool) -> bool:
-    if statement.category == "write" and not statement.opaque:
+    if statement.category in ("write", "schema", "admin") and not statement.opaque:
         return bool(statement.calls if thorough else statement.unfamiliar)
     named = any(each.sort == "names" for each in statement.settings)
     return statement.category == "read" or statement.opaque or bool(statement.assigns) or named
@@ -111,8 +111,9 @@ def _resolved(target: Target, statements: Sequence[Statement]) -> Iterator[State
         for statement in statements:
             for setting in (each for each in statement.settings if each.sort == "names"):
                 DIALECTS[target.dialect].scripting.check_path(session, setting)
+            if statement.category in ("schema", "admin"):
+                routines.check_command(statement, last=statement is statements[-1])
             if statement.category in ("schema", "admin") or (statement.category == "setting" and not statement.assigns):
-                routines.learn(statement)
                 yield statement
                 continue
             if statement.explains_write:

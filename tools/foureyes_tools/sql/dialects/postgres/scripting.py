@@ -47,7 +47,10 @@ class PostgresScripting(Scripting):
         r"\bDBLINK\w* \(": "works on another connection, outside the transaction",
         rf"{_STARTS}COPY \S|\bU & ['`]": "uses COPY or Unicode escapes",
     }
-    builds_sql = r"\bEXECUTE (?!(FUNCTION|PROCEDURE|ON)\b)|\b(QUERY_TO_XML\w*|TS_STAT|TS_REWRITE|CROSSTAB\d?) \("
+    builds_sql = (
+        r"\bEXECUTE (?!(FUNCTION|PROCEDURE|ON)\b)|\b(QUERY_TO_XML\w*|TS_STAT|TS_REWRITE|CROSSTAB\d?) \("
+        r"|\bDO (LANGUAGE|'…')|\bCREATE (OR REPLACE )?(FUNCTION|PROCEDURE)\b"
+    )
     changes_schema = rf"{_STARTS}((CREATE (?!(LOCAL )?TEMP)|ALTER |DROP |TRUNCATE |COMMENT ON |IMPORT FOREIGN )\w)"
     administers = (
         rf"{_STARTS}(GRANT|REVOKE|REASSIGN|REFRESH|REINDEX|CLUSTER|ANALY[SZ]E|SECURITY LABEL"
@@ -68,8 +71,8 @@ class PostgresScripting(Scripting):
     def settings_in(self, target: Target, text: str, tokens: Sequence[Token]) -> list[Setting] | None:
         shape = shape_of(tokens)
         if re.fullmatch(r"SELECT (PG_CATALOG \. )?SET_CONFIG \( '…' , '…' , (TRUE|FALSE) \)", shape):
-            name, value = tokens[-6], tokens[-4]
-            return _settings_of(target, _plain(name), value, f"SELECT set_config({name.text}, {value.text}, true)")
+            key, value = tokens[-6], tokens[-4]
+            return _settings_of(target, _plain(key), value, f"SELECT set_config({key.text}, {value.text}, true)")
         if tokens[0].word != "SET":
             return None
         if re.fullmatch(r"SET CONSTRAINTS .* (DEFERRED|IMMEDIATE)", shape):
