@@ -15,6 +15,7 @@ Use = Literal["read", "change", "urgent"]
 STALL_SECONDS = 5.0
 """A caller gives up when no connection has come free for this long."""
 LONGEST_WAIT_SECONDS = 20.0
+_STALL_SECONDS_PAST_SHARE = 1.0
 
 
 @dataclass(eq=False)
@@ -27,12 +28,12 @@ class _Caller:
 class ConnectionSlots:
     """One slot is kept for urgent use. Changes leave one more, so that they never all wait for their second."""
 
-    def __init__(self, database: str, size: int, most_callers: int | None = None) -> None:
-        self._database, self._size, self._most_callers = database, size, most_callers
+    def __init__(self, database: str, size: int, share: int | None = None) -> None:
+        self._database, self._size, self._share = database, size, share
         self._changed = threading.Condition()
         self._holding: list[_Caller] = []
         self._waiting: list[_Caller] = []
-        self._last_freed = 0.0
+        self._last_moved = 0.0
 
     @contextmanager
     def take(self, use: Use) -> Iterator[None]:
@@ -42,30 +43,39 @@ class ConnectionSlots:
             caller = _Caller(use, thread, second=any(each.thread == thread for each in self._holding))
             self._wait(caller)
             self._holding.append(caller)
+            self._note_movement(use)
         try:
             yield
         finally:
             with self._changed:
                 self._holding.remove(caller)
-                if use != "urgent":
-                    self._last_freed = time.monotonic()
+                self._note_movement(use)
                 self._changed.notify_all()
 
     def _wait(self, caller: _Caller) -> None:
         first_in_line = caller.second or caller.use == "urgent"
-        if not first_in_line and self._most_callers and len(self._holding + self._waiting) >= self._most_callers:
-            raise self._refusal()
         self._waiting.insert(0 if first_in_line else len(self._waiting), caller)
         start = time.monotonic()
         try:
             while next(filter(self._has_room, self._waiting), None) is not caller:
-                deadline = min(max(start, self._last_freed) + STALL_SECONDS, start + LONGEST_WAIT_SECONDS)
+                deadline = min(max(start, self._last_moved) + STALL_SECONDS, start + LONGEST_WAIT_SECONDS)
+                # A burst at a database that keeps up may queue. Behind one that has stalled, only its share may.
+                if (
+                    not first_in_line
+                    and self._share
+                    and len(self._holding) + self._waiting.index(caller) >= self._share
+                ):
+                    deadline = min(deadline, self._last_moved + _STALL_SECONDS_PAST_SHARE)
                 if time.monotonic() >= deadline:
                     raise self._refusal()
                 self._changed.wait(deadline - time.monotonic())
         finally:
             self._waiting.remove(caller)
             self._changed.notify_all()
+
+    def _note_movement(self, use: Use) -> None:
+        if use != "urgent":
+            self._last_moved = time.monotonic()
 
     def _has_room(self, caller: _Caller) -> bool:
         if len(self._holding) >= self._size:

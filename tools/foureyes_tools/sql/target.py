@@ -38,8 +38,8 @@ class Limits:
     """How long after a time limit a server may take to say so. Then it counts as down."""
     connections: int = 8
     """The most that this process opens at once, on both accounts together."""
-    callers: int | None = None
-    """The most that may use or wait for those connections. More are refused at once."""
+    share: int | None = None
+    """The most callers that may hold or wait for those connections while none comes free."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ class Target:
     """Take one before connecting."""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "slots", ConnectionSlots(self.name, self.limits.connections, self.limits.callers))
+        object.__setattr__(self, "slots", ConnectionSlots(self.name, self.limits.connections, self.limits.share))
 
     @property
     def dialect(self) -> DialectName:

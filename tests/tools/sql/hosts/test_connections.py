@@ -1,8 +1,9 @@
 """The bound on connections."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
+from itertools import islice
 
 import pytest
 
@@ -83,11 +84,18 @@ def test_changes_that_each_need_a_second_connection_all_finish(shop, connections
         assert list(threads.map(change, range(6))) == [[(1,)]] * 6
 
 
-def test_callers_beyond_a_databases_share_do_not_wait():
-    few = slots.ConnectionSlots("shop", 8, most_callers=2)
+def test_callers_past_a_stalled_databases_share_do_not_wait(monkeypatch):
+    monkeypatch.setattr(slots, "STALL_SECONDS", 3600)
+    monkeypatch.setattr(slots, "LONGEST_WAIT_SECONDS", 3600)
+    few = slots.ConnectionSlots("shop", 3, share=4)
 
-    with held(2, lambda: few.take("read")):
-        with pytest.raises(Busy), few.take("read"):
-            pass
-        with few.take("urgent"):
-            pass
+    def call():
+        with few.take("read"):
+            return "served"
+
+    with ThreadPoolExecutor(6) as threads, held(2, lambda: few.take("read")):
+        calls = [threads.submit(call) for _ in range(6)]
+        refused = list(islice(as_completed(calls, 30), 4))
+
+    assert all(isinstance(each.exception(), Busy) for each in refused)
+    assert [each.result() for each in calls if each not in refused] == ["served"] * 2
