@@ -43,6 +43,8 @@ class Column:
     """A foreign key could refer to it."""
     default: str = ""
     """Its default, where that could read other columns."""
+    charset: str = ""
+    """Its character set, if some of its texts do not survive a trip through Unicode."""
 
 
 @dataclass(frozen=True)

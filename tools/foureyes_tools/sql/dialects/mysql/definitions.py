@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from foureyes_tools.sql.clauses import split_at_commas
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.changing import ROW_NUMBER
-from foureyes_tools.sql.dialects.mysql.values import LARGE
+from foureyes_tools.sql.dialects.mysql.values import LARGE, LOSSLESS_CHARSETS, TEXTS
 from foureyes_tools.sql.lexer import quoted_by, tokens_of
 from foureyes_tools.sql.tables import Column, ForeignKey, Inexact, Table, TableId, Unique, choose_key
 
@@ -36,7 +36,8 @@ def table_of(table_id: TableId, sql: str, definition: str, database: str) -> Tab
     lines, options = _parts(definition)
     indexes = [(match[1], list(_index_parts(match[2]))) for line in lines if (match := _INDEX.fullmatch(line))]
     indexed = {name for _, parts in indexes for _, name in parts}
-    found = (_column(match, indexed) for line in lines if (match := _COLUMN.fullmatch(line)))
+    charset = re.search(r" DEFAULT CHARSET=(\w+)|$", options)
+    found = (_column(match, indexed, charset and charset[1]) for line in lines if (match := _COLUMN.fullmatch(line)))
     columns = {column.name: column for column in found}
     uniques = [_unique(parts) for kind, parts in indexes if kind]
     engine = re.search(r"ENGINE=(\w+)", options)
@@ -137,12 +138,14 @@ def _unquoted(name: str) -> str:
     return name[1:-1].replace("``", "`") if name.startswith("`") else name
 
 
-def _column(match: re.Match[str], indexed: set[str | None]) -> Column:
+def _column(match: re.Match[str], indexed: set[str | None], charset: str | None) -> Column:
     name, kind = _unquoted(match[1]), match[2].lower()
     rest = re.sub(_STRING, "''", match[3])
     words = re.sub(_NAME, "``", rest)
     generated = re.search(r" GENERATED ALWAYS AS (.*)", rest)
     default = re.search(r" DEFAULT (?!CHARSET)(.*?)(?: CHECK | COMMENT |$)", rest)
+    if own := re.match(r"\S* CHARACTER SET (\w+)", rest):
+        charset = own[1]
     return Column(
         name,
         kind,
@@ -154,6 +157,7 @@ def _column(match: re.Match[str], indexed: set[str | None]) -> Column:
         large=kind in LARGE,
         listed=" INVISIBLE" not in words,
         referable=name in indexed,
+        charset=charset if charset and kind in TEXTS and charset not in LOSSLESS_CHARSETS else "",
         default=default[1] if default and "`" in default[1] else "",
     )
 

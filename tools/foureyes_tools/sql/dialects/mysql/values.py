@@ -15,9 +15,16 @@ _SHAPES = {
 BINARY = {"binary", "varbinary", "vector", *_BLOBS, *_SHAPES}
 LARGE = {"varchar", "tinytext", "text", "mediumtext", "longtext", "json", *BINARY} - {"binary"}
 _EXACT_NUMBERS = {"bit", "tinyint", "smallint", "mediumint", "int", "bigint", "decimal"}
+TEXTS = {"char", "varchar", "tinytext", "text", "mediumtext", "longtext"}
+LOSSLESS_CHARSETS = {"utf8", "utf8mb3", "utf8mb4", "utf16", "utf16le", "utf32", "latin1"}
 
 
 def read(column: Column, reference: str) -> str:
+    if column.charset:
+        # Where the text would not give the same bytes again, they follow it after a NUL.
+        text = f"CAST({reference} AS CHAR)"
+        same = f"HEX(CONVERT({text} USING {column.charset})) = HEX({reference}) AND NOT INSTR(CAST({text} AS BINARY), X'00')"
+        return f"IF({same}, {text}, CONCAT({text}, CHAR(0 USING utf8mb4), HEX({reference})))"
     if column.type == "bit":
         return f"CAST({reference} + 0 AS CHAR)"
     if column.type in BINARY:
@@ -32,6 +39,9 @@ def read(column: Column, reference: str) -> str:
 
 def literal(column: Column, value: str) -> str:
     text = DIALECTS["mysql"].text_literal
+    if column.charset and "\0" in value:
+        stored = value.rpartition("\0")[2]
+        return f"_{column.charset} X'{stored}'"
     if column.type == "timestamp":
         shown, _, seconds = value.rpartition("|")
         return f"FROM_UNIXTIME({seconds})" if float(seconds) else text(shown)
@@ -44,6 +54,8 @@ def literal(column: Column, value: str) -> str:
 
 
 def show(column: Column, value: str) -> Cell:
+    if column.charset:
+        return value.rsplit("\0", 1)[0]
     if column.type == "float":
         short, _, exact = value.partition("|")
         return short if _same_float(short, exact) else exact
