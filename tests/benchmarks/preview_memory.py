@@ -38,7 +38,7 @@ def fill(url):
 
 
 def peak_of(url, sql, at_once):
-    target = Target("shop", parse_url(url), limits=Limits(write_timeout=120))
+    target = Target("shop", parse_url(url), limits=Limits(write_timeout=120, connections=24))
 
     def stored(_):
         preview = changes.preview(target, sql)

@@ -126,7 +126,7 @@ class SideEffects:
         ]
         shape = f"{lexer.shape_of(tokens)} "
         found = [(event, match) for event, pattern in _WRITES.items() for match in pattern.finditer(shape)]
-        calls = tuple(sorted(names.calls_in(tokens)))
+        calls = tuple(sorted(names.calls_in(tokens))) if tokens else ()
         unfollowed = len(found) != len(_ANY_WRITE.findall(shape)) or _UNFOLLOWED.search(shape)
         if trigger.body is None or unfollowed or (calls and may_write(self._functions(calls))):
             yield None, "update", set()

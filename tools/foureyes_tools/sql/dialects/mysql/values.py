@@ -23,7 +23,8 @@ def read(column: Column, reference: str) -> str:
     if column.charset:
         # Where the text would not give the same bytes again, they follow it after a NUL.
         text = f"CAST({reference} AS CHAR)"
-        same = f"HEX(CONVERT({text} USING {column.charset})) = HEX({reference}) AND NOT INSTR(CAST({text} AS BINARY), X'00')"
+        same = f"HEX(CONVERT({text} USING {column.charset})) = HEX({reference})"
+        same += f" AND NOT INSTR(CAST({text} AS BINARY), X'00')"
         return f"IF({same}, {text}, CONCAT({text}, CHAR(0 USING utf8mb4), HEX({reference})))"
     if column.type == "bit":
         return f"CAST({reference} + 0 AS CHAR)"

@@ -30,9 +30,7 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
             return
         if statement.text[:6].upper() == "VACUUM":
             self.refuse_behind_pooler(statement.text)
-        parsed = self.connection.pgconn.prepare(b"", statement.text.encode(self.connection.info.encoding))
-        if parsed.status == psycopg.pq.ExecStatus.FATAL_ERROR:
-            raise psycopg.errors.error_from_result(parsed, self.connection.info.encoding)
+        self.connection.describe(statement.text)
 
     def lock(self, alias: str) -> str:
         return f"FOR UPDATE OF {alias}"
