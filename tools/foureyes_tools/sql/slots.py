@@ -13,7 +13,7 @@ Use = Literal["read", "change", "urgent"]
 """A change may need a second connection while it holds its first. Urgent is for the on-call tools and Stop."""
 
 STALL_SECONDS = 5.0
-"""A caller gives up when no connection has come free for this long."""
+"""A read, or a change that holds locks, gives up when no connection has come free for this long."""
 LONGEST_WAIT_SECONDS = 20.0
 _STALL_SECONDS_PAST_SHARE = 1.0
 
@@ -58,7 +58,9 @@ class ConnectionSlots:
         start = time.monotonic()
         try:
             while next(filter(self._has_room, self._waiting), None) is not caller:
-                deadline = min(max(start, self._last_moved) + STALL_SECONDS, start + LONGEST_WAIT_SECONDS)
+                deadline = start + LONGEST_WAIT_SECONDS
+                if caller.use != "change" or caller.second:
+                    deadline = min(deadline, max(start, self._last_moved) + STALL_SECONDS)
                 # A burst at a database that keeps up may queue. Behind one that has stalled, only its share may.
                 if (
                     not first_in_line
