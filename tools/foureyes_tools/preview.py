@@ -40,6 +40,7 @@ class TableChange:
     kind: Literal["insert", "update", "delete"]
     rows: Sequence[RowChange]
     cascade: bool = False
+    by_trigger: bool = False
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def test_the_card_says_why_and_gives_an_estimate(shop, subtests):
             preview = small.preview(sql)
             assert reason in preview.inexact
             assert (preview.estimate, preview.rows, preview.changes) == (estimate, None, [])
-            assert preview.no_undo and preview.stoppable and preview.exactly_once
+            assert preview.stoppable and preview.exactly_once and preview.rehearsable and not preview.no_undo
 
 
 def test_an_inexact_change_names_its_cascades_and_runs_once(shop):
@@ -43,10 +43,11 @@ def test_an_inexact_change_names_its_cascades_and_runs_once(shop):
     small.apply(preview, "key")
     applied = small.apply(preview, "key")
 
-    assert small.outcome.summary == "The database reports 3 rows affected."
+    assert small.outcome.summary == "Updated 3 rows in customers."
     assert shop.value("SELECT SUM(visits) FROM customers") == 3
-    with pytest.raises(ToolError, match="cannot be undone"):
-        small.preview_undo(applied)
+    assert len(small.outcome.changes[0].rows) == 3
+    shop.undo(applied)
+    assert shop.value("SELECT SUM(visits) FROM customers") == 0
 
 
 def test_schema_and_admin_statements_run(shop):

@@ -4,14 +4,24 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from foureyes_tools.contract import GuardedTool
-from foureyes_tools.sql.changes.applying import apply
+from foureyes_tools.sql.changes.applying import apply, rehearse
 from foureyes_tools.sql.changes.previewing import preview
 from foureyes_tools.sql.changes.receipt_table import check_grants, prune_receipts
 from foureyes_tools.sql.changes.receipts import find_receipt
 from foureyes_tools.sql.changes.undoing import preview_undo, undo
 from foureyes_tools.sql.target import Target
 
-__all__ = ["apply", "attach", "check_grants", "find_receipt", "preview", "preview_undo", "prune_receipts", "undo"]
+__all__ = [
+    "apply",
+    "attach",
+    "check_grants",
+    "find_receipt",
+    "preview",
+    "preview_undo",
+    "prune_receipts",
+    "rehearse",
+    "undo",
+]
 
 
 def attach(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) -> GuardedTool:
@@ -21,4 +31,5 @@ def attach(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) 
     tool.undo(lambda approved, /, **arguments: undo(target_of(arguments), approved))
     tool.undo_preview(lambda applied, /, **arguments: preview_undo(target_of(arguments), applied))
     tool.receipt(lambda approved, /, **arguments: find_receipt(target_of(arguments), approved))
+    tool.rehearsal(lambda approved, /, **arguments: rehearse(target_of(arguments), approved))
     return tool

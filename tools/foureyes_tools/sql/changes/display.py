@@ -1,9 +1,11 @@
 """Rows and counts as people see them. Masked values stop here."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from foureyes_tools.preview import MASKED, SET_WHEN_APPLIED, Cell, Note, RowChange, TableChange
+from foureyes_tools.sql.changes.capture import Captured
 from foureyes_tools.sql.changes.overlay import Row
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.tables import Event, Image, Table, Values
@@ -31,10 +33,10 @@ def masked_columns(session: ChangeSession, table: Table) -> set[str]:
 class Cells:
     """Shows the values of one table."""
 
-    def __init__(self, session: ChangeSession, table: Table) -> None:
+    def __init__(self, session: ChangeSession, table: Table, also_masked: Collection[str] = ()) -> None:
         self._session = session
         self._table = table
-        self._masked = masked_columns(session, table)
+        self._masked = masked_columns(session, table).union(also_masked)
 
     def of(self, image: Image | None, columns: Iterable[str], unknown: Iterable[str] = ()) -> dict[str, Cell]:
         if image is None:
@@ -45,8 +47,10 @@ class Cells:
         return self.of(row.original or row.current, self._table.key, () if row.original else row.unknown)
 
     def change_of(self, row: Row) -> RowChange:
-        columns = row.changed_columns
-        return RowChange(self.key_of(row), self.of(row.original, columns), self.of(row.current, columns, row.unknown))
+        columns, key = row.changed_columns, self.key_of(row)
+        if not self._table.key and row.event == "update":
+            key = self.of(row.original, (name for name in self._table.columns if name not in columns))
+        return RowChange(key, self.of(row.original, columns), self.of(row.current, columns, row.unknown))
 
     def _cell(self, name: str, value: str | None) -> Cell:
         if name in self._masked:
@@ -66,13 +70,73 @@ def changes_of(session: ChangeSession, rows: Iterable[Row]) -> list[TableChange]
     return changes
 
 
+def captured_changes(
+    session: ChangeSession,
+    captured: Captured,
+    also_masked: Callable[[Table, Event], Collection[str]] = lambda table, event: (),
+) -> list[TableChange]:
+    groups: defaultdict[tuple[Table, Event, bool], list[Row]] = defaultdict(list)
+    for table, members in captured.rows.items():
+        for change in members:
+            key = change.before and table.key_of(change.before)
+            cascade = bool(change.before) and ((table, key) in captured.cascaded or (table, None) in captured.cascaded)
+            groups[table, change.event, cascade].append(Row(table, *change))
+    changes = []
+    for (table, event, cascade), found in groups.items():
+        shown = map(Cells(session, table, also_masked(table, event)).change_of, found)
+        changes.append(
+            TableChange(table.name, event, sorted(shown, key=_place), cascade, table in captured.by_triggers)
+        )
+    return sorted(changes, key=lambda change: (change.by_trigger, change.cascade))
+
+
+def notes_on(captured: Captured) -> Iterator[str]:
+    """What the rows of a capture leave out."""
+    for table, counted in captured.counted.items():
+        number = "Rows" if counted.rows is None else count_of(counted.rows)
+        verb = "added to" if counted.only_added else "written in"
+        yield f"{number} {verb} {table.name}, not listed: it {counted.why}."
+    if captured.unseen:
+        yield captured.unseen
+    elif captured.unseen_additions:
+        yield "Triggers that this account cannot see may have added rows to tables that could not be searched."
+
+
+def cut(changes: Sequence[TableChange], most: int, characters: int = 20_000_000) -> tuple[list[TableChange], list[str]]:
+    """The first rows of each table, within these limits, and a sentence if some are left out."""
+    kept: dict[int, TableChange] = {}
+    for number, change in sorted(enumerate(changes), key=lambda each: len(each[1].rows)):
+        sharing, members = len(changes) - len(kept), []
+        room = characters // sharing
+        for row in change.rows[: max(1, most // sharing)]:
+            short = RowChange(*(_shortened(cells, room) for cells in (row.key, row.before, row.after)))
+            size = len(repr(short))
+            if members and size > room:
+                break
+            room, characters = room - size, characters - size
+            members.append(short)
+        most -= len(members)
+        kept[number] = replace(change, rows=members)
+    listed, total = (sum(len(change.rows) for change in each) for each in (kept.values(), changes))
+    note = [f"Only {listed:,} of the {total:,} changed rows are listed."] if listed < total else []
+    return [kept[number] for number in sorted(kept)], note
+
+
+def _shortened(cells: Mapping[str, Cell], room: int) -> dict[str, Cell]:
+    longest = max(1000, room // (2 * len(cells) or 1))
+    return {
+        name: f"{cell[:longest]}…" if isinstance(cell, str) and cell[longest:] else cell for name, cell in cells.items()
+    }
+
+
 def summary_of(changes: Sequence[TableChange], *, done: bool = False) -> str:
     def phrase(change: TableChange) -> str:
         return (_DONE if done else _PHRASES)[change.kind].format(count_of(len(change.rows)), change.table)
 
-    direct = listing([phrase(change) for change in changes if not change.cascade])
-    cascaded = listing([phrase(change) for change in changes if change.cascade])
-    text = "; ".join(part for part in (direct, cascaded and f"by cascade, {cascaded}") if part)
+    parts: dict[str, list[str]] = {"": [], "by cascade, ": [], "by trigger, ": []}
+    for change in changes:
+        parts["by trigger, " if change.by_trigger else "by cascade, " if change.cascade else ""].append(phrase(change))
+    text = "; ".join(cause + listing(phrases) for cause, phrases in parts.items() if phrases)
     return text[:1].upper() + text[1:]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from foureyes_tools.errors import Drifted
 from foureyes_tools.preview import Preview, RowChange, TableChange
+from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import display
 from foureyes_tools.sql.changes.overlay import Overlay, Row
 
@@ -22,8 +23,9 @@ def digests_of(overlay: Overlay, salt: str) -> Digests:
         for row in rows:
             if (row.touched or row.watched) and (row.original or row.current):
                 grouped[table.name][display.label_of(cells.key_of(row))].append(json.dumps(_essence(row)))
+    key = masking.digest_key(overlay.session.target, salt)
     return {
-        table: {label: _digest(salt, essences) for label, essences in rows.items()} for table, rows in grouped.items()
+        table: {label: _digest(key, essences) for label, essences in rows.items()} for table, rows in grouped.items()
     }
 
 
@@ -63,8 +65,8 @@ def _essence(row: Row) -> list[Any]:
     ]
 
 
-def _digest(salt: str, essences: Sequence[str]) -> str:
-    return hashlib.blake2b("".join(sorted(essences)).encode(), key=salt.encode(), digest_size=16).hexdigest()
+def _digest(key: bytes, essences: Sequence[str]) -> str:
+    return hashlib.blake2b("".join(sorted(essences)).encode(), key=key, digest_size=16).hexdigest()
 
 
 def _by_label(changes: Sequence[TableChange]) -> dict[tuple[str, str], RowChange]:

@@ -1,125 +1,153 @@
-"""Running the original statements, and checking after each that it did what the simulation said."""
+"""Running an exactly previewed change, and checking that what was captured is what the simulation said."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
-from foureyes_tools.errors import Drifted, ToolError
 from foureyes_tools.sql.changes import display, rows
-from foureyes_tools.sql.changes.images import Entry, entry_of
+from foureyes_tools.sql.changes.capture import Capture, Captured, Change
 from foureyes_tools.sql.changes.overlay import Row
+from foureyes_tools.sql.changes.running import ScriptRun
 from foureyes_tools.sql.changes.simulation import Simulation
-from foureyes_tools.sql.changes.steps import Effect, Step, by_table
+from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.dialects.connection import Reply
 from foureyes_tools.sql.tables import Image, Table, Values, differing, values_of
 
 
+class Mismatch(Exception):
+    """The server did not do what was simulated. Either another writer came between, or the preview is wrong."""
+
+
 class Execution:
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, capture: Capture, script: ScriptRun) -> None:
         self.session = simulation.session
         self._steps = simulation.steps
-        self._actual = {row: row.original for row in simulation.overlay.all_rows()}
-        self._numbers = {row: number for number, row in enumerate(self._actual)}
+        self._capture = capture
+        self._script = script
+        self._rows: defaultdict[Table, dict[Row, set[str]]] = defaultdict(dict)
+        """With the columns that the statements assign."""
+        for effect in (each for step in self._steps for each in (*step.effects.values(), *step.spared)):
+            self._rows[effect.row.table].setdefault(effect.row, set()).update(effect.written)
 
-    def run(self) -> list[list[Entry]]:
-        """The undo images of each statement."""
-        return [self._run(step) for step in self._steps]
+    @property
+    def written(self) -> dict[Table, set[str]]:
+        return {table: set().union(*members.values()) for table, members in self._rows.items()}
 
-    def _run(self, step: Step) -> list[Entry]:
-        effects = [*step.effects.values(), *(each for each in step.spared if each.row not in step.effects)]
-        keyless = [each for each in effects if each.before is None and each.unknown.intersection(each.row.table.key)]
+    def run(self) -> Captured:
+        for table, members in self._rows.items():
+            self._name(table, members)
+        for step in self._steps:
+            self._send(step)
+        captured = self._capture.difference()
+        for table in dict.fromkeys([*self._rows, *captured.rows, *captured.counted]):
+            self._verify(table, captured)
+        return captured
+
+    def _name(self, table: Table, members: Collection[Row]) -> None:
+        for row in members:
+            if row.original:
+                self._capture.know(table, [row.original], cascade=row.cascade and row.touched)
+            if (key := _key_after(row)) and not row.original:
+                self._capture.expect(table, [key])
+            elif key and row.original and key != table.key_of(row.original):
+                self._capture.move(table, table.key_of(row.original), key)
+
+    def _send(self, step: Step) -> None:
+        session, write, table = self.session, step.write, step.write.table
+        effects = step.effects.values()
+        unkeyed = sum(each.before is None and bool(each.unknown.intersection(table.key)) for each in effects)
         # A count cannot tell whether a row that was to stay as it is gave its place to another.
-        reply = self._send(step, returning=bool(keyless or step.spared))
+        returning = session.has_returning and (unkeyed or step.spared or write.tree.args.get("returning"))
+        sql = step.text
+        if returning:
+            key = rows.reading(session, table, table.key, write.alias if session.qualifies_returning else "")
+            sql = f"{write.without_returning({}) if sql == write.text else sql} RETURNING {key}"
+        reply = self._script.send(write.statement, sql)
         if step.affected is not None and reply.affected > step.affected:
-            raise Drifted(f"More rows of {step.write.table.name} matched than the preview showed.")
-        found: dict[Row, Image | None] = {}
-        for table, members in by_table(effects).items():
-            found |= self._read_back(table, members, {each.row for each in keyless})
-        if keyless or step.spared:
-            found |= self._identify(step, keyless, reply, found)
-        entries = []
-        for effect in effects:
-            before, after = self._actual[effect.row], found[effect.row]
-            self._verify(effect, after)
-            self._actual[effect.row] = after
-            if before != after:
-                entries.append(entry_of(self._numbers[effect.row], effect, before, after))
-        return entries
+            raise Mismatch(f"More rows of {table.name} matched than the preview showed.")
+        if returning:
+            self._capture.expect(table, (rows.decoded(session, row) for row in reply.rows))
+        elif unkeyed:
+            self._capture.expect(table, self._numbered_keys(step, unkeyed, reply))
+        events = [each.event for each in effects if not each.cascade]
+        self._capture.sent.update(events)
+        if write.event == "insert":  # An upsert first tries to insert the rows that it updates.
+            self._capture.sent["insert"] += events.count("update") + len(step.spared)
 
-    def _send(self, step: Step, *, returning: bool) -> Reply:
-        write, session = step.write, self.session
-        if not session.has_returning or not (returning or write.tree.args.get("returning")):
-            return session.run_original(write.text)
-        key = rows.reading(session, write.table, write.table.key, write.alias if session.qualifies_returning else "")
-        return session.run_original(f"{write.without_returning({})} RETURNING {key}")
-
-    def _read_back(self, table: Table, effects: Sequence[Effect], keyless: Collection[Row]) -> dict[Row, Image | None]:
-        keys = {each.row: self._key_after(each) for each in effects if each.row not in keyless}
-        stored = rows.fetch(self.session, table, keys.values())
-        # A deleted row's key may now belong to another row of this statement.
-        taken = {keys[each.row] for each in effects if each.after and each.row in keys}
-        reused = {each.row for each in effects if each.after is None and keys[each.row] in taken}
-        return {row: None if row in reused else stored.get(key) for row, key in keys.items()}
-
-    def _key_after(self, effect: Effect) -> Values:
-        actual, key = self._actual[effect.row] or {}, effect.row.table.key
-        if effect.after is None:
-            return values_of(actual, key)
-        return tuple(actual[name] if name in effect.unsettled else effect.after[name] for name in key)
-
-    def _identify(
-        self, step: Step, keyless: Sequence[Effect], reply: Reply, found: dict[Row, Image | None]
-    ) -> dict[Row, Image | None]:
-        """Find the inserted rows whose keys the server chose."""
-        table = step.write.table
-        known = {table.key_of(image) for row, image in found.items() if image and row.table == table}
-        keys = [key for key in self._reported_keys(step, len(keyless), reply) if key not in known]
-        if len(keys) > len(keyless):
-            raise Drifted(f"Other rows of {table.name} matched than the preview showed.")
-        if not keyless:
-            return {}
-        columns = [name for name in table.columns if name not in keyless[0].unknown]
-        candidates = defaultdict(list)
-        for image in rows.fetch(self.session, table, keys).values():
-            candidates[values_of(image, columns)].append(image)
-        paired: dict[Row, Image | None] = {}
-        for each in keyless:
-            alike = candidates[values_of(each.after or {}, columns)]
-            paired[each.row] = alike.pop(0) if alike else None
-        # Rows left over differ from the preview. Pairing them anyway lets the check name the column.
-        others = (image for alike in candidates.values() for image in alike)
-        return {row: image or next(others, None) for row, image in paired.items()}
-
-    def _reported_keys(self, step: Step, inserted: int, reply: Reply) -> list[Values]:
-        session, table, found = self.session, step.write.table, reply.rows
-        if not session.has_returning and inserted:
-            serial = session.listed(step.numbered)
-            found = session.rows(
-                f"SELECT {rows.reading(session, table, table.key)} FROM {table.sql} AS t "
-                f"WHERE {serial} >= {reply.first_id} ORDER BY t.{serial} LIMIT {inserted}"
-            )
-        elif not session.has_returning:
-            found = []
+    def _numbered_keys(self, step: Step, inserted: int, reply: Reply) -> list[Values]:
+        """For a server that only reports the first id."""
+        session, table = self.session, step.write.table
+        serial = session.listed(step.numbered)
+        since = f"{serial} >= {reply.first_id}"
+        # While INSERT … SELECT runs, others may take ids between its own.
+        if inserted > 1 and step.write.query({}):
+            return self._capture.keys_added(table, since)
+        found = session.rows(
+            f"SELECT {rows.reading(session, table, table.key)} FROM {table.sql} AS t "
+            f"WHERE {since} ORDER BY t.{serial} LIMIT {inserted}"
+        )
         return [rows.decoded(session, row) for row in found]
 
-    def _verify(self, effect: Effect, actual: Image | None) -> None:
-        table, triggers = effect.row.table, self.session.triggers(effect.row.table)
-        if effect.after is None or actual is None:
-            if effect.after is not actual:
-                raise self._mismatch(table, "changed other rows than the preview showed")
+    def _verify(self, table: Table, captured: Captured) -> None:
+        reach, members = self._capture.reach, self._rows.get(table, {})
+        by_code = reach.hidden or table in reach.unnamed or (reach.runs_code and not members)
+        if table in captured.counted and not by_code:
+            raise _other_rows(table)
+        if not members:
+            if not by_code:
+                raise _other_rows(table)
             return
-        wrong = differing(effect.after, actual) - effect.unsettled
-        if effect.before and triggers is None:
-            # The card warned of unknown triggers. They may fill in what it did not show, and undo restores that too.
-            wrong &= effect.written | differing(effect.before, effect.after)
-        if wrong:
-            raise self._mismatch(
-                table, f"stored other values in {display.listing(sorted(wrong))} than the preview showed"
-            )
+        table = next(iter(members)).table
+        changes = self._capture.named_changes(table) if table in captured.counted else captured.rows.get(table, ())
+        originals = {table.key_of(row.original): row.original for row in members if row.original}
+        now = _after(table, originals, changes)
+        strangers = {table.key_of(each.before) for each in changes if each.before} - set(originals)
+        for row, written in members.items():
+            if key := _key_after(row):
+                if key not in now or (key in strangers and not by_code):
+                    raise _other_rows(table)
+                self._compare(row, now.pop(key), written if by_code else None)
+        added = {key: image for key, image in now.items() if key not in strangers}
+        left = self._take_unkeyed(table, [row for row in members if row.current and not _key_after(row)], added)
+        if any(key in originals for key in left) or ((left or strangers) and not by_code):
+            raise _other_rows(table)
 
-    def _mismatch(self, table: Table, what: str) -> ToolError:
-        """Not `Drifted`: the rows were locked and as shown, so asking again would end the same way."""
-        if self.session.triggers(table) is None:
-            advice = f"A trigger may be the cause. With the TRIGGER grant on {table.name}, a preview allows for it."
-        else:
-            advice = "A trigger, or a join that gives one row several values, may be the cause."
-        return ToolError(f"On {table.name} the statement {what}, so it was rolled back. Nothing was changed. {advice}")
+    def _compare(self, row: Row, actual: Image, written: set[str] | None) -> None:
+        """With `written`, code may fill in what the card did not show."""
+        wrong = differing(row.current or {}, actual) - row.unknown
+        if written is not None:
+            wrong &= {*written, *row.changed_columns}
+        if wrong:
+            columns = display.listing(sorted(wrong))
+            raise Mismatch(f"On {row.table.name} it stored other values in {columns} than the preview showed.")
+
+    def _take_unkeyed(self, table: Table, expected: Sequence[Row], added: dict[Values, Image]) -> dict[Values, Image]:
+        """Find by their values the new rows whose keys the server chose, and give the rows that are left."""
+        groups: defaultdict[tuple[str, ...], list[Row]] = defaultdict(list)
+        for row in expected:
+            groups[tuple(name for name in table.columns if name not in row.unknown)].append(row)
+        added = dict(added)
+        for columns in sorted(groups, key=len, reverse=True):
+            wanted = Counter(values_of(row.current or {}, columns) for row in groups[columns])
+            for key, image in list(added.items()):
+                if wanted[values_of(image, columns)] > 0:
+                    wanted[values_of(added.pop(key), columns)] -= 1
+            for row in (row for row in groups[columns] if wanted[values_of(row.current or {}, columns)] > 0):
+                for image in list(added.values())[:1]:
+                    self._compare(row, image, None)
+                raise _other_rows(table)
+        return added
+
+
+def _key_after(row: Row) -> Values | None:
+    """None for a row that is deleted, or whose key the server will choose."""
+    return row.table.key_of(row.current) if row.current and not row.unknown.intersection(row.table.key) else None
+
+
+def _after(table: Table, originals: dict[Values, Image], changes: Sequence[Change]) -> dict[Values, Image]:
+    gone = {table.key_of(each.before) for each in changes if each.before}
+    kept = {key: image for key, image in originals.items() if key not in gone}
+    return kept | {table.key_of(each.after): each.after for each in changes if each.after}
+
+
+def _other_rows(table: Table) -> Mismatch:
+    return Mismatch(f"Other rows of {table.name} matched than the preview showed.")

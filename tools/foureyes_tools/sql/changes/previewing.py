@@ -1,17 +1,27 @@
 """The preview of a request."""
 
-import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Kind, Preview, Touch
-from foureyes_tools.sql import masking, statements
-from foureyes_tools.sql.changes import display, drift, images, inexact, touching, warnings
+from foureyes_tools.sql import masking
+from foureyes_tools.sql.changes import (
+    cutoffs,
+    display,
+    drift,
+    images,
+    inexact,
+    promises,
+    scripts,
+    touching,
+    undoable,
+    warnings,
+)
+from foureyes_tools.sql.changes.performing import capture_of_simulation
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.simulation import Simulation
-from foureyes_tools.sql.changes.steps import Effect, Step
-from foureyes_tools.sql.changes.writes import functions_in, references_in
+from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.dialects.connection import RECEIPTS, Interrupted
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Inexact, Table
@@ -20,89 +30,84 @@ from foureyes_tools.sql.target import Target
 _NO_RECEIPTS = f"This account cannot use the table {RECEIPTS}"
 
 
-def parse_changes(target: Target, sql: str) -> list[Statement]:
-    parsed = statements.parse(target, sql)
-    for statement in parsed:
-        if statement.category == "read":
-            raise ToolError("That statement only reads, so it needs no request. Run it as a query. Nothing ran.")
-    return parsed
+def preview(
+    target: Target, sql: str, later: str | None = None, *, unsure: str | None = None, salt: str | None = None
+) -> Preview:
+    """What `sql` would do. It writes to no real table, and holds no lock once it returns.
 
-
-def preview(target: Target, sql: str) -> Preview:
-    """What `sql` would do. It writes to no real table, and holds no lock once it returns."""
-    parsed = parse_changes(target, sql)
-    for statement in parsed:
-        masking.check_write(target, statement)
+    `later` says why a later step of a plan has no preview, and `unsure` how an exact preview has proved wrong.
+    With the `salt` of an earlier preview, their digests can be compared.
+    """
+    parsed = scripts.load(target, sql)
+    scripts.check_masks(target, parsed)
     try:
-        shown = _preview(target, parsed)
+        shown = _without_rows(target, parsed, later, later=True) if later else _preview(target, parsed, unsure, salt)
     except Interrupted:
-        with connect(target, target.limits.write_timeout) as session:
-            session.forbid_writes()
-            reason = f"Its rows could not be worked out within {target.limits.write_timeout:g} s."
-            shown = _with_receipts(session, inexact.preview(session, parsed, reason, count=False))
+        reason = f"Its rows could not be worked out within {target.limits.write_timeout:g} s."
+        shown = _without_rows(target, parsed, reason, later=False)
     return replace(
         shown,
         statement=sql.strip(),
         database=target.name,
         location=target.location,
-        warnings=list(dict.fromkeys([*warnings.missing_where(parsed), *shown.warnings])),
+        warnings=list(
+            dict.fromkeys(
+                [*warnings.missing_where(parsed), *(each for s in parsed for each in s.warnings), *shown.warnings]
+            )
+        ),
+        plan={**shown.plan, "unsure": unsure, images.KEY: images.new_key()},
     )
 
 
-def _preview(target: Target, parsed: Sequence[Statement]) -> Preview:
+def _without_rows(target: Target, parsed: Sequence[Statement], reason: str, *, later: bool) -> Preview:
     with connect(target, target.limits.write_timeout) as session:
         session.forbid_writes()
-        _have_checked(session, parsed)
+        return _with_receipts(session, inexact.preview(session, parsed, reason, count=False, later=later))
+
+
+def _preview(target: Target, parsed: Sequence[Statement], unsure: str | None, salt: str | None) -> Preview:
+    with connect(target, target.limits.write_timeout) as session:
+        session.forbid_writes()
+        if any(statement.category in ("write", "schema") for statement in parsed):
+            session.require_writable()
+        scripts.have_checked(session, parsed)
         try:
             if any(statement.category != "write" for statement in parsed):
                 raise Inexact("A schema or admin statement has no preview of rows.")
-            shown = _exact(Simulation(session, parsed, locking=False))
+            if unsure:
+                raise Inexact(f"Its exact preview did not hold when it ran, so that was rolled back. {unsure}")
+            shown = _exact(Simulation(session, parsed, locking=False), parsed, salt or masking.new_salt(target))
         except Inexact as reason:
             shown = inexact.preview(session, parsed, str(reason), count=True)
         return _with_receipts(session, shown)
 
 
-def _have_checked(session: ChangeSession, parsed: Sequence[Statement]) -> None:
-    for statement in parsed:
-        tree = statement.tree
-        tables = [each.table for each in references_in(session, tree)] if tree else []
-        plain = not any(table.is_view for table in tables) and not functions_in(session, statement)
-        session.check(statement, plain=plain)
-        if statement.category != "write":
-            return  # What follows may name things that do not exist yet.
-
-
-def _exact(simulation: Simulation) -> Preview:
+def _exact(simulation: Simulation, parsed: Sequence[Statement], salt: str) -> Preview:
     session, steps = simulation.session, simulation.steps
-    effects = [each for step in steps for each in step.effects.values()]
-    changes = display.changes_of(session, (each.row for each in effects))
+    changes = display.changes_of(session, (row for step in steps for row in step.effects))
+    hidden = warnings.about_row_security(session, parsed)
     if not changes:
         matched = any(step.spared or step.effects or step.write.event == "insert" for step in steps)
         why = "no row would be added or get another value" if matched else "no row matches"
-        raise ToolError(f"This would change nothing: {why}. Nothing ran.")
+        raise ToolError(" ".join([f"This would change nothing: {why}.", *hidden, "Nothing ran."]))
     fired = warnings.fired_by(session, steps)
-    salt, triggers = secrets.token_hex(16), warnings.about_triggers(session, fired)
-    stored = len(images.pack([[images.entry_of(0, each, each.before, each.after) for each in effects]]))
-    too_large = "Its rows are too large to keep for an undo." if stored > images.MAX_STORED else None
-    return Preview(
+    triggers, cut_offs = warnings.about_triggers(session, fired), cutoffs.plan_of(session, steps, salt)
+    shown = Preview(
         display.summary_of(changes),
         changes=changes,
         touches=_touches(session, steps),
-        warnings=[*warnings.about_steps(session, steps), *triggers, *warnings.about_undo(session, steps)],
+        warnings=[*warnings.about_steps(session, steps), *triggers, *hidden, *[cutoffs.WARNING] * bool(cut_offs)],
         fires_triggers=warnings.any_known(session, fired),
-        no_undo=too_large or _undo_denied(session, effects),
         exactly_once=True,
-        plan={"salt": salt, "digests": drift.digests_of(simulation.overlay, salt), "triggers": triggers},
+        plan={
+            "salt": salt,
+            "digests": drift.digests_of(simulation.overlay, salt),
+            "triggers": triggers,
+            "cut_offs": cut_offs,
+        },
     )
-
-
-def _undo_denied(session: ChangeSession, effects: Sequence[Effect]) -> str | None:
-    # The server has checked the grant for an UPDATE of the statement's own table. A cascade needs none.
-    needed = ((each.row.table, each.reverse) for each in effects if each.cascade or each.reverse != "update")
-    for table, event in dict.fromkeys(needed):
-        if event and not session.may(event, table):
-            return f"The write account lacks {event.upper()} on {table.name}, which an undo needs."
-    return None
+    capture = capture_of_simulation(simulation)
+    return promises.completed(undoable.foreseen_by_rows(simulation, shown), capture)
 
 
 def _touches(session: ChangeSession, steps: Sequence[Step]) -> list[Touch]:
@@ -120,8 +125,10 @@ def _touches(session: ChangeSession, steps: Sequence[Step]) -> list[Touch]:
 
 
 def _with_receipts(session: ChangeSession, shown: Preview) -> Preview:
-    if not shown.exactly_once or session.can_keep_receipts():
+    if not shown.exactly_once:
         return shown
+    if session.can_keep_receipts():
+        return replace(shown, warnings=[*shown.warnings, *session.receipt_warnings()])
     return replace(
         shown,
         exactly_once=False,

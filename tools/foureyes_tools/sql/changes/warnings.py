@@ -1,14 +1,15 @@
 """What an approver should know beyond the rows."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sqlglot import exp
 
-from foureyes_tools.sql.changes import display, rows
+from foureyes_tools.sql.changes import display
 from foureyes_tools.sql.changes.cascades import may_have_children
 from foureyes_tools.sql.changes.session import ChangeSession
-from foureyes_tools.sql.changes.steps import Effect, Step, by_table
-from foureyes_tools.sql.changes.unknowns import beyond_undo, triggers_on
+from foureyes_tools.sql.changes.steps import Step
+from foureyes_tools.sql.changes.unknowns import triggers_on
+from foureyes_tools.sql.changes.writes import references_in
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Event, Table
 
@@ -58,38 +59,14 @@ def about_triggers(session: ChangeSession, fired: Fired) -> list[str]:
         warnings.append(f"Triggers unknown: this account cannot see whether {display.listing(hidden)} has any.")
     for table, events in fired.items():
         if names := _names(session, table, events):
-            warnings.append(
-                f"It fires {_the_triggers(names)} on {table.name}. "
-                "What a trigger does to other rows is not shown, and not undone."
-            )
+            warnings.append(f"It fires {_the_triggers(names)} on {table.name}.")
     return warnings
 
 
-def about_undo(session: ChangeSession, steps: Sequence[Step]) -> Iterator[str]:
-    fired = fired_by(session, steps)
-    for table, effects in by_table(each for step in steps for each in step.effects.values()).items():
-        reverses = {each.reverse for each in effects if each.reverse}
-        if any(each.event == "update" for each in effects):
-            reverses.add("update")
-        if columns := sorted({name for event in reverses for name in beyond_undo(session, table, event)}):
-            yield f"Undo is not exact: a trigger sets {', '.join(columns)} in {table.name} again."
-        if names := sorted({*_names(session, table, reverses)} - {*_names(session, table, fired.get(table, ()))}):
-            yield f"An undo would fire {_the_triggers(names)} on {table.name}, which may change other rows."
-        for name in (name for name in table.columns if _loses_types(session, table, name, effects)):
-            yield f"Undo is not exact: SQL decimals and dates in {table.name}.{name} come back as plain JSON values."
-
-
-def _loses_types(session: ChangeSession, table: Table, name: str, effects: Sequence[Effect]) -> bool:
-    lossy = session.lossy(table.columns[name], session.quote(name))
-    if lossy is None:
-        return False
-    keys = (table.key_of(each.row.original) for each in effects if each.row.original and name in _replaced(each))
-    found = (rows.among(session, table, table.key, batch) for batch in rows.batches(keys))
-    return any(session.rows(f"SELECT 1 FROM {table.sql} WHERE {each} AND ({lossy}) LIMIT 1") for each in found)
-
-
-def _replaced(effect: Effect) -> Collection[str]:
-    return effect.written if effect.after else effect.row.table.stored_columns
+def about_row_security(session: ChangeSession, statements: Sequence[Statement]) -> list[str]:
+    references = (each for statement in statements if statement.tree for each in references_in(session, statement.tree))
+    tables = {each.table.name for each in references if "row-level security" in (each.table.flaw or "")}
+    return [f"Row-level security may hide rows of {display.listing(sorted(tables))} from this account."] * bool(tables)
 
 
 def _names(session: ChangeSession, table: Table, events: Iterable[Event]) -> list[str]:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.capture.captured import Captured, Change, Counted, net_changes
@@ -33,11 +33,16 @@ def too_many() -> NotKept:
 
 
 class Capture(ABC):
+    needs_names: ClassVar[bool] = True
+    """Finding rows that nobody named takes a search of their table."""
+
     def __init__(self, session: ChangeSession) -> None:
         self.session = session
         self.reach = Reach(session, self)
         self.sent: Counter[Event] = Counter()
         """Optional: how many rows the caller's own statements have written, without cascades."""
+        self.doubted: set[Table] = set()
+        """Where another writer may have changed which rows match, after they were named."""
         self._named: defaultdict[Table, dict[Values, Image | None]] = defaultdict(dict)
         self._moves: defaultdict[Table, dict[Values, Values]] = defaultdict(dict)
         self._cascaded: set[tuple[Table, Values]] = set()
@@ -89,7 +94,24 @@ class Capture(ABC):
         self._reset()
         self._look()
         by_triggers = frozenset(table for table in (*self._rows, *self._counted) if self._is_by_triggers(table))
-        return Captured(self._rows, self._counted, by_triggers, self._unseen, self._unseen_additions)
+        place = {table: number for number, table in enumerate(self.reach.events)}
+        found = dict(sorted(self._rows.items(), key=lambda each: place.get(each[0], len(place))))
+        followed = self.reach.own.intersection(self.reach.unnamed) - self.reach.direct if self.reach.direct else ()
+        cascaded = {*self._cascaded, *((table, None) for table in followed if not self._named[table])}
+        return Captured(found, self._counted, by_triggers, cascaded, self._unseen, self._unseen_additions)
+
+    def named_changes(self, table: Table) -> list[Change]:
+        """Of the named rows alone, for a table whose other rows were only counted."""
+        return net_changes(table, *self._named_rows(table), self._moves[table], self.reach.events[table])
+
+    def keys_added(self, table: Table, condition: str) -> list[Values]:
+        """Of the rows that meet the condition, those that we added. For a server without RETURNING."""
+        raise NotImplementedError
+
+    def can_roll_back(self) -> bool:
+        """Whether a rollback is known to take back every write."""
+        outside = any(name.startswith(("dblink", "http")) for name in self.reach.calls)
+        return not outside and not self.reach.hidden_routine and all(each.transactional for each in self.reach.events)
 
     def foreseen_gaps(self) -> dict[Table, Counted]:
         """Before anything runs: the tables whose rows may only be counted."""

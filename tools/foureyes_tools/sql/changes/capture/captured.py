@@ -35,6 +35,8 @@ class Captured:
     counted: Mapping[Table, Counted] = field(default_factory=dict)
     by_triggers: Collection[Table] = frozenset()
     """Those of these tables that no statement, routine or cascade of theirs is known to write to."""
+    cascaded: Collection[tuple[Table, Values | None]] = frozenset()
+    """The old keys of rows that a foreign key changed, with None for all the rows of a table."""
     unseen: str | None = None
     """A sentence, if something may have changed that is neither in `rows` nor in `counted`."""
     unseen_additions: bool = False

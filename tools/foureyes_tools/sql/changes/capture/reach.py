@@ -35,8 +35,15 @@ class Reach:
         """Where the caller cannot name the rows, so that they have to be searched for."""
         self.given_keys: set[Table] = set()
         """Of the unnamed, where an INSERT may give the key itself, so that new rows need not come last."""
+        self.direct: set[Table] = set()
+        """Of the unnamed, those that a statement or routine writes to itself."""
+        self.by_triggers: dict[Table, None] = {}
+        self.by_code: set[Table] = set()
+        """Where triggers or routines store values."""
+        self.texts: list[str] = []
+        """Of the statements."""
+        self.bodies: list[str] = []
         self.runs_code = False
-        self.triggers_write = False
         self.hidden = False
         """Some code cannot be read, or builds its SQL."""
         self.hidden_routine = False
@@ -48,13 +55,14 @@ class Reach:
         self._triggers: dict[Table, Sequence[tuple[Collection[str], str | None]]] = {}
         self._seen: set[object] = set()
 
-    def add_named(self, table: Table, events: Iterable[Event]) -> None:
+    def add_named(self, table: Table, events: Iterable[Event], *, cascade: bool = False) -> None:
         self.own.add(table)
         if not table.key:
             self.add_unnamed(table, events)
         for event in events:
             self.events[table].add(event)
-            self._fire(table, event)
+            if not cascade or self._session.cascades_fire_triggers:
+                self._fire(table, event)
 
     def add_unnamed(self, table: Table, events: Iterable[Event], *, own: bool = True) -> None:
         for event in list(events):
@@ -62,10 +70,15 @@ class Reach:
 
     def add_statement(self, statement: Statement) -> None:
         self.runs_code |= statement.opaque
+        self.texts.append(statement.text)
         for body in (statement.text, *(statement.code or ())):
             self._read(body, own=True)
         if statement.code is None:
             self._hide(own=True)
+
+    @property
+    def triggers_write(self) -> bool:
+        return bool(self.by_triggers)
 
     def is_log(self, table: Table) -> bool:
         return table not in self.own and self.events[table] == {"insert"}
@@ -73,7 +86,6 @@ class Reach:
     def _write(self, table: Table, event: Event, columns: frozenset[str] | None, *, own: bool, fires: bool) -> None:
         if not self._is_new(table, event, columns, own, fires):
             return
-        self.triggers_write |= not own
         if fires:
             self._fire(table, event)
         if table.is_view:
@@ -83,6 +95,8 @@ class Reach:
         self.unnamed[table].add(event)
         if own:
             self.own.add(table)
+        else:
+            self.by_triggers[table] = None
         if event == "insert" and (columns is None or table.named(columns) & set(table.key)):
             self.given_keys.add(table)
         if event != "insert":
@@ -98,6 +112,7 @@ class Reach:
             self._hide(own=own)
             return
         for table in filter(None, map(self._table, self._code(definition).sources)):
+            self.direct.update([table] * own)
             self._write(table, event, None, own=own, fires=True)
 
     def _cascade(self, table: Table, event: Event, columns: frozenset[str] | None, *, own: bool) -> None:
@@ -139,10 +154,13 @@ class Reach:
             return
         if not self._is_new(body, own):
             return
-        code, written = self._code(body), set()
+        code, written, is_code = self._code(body), set(), body not in self.texts
+        self.bodies += [body] * is_code
         for each in code.writes:
             if table := self._table(each.table):
                 written.add(table.name)
+                self.direct.update([table] * own)
+                self.by_code.update([table] * (is_code and each.events != {"delete"}))
                 for event in sorted(each.events):
                     self._write(table, event, each.columns, own=own, fires=True)
         calls = {name.casefold() for name in code.calls - written}

@@ -58,11 +58,25 @@ class MySQLCapture(Capture):
     def obstacle(self, table: Table) -> str | None:
         return None if self._has_tail(table) else super().obstacle(table)
 
+    def keys_added(self, table: Table, condition: str) -> list[Values]:
+        before, after = self._rows_within(table, condition)
+        return list(set(map(table.key_of, after)) - set(map(table.key_of, before)))
+
+    def can_roll_back(self) -> bool:
+        # A trigger that cannot be read may write to any table.
+        other_engines = (
+            "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND engine <> 'InnoDB' LIMIT 1"
+        )
+        return super().can_roll_back() and not (self.reach.hidden and self.session.rows(other_engines))
+
     def _start(self) -> None:
         for table in filter(self._has_tail, self.reach.unnamed):
             key = self.session.quote(table.key[0])
             last = self._unlocked(f"SELECT MAX({key}) FROM {table.sql}")[0][0]
             self._tails[table] = _EVERY_ROW if last is None else f"{key} > {last}"
+        # The server would end it, if it sat idle through a long statement.
+        self._resources.close()
+        vars(self).pop("second", None)
         self._baseline = self._counters()
 
     def _look(self) -> None:

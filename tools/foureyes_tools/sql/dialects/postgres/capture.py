@@ -25,7 +25,8 @@ _VERSION = "t.tableoid::text || t.ctid::text || t.xmin::text"
 _BODY = """CASE WHEN l.lanname NOT IN ('plpgsql', 'sql') THEN NULL WHEN p.prosrc <> '' THEN p.prosrc
                 ELSE substring(pg_get_functiondef(p.oid) FROM '(?:BEGIN ATOMIC|RETURN ).*') END"""
 _TRIGGERS = f"""
-SELECT DISTINCT t.tgtype, CASE WHEN l.lanname = 'internal' OR p.proname = 'moddatetime' THEN '' ELSE {_BODY} END
+SELECT DISTINCT t.tgtype, CASE WHEN l.lanname = 'internal' OR p.proname = 'moddatetime'
+                           THEN replace(encode(t.tgargs, 'escape'), chr(92) || '000', ' ') ELSE {_BODY} END
 FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_language l ON l.oid = p.prolang
 WHERE t.tgrelid IN (SELECT {{table}}::regclass UNION SELECT relid FROM pg_partition_tree({{table}}))
   AND NOT t.tgisinternal AND t.tgenabled IN ('O', 'A')"""
@@ -176,7 +177,7 @@ class PostgresCapture(Capture):
         if not self._tracked or (len(new), len(old)) != (counts.new, counts.old):
             if (why := self.obstacle(table)) is None:
                 new, old = self._scanned(table, counts, new, old)
-            elif table in self.reach.unnamed or not named or self.reach.hidden:
+            elif table in self.reach.unnamed or table in self.doubted or not named or self.reach.hidden:
                 raise NotKept(why)
         return old.values(), new.values()
 

@@ -17,6 +17,8 @@ _NOT_ORDINARY = "is not an ordinary table, so its rows cannot be followed"
 
 
 class SQLiteCapture(Capture):
+    needs_names = False
+
     def __init__(self, session: ChangeSession) -> None:
         super().__init__(session)
         self._logs: dict[Table, str] = {}

@@ -1,0 +1,48 @@
+"""Where triggers and routines may have copied masked values to, such as an audit table that holds whole rows."""
+
+import re
+from collections.abc import Collection
+
+from foureyes_tools.sql.changes.capture.reach import Reach
+from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.lexer import mentions
+from foureyes_tools.sql.tables import Event, Table
+
+_OWN_ROW = re.compile(r"\b(NEW|OLD)\b(?!\s*\.\s*[\w\"`\[])", re.IGNORECASE)
+_RETURNS = re.compile(r"\bRETURN\s+(NEW|OLD|COALESCE\s*\(\s*\w+\s*,\s*\w+\s*\))", re.IGNORECASE)
+
+
+class Leaks:
+    def __init__(self, session: ChangeSession, reach: Reach) -> None:
+        self._session = session
+        self._reach = reach
+        self._possible = bool(session.target.masked) and reach.runs_code and self._code_reads_masked()
+
+    def columns(self, table: Table, event: Event) -> Collection[str]:
+        """Those of a changed row that must be masked too."""
+        if not self._possible:
+            return ()
+        reach, triggers = self._reach, self._session.triggers(table)
+        plain = {name for name in table.key if table.columns[name].serial or table in reach.own}
+        if table in reach.by_code or table not in reach.events:
+            return set(table.columns) - plain
+        if event == "delete" or (triggers is not None and not triggers):
+            return ()
+        assigned = table.named(name for trigger in triggers or () for name in trigger.sets)
+        unmentioned = {name for name in table.columns if not any(mentions(text, name) for text in reach.texts)}
+        return table.derived_from(assigned) | (unmentioned - plain)
+
+    def _code_reads_masked(self) -> bool:
+        if self._reach.hidden:
+            return True
+        masked = {*self._session.masked(), *(tuple(each.rpartition(".")[::2]) for each in self._session.target.masked)}
+        reached = {table.name.casefold() for table in self._reach.events}
+        for body in self._reach.bodies:
+            whole_row = _OWN_ROW.search(_RETURNS.sub("", body))
+            for table, column in masked:
+                # Any table that is read by name can be read as a whole row.
+                read = re.search(rf"\b(FROM|JOIN|USING|TABLE)\b[^;]*?{re.escape(table)}", body, re.IGNORECASE)
+                returned = mentions(body, table) and mentions(body, "returning")
+                if mentions(body, column) or read or returned or (whole_row and table.casefold() in reached):
+                    return True
+        return False
