@@ -1,11 +1,15 @@
 """A real replica of a throwaway server."""
 
+import signal
 import time
 from contextlib import ExitStack, contextmanager
 
 from sqlalchemy import make_url
 
 from tests.support.servers import MariaDB, MySQL, PostgreSQL, run_sql
+
+_NO_GTIDS = ["--gtid-mode=OFF", "--enforce-gtid-consistency=OFF"]
+"""The default differs between versions."""
 
 
 @contextmanager
@@ -14,10 +18,11 @@ def replica_of(engine):
     kind, options = {
         "postgres": (_Standby, []),
         "mariadb": (_MariaDBReplica, ["--log-bin", "--server-id=1"]),
-        "mysql": (_MySQLReplica, ["--log-bin", "--server-id=1"]),
+        "mysql": (_MySQLReplica, ["--log-bin", "--server-id=1", *_NO_GTIDS]),
     }[engine]
     with ExitStack() as stack:
         primary = kind.primary_kind(options=options)
+        primary.stop_signal = kind.stop_signal
         stack.callback(primary.destroy)
         replica = kind(primary)
         stack.callback(replica.destroy)
@@ -70,7 +75,7 @@ class _Standby(_Replica, PostgreSQL):
 class _BinaryLogReplica(_Replica):
     def __init__(self, primary):
         self.primary = primary
-        super().__init__(options=["--server-id=2", "--read-only"])
+        super().__init__(options=["--server-id=2", "--read-only", *(_NO_GTIDS if self.name == "mysql" else [])])
         file, offset = self._position()
         place = (
             f"_HOST = '127.0.0.1', _PORT = {primary.port}, _USER = 'root', _LOG_FILE = '{file}', _LOG_POS = {offset}"
@@ -96,6 +101,7 @@ class _MariaDBReplica(_BinaryLogReplica, MariaDB):
 
 
 class _MySQLReplica(_BinaryLogReplica, MySQL):
+    stop_signal = signal.SIGKILL  # A clean shutdown takes ten seconds.
     primary_kind = MySQL
     source, change = "SOURCE", "CHANGE REPLICATION SOURCE TO"
 

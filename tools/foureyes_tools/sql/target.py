@@ -89,7 +89,8 @@ class Target:
     def _engine(self, url: URL) -> Engine:
         # No pool: a reused connection keeps variables, temporary tables and its time zone, and goes stale when idle.
         if self.dialect == "sqlite":
-            options = {"timeout": self.limits.lock_timeout}
+            # Cached statements would keep every row that was ever copied into a shadow.
+            options = {"timeout": self.limits.lock_timeout, "cached_statements": 0}
             return create_engine(url, poolclass=NullPool, connect_args=options, hide_parameters=True)
         connect = mysql.connect if self.dialect == "mysql" else postgres.connect
         endpoint = Endpoint(self.name, self.slots, self.limits.read_timeout + self.limits.grace)

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from foureyes_tools import ToolError, Unavailable
+from foureyes_tools import Drifted, ToolError, Unavailable
 from foureyes_tools.sql import grants, oncall
 from tests.support.proxies import Proxy
 from tests.support.replication import replica_of
@@ -86,7 +86,14 @@ def test_previews_are_exact_under_statement_logging(replica, primary):
         for database in (primary, plain):
             database.round_trip(CHANGE)
             database.round_trip("INSERT INTO copies SELECT id FROM people")
-        plain.change(CHANGE)
+        if replica.name == "mysql":
+            primary.run("SET GLOBAL enforce_gtid_consistency = ON")
+            primary.round_trip(CHANGE)
+            with pytest.raises(Drifted) as drift:
+                plain.change(CHANGE)
+            plain.apply(drift.value.preview)
+        else:
+            plain.change(CHANGE)
         assert "binlog_format" in grants.cautions(plain.target)[0][0]
     finally:
         primary.run("SET GLOBAL binlog_format = ROW")

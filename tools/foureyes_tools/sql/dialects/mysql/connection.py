@@ -54,6 +54,13 @@ class MySQLConnection(WriteConnection):
             f"net_read_timeout = {idle}, net_write_timeout = {idle}, "
             f"lock_wait_timeout = {lock}, innodb_lock_wait_timeout = {lock}"
         )
+        # Together, these two forbid temporary tables inside a transaction, which an apply needs.
+        if (
+            self._logs_statements
+            and not self.is_mariadb
+            and self.rows("SELECT @@enforce_gtid_consistency = 'ON'")[0][0]
+        ):
+            self._try_logging_rows()
 
     def begin(self) -> None:
         if self.sealed and not self.is_mariadb:
@@ -71,10 +78,7 @@ class MySQLConnection(WriteConnection):
 
     def forbid_writes(self) -> None:
         if self._logs_statements:
-            # Then temporary tables stay out of the binary log. Few accounts may ask for it.
-            with suppress(pymysql.OperationalError):
-                self.run("SET SESSION binlog_format = ROW")
-                self._logs_statements = False
+            self._try_logging_rows()
         super().forbid_writes()
 
     def why_read_only(self) -> str | None:
@@ -157,6 +161,12 @@ class MySQLConnection(WriteConnection):
             "binlog_format is STATEMENT, so a preview briefly locks rows, and its temporary tables are replicated."
         )
         return [Problem(problem, "SET GLOBAL binlog_format = ROW;")]
+
+    def _try_logging_rows(self) -> None:
+        """Then temporary tables stay out of the binary log. Few accounts may ask for it."""
+        with suppress(pymysql.OperationalError):
+            self.run("SET SESSION binlog_format = ROW")
+            self._logs_statements = False
 
     def _execute(self, sql: str) -> Reply:
         if self._xid and sql in ("COMMIT", "ROLLBACK"):
