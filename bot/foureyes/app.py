@@ -14,23 +14,28 @@ from sqlalchemy.exc import DBAPIError
 
 from foureyes.api.server import WebServer, routes
 from foureyes.approvals.access import Access
-from foureyes.approvals.ledger import Ledger
-from foureyes.approvals.office import Office
+from foureyes.approvals.repository import Repository
+from foureyes.approvals.service import Approvals
 from foureyes.conversations.models import MeteredModel
-from foureyes.conversations.services import Services
-from foureyes.conversations.worker import Worker
+from foureyes.conversations.prompts import Prompts
+from foureyes.conversations.service import Conversations
 from foureyes.runtime.jobs import Jobs
+from foureyes.runtime.retention import HOURLY, RetentionWorker, Tidy
 from foureyes.runtime.takeover import Heartbeat
 from foureyes.settings import Secrets, Settings, SettingsError
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
 from foureyes.slack.commands import Parser
+from foureyes.slack.controls import Controls
 from foureyes.slack.directory import Directory, Workspace
 from foureyes.slack.listeners import bolt_app
+from foureyes.slack.listeners.inbox import Inbox
+from foureyes.slack.worker import SlackWorker
 from foureyes.storage import checkpoints
 from foureyes.storage.migrate import alone_on_sqlite, migrate
 from foureyes.storage.store import OUTAGES, Store
 from foureyes.toolbox import Toolbox
 from foureyes_graphs import graph
+from foureyes_graphs.host import Options
 from foureyes_graphs.model import Model
 from foureyes_graphs.prompts import ask_human
 from foureyes_tools import ToolError
@@ -50,9 +55,9 @@ class Bot:
             raise SettingsError(
                 "Set SLACK_APP_TOKEN (xapp-…) for Socket Mode, or SLACK_SIGNING_SECRET for HTTP, in .env."
             )
-        self._settings, self._secrets, self._token = settings, secrets, secrets.slack_bot_token
-        self._catalog = Toolbox(settings, secrets, folder)
-        self._store = Store(settings.state.url, settings.state.takeover_after)
+        self.settings, self._secrets, self._token = settings, secrets, secrets.slack_bot_token
+        self.toolbox = Toolbox(settings, secrets, folder)
+        self.store = Store(settings.state.url, settings.state.takeover_after)
         self._socket: SocketModeHandler | None = None
         self._taking_work = False
 
@@ -61,9 +66,9 @@ class Bot:
             try:
                 self._start(stack)
             except DBAPIError as error:
-                raise self._store.unusable(error) from None
+                raise self.store.unusable(error) from None
             self._stack = stack.pop_all()
-        _log.info("started", replica=self._store.replica, port=self.port, socket_mode=self._socket is not None)
+        _log.info("started", replica=self.store.replica, port=self.port, socket_mode=self._socket is not None)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -72,62 +77,91 @@ class Bot:
         _log.info("stopped")
 
     def _start(self, stack: ExitStack) -> None:
-        stack.callback(self._catalog.weather.close)
-        stack.callback(self._store.close)
-        stack.enter_context(alone_on_sqlite(self._store))
+        stack.callback(self.toolbox.weather.close)
+        stack.callback(self.store.close)
+        stack.enter_context(alone_on_sqlite(self.store))
         directory = self._directory()
         self._prepare_databases()
-        self.services = services = self._services(directory, stack)
-        hasty = Api(self._token, self._secrets.slack_api_url, timeout=2, patience=0)
-        bolt = bolt_app(_with_directory(services, replace(directory, api=hasty)), self._secrets.slack_signing_secret)
-        web = WebServer(routes(None if self._secrets.slack_app_token else bolt, self._not_ready), self._settings.server)
+        self.jobs = Jobs(self.store, slots=self.settings.model.concurrency + _SLOTS_WITHOUT_MODEL)
+        self.conversations = self._conversations(directory, stack)
+        bolt, worker = self._slack(directory)
+        web = WebServer(routes(None if self._secrets.slack_app_token else bolt, self._not_ready), self.settings.server)
         stack.callback(web.stop)
         self.port = web.port
-        heartbeat = Heartbeat(self._store, services.jobs)
-        heartbeat.announce()
-        services.jobs.start(Worker(services))
-        heartbeat.start()
-        stack.callback(heartbeat.stop)
-        stack.callback(services.jobs.stop, self._settings.server.drain)
-        stack.callback(heartbeat.drain)
+        self._start_jobs(worker, stack)
         if self._secrets.slack_app_token:
             self._connect(bolt, self._secrets.slack_app_token, stack)
         self._taking_work = True
 
     def _directory(self) -> Directory:
         api = Api(self._token, self._secrets.slack_api_url, timeout=10, patience=3)
+        for_listeners = Api(self._token, self._secrets.slack_api_url, timeout=2, patience=0)
         try:
-            return Directory(api, Workspace.of(api.call("auth.test")))
+            return Directory(api, Workspace.of(api.call("auth.test")), for_listeners)
         except (SlackRefused, SlackUnavailable) as error:
             raise SettingsError(
                 f"Slack did not accept SLACK_BOT_TOKEN, or was out of reach ({error}). Check both."
             ) from None
 
     def _prepare_databases(self) -> None:
-        migrate(self._store)
+        migrate(self.store)
         # A database that is down must not keep the bot from starting. The weather tools then say what is missing.
         with suppress(ToolError):
-            if "insert_weather_to_db" in self._catalog.tools:
-                create_table(self._catalog.weather_target)
+            if "insert_weather_to_db" in self.toolbox.tools:
+                create_table(self.toolbox.weather_target)
 
-    def _services(self, directory: Directory, stack: ExitStack) -> Services:
-        settings, catalog = self._settings, self._catalog
-        jobs = Jobs(self._store, slots=settings.model.concurrency + _SLOTS_WITHOUT_MODEL)
-        office = Office(
-            ledger=Ledger(self._store, jobs),
+    def _conversations(self, directory: Directory, stack: ExitStack) -> Conversations:
+        settings, toolbox = self.settings, self.toolbox
+        approvals = Approvals(
+            requests=Repository(self.store, self.jobs),
             policy=settings.approvals,
-            tools=catalog.tools,
-            access=Access(catalog.reaches, catalog.tool_users, directory),
+            tools=toolbox.tools,
+            access=Access(toolbox.reaches, toolbox.tool_users, directory),
             people=directory,
             undo_for=settings.retention.undo,
             retry_for=settings.sql.retry_for,
         )
-        parser = Parser({name: tool for name, tool in catalog.tools.items() if tool is not ask_human}, catalog.targets)
-        graphs = graph.build(checkpoints.saver(self._store)), graph.build()
-        return Services(settings, catalog, parser, office, directory, jobs, self._model(stack), *graphs)
+        options = Options(
+            max_steps=settings.model.max_steps,
+            history_characters=settings.model.history_characters,
+            reply_language=settings.model.reply_language,
+            held_phrases=settings.review.held_phrases,
+            consent=settings.review.consent,
+        )
+        return Conversations(
+            approvals=approvals,
+            prompts=Prompts(approvals),
+            targets=toolbox.targets,
+            model=self._model(stack),
+            options=options,
+            draft_channels=settings.review.draft_channels,
+            graph=graph.build(checkpoints.saver(self.store)),
+            aside_graph=graph.build(),
+        )
+
+    def _slack(self, directory: Directory) -> tuple[Bolt, SlackWorker]:
+        settings, conversations = self.settings, self.conversations
+        callable_by_name = {name: tool for name, tool in self.toolbox.tools.items() if tool is not ask_human}
+        parser = Parser(callable_by_name, self.toolbox.targets)
+        inbox = Inbox(self.jobs, conversations.approvals, settings.limits)
+        secret, controls = self._secrets.slack_signing_secret, Controls(conversations, settings, directory.workspace)
+        bolt = bolt_app(conversations, directory, parser, inbox, settings.slack.command, secret)
+        return bolt, SlackWorker(conversations, controls, replace(parser, may_connect=True), directory, self.jobs)
+
+    def _start_jobs(self, slack: SlackWorker, stack: ExitStack) -> None:
+        targets = list(dict.fromkeys([*self.toolbox.targets.values(), self.toolbox.weather_target]))
+        retention = RetentionWorker(self.store, self.jobs, self.settings.retention, targets)
+        heartbeat = Heartbeat(self.store, self.jobs)
+        heartbeat.announce()
+        self.jobs.start([slack, retention], [(HOURLY, Tidy())])
+        heartbeat.start()
+        stack.callback(heartbeat.stop)
+        stack.callback(self.jobs.stop, self.settings.server.drain)
+        stack.callback(heartbeat.drain)
+        retention.catch_up()
 
     def _model(self, stack: ExitStack) -> MeteredModel | None:
-        chosen, secrets = self._settings.model, self._secrets
+        chosen, secrets = self.settings.model, self._secrets
         if not secrets.deepseek_api_key:
             return None
         model = Model(
@@ -137,10 +171,12 @@ class Bot:
             chosen.timeout.total_seconds(),
             chosen.max_tokens,
             chosen.temperature,
+            drop_fields=chosen.drop_fields,
+            extra_fields=chosen.extra_fields,
         )
         stack.callback(model.close)
         model.prepare()
-        return MeteredModel(model, self._store, chosen.concurrency, self._settings.limits.model_calls_per_hour)
+        return MeteredModel(model, self.store, chosen.concurrency, self.settings.limits.model_calls_per_hour)
 
     def _connect(self, bolt: Bolt, app_token: str, stack: ExitStack) -> None:
         self._socket = socket = SocketModeHandler(bolt, app_token, concurrency=16)
@@ -159,16 +195,11 @@ class Bot:
         if self._socket and not self._socket.client.is_connected():
             return "not connected to Slack"
         try:
-            with self._store.read() as connection:
+            with self.store.read() as connection:
                 connection.exec_driver_sql("SELECT 1")
         except OUTAGES:
             return "the store is out of reach"
         return None
-
-
-def _with_directory(services: Services, directory: Directory) -> Services:
-    office = replace(services.office, people=directory, access=replace(services.office.access, people=directory))
-    return replace(services, office=office, directory=directory)
 
 
 def _hang_up(socket: SocketModeHandler) -> None:

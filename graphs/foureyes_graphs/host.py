@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from foureyes_graphs.model import Reply
-from foureyes_graphs.state import Decision, Message, Pause, Turn
+from foureyes_graphs.state import Message, Pause, Turn
 from foureyes_tools import Tool
 
 
@@ -50,10 +50,8 @@ class Host(Protocol):
     def read(self, key: str, turn: Turn, tool: str, arguments: Mapping[str, Any]) -> str:
         """Run a read, show people its result, and return the text for the model. Raises `ToolError`."""
 
-    def preview(self, turn: Turn, pause: Pause) -> int:
-        """Open the pause's request, or give it its next revision. Raises `ToolError` if there is to be no request."""
-
-    def apply(self, turn: Turn, request: int) -> Decision: ...
+    def propose(self, key: str, turn: Turn, pause: Pause) -> int:
+        """Open the pause's request or prompt, and return its number. Raises `ToolError` if there is to be none."""
 
     def ended(self, key: str, turn: Turn, request: int) -> None:
         """Tell the requester how a request ended, where no answer from the model will."""

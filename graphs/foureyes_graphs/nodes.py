@@ -6,10 +6,10 @@ from typing import Any, Literal
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
-from foureyes_graphs import endings, history, prompts, turns
+from foureyes_graphs import history, prompts, routing, turns
 from foureyes_graphs.host import Context, Host
 from foureyes_graphs.model import ModelError
-from foureyes_graphs.state import Call, Decision, Memory, Pause, State, Turn
+from foureyes_graphs.state import Call, Memory, Pause, Resolution, State, Turn
 from foureyes_tools import ToolError
 
 _MAX_CALLS_AT_ONCE = 25
@@ -64,7 +64,7 @@ def call(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "pr
     try:
         return _go(turn, _take(host, turn, state["memory"]["stepping"]))
     except ToolError as error:
-        return _go(turn, endings.refused(host, turn, error))
+        return _go(turn, routing.refused(host, turn, error))
 
 
 def preview(state: State, runtime: Runtime[Context]) -> Command[Literal["review", "call", "model", "__end__"]]:
@@ -73,28 +73,30 @@ def preview(state: State, runtime: Runtime[Context]) -> Command[Literal["review"
     try:
         if host.options.aside:
             raise ToolError(_UNDER_OPEN_CARD)
-        _pause(turn)["request"] = host.preview(turn, _pause(turn))
+        _pause(turn)["request"] = host.propose(turns.current_key(turn), turn, _pause(turn))
     except ToolError as error:
-        return _go(turn, endings.refused(host, turn, error))
+        return _go(turn, routing.refused(host, turn, error))
     return _go(turn, "review")
 
 
 def review(
     state: State, runtime: Runtime[Context]
-) -> Command[Literal["apply", "preview", "call", "model", "answer", "__end__"]]:
-    assert state["turn"] is not None
-    decision: Decision = interrupt({"request": _pause(state["turn"])["request"]})
-    if decision["status"] in ("approved", "applying"):
-        return Command(goto="apply")
-    return _follow(state, runtime.context.host, decision)
+) -> Command[Literal["preview", "call", "model", "answer", "__end__"]]:
+    """Wait until the request or prompt has ended. Edits, drift and applying all happen meanwhile, outside the graph."""
+    turn, memory = _turn(state), state["memory"]
+    resolution: Resolution = interrupt({"request": _pause(turn)["request"]})
+    purpose = _pause(turn)["purpose"]
+    update: dict[str, Any] = {"turn": turn}
+    if resolution["event"]:
+        update["event"] = resolution["event"]
+    if purpose == "consent" and resolution["ending"] == "applied":
+        update["memory"] = {**memory, "consented": [*memory["consented"], turn["user"]]}
+    return _to(routing.conclude(runtime.context.host, turn, purpose, resolution), update)
 
 
-def apply(state: State, runtime: Runtime[Context]) -> Command[Literal["review", "preview", "call", "model", "__end__"]]:
-    turn = _turn(state)
-    decision = runtime.context.host.apply(turn, _pause(turn)["request"])
-    if decision["status"] in ("pending", "held"):
-        return Command(goto="review")
-    return _follow(state, runtime.context.host, decision)
+def apply(state: State) -> Command[Literal["review"]]:
+    """Only a checkpoint of format 1 leads here."""
+    return Command(goto="review")
 
 
 def answer(state: State, runtime: Runtime[Context]) -> None:
@@ -135,12 +137,12 @@ def _take(host: Host, turn: Turn, stepping: bool) -> str:
     current = turn["calls"][0]
     if current["arguments"] is None:
         turns.give_result(turn, prompts.MALFORMED)
-        return endings.onward(turn)
+        return routing.onward(turn)
     name = current["name"]
     checked = host.check(turn, name, current["arguments"])
     if turns.signature(name, checked.arguments) in turn["declined"]:
         turns.give_result(turn, prompts.DECLINED)
-        return endings.onward(turn)
+        return routing.onward(turn)
     if name == prompts.ask_human.name:
         turns.pause(turn, "question", name, checked.arguments)
     elif stepping and not turn["command"] and not current.get("stepped"):
@@ -150,21 +152,8 @@ def _take(host: Host, turn: Turn, stepping: bool) -> str:
     else:
         result = host.read(turns.next_key(turn), turn, name, checked.arguments)
         turns.record(turn, "read")
-        return endings.deliver(turn, result)
+        return routing.deliver(turn, result)
     return "preview"
-
-
-def _follow(state: State, host: Host, decision: Decision) -> Command[Any]:
-    if decision["status"] == "revising":
-        return Command(goto="preview")
-    turn, memory = _turn(state), state["memory"]
-    purpose = _pause(turn)["purpose"]
-    update: dict[str, Any] = {"turn": turn}
-    if decision["event"]:
-        update["event"] = decision["event"]
-    if purpose == "consent" and decision["status"] == "applied":
-        update["memory"] = {**memory, "consented": [*memory["consented"], turn["user"]]}
-    return Command(update=update, goto=endings.conclude(host, turn, purpose, decision))
 
 
 def _turn(state: State) -> Turn:
@@ -178,4 +167,8 @@ def _pause(turn: Turn) -> Pause:
 
 
 def _go(turn: Turn, node: str) -> Command[Any]:
-    return Command(update={"turn": turn}, goto=node)
+    return _to(node, {"turn": turn})
+
+
+def _to(node: str, update: dict[str, Any]) -> Command[Any]:
+    return Command(update=update, goto=node)

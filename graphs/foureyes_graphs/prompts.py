@@ -40,6 +40,7 @@ DECLINED = "Not run: a person already rejected or replaced this call. Do not mak
 EXPIRED = "Nobody responded in time, so the request expired and nothing was changed. Say so, and do not try again."
 CANCELLED = "The request was cancelled, and nothing was changed."
 UNKNOWN = "It is not known whether this ran. Do not try again; tell the person to check. {outcome}"
+PARTLY_APPLIED = "Only some steps ran. Do not try again; tell the person which ran and why it stopped. {outcome}"
 ERROR = "Error: {error}"
 MALFORMED = "Error: the arguments were not one JSON object, so nothing ran. Call the tool again with valid JSON."
 WAITING = "Not run yet. This request awaits a decision:\n{card}"

@@ -6,7 +6,7 @@ Message = dict[str, Any]
 """One chat message, in the format of the OpenAI API."""
 
 Purpose = Literal["call", "question", "step", "result", "draft", "consent", "held"]
-"""Why the graph pauses. `call` is the approval of a tool call; the rest use the same request and card."""
+"""Why the graph pauses. `call` and `held` wait for a request, and the rest for a prompt to the requester."""
 
 
 class Call(TypedDict):
@@ -21,20 +21,19 @@ class Call(TypedDict):
 
 
 class Pause(TypedDict):
-    slot: str
-    """Names this pause within its conversation, so that a restarted node finds its request again."""
     purpose: Purpose
     tool: str
     arguments: dict[str, Any]
     author: str
     request: NotRequired[int]
+    """The number of its request or prompt."""
 
 
-class Decision(TypedDict):
-    """Where a request stands. The request row owns these facts; this is the copy that resumes the graph."""
+class Resolution(TypedDict):
+    """How a request or prompt ended. The graph is resumed with this once, and knows nothing of the stages before."""
 
     request: int
-    status: str
+    ending: Literal["applied", "partly applied", "failed", "unknown", "rejected", "cancelled", "expired"]
     arguments: dict[str, Any]
     superseded: list[dict[str, Any]]
     """The arguments that edits replaced."""
@@ -42,7 +41,7 @@ class Decision(TypedDict):
     text: str
     """The outcome, the reason for a rejection, or the answer to a question."""
     event: str | None
-    """The Slack message that answered a question."""
+    """The message that answered a question."""
 
 
 class Ran(TypedDict):
@@ -109,6 +108,6 @@ class Incoming(TypedDict):
 class State(TypedDict, total=False):
     incoming: Incoming | None
     event: str
-    """The last Slack event taken in. Events come one at a time, so this is enough to spot a repeat."""
+    """The last event taken in. Events come one at a time, so this is enough to spot a repeat."""
     memory: Memory
     turn: Turn | None

@@ -71,9 +71,9 @@ def record(turn: Turn, outcome: str, request: int | None = None) -> None:
 
 
 def pause(turn: Turn, purpose: Purpose, tool: str, arguments: Mapping[str, Any]) -> None:
+    turn["serial"] += 1
     author = turn["calls"][0]["author"] if purpose == "call" else turn["user"]
     turn["pause"] = {
-        "slot": next_key(turn),
         "purpose": purpose,
         "tool": tool,
         "arguments": dict(arguments),
@@ -83,6 +83,10 @@ def pause(turn: Turn, purpose: Purpose, tool: str, arguments: Mapping[str, Any])
 
 def next_key(turn: Turn) -> str:
     turn["serial"] += 1
+    return current_key(turn)
+
+
+def current_key(turn: Turn) -> str:
     return f"{turn['id']}/{turn['serial']}"
 
 

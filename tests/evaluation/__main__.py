@@ -38,7 +38,9 @@ def main(arguments=None):
         with TemporaryDirectory() as folder, closing(Evaluation(Path(folder), _endpoint())) as evaluation:
             evaluation.begin(options.disable, name=options.model, **limits)
             # Or a wrong key or address would be scored as a bad model.
-            evaluation.bot.services.model.model.complete([{"role": "user", "content": "Reply with the word ok."}], [])
+            evaluation.bot.conversations.model.model.complete(
+                [{"role": "user", "content": "Reply with the word ok."}], []
+            )
             scores = _run(evaluation, tasks, options.show)
     except (SettingsError, ModelError) as error:
         print(f"No task ran. {error}", file=sys.stderr)
@@ -72,9 +74,9 @@ def _matching(patterns):
 
 
 def _run(evaluation, tasks, show):
-    services, scores = evaluation.bot.services, []
-    print(f"Model: {services.settings.model.name}. Expected results are model-labelled.")
-    print(f"Tools: {', '.join(services.catalog.tools)}\n")
+    bot, scores = evaluation.bot, []
+    print(f"Model: {bot.settings.model.name}. Expected results are model-labelled.")
+    print(f"Tools: {', '.join(bot.toolbox.tools)}\n")
     print(_ROW.format("task", "result", "calls", "input", "cached", "output", "seconds"), flush=True)
     for task in tasks:
         scores.append(score := evaluation.run(task))

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from prometheus_client import REGISTRY
 
-from foureyes.approvals.request import Place
-from foureyes.storage.tables import requests
+from foureyes.approvals.request import Request
+from foureyes.slack.threads import SlackThread
 from foureyes_graphs import history
 from foureyes_tools.sql import schema
 from tests.evaluation import sample, scoring
@@ -55,7 +55,7 @@ class Evaluation(World):
 
     def until(self, condition, seconds=None):
         """A real model can take minutes, and polling must leave a local one its processor."""
-        limits, started = self.bot.services.settings.model, time.monotonic()
+        limits, started = self.bot.settings.model, time.monotonic()
         longest = limits.max_steps * limits.timeout.total_seconds() + 60
         while not (value := condition()):
             if (waited := time.monotonic() - started) > longest:
@@ -67,7 +67,7 @@ class Evaluation(World):
 
     def run(self, task):
         sample.reset(self.shop)
-        schema.forget(self.bot.services.catalog.targets["shop"])
+        schema.forget(self.bot.toolbox.targets["shop"])
         before, started = _usage(), time.monotonic()
         play = _Play(self, task)
         attempt = play.attempt()
@@ -86,8 +86,8 @@ class _Play:
 
     def attempt(self):
         self.thread = self.world.mention(self.task.words)
-        team = self.world.bot.services.directory.workspace.team
-        self.conversation = Place(team=team, channel=self.thread.channel, thread=self.thread.ts).conversation
+        team = self.world.slack.team_id
+        self.conversation = SlackThread(team=team, channel=self.thread.channel, thread=self.thread.ts).origin
         self._respond()
         # A question in plain words serves the person as well as `ask_human` does.
         if self.clarification and _ASKS.search(self._answer()) and not self._has_guessed():
@@ -103,13 +103,13 @@ class _Play:
         return scoring.Attempt(self._answer(), sample.state_of(self.world.shop), self.lapses)
 
     def turns(self):
-        return history.all_turns(self.world.bot.services.state_of(self.conversation))
+        return history.all_turns(self.world.bot.conversations.state_of(self.conversation))
 
     def _respond(self):
         for _ in range(_MOST_CARDS):
             if not (request := self._waiting()):
                 break
-            if request.purpose != "question":
+            if isinstance(request, Request):
                 self._decide()
             elif self.clarification:
                 self._clarify()
@@ -122,8 +122,9 @@ class _Play:
             self.lapses.append(f"the turn failed: {self.thread.last.fallback}")
 
     def _waiting(self):
-        mine = requests.c.conversation == self.conversation
-        return next(iter(self.world.office.ledger.find(mine, requests.c.status == "pending")), None)
+        with self.world.approvals.requests.read() as queries:
+            pending = [each for each in queries.open_from(self.conversation) if each.status == "pending"]
+        return next(iter([*pending, *self.world.bot.conversations.prompts.open_from(self.conversation)]), None)
 
     def _has_guessed(self):
         """Reading a database may help to ask, but the weather of a place that nobody named cannot."""

@@ -13,8 +13,8 @@ from pathlib import Path
 
 from sqlalchemy import make_url
 
-from foureyes.approvals.request import Place
-from foureyes.runtime.work import Asker, Message, Words
+from foureyes.slack.threads import Asker, SlackThread
+from foureyes.slack.work import ThreadMessage, UserInput
 from tests.support.model import call
 from tests.support.servers import PostgreSQL
 from tests.support.world import OPS, SHOP, World, change
@@ -50,10 +50,13 @@ def _play(world):
     asked = world.mention("what is it like outside?")
     buttons = {"undo": _pressing(done.card, "undo"), "approve": _pressing(waiting.card, "approve")}
     buttons["answer"] = _pressing(asked.last, "answer:0")
-    jobs, place = world.bot.services.jobs, Place(team=world.slack.team_id, channel=OPS, thread=done.ts)
+    jobs, place = world.bot.jobs, SlackThread(team=world.slack.team_id, channel=OPS, thread=done.ts)
     world.stop()
-    asker, words = Asker(user=world.requester.id, channel=OPS, thread=done.ts), Words(text="sql SELECT 'queued' AS job")
-    jobs.add(f"{done.ts}:queued", Message(place=place, asker=asker, words=words, event=f"{done.ts}:queued"))
+    asker, words = (
+        Asker(user=world.requester.id, channel=OPS, thread=done.ts),
+        UserInput(text="sql SELECT 'queued' AS job"),
+    )
+    jobs.add(f"{done.ts}:queued", ThreadMessage(place=place, asker=asker, words=words, event=f"{done.ts}:queued"))
     return buttons
 
 

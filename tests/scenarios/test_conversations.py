@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from foureyes.conversations.host import SlackHost
+from foureyes.approvals import runner
 from foureyes.playground.standin import StandIn
 from tests.support.model import call, malformed, status
 from tests.support.shared import shared_data
@@ -203,14 +203,14 @@ def test_a_job_that_breaks_off_after_its_change_resumes_from_the_card_and_change
     thread = world.mention("add ten")
     # Before `model`, `call`, `preview` and `review`. None is stored for the input alone.
     assert world.stored("SELECT count(*) FROM checkpoints") == [(4,)]
-    apply, seen = SlackHost.apply, []
+    apply, seen = runner.advance, []
 
     def break_off(*arguments):
         apply(*arguments)
         seen.append(world.stored("SELECT count(*) FROM checkpoints"))
         raise RuntimeError
 
-    monkeypatch.setattr(SlackHost, "apply", break_off)
+    monkeypatch.setattr(runner, "advance", break_off)
     world.approve(thread.card)
 
     assert seen == [[(4,)]]

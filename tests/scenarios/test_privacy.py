@@ -28,7 +28,9 @@ def everything_in_slack(world):
 def test_a_masked_value_reaches_nothing_and_undo_still_restores_it(world, monkeypatch):
     world.sql("CREATE VIEW contacts AS SELECT email AS address FROM customers")
     logged = []
-    monkeypatch.setattr("foureyes.approvals.ledger._log.info", lambda *args, **fields: logged.append((args, fields)))
+    monkeypatch.setattr(
+        "foureyes.approvals.repository._log.info", lambda *args, **fields: logged.append((args, fields))
+    )
     world.start(MASKED)
     ways_out = [
         query("SELECT * FROM customers"),

@@ -2,7 +2,7 @@
 
 import json
 
-from foureyes.runtime.work import Tidy
+from foureyes.runtime.retention import Tidy
 from tests.support.world import change, query
 
 BONUS = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
@@ -95,16 +95,16 @@ def test_retention_clears_what_is_old_and_keeps_what_awaits_a_decision(world):
     world.approve(done.card)
     waiting = world.command("sql DELETE FROM orders WHERE id = 12")
     waiting.mention("sql SELECT 1")
-    jobs = world.bot.services.jobs
+    jobs = world.bot.jobs
     with world.store.write() as connection:
-        connection.exec_driver_sql(f"UPDATE {jobs.table} SET created_at = 1 WHERE status = 'SUCCESS'")
+        connection.exec_driver_sql(f"UPDATE {world.jobs_table} SET created_at = 1 WHERE status = 'SUCCESS'")
 
     world.after(lambda: jobs.add("9999999999:tidy", Tidy()))
 
     assert [name.endswith(waiting.ts) for (name,) in world.stored("SELECT DISTINCT thread_id FROM checkpoints")] == [
         True
     ]
-    assert world.stored(f"SELECT count(*) FROM {jobs.table} WHERE created_at = 1") == [(0,)]
+    assert world.stored(f"SELECT count(*) FROM {world.jobs_table} WHERE created_at = 1") == [(0,)]
     assert world.stored("SELECT id FROM foureyes_requests WHERE preview IS NOT NULL") == [(2,)]
     assert "can no longer be undone" in world.command("undo 1").text
     assert "Done." in world.approve(waiting.card).text

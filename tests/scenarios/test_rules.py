@@ -6,7 +6,7 @@ import time
 import pytest
 from sqlalchemy import NullPool, create_engine
 
-from foureyes.approvals.ledger import Ledger
+from foureyes.approvals.repository import Repository
 from tests.support.model import call, held
 from tests.support.world import APPROVALS, OPS, World, change, delete, query
 
@@ -132,7 +132,7 @@ def test_apply_refuses_a_database_other_than_the_one_shown(small_world):
 def test_a_request_is_chased_once_and_expires_across_a_restart(world, monkeypatch):
     # With the clock held, a slow restart cannot make the chase too late.
     stopped = time.time()
-    monkeypatch.setattr(Ledger.__init__, "__defaults__", (lambda: stopped,))
+    monkeypatch.setattr(Repository.__init__, "__defaults__", (lambda: stopped,))
     world.start('approvals.expires = "3s"').store_cities()
     world.model.script(delete("Beijing"), "Nobody approved it.")
     thread = world.mention("delete Beijing")
@@ -152,8 +152,8 @@ def test_a_request_is_chased_once_and_expires_across_a_restart(world, monkeypatc
 
 def test_the_chase_calls_those_who_have_not_voted(small_world, monkeypatch):
     world = small_world.start('[approvals]\nrequired = 2\nexpires = "6s"')
-    stopped = world.office.ledger.clock()
-    monkeypatch.setattr(world.office.ledger, "clock", lambda: stopped)
+    stopped = world.approvals.requests.clock()
+    monkeypatch.setattr(world.approvals.requests, "clock", lambda: stopped)
     thread = world.command(UPDATE)
     world.approve(thread.card)
 
@@ -189,7 +189,7 @@ def test_a_freeze_holds_every_write_and_unfreeze_asks_again(world):
 
 def test_a_freeze_stops_a_write_that_has_begun(small_world, monkeypatch):
     world, begun, frozen = small_world.start(), threading.Event(), threading.Event()
-    tool = world.office.tools["change_database"]
+    tool = world.approvals.tools["change_database"]
     run = tool.run
     monkeypatch.setattr(tool, "run", lambda *arguments: (begun.set(), frozen.wait(30), run(*arguments))[-1])
     world.model.script(change("UPDATE customers SET balance = 0 WHERE id = 1"))

@@ -10,6 +10,7 @@ from sqlalchemy import text
 from foureyes.app import Bot
 from foureyes.approvals import audit
 from foureyes.playground.standin import StandIn
+from foureyes.runtime import dbos_internals
 from foureyes.settings import Secrets
 from foureyes.settings.loading import parse
 from tests.support.model import FakeModel, call
@@ -132,7 +133,8 @@ class World:
         )
         self.bot = Bot(parse(written, self.folder / "foureyes.toml", {}), secrets, self.folder).__enter__()
         self.url = f"http://127.0.0.1:{self.bot.port}"
-        self.office, self.store = self.bot.services.office, self.bot.services.office.ledger.store
+        self.approvals, self.store = self.bot.conversations.approvals, self.bot.store
+        self.jobs_table = dbos_internals.table(self.store.engine.dialect.name)
         self.slack.deliver_to([] if socket else f"{self.url}/slack/events")
         if socket:
             self.slack.wait_connected()
@@ -156,7 +158,7 @@ class World:
 
     def idle(self):
         self.slack.wait_delivered()
-        busy = f"SELECT count(*) FROM {self.bot.services.jobs.table} WHERE status IN ('ENQUEUED', 'PENDING')"
+        busy = f"SELECT count(*) FROM {self.jobs_table} WHERE status IN ('ENQUEUED', 'PENDING')"
         self.until(lambda: self.stored(busy) == [(0,)])
 
     def after(self, action):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from foureyes.playground.standin import Message
-from foureyes.slack.standing import STATES
+from foureyes.slack.cards.status import STATES
 
 _STATE = re.compile(rf"^Request (\d+): .*\. ({'|'.join(STATES.values())})\.", re.DOTALL)
 _BY_WORDS = {words: state for state, words in STATES.items()}

@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 
 from foureyes import cli
-from foureyes.approvals import applying, decisions, gate
+from foureyes.approvals import applying, decisions, proposing
 from foureyes.conversations.models import MeteredModel
+from foureyes.runtime import dbos_internals
 from foureyes.slack.api import Api
 from foureyes.storage import checkpoints, fence
 from foureyes_tools.sql.changes import receipts
@@ -66,9 +67,9 @@ def _trap(owner, name, before=None, after=None):
 def _lay_traps():
     _trap(MeteredModel, "complete", after="after_model")
     _trap(fence, "check", after="in_store_transaction")
-    _trap(gate, "open_request", after="after_request")
+    _trap(proposing, "propose", after="after_request")
     _trap(decisions, "approve", after="after_vote")
-    _trap(applying, "_run", before="before_apply")
+    _trap(applying.Attempt, "run", before="before_apply")
     for saver in (checkpoints.PostgresSaver, checkpoints.SqliteSaver):
         _trap(saver, "put", before="before_checkpoint")
     receipts.commit = partial(_commit, receipts.commit)
@@ -98,17 +99,18 @@ def _ignore_receipts():
     """Receipts are still written, because they hold the undo images, but no apply looks for one."""
     look, claim = receipts.earlier_outcome, receipts._claim
 
-    def overlook(session, key):
-        look(session, key)
+    def overlook(session, approved):
+        look(session, approved)
 
-    def claim_again(session, key):
-        if look(session, key):
-            session.run(f"DELETE FROM {receipts.RECEIPTS} WHERE request_key = {session.text(key)}")
-        return claim(session, key)
+    def claim_again(session, approved):
+        if look(session, approved):
+            session.run(f"DELETE FROM {receipts.RECEIPTS} WHERE request_key = {session.text(approved.key)}")
+        return claim(session, approved)
 
     receipts.earlier_outcome, receipts._claim = overlook, claim_again
 
 
 def _open_fence():
     fence.check = lambda connection: None
-    fence._HELD["postgresql"] = "SELECT %s::text AS job, %s::text AS token"
+    claim_on, always = dbos_internals.claim_on, "SELECT %s::text AS job, %s::text AS token"
+    dbos_internals.claim_on = lambda store, job: replace(claim_on(store, job), still_held=always)

@@ -6,7 +6,7 @@ import pytest
 
 from foureyes.playground.standin import Message
 from foureyes.slack import blocks
-from foureyes.slack.standing import STATES
+from foureyes.slack.cards.status import STATES
 from tests.support.servers import MissingBinary
 from tests.trials.cards import card_of, statement
 from tests.trials.checker import LOST, REPEATED, UNANSWERED, UNAPPROVED, WRONG, Checker

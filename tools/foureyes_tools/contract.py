@@ -195,6 +195,8 @@ class GuardedTool(Tool):
             return
         try:
             fresh = self.preview_undo(approved.undoes, arguments) if approved.undoes else self.preview(arguments)
+        except Unavailable:
+            raise
         except ToolError as error:
             raise Drifted(str(error)) from error
         now, shown = fresh.to_json(), approved.preview.to_json()

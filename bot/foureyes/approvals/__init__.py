@@ -1,1 +1,1 @@
-"""Requests, policy, decisions and the audit log. Nothing here knows Slack or LangGraph."""
+"""Requests, from proposal to outcome. This package knows no Slack, LangGraph or DBOS."""

@@ -29,14 +29,14 @@ class Access:
             self._require_among(own_users, user, f"You may not use {tool.name}, so nothing ran.")
         if database is None:
             return
-        reach = self.databases.get(database)
-        if reach is None:
+        allowed = self.databases.get(database)
+        if allowed is None:
             raise NotAllowed(f"There is no database {database} in the settings, so nothing ran.")
         # A tool's own users stand in for its database's, unless the caller chooses the database.
         if own_users is None or callable(tool.database):
-            self._require_among(reach.users, user, f"You may not use the database {database}, so nothing ran.")
-        if channel and reach.channels is not None and channel not in reach.channels:
-            raise NotAllowed(f"The database {database} cannot be used here, so nothing ran.", reach.channels)
+            self._require_among(allowed.users, user, f"You may not use the database {database}, so nothing ran.")
+        if channel and allowed.channels is not None and channel not in allowed.channels:
+            raise NotAllowed(f"The database {database} cannot be used here, so nothing ran.", allowed.channels)
 
     def allows(self, user: str, channel: str | None, tool: Tool, database: str | None) -> bool:
         try:
@@ -44,6 +44,11 @@ class Access:
         except NotAllowed:
             return False
         return True
+
+    def usable(self, user: str, channel: str | None, tool: Tool, databases: Sequence[str]) -> bool:
+        """Whether there is any call of this tool that the person may make here."""
+        names: Sequence[str | None] = (databases or [None]) if callable(tool.database) else [tool.database]
+        return any(self.allows(user, channel, tool, name) for name in names)
 
     def _require_among(self, names: Sequence[str], user: str, refusal: str) -> None:
         self.people.roster(names).require(names, user, refusal)

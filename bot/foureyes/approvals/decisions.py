@@ -1,23 +1,36 @@
-"""What people do to an open request. Each is one transaction, so racing clicks decide once."""
+"""What people do to a request. Each is one transaction, so racing clicks decide once."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-from foureyes.approvals import quorum, timers
-from foureyes.approvals.ledger import Transaction
-from foureyes.approvals.office import Office
+from foureyes.approvals import freeze, lifecycle, quorum, timers
+from foureyes.approvals.lifecycle import Status
 from foureyes.approvals.people import NotAllowed, Roster
-from foureyes.approvals.request import Edit, Request, Vote
+from foureyes.approvals.repository import Transaction
+from foureyes.approvals.request import Amendment, Doubt, Request, Vote
+from foureyes.approvals.service import Approvals
 from foureyes_tools.contract import BadArguments
 
-_STANDING = {
+Action = Literal["approve", "reject", "edit", "rehearse", "cancel", "stop", "recheck", "close"]
+
+_POSSIBLE_WHILE: dict[Action, tuple[Status, ...]] = {
+    "cancel": ("pending", "revising", "approved", "frozen", "unconfirmed"),
+    "stop": ("applying",),
+    "recheck": ("unconfirmed", "unknown"),
+    "close": ("unconfirmed",),
+}
+_OPEN_TO_THE_REQUESTER = ("edit", "cancel", "stop", "recheck", "close")
+_TOO_LATE: dict[Status, str] = {
+    "pending": "is not running",
     "revising": "is being previewed again. Its card will update in a moment",
     "approved": "is already approved",
-    "held": "is already approved, and held while writes are frozen",
+    "frozen": "is already approved, and held while writes are frozen",
     "applying": "is already approved, and is running",
+    "unconfirmed": "is already approved, and its database has yet to confirm whether it ran",
     "applied": "is already approved and done",
+    "partly applied": "has already ended, partly applied",
     "failed": "has already ended without running",
     "unknown": "is already approved, and its outcome is unknown",
     "rejected": "was already rejected",
@@ -34,139 +47,180 @@ class Click:
     """What the person was looking at. None for a typed command, which means whichever is current."""
     key: str | None = None
 
+    def require_key(self, key: str) -> None:
+        if self.key not in (None, key):
+            raise NotAllowed("That card is from before the bot's store was replaced, so nothing was done. Ask again.")
 
-def approve(office: Office, click: Click) -> None:
-    with _acting(office, click, "approve") as (transaction, request, roster):
-        request.votes.append(Vote(by=click.user, at=transaction.now))
-        request.terms = quorum.terms_for(office.policy, request)
-        request.audit_hash = transaction.record("vote", click.user, request, vote="approve")
-        if quorum.is_met(office.policy, request, roster, quorum.voters(request)):
+    def require_revision(self, number: int) -> None:
+        if self.revision not in (None, number):
+            raise NotAllowed(
+                f"That was revision {self.revision}, and request {self.request} is now at revision {number}. "
+                "Nothing was changed. Read the card again before you decide."
+            )
+
+
+def approve(approvals: Approvals, click: Click) -> None:
+    with _acting(approvals, click, "approve") as (transaction, request, roster):
+        revision = request.revision
+        revision.votes.append(Vote(by=click.user, at=transaction.now))
+        revision.terms = quorum.terms_for(approvals.policy, request)
+        request.progress.audit_hash = transaction.record("vote", click.user, request, vote="approve")
+        if quorum.is_met(approvals.policy, request, roster, revision.voters):
             transaction.decide(request, click.user)
-            if request.purpose != "call":
-                transaction.end(request, "applied", click.user)
-                return
-            request.status = "approved"
+            lifecycle.move(request, "approved")
         transaction.save(request)
 
 
-def reject(office: Office, click: Click, reason: str = "") -> None:
-    with _acting(office, click, "reject") as (transaction, request, _):
+def reject(approvals: Approvals, click: Click, reason: str = "") -> None:
+    with _acting(approvals, click, "reject") as (transaction, request, _):
         transaction.record("vote", click.user, request, vote="reject", reason=reason.strip())
         transaction.decide(request, click.user)
         transaction.end(request, "rejected", click.user, reason.strip())
 
 
-def edit(office: Office, click: Click, changes: Mapping[str, Any], channel: str) -> None:
-    """Raises `BadArguments` for what is wrong with a field. The new preview is made by the job that follows."""
-    with _acting(office, click, "edit") as (transaction, request, _):
-        form = office.form_of(request)
-        arguments = form.validate({**request.arguments, **changes})
-        if arguments == request.arguments:
-            raise BadArguments(form.name, {next(iter(changes), ""): "Nothing is changed yet."})
-        if request.purpose == "call" and form.database_of(arguments) != form.database_of(request.arguments):
-            raise BadArguments(form.name, {"database": "An edit cannot change the database. Ask again there instead."})
-        request.status, request.edit = "revising", Edit(by=click.user, arguments=arguments, channel=channel)
-        transaction.record("edit", click.user, request, arguments=None if request.for_requester else arguments)
-        transaction.save(request)
+def edit(approvals: Approvals, click: Click, changes: Mapping[str, Any], channel: str | None = None) -> None:
+    """Raises `BadArguments` for what is wrong with a field. The runner makes the new preview."""
+    with _acting(approvals, click, "edit") as (transaction, request, _):
+        tool, before = approvals.tool(request.tool), request.revision.arguments
+        arguments = tool.validate({**before, **changes})
+        if arguments == before:
+            raise BadArguments(tool.name, {next(iter(changes), ""): "Nothing is changed yet."})
+        if tool.database_of(arguments) != tool.database_of(before):
+            raise BadArguments(tool.name, {"database": "An edit cannot change the database. Ask again there instead."})
+        asked = Amendment(kind="edit", by=click.user, at=transaction.now, arguments=arguments, channel=channel)
+        _amend(transaction, request, asked)
 
 
-def cancel(office: Office, click: Click) -> None:
-    with _acting(office, click, "cancel") as (transaction, request, _):
+def rehearse(approvals: Approvals, click: Click, channel: str | None = None) -> None:
+    """The runner makes the change and rolls it back. What that did becomes the next revision, by the same author."""
+    with _acting(approvals, click, "rehearse") as (transaction, request, _):
+        if request.progress.steps or not transaction.with_preview(request.id)[1].rehearsable:
+            raise NotAllowed(f"Request {request.id} cannot be rehearsed. Nothing ran.")
+        freeze.require_no_freeze(transaction)
+        arguments = request.revision.arguments
+        asked = Amendment(kind="rehearsal", by=click.user, at=transaction.now, arguments=arguments, channel=channel)
+        _amend(transaction, request, asked)
+
+
+def cancel(approvals: Approvals, click: Click) -> Request:
+    """One that may have run is closed instead."""
+    with _acting(approvals, click, "cancel") as (transaction, request, _):
+        if request.status == "unconfirmed":
+            _check_receipt(transaction, request, "close", click.user)
+            return request
+        if request.status in ("revising", "approved"):
+            # Its origin's own job may be busy with a slow preview.
+            transaction.redraw(request.id)
         transaction.decide(request, click.user)
         transaction.end(request, "cancelled", click.user)
+        return request
 
 
-def answer(office: Office, click: Click, text: str, event: str | None = None) -> None:
-    with _acting(office, click, "answer") as (transaction, request, _):
-        request.answered_in = event
-        transaction.decide(request, click.user)
-        transaction.end(request, "applied", click.user, text)
-
-
-def stop(office: Office, click: Click) -> None:
-    with _acting(office, click, "stop") as (transaction, request, _):
-        request.stopped_by = click.user
+def stop(approvals: Approvals, click: Click) -> None:
+    with _acting(approvals, click, "stop") as (transaction, request, _):
+        request.progress.stopped_by = click.user
         transaction.record("stop", click.user, request)
         transaction.save(request)
+        transaction.redraw(request.id)
 
 
-def check(office: Office, click: Click, action: str) -> Request:
-    """Before a modal opens. Its submit is checked again."""
-    with audited(office, click, action):
-        request = look_up(office, click)
-        _require(office, click, action, request, office.roster_for(request, fresh=True))
+def recheck(approvals: Approvals, click: Click) -> None:
+    """Look for the receipt now. Nothing runs again for a request that has ended."""
+    with _acting(approvals, click, "recheck") as (transaction, request, _):
+        if transaction.with_kept_preview(request.id)[1] is None:
+            raise NotAllowed(f"The details of request {request.id} are no longer kept, so it cannot be checked.")
+        _check_receipt(transaction, request, "recheck", click.user)
+
+
+def close(approvals: Approvals, click: Click) -> None:
+    """Stop waiting for a database: look for the receipt once more, and end as unknown if it still cannot be read."""
+    with _acting(approvals, click, "close") as (transaction, request, _):
+        _check_receipt(transaction, request, "close", click.user)
+
+
+def check(approvals: Approvals, click: Click, action: Action) -> Request:
+    """Before a form opens. Its submit is checked again."""
+    with audited(approvals, click, action):
+        request = look_up(approvals, click)
+        _require(approvals, click, action, request, approvals.roster_for(request, fresh=True))
         return request
 
 
 @contextmanager
-def _acting(office: Office, click: Click, action: str) -> Iterator[tuple[Transaction, Request, Roster]]:
-    with audited(office, click, action):
-        # Slack is asked first, so that no lock is held while it answers.
-        roster = office.roster_for(look_up(office, click), fresh=True)
-        with office.ledger.change() as transaction:
-            request = transaction.get(click.request)
-            _require(office, click, action, request, roster)
-            yield transaction, request, roster
-            transaction.resume(request)
-
-
-@contextmanager
-def audited(office: Office, click: Click, action: str) -> Iterator[None]:
+def audited(approvals: Approvals, click: Click, action: str) -> Iterator[None]:
     try:
         yield
     except NotAllowed as refusal:
-        office.audit_refusal(click.user, refusal, click.request, action=action)
+        approvals.audit_refusal(click.user, refusal, click.request, action=action, request=click.request)
         raise
 
 
-def look_up(office: Office, click: Click) -> Request:
-    office.people.require_member(click.user)
-    request = office.ledger.get(click.request)
-    if click.key not in (None, request.key):
-        raise NotAllowed("That card is from before the bot's store was replaced, so nothing was done. Ask again.")
+def look_up(approvals: Approvals, click: Click) -> Request:
+    approvals.people.require_member(click.user)
+    request = approvals.requests.get(click.request)
+    click.require_key(request.key)
     return request
 
 
-def _require(office: Office, click: Click, action: str, request: Request, roster: Roster) -> None:
-    _require_standing(click, action, request, office.ledger.clock())
-    terms, own = quorum.terms_for(office.policy, request), click.user == request.requester
-    fitting = ("answer", "cancel") if request.purpose == "question" else ("approve", "reject", "edit", "cancel", "stop")
-    if action not in fitting or (action == "edit" and not request.editable):
+def _amend(transaction: Transaction, request: Request, amendment: Amendment) -> None:
+    lifecycle.move(request, "revising")
+    request.amendment = amendment
+    transaction.record(amendment.kind, amendment.by, request, arguments=amendment.arguments)
+    transaction.save(request)
+
+
+def _check_receipt(transaction: Transaction, request: Request, action: Action, user: str) -> None:
+    doubt = request.progress.doubt = request.progress.doubt or Doubt()
+    doubt.due = True
+    if action == "close" or request.status == "unknown":
+        doubt.closed_by = user
+    if request.status == "unknown":
+        lifecycle.move(request, "unconfirmed")
+    transaction.record(action, user, request)
+    transaction.save(request)
+
+
+@contextmanager
+def _acting(approvals: Approvals, click: Click, action: Action) -> Iterator[tuple[Transaction, Request, Roster]]:
+    with audited(approvals, click, action):
+        # Groups are looked up first, so that no lock is held meanwhile.
+        roster = approvals.roster_for(look_up(approvals, click), fresh=True)
+        with approvals.requests.change() as transaction:
+            request = transaction.get(click.request)
+            _require(approvals, click, action, request, roster)
+            yield transaction, request, roster
+            transaction.resume(request.origin, request.id)
+
+
+def _require(approvals: Approvals, click: Click, action: Action, request: Request, roster: Roster) -> None:
+    _require_status(action, request, approvals.requests.clock())
+    click.require_revision(request.revision.number)
+    terms, own = quorum.terms_for(approvals.policy, request), click.user == request.requester
+    if action == "edit" and not request.editable:
         raise NotAllowed(f"That cannot be done to request {request.id}.")
-    if own and action in ("edit", "cancel", "stop"):
+    if own and action in _OPEN_TO_THE_REQUESTER:
         return
-    if action == "cancel" or (request.for_requester and not own):
-        others = "" if request.for_requester else " An approver can reject it."
-        raise NotAllowed(f"Only the requester can do that, so nothing was changed.{others}", [request.requester])
-    if terms.denied_by:
-        raise NotAllowed(
-            f"Policy now forbids this ({terms.denied_by}). Its requester can cancel it.", [request.requester]
-        )
-    if action == "approve" and click.user in quorum.voters(request):
-        raise NotAllowed(
-            "You have already approved this revision. It needs someone else.", _others(terms.approvers, click)
-        )
-    if own and not request.for_requester:
-        if action == "approve" and request.author != click.user:
-            return
-        if action == "approve" and not office.policy.self_approval:
-            message = "You cannot approve your own request while `self_approval` is off. You can edit or `cancel` it."
-            raise NotAllowed(message, _others(terms.approvers, click))
+    if action == "cancel":
+        message = "Only the requester can do that, so nothing was changed. An approver can reject it."
+        raise NotAllowed(message, [request.requester])
+    if terms.denied_by and request.status == "pending":
+        message = f"Policy now forbids this ({terms.denied_by}). Its requester can cancel it."
+        raise NotAllowed(message, [request.requester])
+    approvers = terms.approvers or list(approvals.policy.approvers)
+    others = [name for name in approvers if name != click.user]
+    if action == "approve" and click.user in request.revision.voters:
+        raise NotAllowed("You have already approved this revision. It needs someone else.", others)
+    if own and action == "approve" and request.revision.author != click.user:
+        return
+    if own and action in ("approve", "rehearse") and not approvals.policy.self_approval:
+        message = f"You cannot {action} your own request while `self_approval` is off. You can edit or `cancel` it."
+        raise NotAllowed(message, others)
     refusal = f"Only an approver can {action} this request, so nothing was changed."
-    roster.require(terms.approvers, click.user, f"{refusal} You can `cancel` it." if own else refusal)
+    roster.require(approvers, click.user, f"{refusal} You can `cancel` it." if own else refusal)
 
 
-def _require_standing(click: Click, action: str, request: Request, now: float) -> None:
-    allowed = {"cancel": ("pending", "revising", "approved", "held"), "stop": ("applying",)}.get(action, ("pending",))
-    status = "expired" if request.status == "pending" and timers.is_due(request, now) else request.status
-    if status not in allowed:
-        raise NotAllowed(f"Request {request.id} {_STANDING.get(status, 'is not running')}. This changed nothing.")
-    if click.revision not in (None, request.revision):
-        raise NotAllowed(
-            f"That was revision {click.revision}, and request {request.id} is now at revision {request.revision}. "
-            "Nothing was changed. Read the card again before you decide."
-        )
-
-
-def _others(names: list[str], click: Click) -> list[str]:
-    return [name for name in names if name != click.user]
+def _require_status(action: Action, request: Request, now: float) -> None:
+    late = request.status == "pending" and timers.is_due(request.revision.expires_at, now)
+    status: Status = "expired" if late else request.status
+    if status not in _POSSIBLE_WHILE.get(action, ("pending",)):
+        raise NotAllowed(f"Request {request.id} {_TOO_LATE[status]}. This changed nothing.")

@@ -1,32 +1,55 @@
 """Stopping all writes, on every replica."""
 
-from foureyes.approvals.ledger import Transaction
-from foureyes.approvals.office import Office
+from foureyes.approvals import lifecycle
+from foureyes.approvals.people import NotAllowed
+from foureyes.approvals.queries import Queries
+from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Request
-from foureyes.storage.tables import flags, requests
+from foureyes.approvals.service import Approvals
+from foureyes_tools import GuardedTool
 
 
-def set_frozen(office: Office, user: str, frozen: bool) -> bool:
+def set_frozen(approvals: Approvals, user: str, frozen: bool) -> bool:
     """Returns whether anything changed. Raises `NotAllowed`."""
-    approvers, word = office.policy.approvers, "freeze" if frozen else "unfreeze"
+    approvers, word = approvals.policy.approvers, "freeze" if frozen else "unfreeze"
     refusal = f"Only an approver can {word} writes, so nothing was changed."
-    office.people.roster(approvers, fresh=True).require(approvers, user, refusal)
-    with office.ledger.change() as transaction:
+    approvals.people.roster(approvers, fresh=True).require(approvers, user, refusal)
+    with approvals.requests.change() as transaction:
         if frozen == (transaction.frozen_by() is not None):
             return False
         transaction.record(word, user)
-        if frozen:
-            transaction.connection.execute(flags.insert().values(name="frozen_by", value=user))
-            return True
-        transaction.connection.execute(flags.delete().where(flags.c.name == "frozen_by"))
-        for request in transaction.find(requests.c.status == "held"):
-            release(transaction, request)
-            transaction.resume(request)
+        transaction.set_frozen_by(user if frozen else None)
+        for request in [] if frozen else transaction.with_status("frozen"):
+            _release(transaction, request)
+            transaction.resume(request.origin, request.id)
         return True
 
 
-def release(transaction: Transaction, request: Request) -> None:
-    """What a freeze stopped asks people again, with a new preview."""
-    request.status, request.asks_again = "revising", "It was held while writes were frozen."
-    request.not_automatic = request.not_automatic or "it was held by a freeze"
+def stops(approvals: Approvals, queries: Queries, request: Request) -> bool:
+    tool = approvals.tools.get(request.tool)
+    exempt = not request.is_write or (isinstance(tool, GuardedTool) and tool.during_freeze)
+    return not exempt and queries.frozen_by() is not None
+
+
+def require_no_freeze(queries: Queries) -> None:
+    if queries.frozen_by() is not None:
+        raise NotAllowed("Writes are frozen, and a rehearsal writes before it rolls back. Nothing ran.")
+
+
+def hold(transaction: Transaction, request: Request) -> None:
+    lifecycle.move(request, "frozen")
+    request.progress.doubt = None
+    # The freeze that stopped it may be over already.
+    if transaction.frozen_by() is None:
+        _release(transaction, request)
+        return
+    transaction.record("hold", None, request)
+    transaction.save(request)
+
+
+def _release(transaction: Transaction, request: Request) -> None:
+    """What a freeze stopped asks people again."""
+    lifecycle.move(request, "revising")
+    request.revision.asks_again = "It was held while writes were frozen."
+    request.revision.not_automatic = request.revision.not_automatic or "it was held by a freeze"
     transaction.save(request)

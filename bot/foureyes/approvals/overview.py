@@ -1,11 +1,10 @@
-"""What `pending` and the Home tab list for one person."""
+"""What `pending` lists for one person."""
 
 from dataclasses import dataclass
 
 from foureyes.approvals import quorum
-from foureyes.approvals.office import Office
-from foureyes.approvals.request import OPEN, Request
-from foureyes.storage.tables import requests
+from foureyes.approvals.request import Request
+from foureyes.approvals.service import Approvals
 
 _SEARCHED = 500
 """How many of the newest requests are looked through for each list."""
@@ -19,41 +18,36 @@ class Overview:
     frozen_by: str | None
 
 
-def overview(office: Office, user: str) -> Overview:
-    reviewed = requests.c.purpose.in_(["call", "held"])
-    with office.ledger.read() as reader:
-        pending = reader.find(requests.c.status == "pending", reviewed, limit=_SEARCHED)
-        asked = reader.find(requests.c.requester == user, requests.c.status.in_(OPEN), limit=_SEARCHED)
-        ended = reader.find(
-            requests.c.status.in_(["applied", "unknown"]), requests.c.purpose == "call", limit=_SEARCHED
-        )
-        frozen_by = reader.frozen_by()
-    waiting = [request for request in pending if _awaits(office, request, user)]
+def overview(approvals: Approvals, user: str) -> Overview:
+    with approvals.requests.read() as queries:
+        pending, asked = queries.with_status("pending", limit=_SEARCHED), queries.open_by(user, _SEARCHED)
+        ended, frozen_by = queries.changes(_SEARCHED), queries.frozen_by()
+    waiting = [request for request in pending if _awaits(approvals, request, user)]
     return Overview(
         waiting=waiting,
-        asked=[request for request in asked if request.purpose != "call" or _may_use(office, request, user)],
-        recent=[request for request in ended if request.facts.risk != "read" and _may_see(office, request, user)],
+        asked=[request for request in asked if not request.is_call or _may_use(approvals, request, user)],
+        recent=[request for request in ended if _may_see(approvals, request, user)],
         frozen_by=frozen_by,
     )
 
 
-def _awaits(office: Office, request: Request, user: str) -> bool:
-    if user in quorum.voters(request) or (request.purpose == "call" and not _may_use(office, request, user)):
+def _awaits(approvals: Approvals, request: Request, user: str) -> bool:
+    if user in request.revision.voters or (request.is_call and not _may_use(approvals, request, user)):
         return False
-    if user == request.requester and not office.policy.self_approval:
-        return request.author != user
-    return user in office.roster_for(request).members(quorum.terms_for(office.policy, request).approvers)
+    if user == request.requester and not approvals.policy.self_approval:
+        return request.revision.author != user
+    return user in approvals.roster_for(request).members(quorum.terms_for(approvals.policy, request).approvers)
 
 
-def _may_use(office: Office, request: Request, user: str) -> bool:
-    tool, reach = office.tools.get(request.tool), office.access.databases.get(request.database or "")
-    if reach and office.people.roster(reach.users).covers(reach.users, user):
+def _may_use(approvals: Approvals, request: Request, user: str) -> bool:
+    tool, access = approvals.tools.get(request.tool), approvals.access.databases.get(request.database or "")
+    if access and approvals.people.roster(access.users).covers(access.users, user):
         return True
-    return tool is not None and office.access.allows(user, None, tool, request.database)
+    return tool is not None and approvals.access.allows(user, None, tool, request.database)
 
 
-def _may_see(office: Office, request: Request, user: str) -> bool:
+def _may_see(approvals: Approvals, request: Request, user: str) -> bool:
     """A tool with neither database nor users is open to all, but that does not make others' calls public."""
-    guarded = request.database is not None or request.tool in office.access.tool_users
-    involved = user == request.requester or user in quorum.voters(request)
-    return (guarded or involved) and _may_use(office, request, user)
+    guarded = request.database is not None or request.tool in approvals.access.tool_users
+    involved = user == request.requester or user in request.revision.voters
+    return (guarded or involved) and _may_use(approvals, request, user)

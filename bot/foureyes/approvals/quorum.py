@@ -6,34 +6,24 @@ from foureyes.approvals.people import Roster
 from foureyes.approvals.policy import Policy, Requirement, Terms, judge
 from foureyes.approvals.request import Request
 
-_REQUESTER = "the requester"
-
 
 def terms_for(policy: Policy, request: Request) -> Terms:
     """What the request needs under the policy as it is now."""
-    if request.for_requester:
-        alone = Requirement(rule=_REQUESTER, approvers=(request.requester,), required=1)
-        return Terms(requirements=(alone,), expires=policy.expires)
-    if request.purpose == "held":
+    if not request.is_call:
         anyone = Requirement(rule="review.held_phrases", approvers=policy.approvers, required=1)
         return Terms(requirements=(anyone,), expires=policy.expires)
-    return judge(policy, request.facts)
-
-
-def voters(request: Request) -> list[str]:
-    return [vote.by for vote in request.votes]
+    return judge(policy, request.revision.facts)
 
 
 def is_met(policy: Policy, request: Request, roster: Roster, approving: Collection[str]) -> bool:
     terms = terms_for(policy, request)
     if terms.denied_by or terms.automatic:
         return terms.automatic
-    waived = policy.self_approval or request.for_requester
-    counted = {user for user in approving if waived or user != request.requester}
+    counted = {user for user in approving if policy.self_approval or user != request.requester}
     if any(len(counted & roster.members(each.approvers)) < each.required for each in terms.requirements):
         return False
     entitled = roster.members(terms.approvers) | {request.requester}
-    return waived or any(user != request.author and user in entitled for user in approving)
+    return policy.self_approval or any(user != request.revision.author and user in entitled for user in approving)
 
 
 def is_possible(policy: Policy, request: Request, roster: Roster) -> bool:

@@ -1,44 +1,40 @@
-"""A request: one pause of one conversation, with its current revision, votes and outcome."""
+"""A request and its parts. They are stored as JSON, so a new field needs a default."""
 
 import uuid
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from foureyes.approvals.lifecycle import OPEN, Status
 from foureyes.approvals.policy import Facts, Terms
 
-Status = Literal[
-    "pending",  # people are deciding
-    "revising",  # edited or drifted, and waiting for its next preview
-    "approved",
-    "held",  # approved while writes are frozen
-    "applying",
-    "applied",
-    "failed",
-    "unknown",
-    "rejected",
-    "cancelled",
-    "expired",
-]
-Purpose = Literal["call", "question", "step", "result", "draft", "consent", "held"]
 
-OPEN: tuple[Status, ...] = ("pending", "revising", "approved", "held", "applying")
+class Origin(BaseModel, frozen=True):
+    """Where a request came from, and so who is told of its outcome."""
+
+    kind: Literal["thread", "token"] = "thread"
+    id: str
+    """The conversation or the token."""
+    channel: str | None = None
+    """What a database's `channels` setting is compared with."""
+    private: bool = False
+    """Only the requester can see it, so approvers cannot vote there."""
 
 
-class Place(BaseModel, frozen=True):
-    """A Slack thread."""
+class Proposal(BaseModel, frozen=True):
+    """What stays the same for a request's whole life."""
 
-    team: str
-    channel: str
-    thread: str
-
-    @property
-    def conversation(self) -> str:
-        return f"{self.team}:{self.channel}:{self.thread}"
-
-    @property
-    def direct(self) -> bool:
-        return self.channel.startswith("D")
+    origin: Origin
+    call_id: str
+    """Unique within the origin, so that proposing again after a crash finds the same request."""
+    requester: str
+    tool: str
+    purpose: Literal["call", "held"] = "call"
+    """`held` asks to pass a message with a held phrase to the model, and runs no tool."""
+    words: str = ""
+    by_model: bool = False
+    rewound: bool = False
+    undoes: int | None = None
 
 
 class Vote(BaseModel, frozen=True):
@@ -46,100 +42,152 @@ class Vote(BaseModel, frozen=True):
     at: float
 
 
-class Edit(BaseModel):
-    by: str
+class Revision(BaseModel):
+    """What people vote on. Its preview holds rows, so it is stored apart, where retention can drop it."""
+
+    number: int = 1
     arguments: dict[str, Any]
-    channel: str
-    """Where the editor is."""
-    problem: str | None = None
-    """Why it made no revision, until the editor has been told."""
-
-
-class Copy(BaseModel, frozen=True):
-    """One Slack message that shows the request."""
-
-    channel: str
-    ts: str
-
-
-class Request(BaseModel):
-    """Stored as JSON. A new field needs a default, so that older requests still open."""
-
-    id: int = 0
-    key: str = Field(default_factory=lambda: uuid.uuid4().hex)
-    """Names the receipt. It is random, because ids start again when a store is replaced."""
-    version: int = 0
-    """Rises with each change that a card would show."""
-    place: Place
-    slot: str
-    purpose: Purpose
-    tool: str
-    requester: str
-    words: str
-    created_at: float
-    by_model: bool = False
-    rewound: bool = False
-    private: bool = False
-    """Its card goes to the requester's direct messages."""
-    undoes: int | None = None
-
-    status: Status = "pending"
-    revision: int = 1
-    arguments: dict[str, Any]
-    summary: str
-    facts: Facts
-    terms: Terms = Terms()
     author: str
     edited_by: str | None = None
     superseded: list[dict[str, Any]] = []
-    edit: Edit | None = None
+    """The arguments that edits replaced."""
     asks_again: str | None = None
     """Why this revision exists, if not for an edit."""
-    not_automatic: str | None = None
-    """Why people must decide what the rules would have let through."""
+
+    summary: str = ""
+    facts: Facts
     fingerprint: str = ""
+    receipt_key: str = ""
+    undoable: bool = False
+    reverses: list[int] = []
+    """In an undo: for each of its steps, the step that it reverses."""
+    restricted_rows: bool = False
+    """Its preview shows rows that need approval to be read, so its origin never gets it."""
     repeats: tuple[int, Status] | None = None
     """An earlier request for the same change, which ran or may have."""
+
+    terms: Terms = Terms()
+    not_automatic: str | None = None
+    """Why people must decide what the rules would have let through."""
     automatic_rows: int = 0
     votes: list[Vote] = []
     expires_at: float | None = None
     chased: bool = False
 
+    @property
+    def voters(self) -> list[str]:
+        return [vote.by for vote in self.votes]
+
+
+class Amendment(BaseModel):
+    """What a person asked to have as the next revision."""
+
+    kind: Literal["edit", "rehearsal"]
+    by: str
+    at: float
+    arguments: dict[str, Any]
+    channel: str | None = None
+    """Where that person is."""
+    problem: str | None = None
+    """Why it made no revision. It stays until the next amendment or revision."""
+
+
+class FinishedStep(BaseModel):
+    summary: str
+    receipt: dict[str, Any] = {}
+    undoable: bool = False
+    no_undo: str | None = None
+    """Why it cannot be undone, where only running it showed that."""
+    notes: list[str] = []
+    undone_by: int | None = None
+
+
+class Doubt(BaseModel):
+    """Finding out whether a step ran, after its commit went unconfirmed."""
+
+    checks: int = 0
+    due: bool = False
+    closed_by: str | None = None
+    """Who asked to wait no longer."""
+
+
+class Progress(BaseModel):
     decided_at: float | None = None
     decided_by: str | None = None
     started_at: float | None = None
     stopped_by: str | None = None
+    steps: dict[int, FinishedStep] = {}
+    """The steps that ran, by their index in the plan."""
+    doubt: Doubt | None = None
+    receipts: Literal["checked", "unreachable"] | None = None
+    """Once it is declined: whether its database has confirmed that it never ran."""
     ended_at: float | None = None
     outcome: str = ""
-    """What happened, the reason for a rejection, or the answer to a question."""
-    answered_in: str | None = None
-    receipt: dict[str, Any] = {}
-    undoable: bool = False
-    undo: tuple[int, Status, Place] | None = None
-    """The latest request to undo this one."""
+    """What happened, or the reason for a rejection."""
     audit_hash: str | None = None
 
-    away: str | None = None
-    """The channel that has the card, when the conversation has only a notice."""
-    guarded_rows: bool = False
-    """Its preview shows rows that need approval to be read, so the conversation never gets the card."""
-    copies: list[Copy] = []
-    announced: int = 0
-    """The last revision whose approvers were called and whose files were attached."""
+
+class UndoLink(BaseModel, frozen=True):
+    request: int
+    status: Status
+    origin: Origin
+
+
+class Request(BaseModel):
+    id: int = 0
+    key: str = Field(default_factory=lambda: uuid.uuid4().hex)
+    """Random, because ids start again when a store is replaced."""
+    version: int = 0
+    """Rises with each change that a card would show."""
+    created_at: float
+    proposal: Proposal
+    status: Status = "pending"
+    audience: Literal["origin", "approvers"] = "origin"
+    """Whether it is decided where it was asked, or must be taken to the approvers."""
+    revision: Revision
+    amendment: Amendment | None = None
+    progress: Progress = Progress()
+    undo: UndoLink | None = None
+    """The latest request to undo this one."""
+
+    @property
+    def origin(self) -> Origin:
+        return self.proposal.origin
+
+    @property
+    def requester(self) -> str:
+        return self.proposal.requester
+
+    @property
+    def tool(self) -> str:
+        return self.proposal.tool
+
+    @property
+    def undoes(self) -> int | None:
+        return self.proposal.undoes
 
     @property
     def database(self) -> str | None:
-        return self.facts.database
+        return self.revision.facts.database
 
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
 
     @property
-    def for_requester(self) -> bool:
-        """The requester alone decides. Such a pause lets no write through."""
-        return self.purpose not in ("call", "held")
+    def is_call(self) -> bool:
+        return self.proposal.purpose == "call"
+
+    @property
+    def is_write(self) -> bool:
+        return self.revision.facts.risk != "read"
 
     @property
     def editable(self) -> bool:
-        return self.purpose in ("call", "step", "result", "draft") and self.undoes is None and bool(self.arguments)
+        return self.is_call and not self.undoes and bool(self.revision.arguments) and not self.progress.steps
+
+    @property
+    def steps_to_undo(self) -> list[int]:
+        """Last first."""
+        steps = self.progress.steps
+        return [index for index in sorted(steps, reverse=True) if steps[index].undoable and not steps[index].undone_by]

@@ -1,35 +1,42 @@
 """Chasing a request halfway through its life, and expiring it. Each timer is a delayed job, so it survives restarts."""
 
-from foureyes.approvals.ledger import Ledger, Transaction
+from foureyes.approvals.repository import Repository, Transaction
 from foureyes.approvals.request import Request
 
 
 def reset(transaction: Transaction, request: Request) -> None:
-    lasts = request.terms.expires
-    request.expires_at = transaction.now + lasts.total_seconds() if lasts else None
-    request.chased = False
+    lasts = request.revision.terms.expires
+    request.revision.expires_at = transaction.now + lasts.total_seconds() if lasts else None
+    request.revision.chased = False
 
 
 def start(transaction: Transaction, request: Request) -> None:
-    if request.expires_at:
-        transaction.set_timer(request, (request.expires_at - transaction.now) / 2)
+    revision = request.revision
+    if revision.expires_at:
+        left, chasing = revision.expires_at - transaction.now, not revision.chased
+        seconds = left / 2 if chasing else left
+        transaction.scheduler.set_timer(
+            transaction.connection, request.origin, request.id, revision.number, seconds, chasing=chasing
+        )
 
 
-def is_due(request: Request, now: float) -> bool:
-    return request.expires_at is not None and now >= request.expires_at
+def is_due(expires_at: float | None, now: float) -> bool:
+    return expires_at is not None and now >= expires_at
 
 
-def fire(ledger: Ledger, request_id: int, revision: int, chasing: bool) -> bool:
-    """Returns whether the approvers should be chased now."""
-    with ledger.change() as transaction:
+def fire(requests: Repository, request_id: int, number: int, chasing: bool) -> bool:
+    """For revision `number`. Returns whether the approvers should be chased now."""
+    with requests.change() as transaction:
         request = transaction.get(request_id)
-        if request.revision != revision or request.status not in ("pending", "revising") or not request.expires_at:
+        revision = request.revision
+        if revision.number != number or request.status not in ("pending", "revising") or not revision.expires_at:
             return False
         # The second timer does not look at the clock, which may differ a little between replicas.
-        if not chasing or is_due(request, transaction.now):
+        if not chasing or is_due(revision.expires_at, transaction.now):
             transaction.end(request, "expired")
             return False
-        request.chased = True
-        transaction.save(request, visible=False)
-        transaction.set_timer(request, request.expires_at - transaction.now)
+        if not revision.chased:
+            revision.chased = True
+            transaction.save(request, visible=False)
+            start(transaction, request)
         return True

@@ -1,34 +1,34 @@
-"""Whether a finished request can be undone. The undo itself is a request like any other."""
+"""Undo is a request like any other. Its plan reverses the steps that ran, last first."""
 
-from foureyes.approvals.office import Office
+from foureyes.approvals import plan
+from foureyes.approvals.lifecycle import OPEN
 from foureyes.approvals.people import NotAllowed
-from foureyes.approvals.request import OPEN, Request
-from foureyes.common.values import spoken
+from foureyes.approvals.plan import Step
+from foureyes.approvals.request import Request
+from foureyes.approvals.service import Approvals
+from foureyes.common.values import counted, spoken
+from foureyes_tools import Applied, Preview, ToolError, Unavailable
 
 TOOL = "undo"
 """The call that the `undo` command makes. The model is never offered it."""
 
 
-def until(office: Office, request: Request) -> float | None:
-    return request.ended_at + office.undo_for.total_seconds() if request.ended_at and office.undo_for else None
-
-
-def undoable(office: Office, request_id: int, user: str, channel: str) -> Request:
+def undoable(approvals: Approvals, request_id: int, user: str, channel: str | None) -> Request:
     """The request, if this person may ask here to undo it. Raises `NotAllowed` otherwise."""
-    request = office.ledger.get(request_id)
-    if request.purpose != "call" or request.facts.risk == "read":
+    request, shown = approvals.requests.with_preview(request_id)
+    if not request.is_write:
         raise NotAllowed(f"Request {request_id} changed no data, so there is nothing to undo.")
-    office.access.require(user, channel, office.tool(request.tool), request.database)
-    if request.status != "applied":
+    approvals.access.require(user, channel, approvals.tool(request.tool), request.database)
+    if request.is_open or not request.progress.steps:
         hint = " Use `cancel` to withdraw it." if request.is_open else ""
         raise NotAllowed(f"Request {request_id} is {request.status}, not applied, so it cannot be undone.{hint}")
-    if not request.undoable:
-        _, preview = office.ledger.with_preview(request_id)
-        raise NotAllowed(f"Request {request_id} cannot be undone, as its card said. {preview.no_undo or ''}".strip())
-    if office.undo_for and office.ledger.clock() > (until(office, request) or 0):
-        raise NotAllowed(
-            f"Request {request_id} can no longer be undone: that is possible for {spoken(office.undo_for)}."
-        )
+    steps = request.progress.steps.values()
+    if not any(step.undoable for step in steps):
+        why = next((step.no_undo for step in steps if step.no_undo), shown.no_undo or "")
+        raise NotAllowed(f"Request {request_id} cannot be undone, as its card said. {why}".strip())
+    kept_for = approvals.undo_for
+    if kept_for and approvals.requests.clock() > (request.progress.ended_at or 0) + kept_for.total_seconds():
+        raise NotAllowed(f"Request {request_id} can no longer be undone: that is possible for {spoken(kept_for)}.")
     require_no_other(request)
     return request
 
@@ -36,9 +36,60 @@ def undoable(office: Office, request_id: int, user: str, channel: str) -> Reques
 def require_no_other(request: Request) -> None:
     if request.undo is None:
         return
-    number, status, _ = request.undo
+    number, status = request.undo.request, request.undo.status
     if status in OPEN:
         raise NotAllowed(f"Request {number} already asks to undo request {request.id}. Decide or cancel that one.")
-    if status in ("applied", "unknown"):
-        done = "was already undone" if status == "applied" else "may already have been undone"
+    if status == "unknown" or not request.steps_to_undo:
+        done = "may already have been undone" if status == "unknown" else "was already undone"
         raise NotAllowed(f"Request {request.id} {done} by request {number}, so nothing was changed.")
+
+
+def preview(approvals: Approvals, undo: Request) -> Preview:
+    """Also notes on the revision which steps it reverses. Raises `ToolError`."""
+    undone, shown = _undone(approvals, undo)
+    tool, previews, wanted = approvals.guarded_tool(undo.tool), [], undone.steps_to_undo
+    for index in wanted:
+        try:
+            previews.append(tool.preview_undo(plan.applied_step(undone, shown, index), undo.revision.arguments))
+        except ToolError as error:
+            # A step's rows may look changed only because a later step, not yet reversed, changed them again.
+            if not previews or isinstance(error, Unavailable):
+                raise
+            break
+    undo.revision.reverses = wanted[: len(previews)]
+    if not previews:
+        raise ToolError(f"Request {undone.id} has nothing left to undo. Nothing was changed.")
+    return _of_steps(undone, previews, wanted[len(previews) :]) if shown.steps else previews[0]
+
+
+def reversed_by(approvals: Approvals, undo: Request, step: Step) -> Applied:
+    undone, shown = _undone(approvals, undo)
+    return plan.applied_step(undone, shown, undo.revision.reverses[step.index])
+
+
+def _undone(approvals: Approvals, undo: Request) -> tuple[Request, Preview]:
+    assert undo.undoes is not None
+    with approvals.requests.read() as queries:
+        undone, shown = queries.with_kept_preview(undo.undoes)
+    if shown is None:
+        raise ToolError(f"Request {undone.id} can no longer be undone: its details are gone. Nothing was changed.")
+    return undone, shown
+
+
+def _of_steps(undone: Request, previews: list[Preview], later: list[int]) -> Preview:
+    kept = [index for index, step in sorted(undone.progress.steps.items()) if not step.undoable]
+    warnings = [f"Step {index + 1} stays: {undone.progress.steps[index].summary}" for index in kept]
+    warnings += [f"Step {index + 1} is not undone by this. Ask for another undo afterwards." for index in later]
+    return Preview(
+        f"Undo {counted(len(previews), 'step')} of request {undone.id}, last first",
+        database=previews[0].database,
+        location=previews[0].location,
+        changes=[change for each in previews for change in each.changes],
+        touches=[touch for each in previews for touch in each.touches],
+        warnings=list(dict.fromkeys([*warnings, *(warning for each in previews for warning in each.warnings)])),
+        fires_triggers=any(each.fires_triggers for each in previews),
+        inexact=next((each.inexact for each in previews if each.inexact), None),
+        no_undo="An undo is not undone. Ask for the change again instead.",
+        exactly_once=all(each.exactly_once for each in previews),
+        steps=previews,
+    )

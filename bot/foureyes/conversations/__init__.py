@@ -1,1 +1,1 @@
-"""Carrying out jobs: this is where the graph, approvals and Slack meet."""
+"""Hosting the graph: its calls go to approvals, and its words to a `Chat`. This package knows no Slack."""

@@ -1,61 +1,83 @@
-"""Driving one conversation's graph. It reads the checkpoint and the request first, so any step can be repeated."""
+"""Driving one conversation's graph. It reads the store first, so any step can be repeated."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Interrupt
 
-from foureyes.approvals import applying
-from foureyes.approvals.request import OPEN, Place, Request
-from foureyes.conversations.host import SlackHost, decision_of
-from foureyes.conversations.services import Services
-from foureyes.slack.posting import Poster
-from foureyes.slack.progress import Progress
+from foureyes.approvals import runner
+from foureyes.approvals.request import Origin, Request
+from foureyes.conversations.chat import Chat
+from foureyes.conversations.host import GraphHost
+from foureyes.conversations.prompts import Prompt
+from foureyes.conversations.service import Conversations
 from foureyes.storage import checkpoints
-from foureyes.storage.tables import requests
 from foureyes_graphs import history, prompts
 from foureyes_graphs.host import Context
-from foureyes_graphs.state import Incoming, Message, Pause, State
+from foureyes_graphs.state import Incoming, Message, Pause, Resolution, State
+from foureyes_tools import Result
 
-_WAITING = ("pending", "held")
 # Turns are bounded by model.max_steps. This only has to be out of their way.
 _NODE_LIMIT = 10_000
 
 
+@dataclass
+class _Position:
+    state: State
+    interrupt: Interrupt | None
+    unfinished: bool
+
+
 class Conversation:
-    def __init__(self, services: Services, place: Place, host: SlackHost) -> None:
-        self.host = host
-        self._services = services
-        self._place = place
-        self._config: RunnableConfig = {
-            "configurable": {"thread_id": place.conversation},
-            "recursion_limit": _NODE_LIMIT,
-        }
-        snapshot = services.graph.get_state(self._config)
-        self.state: State = snapshot.values  # type: ignore[assignment]
-        self._interrupt: Interrupt | None = next(iter(snapshot.interrupts), None)
-        self._unfinished = bool(snapshot.next) and not snapshot.interrupts
+    def __init__(self, conversations: Conversations, origin: Origin, chat: Chat) -> None:
+        self._conversations = conversations
+        self._approvals = conversations.approvals
+        self._origin = origin
+        self._chat = chat
+        self._host = GraphHost(conversations, origin, chat)
+        self._config: RunnableConfig = {"configurable": {"thread_id": origin.id}, "recursion_limit": _NODE_LIMIT}
         self.moved = False
+
+    @cached_property
+    def _position(self) -> _Position:
+        """Read when first needed, because a request runs whether or not its checkpoint can be read."""
+        snapshot = self._conversations.graph.get_state(self._config)
+        state: State = snapshot.values  # type: ignore[assignment]
+        return _Position(state, next(iter(snapshot.interrupts), None), bool(snapshot.next) and not snapshot.interrupts)
+
+    @property
+    def state(self) -> State:
+        return self._position.state
 
     @property
     def pause(self) -> Pause | None:
         turn = self.state.get("turn")
         return turn["pause"] if turn else None
 
-    def settle(self) -> Request | None:
-        """Run as far as decisions allow. Returns the request that people still have to decide."""
-        if self._unfinished:
+    def resume(self, subject: Request | Prompt) -> Request | Prompt:
+        """Let the runner take a request on, and then the graph, if it was waiting for that."""
+        subject = self._advance(subject)
+        remembered = any(ran["request"] == subject.id for turn in history.all_turns(self.state) for ran in turn["ran"])
+        if isinstance(subject, Request) and not (subject.is_open or remembered or self._awaited == subject.id):
+            self._tell_without_graph(subject)
+        self.settle(subject)
+        return subject
+
+    def settle(self, advanced: Request | Prompt | None = None) -> Request | Prompt | None:
+        """Run as far as decisions allow. Returns what people still have to decide."""
+        if self._position.unfinished:
             self._run(None)
-        while self._interrupt:
-            request = self._services.office.ledger.get(self._interrupt.value["request"])
-            if request.status in _WAITING or not request.is_open:
-                request = self.host.drawer.draw(request.id)
-            if request.status in _WAITING:
-                return request
-            self._run(Command(resume={self._interrupt.id: decision_of(request)}))
+        while interrupt := self._position.interrupt:
+            number = interrupt.value["request"]
+            fresh = advanced is not None and advanced.id == number
+            subject = advanced if advanced and fresh else self._advance(self._conversations.numbered(number))
+            if subject.is_open:
+                return subject
+            self._run(Command(resume={interrupt.id: self._resolution(subject)}))
         return None
 
     def start(self, incoming: Incoming) -> None:
@@ -64,48 +86,110 @@ class Conversation:
         self.settle()
 
     def ask_aside(self, incoming: Incoming) -> None:
-        card = self._card(self._interrupt.value["request"]) if self._interrupt else ""
-        memory = history.while_waiting(self.state, card, self.host.options.history_characters)
+        host, awaited = self._host, self._awaited
+        memory = history.while_waiting(
+            self.state, self._card(awaited) if awaited else "", host.options.history_characters
+        )
         # Step mode promises a pause before every call, and an aside cannot pause.
-        self.host.with_tools = not memory["stepping"]
-        self.host.options = replace(self.host.options, aside=True)
+        host.with_tools = not memory["stepping"]
+        host.options = replace(host.options, aside=True)
         aside: State = {"incoming": {**incoming, "memory": memory}}
-        self._services.aside_graph.invoke(aside, {"recursion_limit": _NODE_LIMIT}, context=Context(self.host))
+        self._conversations.aside_graph.invoke(aside, {"recursion_limit": _NODE_LIMIT}, context=Context(host))
 
     def about_card(self, request_id: int, question: str) -> list[Message]:
         return [{"role": "user", "content": prompts.UNDER_CARD.format(card=self._card(request_id), question=question)}]
 
-    def _card(self, request_id: int) -> str:
-        request, preview = self._services.office.ledger.with_preview(request_id)
-        if request.purpose != "call":
-            return ""
-        rows = "unknown" if preview.rows is None else preview.rows
-        return f"{request.summary}\nRows: {rows}\nCall: {request.tool} {request.arguments}"
-
     def abandon(self, event: str) -> None:
         """After a fault, close what was under way, so that the thread stays usable. An open card stays open."""
-        office = self._services.office
-        for request in office.ledger.find(
-            requests.c.conversation == self._place.conversation, requests.c.status.in_(OPEN)
-        ):
-            if self._interrupt and request.status in _WAITING and request.copies:
-                return
-            applying.abandon(office, request.id)
-        if self._interrupt or self._unfinished:
+        with self._approvals.requests.read() as queries:
+            requests = queries.open_from(self._origin)
+        subjects: list[Request | Prompt] = [*requests, *self._conversations.prompts.open_from(self._origin)]
+        left_open = set()
+        for subject in subjects:
+            under_way = isinstance(subject, Request) and runner.has_work(self._approvals, subject)
+            if not under_way and self._chat.has_shown(subject.id):
+                left_open.add(subject.id)
+            elif isinstance(subject, Request):
+                runner.abandon(self._approvals, subject.id)
+            else:
+                self._conversations.prompts.abandon(subject.id)
+        if self._position.unfinished or self._awaited not in (None, *left_open):
             self._run({"incoming": {"kind": "abandon", "event": event, "user": ""}})
 
+    @property
+    def _awaited(self) -> int | None:
+        interrupt = self._position.interrupt
+        return interrupt.value["request"] if interrupt else None
+
+    def _advance(self, subject: Request | Prompt) -> Request | Prompt:
+        if isinstance(subject, Prompt):
+            return self._chat.show_prompt(subject.id)
+        request = subject
+        while True:
+            if runner.has_work(self._approvals, request):
+                with self._chat.watching(request.id):
+                    runner.advance(self._approvals, request.id)
+            # Before the graph goes on, because the model's summary may be long in coming.
+            request = self._chat.show_request(request.id)
+            if not runner.has_work(self._approvals, request):
+                return request
+
+    def _tell_without_graph(self, request: Request) -> None:
+        """The checkpoint is lost, or has moved on after a fault."""
+        if result := self._result_of(request):
+            only_for = request.requester if self._host.options.draft else None
+            self._chat.result(f"{request.key}/result", result, with_text=True, only_for=only_for)
+        if request.is_call:
+            self._chat.tell_ended(f"{request.key}/{request.status}", request)
+
+    def _result_of(self, request: Request) -> Result | None:
+        if request.is_write or request.status != "applied":
+            return None
+        with self._approvals.requests.read() as queries:
+            return queries.result(request.id)
+
+    def _resolution(self, subject: Request | Prompt) -> Resolution:
+        ending: Any
+        if isinstance(subject, Prompt):
+            ending = "applied" if subject.state == "accepted" else subject.state
+            arguments, superseded = subject.arguments, subject.superseded
+            by, text, event = subject.decided_by, subject.answer, subject.answered_in
+        else:
+            ending, arguments, superseded = subject.status, subject.revision.arguments, subject.revision.superseded
+            by, text, event = subject.progress.decided_by, _outcome_of(subject), None
+            if (result := self._result_of(subject)) and (turn := self.state.get("turn")):
+                self._host.show_result(f"{subject.key}/result", turn, result)
+                text = result.text
+        return Resolution(
+            request=subject.id, ending=ending, arguments=arguments, superseded=superseded, by=by, text=text, event=event
+        )
+
+    def _card(self, number: int) -> str:
+        found = self._approvals.requests.find(number)
+        if not found or not found.is_call:
+            return ""
+        request, preview = self._approvals.requests.with_preview(number)
+        rows = "unknown" if preview.rows is None else preview.rows
+        return f"{request.revision.summary}\nRows: {rows}\nCall: {request.tool} {request.revision.arguments}"
+
     def _run(self, command: Any) -> None:
-        self.moved = True
-        result: Any = self._services.graph.invoke(command, self._config, context=Context(self.host), durability="sync")
-        self._interrupt, self._unfinished = next(iter(result.pop("__interrupt__", ())), None), False
-        self.state = result
+        self.moved, graph = True, self._conversations.graph
+        result: Any = graph.invoke(command, self._config, context=Context(self._host), durability="sync")
+        interrupt = next(iter(result.pop("__interrupt__", ())), None)
+        self._position = _Position(result, interrupt, unfinished=False)
+
+
+def _outcome_of(request: Request) -> str:
+    if request.status == "applied":
+        return request.progress.outcome
+    ran = (f"Step {index + 1} ran: {step.summary}" for index, step in sorted(request.progress.steps.items()))
+    return " ".join([*ran, request.progress.outcome])
 
 
 @contextmanager
-def entered(services: Services, place: Place, poster: Poster, job: str) -> Iterator[Conversation]:
-    with Progress(poster, place, job, services.allowance) as progress:
-        conversation = Conversation(services, place, SlackHost(services, place, poster, progress))
-        yield conversation
+def entered(conversations: Conversations, origin: Origin, chat: Chat) -> Iterator[Conversation]:
+    conversation = Conversation(conversations, origin, chat)
+    yield conversation
     # After a turn rather than at each pause, which keeps it out of the way of a click.
-    if (conversation.moved or poster.repeat) and not conversation.pause:
-        checkpoints.prune(services.office.ledger.store, place.conversation)
+    if (conversation.moved or chat.repeat) and not conversation.pause:
+        checkpoints.prune(conversations.approvals.requests.store, origin.id)

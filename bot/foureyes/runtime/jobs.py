@@ -1,26 +1,28 @@
-"""The one DBOS queue. A job is one workflow with one step, which may run again after any crash."""
+"""The DBOS queues. A job is one workflow with one step, which may run again after any crash."""
 
 import threading
 import time
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from itertools import count
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import structlog
 from cachetools import TTLCache
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_errors
-from dbos._context import current_owner_xid
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
 
-from foureyes.approvals.ledger import Reader
-from foureyes.approvals.request import Request
+from foureyes.approvals.request import Origin
 from foureyes.common import logs, metrics
-from foureyes.runtime.work import STORED, Resume, Timer, Work, queue_key
+from foureyes.runtime import dbos_internals
+from foureyes.runtime.crashes import SUSPECT_FROM_START, CrashCounter, KeepsCrashing
+from foureyes.runtime.dbos_internals import StoredJob
+from foureyes.runtime.work import JobAttempt, Redraw, Resume, Timer, Work, Worker
 from foureyes.storage import fence
 from foureyes.storage.fence import Claim, LostClaim, current_claim
 from foureyes.storage.store import OUTAGES, Store
@@ -28,23 +30,19 @@ from foureyes.storage.store import OUTAGES, Store
 _log = structlog.get_logger()
 T = TypeVar("T")
 
-# These three are part of the stored format. DBOS strands the jobs of any other name or version.
+# These are part of the stored format. DBOS strands the jobs of any other name or version.
 NAME = "foureyes"
+_URGENT = "foureyes-urgent"
 _WORKFLOW = "job"
+_ON_SCHEDULE = "on_schedule"
 _VERSION = "1"
 
-_POLL_SECONDS = 0.25
+_URGENT_SLOTS = 32
+# Whoever stores a job wakes its queue. The polls find delayed jobs, and those of a replica that died first.
+_POLL_SECONDS = {NAME: 0.25, _URGENT: 1.0}
 _LAST_MOMENTS = 0.2
 _LONGEST_PAUSE = 5
 _ATTEMPTS_AT_A_FAULT = 2
-
-
-@dataclass(frozen=True)
-class Attempt:
-    job: str
-    stored_at: float
-    repeat: bool
-    """An earlier attempt may have done part of the work."""
 
 
 @dataclass
@@ -53,21 +51,15 @@ class _Arrival:
     stored: bool = False
 
 
-class Worker(Protocol):
-    passing: tuple[type[Exception], ...]
-    """Failures that are waited out, however long they last."""
-
-    def do(self, work: Work, attempt: Attempt) -> None: ...
-
-    def give_up(self, work: Work, attempt: Attempt, error: Exception) -> None: ...
-
-
 class Jobs:
+    """Also the `Scheduler` that approvals declares."""
+
     def __init__(self, store: Store, slots: int) -> None:
         self._store = store
-        self._slots = slots
+        self._slots = {NAME: slots, _URGENT: _URGENT_SLOTS}
+        self._crashes = CrashCounter(store)
         self._taking, self._stopped = threading.Event(), threading.Event()
-        self._running: set[tuple[str, str]] = set()
+        self._running: set[Claim] = set()
         self._arrivals: TTLCache[str, _Arrival] = TTLCache(1000, ttl=5)
         self._arrivals_lock = threading.Lock()
         self._client = DBOSClient(
@@ -76,11 +68,6 @@ class Jobs:
             application_name=NAME,
             lazy=True,
         )
-        self.table = "workflow_status" if store.is_sqlite else "dbos.workflow_status"
-        in_flight = f"FROM {self.table} WHERE queue_name = '{NAME}' AND status IN ('ENQUEUED', 'PENDING')"
-        self._queued_by = text(f"SELECT count(*) {in_flight} AND authenticated_user = :person")
-        self._in_line = text(f"SELECT workflow_uuid, status {in_flight} AND queue_partition_key = :key")
-        self._history = text(f"SELECT created_at, recovery_attempts FROM {self.table} WHERE workflow_uuid = :job")
 
     def add(self, job: str, work: Work, person: str | None = None) -> None:
         """A second job with the same id is dropped. Ids start with a time, which orders them within a second."""
@@ -91,61 +78,69 @@ class Jobs:
             if arrival.stored:
                 return
             with self._store.write() as connection:
-                self._enqueue(connection, job, work, {"authenticated_user": person} if person else {})
+                self._enqueue(connection, job, work, work.queue_key, authenticated_user=person)
             arrival.stored = True
-        self.wake()
+        self.wake(urgent=work.is_urgent)
 
-    def resume(self, connection: Connection, request: Request) -> None:
-        self._enqueue(connection, fresh_id("resume"), Resume(place=request.place, request=request.id), {})
+    def resume(self, connection: Connection, origin: Origin, number: int) -> None:
+        self._enqueue(connection, fresh_id("resume"), Resume(request=number), _key_of(origin, number))
 
-    def set_timer(self, connection: Connection, request: Request, seconds: float) -> None:
-        timer = Timer(place=request.place, request=request.id, revision=request.revision, chasing=not request.chased)
-        job = f"{request.created_at:.6f}:{request.id}.{request.revision}:{'chase' if timer.chasing else 'expire'}"
-        self._enqueue(connection, job, timer, {"delay_seconds": max(seconds, 0.001)})
+    def redraw(self, connection: Connection, number: int) -> None:
+        work = Redraw(request=number)
+        self._enqueue(connection, fresh_id("redraw"), work, work.queue_key)
 
-    def wake(self) -> None:
+    def set_timer(
+        self, connection: Connection, origin: Origin, number: int, revision: int, seconds: float, *, chasing: bool
+    ) -> None:
+        job = f"{time.time():.6f}:{number}.{revision}:{'chase' if chasing else 'expire'}"
+        timer = Timer(request=number, revision=revision, chasing=chasing)
+        self._enqueue(connection, job, timer, _key_of(origin, number), delay_seconds=max(seconds, 0.001))
+
+    def recheck(self, connection: Connection, origin: Origin, number: int, check: int, seconds: float) -> None:
+        work = Resume(request=number, check=check)
+        self._enqueue(connection, fresh_id("recheck"), work, _key_of(origin, number), delay_seconds=seconds)
+
+    def wake(self, *, urgent: bool = False) -> None:
         # While this replica starts or stops, the job is stored all the same, and its event must be acked.
         with suppress(dbos_errors.DBOSException):
             if self._taking.is_set():
-                DBOS.wake_queue(NAME)
+                DBOS.wake_queue(_URGENT if urgent else NAME)
 
     def queued_by(self, person: str) -> int:
         with self._store.read() as connection:
-            queued: int = connection.execute(self._queued_by, {"person": person}).scalar_one()
-            return queued
+            return dbos_internals.count_queued_by(connection, NAME, person)
 
-    def start(self, worker: Worker) -> None:
+    def start(self, workers: Sequence[Worker], schedules: Sequence[tuple[str, Work]] = ()) -> None:
+        """Each of `schedules` is a cron expression, and the work that one replica then does."""
+        by_kind = {kind.model_fields["kind"].default: (kind, worker) for worker in workers for kind in worker.kinds}
+
         @DBOS.step(name="do")
         def step(stored: dict[str, Any]) -> None:
-            self._run(worker, STORED.validate_python(stored))
+            kind, worker = by_kind[stored["kind"]]
+            self._run(worker, kind.model_validate(stored))
 
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def workflow(stored: dict[str, Any]) -> None:
             step(stored)
 
-        self._engine = self._store.new_engine()
-        DBOS(
-            config={
-                "name": NAME,
-                "system_database_url": self._store.url.render_as_string(hide_password=False),
-                "system_database_engine": self._engine,
-                "executor_id": self._store.replica,
-                "application_version": _VERSION,
-                "serializer": DBOSPortableJSONSerializer(),
-                "max_executor_threads": self._slots + 8,
-                "use_listen_notify": False,
-                # We send no notifications, so this poll asks the store nothing. Stopping waits for its next turn.
-                "notification_listener_polling_interval_sec": 0.05,
-                "run_migrations": False,
-                "log_level": "WARNING",
-            }
+        @DBOS.workflow(name=_ON_SCHEDULE, max_recovery_attempts=None)
+        def on_schedule(_: datetime, stored: Any) -> None:
+            step(stored)
+
+        self._launch()
+        DBOS.apply_schedules(
+            [
+                {
+                    "schedule_name": work.kind,
+                    "workflow_fn": on_schedule,
+                    "schedule": cron,
+                    "context": work.model_dump(mode="json"),
+                    "queue_name": NAME,
+                    "queue_partition_key": work.kind,
+                }
+                for cron, work in schedules
+            ]
         )
-        # Before the launch, which would otherwise take a second to find the queue.
-        self._client.register_queue(
-            NAME, partition_concurrency=1, worker_concurrency=self._slots, polling_interval_sec=_POLL_SECONDS
-        )
-        DBOS.launch()
-        self._taking.set()
 
     def stop(self, drain: timedelta) -> None:
         """Take no more jobs, and wait for those that are running. What is left over is recovered as after a crash."""
@@ -160,25 +155,52 @@ class Jobs:
         self._stopped.set()
         self._engine.dispose()
 
-    def _enqueue(self, connection: Connection, job: str, work: Work, extra: Any) -> None:
+    def _launch(self) -> None:
+        self._engine = self._store.new_engine()
+        DBOS(
+            config={
+                "name": NAME,
+                "system_database_url": self._store.url.render_as_string(hide_password=False),
+                "system_database_engine": self._engine,
+                "executor_id": self._store.replica,
+                "application_version": _VERSION,
+                "serializer": DBOSPortableJSONSerializer(),
+                "max_executor_threads": sum(self._slots.values()) + 8,
+                "use_listen_notify": False,
+                # We send no notifications, so this poll asks the store nothing. Stopping waits for its next turn.
+                "notification_listener_polling_interval_sec": 0.05,
+                "run_migrations": False,
+                "log_level": "WARNING",
+            }
+        )
+        # Before the launch, which would otherwise take a second to find the queues.
+        for queue, slots in self._slots.items():
+            self._client.register_queue(
+                queue, partition_concurrency=1, worker_concurrency=slots, polling_interval_sec=_POLL_SECONDS[queue]
+            )
+        DBOS.launch()
+        self._taking.set()
+
+    def _enqueue(self, connection: Connection, job: str, work: Work, key: str | None, **more: Any) -> None:
         options: EnqueueOptions = {
             "workflow_name": _WORKFLOW,
-            "queue_name": NAME,
+            "queue_name": _URGENT if work.is_urgent else NAME,
             "workflow_id": job,
-            "queue_partition_key": queue_key(job, work),
+            "queue_partition_key": key or job,
             "app_version": _VERSION,
         }
-        self._client.enqueue_in_transaction(connection, options | extra, work.model_dump(mode="json"))
+        given: Any = {name: value for name, value in more.items() if value is not None}
+        self._client.enqueue_in_transaction(connection, options | given, work.model_dump(mode="json"))
 
     def _run(self, worker: Worker, work: Work) -> None:
         job = str(DBOS.workflow_id)
-        claim = Claim(job, str(current_owner_xid(job)))
+        claim, stored = dbos_internals.claim_on(self._store, job), None
         held = current_claim.set(claim)
-        self._running.add((job, claim.token))
-        key = queue_key(job, work)
+        self._running.add(claim)
         try:
-            with structlog.contextvars.bound_contextvars(job=job, conversation=key):
-                self._see_through(worker, work, job)
+            stored = self._patiently(worker, lambda: self._look_up(job))
+            with structlog.contextvars.bound_contextvars(job=job, conversation=stored.key):
+                self._see_through(worker, work, job, stored)
         except LostClaim:
             _log.warning("job_taken_over", job=job)
             metrics.JOBS.labels("taken_over").inc()
@@ -186,74 +208,86 @@ class Jobs:
                 self._patiently(worker, lambda: self._draw_again(claim.drawn))
         finally:
             current_claim.reset(held)
-            threading.Thread(target=self._hand_over, args=(claim, key), daemon=True).start()
+            threading.Thread(target=self._hand_over, args=(claim, stored), daemon=True).start()
 
-    def _see_through(self, worker: Worker, work: Work, job: str) -> None:
-        stored_at, starts = self._patiently(worker, lambda: self._look_up(job))
-        if not isinstance(work, Timer):
-            metrics.QUEUE_SECONDS.observe(max(time.time() - stored_at, 0))
-        attempts = (Attempt(job, stored_at, repeat=number > 1) for number in count(max(starts, 1)))
+    def _see_through(self, worker: Worker, work: Work, job: str, stored: StoredJob) -> None:
+        if not isinstance(work, Timer) and not (isinstance(work, Resume) and work.check):
+            metrics.QUEUE_SECONDS.observe(max(time.time() - stored.stored_at, 0))
+        attempts = (JobAttempt(job, stored.stored_at, repeat=number > 1) for number in count(max(stored.starts, 1)))
+
+        def attempt(name: str, task: Callable[[JobAttempt], None]) -> None:
+            with self._crashes.counting(name) if stored.starts >= SUSPECT_FROM_START else nullcontext():
+                task(next(attempts))
+
         for _ in range(_ATTEMPTS_AT_A_FAULT):
             try:
-                self._patiently(worker, lambda: self._attempt(worker, work, next(attempts)))
+                self._patiently(worker, lambda: attempt(job, lambda each: self._do(worker, work, each)))
             except Exception as error:
                 _log.error("job_failed", **logs.fault(error))
                 metrics.JOBS.labels("failed").inc()
                 fault = error
+                if isinstance(error, KeepsCrashing):
+                    break
             else:
                 metrics.JOBS.labels("done").inc()
                 return
         try:
-            self._patiently(worker, lambda: worker.give_up(work, next(attempts), fault))
+            self._patiently(worker, lambda: attempt(f"{job}/give-up", lambda each: worker.give_up(work, each, fault)))
         except Exception as error:
             _log.error("job_failure_not_reported", **logs.fault(error))
 
-    def _attempt(self, worker: Worker, work: Work, attempt: Attempt) -> None:
+    def _do(self, worker: Worker, work: Work, attempt: JobAttempt) -> None:
         worker.do(work, attempt)
         # An earlier attempt may have broken off with a stale card on show, and this one need not have met the fence.
         if attempt.repeat:
             with self._store.read() as connection:
                 fence.check(connection)
 
-    def _draw_again(self, request_ids: set[int]) -> None:
+    def _draw_again(self, numbers: set[int]) -> None:
         with self._store.write(fenced=False) as connection:
-            for request_id in request_ids:
-                self.resume(connection, Reader(connection).get(request_id))
+            for number in numbers:
+                self.redraw(connection, number)
+        self.wake(urgent=True)
 
     def _patiently(self, worker: Worker, task: Callable[[], T]) -> T:
-        passing: tuple[type[Exception], ...] = (*OUTAGES, *worker.passing)
-        pause = 0.1
-        while True:
-            try:
-                return task()
-            except passing as error:
-                cause = str(error) if isinstance(error, worker.passing) else None
-                _log.warning("job_waits", error=type(error).__name__, cause=cause)
-                metrics.JOBS.labels("waited").inc()
-            if self._stopped.wait(pause):
-                # DBOS records an Exception as the job's end. This leaves it to be recovered.
-                raise SystemExit
-            pause = min(2 * pause, _LONGEST_PAUSE)
+        def note(state: RetryCallState) -> None:
+            error = state.outcome.exception() if state.outcome else None
+            cause = str(error) if isinstance(error, worker.waits_out) else None
+            _log.warning("job_waits", error=type(error).__name__, cause=cause)
+            metrics.JOBS.labels("waited").inc()
 
-    def _look_up(self, job: str) -> tuple[float, int]:
+        temporary = retry_if_exception_type((*OUTAGES, *worker.waits_out))
+        pauses = wait_exponential(0.1, max=_LONGEST_PAUSE)
+        return Retrying(retry=temporary, wait=pauses, before_sleep=note, sleep=self._pause)(task)
+
+    def _pause(self, seconds: float) -> None:
+        if self._stopped.wait(seconds):
+            # DBOS records an Exception as the job's end. This leaves it to be recovered.
+            raise SystemExit
+
+    def _look_up(self, job: str) -> StoredJob:
         with self._store.read() as connection:
-            created_at, starts = connection.execute(self._history, {"job": job}).one()
-        return created_at / 1000, starts
+            return dbos_internals.stored_job(connection, job)
 
-    def _hand_over(self, claim: Claim, key: str) -> None:
-        """Once DBOS has recorded the job's end, start the conversation's next job without waiting for a poll."""
+    def _hand_over(self, claim: Claim, job: StoredJob | None) -> None:
+        """Once DBOS has recorded the job's end, start the next one with its key without waiting for a poll."""
         with suppress(*OUTAGES):
             for pause in (0.004, 0.004, 0.008, 0.016, 0.032, 0.064, 0.128):
-                if self._stopped.wait(pause):
+                if job is None or self._stopped.wait(pause):
                     break
                 with self._store.read() as connection:
-                    line = {row[0]: row[1] for row in connection.execute(self._in_line, {"key": key})}
-                if claim.job not in line:
-                    if "ENQUEUED" in line.values() or len(self._running) >= self._slots:
-                        self.wake()
+                    started = dbos_internals.in_line(connection, job)
+                if claim.job not in started:
+                    if not all(started.values()) or len(self._running) >= self._slots.get(job.queue, 0):
+                        self.wake(urgent=job.queue == _URGENT)
                     break
-        self._running.discard((claim.job, claim.token))
+        self._running.discard(claim)
 
 
 def fresh_id(kind: str) -> str:
     return f"{time.time():.6f}:{uuid.uuid4().hex[:8]}:{kind}"
+
+
+def _key_of(origin: Origin, number: int) -> str:
+    """A conversation does one thing at a time. A token's requests have nothing to do with each other."""
+    return origin.id if origin.kind == "thread" else f"request:{number}"

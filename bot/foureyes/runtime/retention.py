@@ -1,67 +1,100 @@
 """Clearing away what has outlived `[retention]`. The audit log and the requests themselves are kept."""
 
 import time
-from collections.abc import Iterable
-from datetime import timedelta
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal
 
 import structlog
 from dbos import DBOS
-from sqlalchemy import exists, select, text
+from sqlalchemy import Select, exists, select
 
-from foureyes.approvals.request import OPEN
+from foureyes.approvals.lifecycle import OPEN
+from foureyes.runtime.jobs import Jobs, fresh_id
+from foureyes.runtime.work import JobAttempt, Work
 from foureyes.settings.sections import Retention
 from foureyes.storage import checkpoints
 from foureyes.storage.store import Store
-from foureyes.storage.tables import conversations, requests
+from foureyes.storage.tables import conversations, outcomes, prompts, requests
 from foureyes_tools import ToolError
 from foureyes_tools.sql import changes
 from foureyes_tools.sql.target import Target
 
 _log = structlog.get_logger()
 _BATCH = 500
+_HOUR = 3600
+HOURLY = "0 * * * *"
 
 
-def tidy(store: Store, retention: Retention, jobs_table: str, targets: Iterable[Target]) -> None:
-    now = time.time()
-    if retention.conversations:
-        _forget_conversations(store, now - retention.conversations.total_seconds())
-    _forget_jobs(store, jobs_table, now - retention.jobs.total_seconds())
-    if retention.undo:
-        _forget_previews(store, now - retention.undo.total_seconds())
-        for target in targets:
-            _forget_undo_images(target, retention.undo)
+class Tidy(Work):
+    kind: Literal["tidy"] = "tidy"
 
 
-def _forget_conversations(store: Store, before: float) -> None:
-    awaits_decision = exists().where(requests.c.conversation == conversations.c.id, requests.c.status.in_(OPEN))
-    idle = select(conversations.c.id).where(conversations.c.active_at < before, ~awaits_decision)
-    with store.read() as connection:
-        found = connection.execute(idle).scalars().all()
-    for conversation in found:
-        with store.write(serial=True) as connection:
-            if connection.execute(idle.where(conversations.c.id == conversation)).first():
-                checkpoints.forget(connection, conversation)
+class Forget(Work):
+    """In the conversation's own line, so that it cannot meet a turn halfway."""
+
+    kind: Literal["forget"] = "forget"
+    conversation: str
+
+    @property
+    def queue_key(self) -> str:
+        return self.conversation
 
 
-def _forget_jobs(store: Store, table: str, before: float) -> None:
-    finished = text(f"""
-        SELECT workflow_uuid FROM {table}
-        WHERE status IN ('SUCCESS', 'ERROR', 'CANCELLED') AND created_at < :before LIMIT {_BATCH}""")
-    while True:
-        with store.read() as connection:
-            jobs = connection.execute(finished, {"before": int(before * 1000)}).scalars().all()
-        if not jobs:
+class RetentionWorker:
+    kinds: Sequence[type[Work]] = (Tidy, Forget)
+    waits_out: tuple[type[Exception], ...] = ()
+
+    def __init__(self, store: Store, jobs: Jobs, retention: Retention, targets: Sequence[Target]) -> None:
+        self._store, self._jobs, self._retention, self._targets = store, jobs, retention, targets
+
+    def catch_up(self) -> None:
+        """At start-up, for a bot that is never running on the hour."""
+        self._jobs.add(f"{int(time.time() // _HOUR) * _HOUR}.000000:tidy", Tidy())
+
+    def do(self, work: Tidy | Forget, attempt: JobAttempt) -> None:
+        if isinstance(work, Forget):
+            if self._idle(conversations.c.id == work.conversation):
+                checkpoints.forget(self._store, work.conversation)
             return
-        DBOS.delete_workflows(list(jobs))
+        for conversation in self._idle():
+            self._jobs.add(fresh_id("forget"), Forget(conversation=conversation))
+        _forget_jobs(datetime.now(UTC) - self._retention.jobs)
+        if self._retention.undo:
+            self._forget_rows(time.time() - self._retention.undo.total_seconds())
+            for target in self._targets:
+                _forget_undo_images(target, self._retention.undo)
+
+    def give_up(self, work: Work, attempt: JobAttempt, error: Exception) -> None:
+        """Nobody is waiting, and the next hour brings another try."""
+
+    def _idle(self, *among: Any) -> Sequence[str]:
+        if not (kept_for := self._retention.conversations):
+            return []
+        waits = exists().where(requests.c.origin == conversations.c.id, requests.c.status.in_(OPEN))
+        asks = exists().where(prompts.c.origin == conversations.c.id, prompts.c.state == "pending")
+        old = conversations.c.active_at < time.time() - kept_for.total_seconds()
+        with self._store.read() as connection:
+            return connection.execute(select(conversations.c.id).where(old, ~waits, ~asks, *among)).scalars().all()
+
+    def _forget_rows(self, before: float) -> None:
+        """Previews and outcomes hold the same row values as the undo images, so they go when those do."""
+        ended = (requests.c.ended_at < before, requests.c.status.not_in(OPEN), requests.c.preview.is_not(None))
+        old: Select[Any] = select(requests.c.id).where(*ended).limit(_BATCH)
+        while True:
+            with self._store.write() as connection:
+                if not (numbers := connection.execute(old).scalars().all()):
+                    return
+                connection.execute(outcomes.delete().where(outcomes.c.request.in_(numbers)))
+                connection.execute(requests.update().where(requests.c.id.in_(numbers)).values(preview=None))
 
 
-def _forget_previews(store: Store, before: float) -> None:
-    """A preview holds the same row values as the undo images, so it goes when they do."""
-    old = select(requests.c.id).where(requests.c.ended_at < before, requests.c.preview.is_not(None)).limit(_BATCH)
-    while True:
-        with store.write() as connection:
-            if not connection.execute(requests.update().where(requests.c.id.in_(old)).values(preview=None)).rowcount:
-                return
+def _forget_jobs(before: datetime) -> None:
+    finished = ["SUCCESS", "ERROR", "CANCELLED"]
+    while jobs := DBOS.list_workflows(
+        status=finished, end_time=before.isoformat(), limit=_BATCH, load_input=False, load_output=False
+    ):
+        DBOS.delete_workflows([job.workflow_id for job in jobs])
 
 
 def _forget_undo_images(target: Target, older_than: timedelta) -> None:

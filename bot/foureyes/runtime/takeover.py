@@ -9,25 +9,19 @@ from dbos import DBOS
 from sqlalchemy import text
 
 from foureyes.common import logs, metrics
+from foureyes.runtime import dbos_internals
 from foureyes.runtime.jobs import Jobs
-from foureyes.runtime.work import Tidy
 from foureyes.storage.store import OUTAGES, Store
 from foureyes.storage.tables import replicas
 
 _log = structlog.get_logger()
-_HOUR = 3600
 
 # The database's clock, so that replicas need not agree on the time.
 _NOW = "extract(epoch FROM clock_timestamp())"
 _BEAT = text(f"""
     INSERT INTO foureyes_replicas (id, seen_at) VALUES (:id, {_NOW})
     ON CONFLICT (id) DO UPDATE SET seen_at = excluded.seen_at""")
-_SILENT = text(f"""
-    SELECT id FROM (
-        SELECT executor_id AS id FROM dbos.workflow_status WHERE status = 'PENDING'
-        UNION SELECT id FROM foureyes_replicas
-    ) AS known
-    WHERE id NOT IN (SELECT id FROM foureyes_replicas WHERE seen_at > {_NOW} - :seconds)""")
+_HEARD = text(f"SELECT id, seen_at > {_NOW} - :seconds AS lately FROM foureyes_replicas")
 _DISCONNECT = text("""
     SELECT pg_terminate_backend(pid) FROM pg_stat_activity
     WHERE application_name = :id AND datname = current_database() AND usename = current_user""")
@@ -43,7 +37,6 @@ class Heartbeat:
         self._stopping, self._draining = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_beating, name="heartbeat", daemon=True)
         self._last_beat = self._judges_from = time.monotonic()
-        self._tidied_hour = 0
 
     def announce(self) -> None:
         """Before any job is taken, or another replica would take it straight back."""
@@ -86,14 +79,14 @@ class Heartbeat:
             return
         if not self._store.is_sqlite and now >= self._judges_from:
             self._take_over()
-        if (hour := int(time.time() // _HOUR)) != self._tidied_hour:
-            self._jobs.add(f"{hour * _HOUR}.000000:tidy", Tidy())
-            self._tidied_hour = hour
 
     def _take_over(self) -> None:
         with self._engine.connect() as connection:
-            silent = connection.execute(_SILENT, {"seconds": self._limit}).scalars().all()
-            for replica in set(silent) - {self._store.replica}:
+            # In this order, because a replica announces itself before it takes a job.
+            working = dbos_internals.replicas_with_jobs(connection)
+            heard = {row.id: row.lately for row in connection.execute(_HEARD, {"seconds": self._limit})}
+            silent = {replica for replica in {*working, *heard} if not heard.get(replica)}
+            for replica in silent - {self._store.replica}:
                 # One that froze halfway through sending a statement is beyond the server's idle timeout.
                 connection.execute(_DISCONNECT, {"id": replica})
                 taken = DBOS.recover_workflows([replica])
@@ -101,3 +94,4 @@ class Heartbeat:
                 metrics.TAKEOVERS.inc(len(taken))
                 _log.warning("takeover", replica=replica, jobs=len(taken))
                 self._jobs.wake()
+                self._jobs.wake(urgent=True)

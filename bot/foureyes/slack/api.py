@@ -1,4 +1,4 @@
-"""Calling Slack's Web API, and sorting its failures into those that pass and those that do not."""
+"""Calling Slack's Web API, and sorting its failures into the temporary and the final."""
 
 import ssl
 import time
@@ -8,14 +8,19 @@ from typing import Any
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackRequestError
+from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
-_PASSING = {"ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_TEMPORARY = {"ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 # Jobs wait for a working token, so that replacing a revoked one loses nothing.
 BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 
 
 class SlackUnavailable(Exception):
     """Trying again may work. The call may have taken effect all the same."""
+
+    def __init__(self, method: str, cause: str, retry_after: float | None = None) -> None:
+        super().__init__(f"{method}: {cause}")
+        self.cause, self.retry_after = cause, retry_after
 
 
 class SlackRefused(Exception):
@@ -41,25 +46,39 @@ class Api:
 
     def call(self, method: str, *, repeatable: bool = True, **arguments: Any) -> Any:
         """A call that is not `repeatable` is sent again only after a 429, which proves that it had no effect."""
-        waited, pause = 0.0, 0.2
-        while True:
-            try:
-                return getattr(self.client, method.replace(".", "_"))(**arguments)
-            except SlackApiError as error:
-                cause, retry_after = _sorted(method, error.response)
-            except (OSError, HTTPException, SlackRequestError) as error:
-                cause, retry_after = type(error).__name__, None
-            wait = pause if retry_after is None else retry_after
-            if waited + wait > self._patience or (retry_after is None and not repeatable) or cause in BAD_TOKEN:
-                # Whoever tries again must not come back sooner than Slack asked.
-                time.sleep(min(retry_after or 0, self._patience * 20))
-                raise SlackUnavailable(f"{method}: {cause}")
-            time.sleep(wait)
-            waited, pause = waited + wait, pause * 2
+
+        def may_repeat(error: BaseException) -> bool:
+            if not isinstance(error, SlackUnavailable) or error.cause in BAD_TOKEN:
+                return False
+            return repeatable or error.retry_after is not None
+
+        def out_of_patience(state: RetryCallState) -> bool:
+            return state.idle_for + state.upcoming_sleep > self._patience
+
+        retrying = Retrying(retry=retry_if_exception(may_repeat), wait=_pause, stop=out_of_patience, reraise=True)
+        try:
+            return retrying(self._send, method, arguments)
+        except SlackUnavailable as error:
+            # Whoever tries again must not come back sooner than Slack asked.
+            time.sleep(min(error.retry_after or 0, self._patience * 20))
+            raise
+
+    def _send(self, method: str, arguments: dict[str, Any]) -> Any:
+        try:
+            return getattr(self.client, method.replace(".", "_"))(**arguments)
+        except SlackApiError as error:
+            raise SlackUnavailable(method, *_sorted(method, error.response)) from None
+        except (OSError, HTTPException, SlackRequestError) as error:
+            raise SlackUnavailable(method, type(error).__name__) from None
+
+
+def _pause(state: RetryCallState) -> float:
+    asked_for: float | None = getattr(state.outcome and state.outcome.exception(), "retry_after", None)
+    return asked_for or wait_exponential(0.2)(state)
 
 
 def _sorted(method: str, response: Any) -> tuple[str, float | None]:
-    """A passing failure's cause, and the wait that a 429 asks for. Raises `SlackRefused` for any other."""
+    """A temporary failure's cause, and the wait that a 429 asks for. Raises `SlackRefused` for any other."""
     if isinstance(response, dict):
         return "an unreadable reply", None
     if response.status_code == 429:
@@ -68,6 +87,6 @@ def _sorted(method: str, response: Any) -> tuple[str, float | None]:
     code = str(response.get("error")) if isinstance(response.data, dict) else "an unreadable reply"
     if response.status_code != 200:
         return f"HTTP {response.status_code}", None
-    if code in _PASSING | BAD_TOKEN:
+    if code in _TEMPORARY | BAD_TOKEN:
         return code, None
     raise SlackRefused(method, code)

@@ -64,6 +64,8 @@ Command = Control | Invocation | Form | Mistake
 class Parser:
     tools: Mapping[str, Tool]
     targets: Mapping[str, Target]
+    may_connect: bool = False
+    """Whether it may ask a database if a function writes. A listener has no time for that."""
 
     def parse(self, text: str) -> Command | None:
         """None for a sentence."""
@@ -106,7 +108,8 @@ class Parser:
         if not name and len(self.targets) > 1:
             return Mistake(f"Name the database first, as in `sql <database> SELECT …`: {', '.join(self.targets)}.")
         target = self.targets[name or next(iter(self.targets))]
-        return Invocation(tool_for(target, sql), {"database": target.name, "sql": sql})
+        tool = tool_for(target, sql, look_up=self.may_connect)
+        return Invocation(tool, {"database": target.name, "sql": sql})
 
     def _call(self, rest: str) -> Command | None:
         name, values = _first_word(rest)

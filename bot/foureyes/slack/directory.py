@@ -39,14 +39,18 @@ class Workspace:
 
 @dataclass(frozen=True)
 class Directory:
-    """`dataclasses.replace` with another `api` gives one that shares these answers."""
-
-    api: Api
+    job_api: Api
     workspace: Workspace
+    listener_api: Api | None = None
+    """One that never waits, since every call in a listener counts against its ack's deadline."""
     _known: TLRUCache[tuple[str, str], Any] = field(
         default_factory=lambda: TLRUCache(20_000, lambda key, _, now: now + _SECONDS[key[0]])
     )
     _lock: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def api(self) -> Api:
+        return self.listener_api if self.listener_api and not current_claim.get() else self.job_api
 
     def require_member(self, user: str) -> None:
         try:
@@ -110,5 +114,5 @@ class Directory:
 
 
 def _no_answer() -> tuple[type[Exception], ...]:
-    """What counts as "cannot confirm". A job waits out a passing fault instead, but a click has three seconds."""
+    """What counts as "cannot confirm". A job waits out a temporary fault instead, but a click has three seconds."""
     return (SlackRefused,) if current_claim.get() else (SlackRefused, SlackUnavailable)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from foureyes.approvals.request import Request
+from foureyes.conversations.prompts import Prompt
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block
 from foureyes.slack.fields import Field, fields_of
@@ -19,17 +20,18 @@ _MULTILINE = ("sql", "answer", "result", "message", "reason")
 View = dict[str, Any]
 
 
-def edit(request: Request, form: Tool, carried: Mapping[str, Any]) -> View:
-    inputs = [_input(field, field.written(request.arguments.get(name))) for name, field in fields_of(form).items()]
-    votes = "" if request.for_requester else " Saving makes a new revision, with a new preview and no votes."
-    intro = blocks.context(blocks.plain(f"{blocks.clip(request.summary, 300)}.{votes}"))
-    return _view("edit", f"Edit request {request.id}", "Save", [intro, *inputs], carried)
+def edit(subject: Request | Prompt, form: Tool, carried: Mapping[str, Any]) -> View:
+    shown = subject.revision if isinstance(subject, Request) else subject
+    inputs = [_input(field, field.written(shown.arguments.get(name))) for name, field in fields_of(form).items()]
+    votes = " Saving makes a new revision, with a new preview and no votes." if isinstance(subject, Request) else ""
+    intro = blocks.context(blocks.plain(f"{blocks.clip(shown.summary, 300)}.{votes}"))
+    return _view("edit", f"Edit request {subject.id}", "Save", [intro, *inputs], carried)
 
 
 def reject(request: Request, carried: Mapping[str, Any]) -> View:
-    hint = "The agent gets this as feedback, and may propose something else." if request.by_model else None
+    hint = "The agent gets this as feedback, and may propose something else." if request.proposal.by_model else None
     reason = _input(Field("reason", "text", required=False, description=hint), "")
-    intro = blocks.context(blocks.plain(blocks.clip(request.summary, 300)))
+    intro = blocks.context(blocks.plain(blocks.clip(request.revision.summary, 300)))
     return _view("reject", f"Reject request {request.id}", "Reject", [intro, reason], carried)
 
 

@@ -1,18 +1,19 @@
 """Posting once. Each post carries its key as metadata, and is looked for before it is sent a second time."""
 
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import httpx
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from foureyes.runtime.work import Asker
 from foureyes.slack import blocks
 from foureyes.slack.api import SlackRefused, SlackUnavailable, tls
 from foureyes.slack.blocks import Post
 from foureyes.slack.directory import Directory
+from foureyes.slack.threads import Asker
 
 TOO_BIG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
 SHARED = "This channel is shared with another company, so foureyes shows nothing here. Ask in a direct message instead."
@@ -32,28 +33,25 @@ class Poster:
 
     def post(self, channel: str, thread: str | None, key: str, post: Post) -> str:
         """Returns the message's `ts`."""
-        look_first, attempt = self.repeat, 1
-        while True:
-            if look_first and (ts := self.find(channel, thread, key)):
+        attempts = count(1)
+
+        def send() -> str:
+            if (next(attempts) > 1 or self.repeat) and (ts := self.find(channel, thread, key)):
                 self.update(channel, ts, post)
                 return ts
-            content = self._content(channel, post)
-            try:
-                sent = self.directory.api.call(
-                    "chat.postMessage",
-                    repeatable=False,
-                    thread_ts=thread,
-                    metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": key}},
-                    unfurl_links=False,
-                    unfurl_media=False,
-                    **content,
-                )
-                return str(sent["ts"])
-            except SlackUnavailable:
-                if attempt == _ATTEMPTS:
-                    raise
-                time.sleep(0.2 * attempt)
-                look_first, attempt = True, attempt + 1
+            sent = self.directory.api.call(
+                "chat.postMessage",
+                repeatable=False,
+                thread_ts=thread,
+                metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": key}},
+                unfurl_links=False,
+                unfurl_media=False,
+                **self._content(channel, post),
+            )
+            return str(sent["ts"])
+
+        temporary, limit = retry_if_exception_type(SlackUnavailable), stop_after_attempt(_ATTEMPTS)
+        return Retrying(retry=temporary, stop=limit, wait=wait_exponential(0.2), reraise=True)(send)
 
     def update(self, channel: str, ts: str, post: Post) -> None:
         self.directory.api.call("chat.update", ts=ts, **self._content(channel, post))

@@ -11,12 +11,12 @@ from typing import Self
 import structlog
 from cachetools import TTLCache
 
-from foureyes.approvals.request import Place
 from foureyes.common import logs
 from foureyes.slack import blocks
 from foureyes.slack.api import SlackRefused, SlackUnavailable
 from foureyes.slack.blocks import Post
 from foureyes.slack.posting import Poster
+from foureyes.slack.threads import SlackThread
 from foureyes.storage.fence import LostClaim
 
 _log = structlog.get_logger()
@@ -41,11 +41,11 @@ class Allowance:
             return True
 
 
-class Progress:
-    def __init__(self, poster: Poster, place: Place, job: str, allowance: Allowance) -> None:
+class ProgressLine:
+    def __init__(self, poster: Poster, place: SlackThread, job: str, allowance: Allowance) -> None:
         self.step = "Working…"
-        self.redraw: Callable[[], object] | None = None
-        """Called now and then while it is set, to keep a running card's clock moving."""
+        self.redraw: Callable[..., object] | None = None
+        """Called in place of showing the line, and now and then with `again`, to keep a running clock moving."""
         self._poster, self._place, self._key, self._allowance = poster, place, f"{job}/progress", allowance
         self._done = threading.Event()
         self._thread = threading.Thread(target=copy_context().run, args=(self._tick,), daemon=True)
@@ -76,9 +76,10 @@ class Progress:
             try:
                 if (redraw := self.redraw) is None:
                     self._show()
-                elif time.monotonic() - redrawn_at > _REDRAW_SECONDS:
-                    redrawn_at = time.monotonic()
-                    redraw()
+                else:
+                    if again := time.monotonic() - redrawn_at > _REDRAW_SECONDS:
+                        redrawn_at = time.monotonic()
+                    redraw(again=again)
             except (SlackRefused, SlackUnavailable):
                 pause = _REDRAW_SECONDS
             except LostClaim:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from foureyes.approvals.request import Request
 from foureyes.common.values import counted
-from foureyes.slack import blocks, cells, standing
+from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block, File, Post, span, words
+from foureyes.slack.cards import status
 from foureyes_tools import Cell, Note, Result, Table
 
 _ROOM = 8500
@@ -58,9 +59,9 @@ def result(found: Result, *, with_text: bool) -> Post | None:
     return Post(blocks.notification(headline or "Done."), [*drawn, *([blocks.context(*notes)] if notes else [])], files)
 
 
-def problem(text: str, who_can: Sequence[str], *, passing: bool) -> Post:
-    """`passing` where the model will try again or explain, so that the line can be small."""
-    if passing and not who_can:
+def problem(text: str, who_can: Sequence[str], *, minor: bool) -> Post:
+    """`minor` where the model will try again or explain, so that the line can be small."""
+    if minor and not who_can:
         return Post(blocks.notification(text), [blocks.context(blocks.plain(f"⚠️ {blocks.clip(text, 1500)}"))])
     return blocks.notice(f"⚠️ {text}", who_can)
 
@@ -72,8 +73,8 @@ def failure(text: str, turn: str | None) -> Post:
 
 def ended(request: Request) -> Post:
     """An edited card notifies nobody, so its requester is told."""
-    state = f"{blocks.mention(request.requester)} Request {request.id}: {standing.STATES[request.status].lower()}."
-    done = request.outcome if request.status == "applied" and request.facts.risk != "read" else ""
+    state = f"{blocks.mention(request.requester)} Request {request.id}: {status.STATES[request.status].lower()}."
+    done = request.progress.outcome if request.status == "applied" and request.is_write else ""
     detail = [blocks.plain(blocks.clip(done, 200))] if done else []
     return Post(f"{state} {blocks.notification(done)}", [blocks.context(state, *detail)])
 

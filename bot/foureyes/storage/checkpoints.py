@@ -1,10 +1,14 @@
-"""LangGraph's savers, run on the store's own connections so that every write is fenced, and their pruning."""
+"""LangGraph's savers, run on the store's own connections so that every write is fenced, and their pruning.
+
+This is the one file that uses LangGraph's private names or its tables.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any
 
+import psycopg
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver, ChannelVersions, Checkpoint, CheckpointMetadata
 from langgraph.checkpoint.postgres import PostgresSaver
@@ -12,14 +16,13 @@ from langgraph.checkpoint.serde.types import INTERRUPT
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.constants import START
 from psycopg.rows import dict_row
-from sqlalchemy import Connection, text
+from sqlalchemy import text
 
 from foureyes.storage import fence, tables
 from foureyes.storage.store import Store
 
-# A checkpoint on the way to these nodes is not stored. It would add only the job's own input, which `begin` overwrites,
-# or a decision, which is in its request's row. After a crash the job brings either again.
-_NOTHING_NEW = frozenset({START, "branch:to:begin", "branch:to:apply"})
+# A checkpoint on the way to `begin` is not stored. It would add only the job's input, which the job brings again.
+_NOTHING_NEW = frozenset({START, "branch:to:begin"})
 _OLDER = """
     thread_id = :id AND checkpoint_id < (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :id)"""
 _PRUNE = {
@@ -34,7 +37,7 @@ _PRUNE = {
             ) ->> channel""")
     ],
 }
-_TABLES = {"sqlite": ("writes", "checkpoints"), "postgresql": ("checkpoint_writes", "checkpoint_blobs", "checkpoints")}
+_WRITES = {"sqlite": "writes", "postgresql": "checkpoint_writes"}
 
 
 class _OnStore(BaseCheckpointSaver[str]):
@@ -57,7 +60,7 @@ class _OnStore(BaseCheckpointSaver[str]):
         if behind_parent:
             this = {"id": config["configurable"]["thread_id"], "checkpoint": checkpoint["id"]}
             with self._store.write() as connection:
-                for table in (_TABLES[connection.dialect.name][0], "checkpoints"):
+                for table in (_WRITES[connection.dialect.name], "checkpoints"):
                     later = text(f"DELETE FROM {table} WHERE thread_id = :id AND checkpoint_id > :checkpoint")
                     connection.execute(later, this)
         return saved
@@ -77,12 +80,37 @@ def _claim() -> fence.Claim:
     return claim
 
 
+class _FencedBatch:
+    """Stands in for a PostgreSQL cursor, to send independent writes and the fence's check as one statement."""
+
+    def __init__(self, claim: fence.Claim) -> None:
+        self._claim = claim
+        self._writes: list[str] = []
+        self._values: list[Any] = []
+
+    def execute(self, statement: str, values: Sequence[Any]) -> None:
+        self._writes.append(f"write_{len(self._writes)} AS ({statement.strip().removesuffix(';')})")
+        self._values += values
+
+    def executemany(self, statement: str, rows: Sequence[Sequence[Any]]) -> None:
+        for values in rows:
+            self.execute(statement, values)
+
+    def send(self, cursor: psycopg.Cursor[Any]) -> None:
+        # Plain SQL cannot raise an error, so a lost claim divides by zero, which undoes the writes.
+        statement = f"WITH {', '.join(self._writes)} SELECT 1 / count(*) FROM ({self._claim.still_held}) AS held"
+        try:
+            cursor.execute(statement, [*self._values, self._claim.job, self._claim.token])
+        except psycopg.errors.DivisionByZero:
+            raise fence.LostClaim(self._claim.job) from None
+
+
 class _Postgres(_OnStore, PostgresSaver):
     @contextmanager
     def _cursor(self, *, pipeline: bool = False) -> Iterator[Any]:
         """The saver asks for a pipeline when it writes."""
         if pipeline:
-            batch = fence.Batch(_claim())
+            batch = _FencedBatch(_claim())
             yield batch
         with self._store.write_one() if pipeline else self._store.read() as connection:
             driver: Any = connection.connection.driver_connection
@@ -117,7 +145,7 @@ def prune(store: Store, conversation: str) -> None:
         connection.execute(touch.on_conflict_do_update(index_elements=["id"], set_={"active_at": now}))
 
 
-def forget(connection: Connection, conversation: str) -> None:
-    for table in _TABLES[connection.dialect.name]:
-        connection.execute(text(f"DELETE FROM {table} WHERE thread_id = :id"), {"id": conversation})
-    connection.execute(tables.conversations.delete().where(tables.conversations.c.id == conversation))
+def forget(store: Store, conversation: str) -> None:
+    saver(store).delete_thread(conversation)
+    with store.write() as connection:
+        connection.execute(tables.conversations.delete().where(tables.conversations.c.id == conversation))

@@ -1,6 +1,6 @@
 """Our tables. They share one database with DBOS and the checkpoints, so that one transaction can span them."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text, func, select, union_all
 
 metadata = MetaData()
 _Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -10,8 +10,8 @@ requests = Table(
     metadata,
     Column("id", _Serial, primary_key=True),
     # The columns down to `body` repeat parts of it, for look-ups.
-    Column("conversation", Text, nullable=False),
-    Column("slot", Text, nullable=False),
+    Column("origin", Text, nullable=False),
+    Column("call_id", Text, nullable=False),
     Column("purpose", Text, nullable=False),
     Column("status", Text, nullable=False),
     Column("requester", Text, nullable=False),
@@ -22,11 +22,51 @@ requests = Table(
     Column("ended_at", Double),
     Column("body", Text, nullable=False),
     Column("preview", Text),
-    Index("foureyes_requests_slot", "conversation", "slot", unique=True),
+    Index("foureyes_requests_call", "origin", "call_id", unique=True),
     Index("foureyes_requests_status", "status", "id"),
     Index("foureyes_requests_requester", "requester", "created_at"),
     Index("foureyes_requests_fingerprint", "fingerprint", "status", "id"),
     sqlite_autoincrement=True,
+)
+
+outcomes = Table(
+    "foureyes_outcomes",
+    metadata,
+    # The rows that a step changed or returned. Retention drops them with the preview.
+    Column("request", BigInteger, primary_key=True),
+    Column("step", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+prompts = Table(
+    "foureyes_prompts",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("origin", Text, nullable=False),
+    Column("call_id", Text, nullable=False),
+    Column("requester", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("body", Text, nullable=False),
+    Index("foureyes_prompts_call", "origin", "call_id", unique=True),
+    Index("foureyes_prompts_requester", "requester", "state"),
+)
+
+LARGEST_ID = 2**63 - 1
+_last_ids = union_all(*(select(func.max(each.c.id).label("id")) for each in (requests.alias(), prompts.alias())))
+NEXT_NUMBER = select(func.coalesce(func.max(_last_ids.subquery().c.id), 0) + 1).scalar_subquery()
+"""Requests and prompts share their numbers, so a number on a card or after `cancel` means one thing.
+
+Both are added only in serial transactions, and neither is ever deleted."""
+
+cards = Table(
+    "foureyes_cards",
+    metadata,
+    # A Slack message that shows a request or a prompt.
+    Column("number", BigInteger, primary_key=True),
+    Column("channel", Text, primary_key=True),
+    Column("ts", Text, primary_key=True),
+    Column("body", Text, nullable=False),
+    Index("foureyes_cards_message", "channel", "ts"),
 )
 
 audit = Table(

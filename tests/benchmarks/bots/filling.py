@@ -20,16 +20,14 @@ def fill(url, requests, entries):
         return connection.execute("""
             SELECT (SELECT count(*) FROM foureyes_requests WHERE status = 'pending'),
                 (SELECT count(*) FROM dbos.workflow_status JOIN dbos.workflow_input USING (workflow_uuid)
-                 JOIN foureyes_requests AS request ON request.conversation = queue_partition_key
+                 JOIN foureyes_requests AS request ON request.origin = queue_partition_key
                  WHERE request.status = 'pending' AND workflow_status.status = 'DELAYED'),
                 (SELECT count(*) FROM foureyes_audit)""").fetchone()
 
 
 def _copy_open_request(connection, copies):
     """Copy `n` lives in a thread of its own, with the request's row, its timer and its checkpoints."""
-    [(request, conversation)] = connection.execute(
-        "SELECT id, conversation FROM foureyes_requests WHERE status = 'pending'"
-    )
+    [(request, conversation)] = connection.execute("SELECT id, origin FROM foureyes_requests WHERE status = 'pending'")
     [(timer,)] = connection.execute(
         "SELECT workflow_uuid FROM dbos.workflow_status WHERE status = 'DELAYED' AND queue_partition_key = %s",
         [conversation],
@@ -44,9 +42,9 @@ def _copy_open_request(connection, copies):
         values = ", ".join(changed.get(name, name) for name in names)
         connection.execute(f"INSERT INTO {table} SELECT {values} FROM {table}, generate_series(1, {copies}) n {where}")
 
-    own = {"id": number, "conversation": moved("conversation"), "body": moved("body"), "fingerprint": "md5(n::text)"}
+    own = {"id": number, "origin": moved("origin"), "body": moved("body"), "fingerprint": "md5(n::text)"}
     copy("foureyes_requests", f"WHERE id = {request}", **own)
-    connection.execute(f"SELECT setval(pg_get_serial_sequence('foureyes_requests', 'id'), {_FIRST_ID + copies})")
+    copy("foureyes_cards", f"WHERE number = {request}", number=number)
     job, of_timer = f"replace(workflow_uuid, ':{request}.', ':' || {number} || '.')", f"WHERE workflow_uuid = '{timer}'"
     inputs = f"""regexp_replace({moved("inputs")}, '"request": ?{request}', '"request":' || {number})"""
     copy("dbos.workflow_status", of_timer, workflow_uuid=job, queue_partition_key=moved("queue_partition_key"))

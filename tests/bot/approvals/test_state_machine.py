@@ -10,14 +10,14 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from foureyes.approvals import applying, audit, decisions, freeze, gate, timers
+from foureyes.approvals import audit, decisions, freeze, proposing, runner, timers
 from foureyes.approvals.access import Access
 from foureyes.approvals.decisions import Click
-from foureyes.approvals.ledger import Ledger
-from foureyes.approvals.office import Office
 from foureyes.approvals.people import Roster
 from foureyes.approvals.policy import Policy
-from foureyes.approvals.request import Place
+from foureyes.approvals.repository import Repository
+from foureyes.approvals.request import Origin, Proposal
+from foureyes.approvals.service import Approvals
 from foureyes.storage.migrate import migrate
 from foureyes.storage.store import Store
 from foureyes_tools import Preview, ToolError, Touch, guarded
@@ -27,15 +27,17 @@ REQUESTER, APPROVERS = "U0ASKER", ("U0ONE", "U0TWO", "U0THREE")
 PEOPLE = st.sampled_from((*APPROVERS, *APPROVERS, REQUESTER, "U0STRANGER"))
 MANY, LIFE = 3, 100
 QUICK = settings(max_examples=30, stateful_step_count=40, phases=[Phase.generate])
-slots = count()
+calls = count()
 
 
 class NoJobs:
     """The machine plays the jobs itself, at any moment and in any order."""
 
     def resume(self, *_): ...
-    def set_timer(self, *_): ...
-    def wake(self): ...
+    def redraw(self, *_): ...
+    def set_timer(self, *_, **__): ...
+    def recheck(self, *_): ...
+    def wake(self, **_): ...
 
 
 class Machine(RuleBasedStateMachine):
@@ -69,28 +71,31 @@ class Machine(RuleBasedStateMachine):
             return Preview("Take", {"stock": self.stock}, {"rows": rows}, touches=[Touch("stock", ["update"], rows)])
 
         take.apply(self.check_and_apply)
-        ledger, policy = Ledger(self.store, NoJobs(), lambda: self.now), self.policy(required, self_approval)
-        self.office = Office(ledger, policy, {"take": take}, Access({}, {}, self), self, None, timedelta(0))
-        freeze.set_frozen(self.office, "U0ONE", False)
+        requests, policy = Repository(self.store, NoJobs(), lambda: self.now), self.policy(required, self_approval)
+        self.approvals = Approvals(requests, policy, {"take": take}, Access({}, {}, self), self, None, timedelta(0))
+        freeze.set_frozen(self.approvals, "U0ONE", False)
         self.ask(1)
 
     def ask(self, rows):
-        place = Place(team="T", channel="C01", thread="1")
-        asking = gate.Asking(place, str(next(slots)), "call", "take", {"rows": rows}, REQUESTER, REQUESTER, "take")
-        self.id = gate.open_request(self.office, asking).id
+        proposal = Proposal(origin=Origin(id="thread"), call_id=str(next(calls)), requester=REQUESTER, tool="take")
+        self.id = proposing.propose(self.approvals, proposal, {"rows": rows}).id
         self.rows, self.author, self.edited, self.ended, self.proposed = rows, REQUESTER, False, False, None
         self.show()
 
     def show(self):
-        """The machine's own account of the revision, kept apart from the ledger's."""
-        self.revision = self.office.ledger.get(self.id).revision
+        """The machine's own account of the revision, kept apart from the store's."""
+        self.revision = self.approvals.requests.get(self.id).revision.number
         self.votes, self.shown_stock, self.shown_at = set(), self.stock, self.now
 
     def check_and_apply(self, approved, rows):
-        policy = self.office.policy
+        policy = self.approvals.policy
         required = policy.required + (rows >= MANY)
         counted = self.votes & self.group - (set() if policy.self_approval else {REQUESTER})
         others = (self.votes & (self.group | {REQUESTER})) - {self.author}
+        # Drift makes a new revision, which the runner applies in the same run if it needs no votes.
+        if self.approvals.requests.get(self.id).revision.number != self.revision:
+            self.show()
+            counted = others = set()
         self.applied.append(
             {
                 "once": not self.ended,
@@ -106,7 +111,7 @@ class Machine(RuleBasedStateMachine):
     @rule(user=PEOPLE, stale=st.sampled_from([0, 0, 0, 1]))
     def approve(self, user, stale):
         with suppress(ToolError):
-            decisions.approve(self.office, Click(user, self.id, self.revision - stale))
+            decisions.approve(self.approvals, Click(user, self.id, self.revision - stale))
             if not stale and self.now < self.shown_at + LIFE:
                 self.votes.add(user)
 
@@ -118,13 +123,13 @@ class Machine(RuleBasedStateMachine):
     @rule(user=PEOPLE, rows=st.integers(1, 4))
     def edit(self, user, rows):
         with suppress(ToolError):
-            decisions.edit(self.office, Click(user, self.id, self.revision), {"rows": rows}, "C01")
+            decisions.edit(self.approvals, Click(user, self.id, self.revision), {"rows": rows}, "C01")
             self.proposed = user, rows
 
     @rule(user=PEOPLE, end=st.sampled_from([decisions.reject, decisions.cancel]))
     def refuse(self, user, end):
         with suppress(ToolError):
-            end(self.office, Click(user, self.id, self.revision))
+            end(self.approvals, Click(user, self.id, self.revision))
             self.ended = True
 
     @rule()
@@ -135,24 +140,22 @@ class Machine(RuleBasedStateMachine):
     def wait(self, seconds, timer_fires):
         self.now += seconds
         if timer_fires:
-            timers.fire(self.office.ledger, self.id, self.revision, chasing=True)
+            timers.fire(self.approvals.requests, self.id, self.revision, chasing=True)
 
     @rule(frozen=st.booleans())
     def set_freeze(self, frozen):
-        freeze.set_frozen(self.office, "U0ONE", frozen)
+        freeze.set_frozen(self.approvals, "U0ONE", frozen)
         self.frozen = frozen
 
     @rule(required=st.integers(0, 2), self_approval=st.booleans(), leaves=st.booleans())
     def change_policy(self, required, self_approval, leaves):
-        self.office = replace(self.office, policy=self.policy(required, self_approval))
+        self.approvals = replace(self.approvals, policy=self.policy(required, self_approval))
         self.group = {REQUESTER, *APPROVERS} - ({"U0THREE"} if leaves else set())
 
     @rule(rows=st.integers(1, 2))
     def run_job(self, rows):
-        applying.apply(self.office, self.id, read=str)
-        gate.revise(self.office, self.id)
-        request = self.office.ledger.get(self.id)
-        if request.revision != self.revision:
+        request = runner.advance(self.approvals, self.id)
+        if request.revision.number != self.revision:
             if self.proposed:
                 (self.author, self.rows), self.edited = self.proposed, True
             self.show()

@@ -5,18 +5,20 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
+from foureyes.approvals.lifecycle import Status
 from foureyes.approvals.policy import Facts, Requirement, Terms
-from foureyes.approvals.request import Place, Request, Status, Vote
+from foureyes.approvals.request import Origin, Progress, Proposal, Request, Revision, Vote
 from foureyes.playground.standin import StandIn
-from foureyes.slack import blocks, cards, cells, replies
+from foureyes.slack import blocks, cells, replies
 from foureyes.slack.api import Api
+from foureyes.slack.cards import requests
+from foureyes.slack.cards.status import CardContext
 from foureyes.slack.directory import Workspace
-from foureyes.slack.standing import Scene
 from foureyes_tools import Preview, Result, RowChange, Table, TableChange
 from foureyes_tools.preview import MASKED
 
 TERMS = Terms(requirements=[Requirement(rule="rule 1", approvers=["U0ONE", "U0TWO"], required=2)])
-SCENE = Scene(Workspace("T01", "U0BOT", "https://example.slack.com/"), TERMS, 0, timedelta(days=30))
+CONTEXT = CardContext(Workspace("T01", "U0BOT", "https://example.slack.com/"), TERMS, 0, timedelta(days=30))
 TEXT = st.builds(
     lambda piece, times: piece * times,
     st.sampled_from(["x", ">", '"\n', "北", "<!channel> @here ", "\u202e", "`*_", "<@U0ELSE>"]),
@@ -72,22 +74,16 @@ def test_any_card_fits_slack_pings_no_stranger_and_cuts_nothing_silently(post, t
     ]
     changes = [TableChange(f"t{n}", kind, changed) for n in range(tables if rows < 4 else 1)]
     preview = Preview(summary, statement=statement, changes=changes, warnings=[warning] * tables, no_undo=warning)
-    request = Request(
-        **{"place": Place(team="T01", channel="C01", thread="1"), "slot": "1", "purpose": "call", "tool": "t"},
-        **{"requester": "U0ASKER", "author": "U0ONE", "words": words, "created_at": 0, "summary": summary},
-        **{
-            "arguments": {"reason": words},
-            "by_model": True,
-            "status": status,
-            "outcome": outcome,
-            "asks_again": outcome,
-        },
-        facts=Facts(tool="t", database="shop", risk="high"),
-        terms=TERMS,
-        votes=[Vote(by="U0ONE", at=0)],
+    origin, facts = Origin(id="T01:C01:1", channel="C01"), Facts(tool="t", database="shop", risk="high")
+    proposal = Proposal(origin=origin, call_id="1", tool="t", requester="U0ASKER", words=words, by_model=True)
+    revision = Revision(
+        **{"arguments": {"reason": words}, "author": "U0ONE", "summary": summary, "asks_again": outcome},
+        **{"facts": facts, "terms": TERMS, "votes": [Vote(by="U0ONE", at=0)]},
     )
+    progress = Progress(outcome=outcome)
+    request = Request(created_at=0, proposal=proposal, status=status, revision=revision, progress=progress)
 
-    card = cards.card(request, preview, SCENE)
+    card = requests.card(request, preview, CONTEXT)
     shown = post(card)
 
     assert blocks.size(card.blocks) < 11_000

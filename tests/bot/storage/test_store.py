@@ -49,7 +49,7 @@ def test_a_replacement_that_is_closed_at_once_counts_as_an_outage(store, url):
 def test_jobs_leave_connections_for_the_listeners(store, way, monkeypatch):
     monkeypatch.setattr(store_module, "_POOL_SECONDS", 0)
     with ExitStack() as held:
-        in_job = fence.current_claim.set(fence.Claim("job", "token"))
+        in_job = fence.current_claim.set(fence.Claim("job", "token", ""))
         try:
             with pytest.raises(exc.TimeoutError):
                 while True:

@@ -7,13 +7,16 @@ from datetime import date, timedelta
 from typing import Any, Literal
 
 from foureyes.approvals.policy import Facts, Policy, judge
-from foureyes.approvals.request import Place, Request, Vote
+from foureyes.approvals.request import FinishedStep, Progress, Proposal, Request, Revision, Vote
+from foureyes.conversations.prompts import Prompt
 from foureyes.setup.findings import Finding, failure, ok
-from foureyes.slack import cards, modals
+from foureyes.slack import modals
 from foureyes.slack.api import Api, SlackRefused
 from foureyes.slack.blocks import Post
+from foureyes.slack.cards import prompts, requests
+from foureyes.slack.cards.status import CardContext
 from foureyes.slack.directory import Workspace
-from foureyes.slack.standing import Scene
+from foureyes.slack.threads import SlackThread
 from foureyes_tools import Preview, guarded
 from foureyes_tools.preview import MASKED, RowChange, TableChange, Touch
 
@@ -36,28 +39,43 @@ def samples() -> dict[str, dict[str, Any]]:
     """The arguments of `blocks.validate` for each sample, by its name."""
     now, preview = time.time(), _update(rows=3)
     request = _request(preview, now)
-    scene = Scene(Workspace("T0SAMPLE", "U0BOT", "https://slack.com/"), request.terms, now, timedelta(days=30))
-    decision = {"votes": [Vote(by=_APPROVER, at=now)], "decided_at": now, "decided_by": _APPROVER, "ended_at": now}
-    done = request.model_copy(update={**decision, "status": "applied", "outcome": "Updated 3 rows.", "undoable": True})
-    rejected = request.model_copy(update={**decision, "status": "rejected", "votes": [], "outcome": "Too wide."})
-    question = request.model_copy(update={"purpose": "question", "arguments": {"choices": ["This one", "That one"]}})
+    context = CardContext(
+        Workspace("T0SAMPLE", "U0BOT", "https://slack.com/"), request.revision.terms, now, timedelta(days=30)
+    )
+    voted = request.revision.model_copy(update={"votes": [Vote(by=_APPROVER, at=now)]})
+    decided = Progress(decided_at=now, decided_by=_APPROVER, ended_at=now, outcome="Too wide.")
+    ran = {"outcome": "Updated 3 rows.", "steps": {0: FinishedStep(summary="Updated 3 rows.", undoable=True)}}
+    done = request.model_copy(
+        update={"status": "applied", "revision": voted, "progress": decided.model_copy(update=ran)}
+    )
+    rejected = request.model_copy(update={"status": "rejected", "progress": decided})
+    question = Prompt(
+        id=2,
+        created_at=now,
+        origin=request.origin,
+        call_id="question",
+        purpose="question",
+        tool="ask_human",
+        requester=_REQUESTER,
+        arguments={"question": "Which one?", "choices": ["This one", "That one"]},
+    )
     inexact = replace(preview, changes=(), inexact="The table has no key.", warnings=["Triggers unknown."])
     posts: dict[str, Post] = {
-        "a waiting card": cards.card(request, preview, scene),
-        "a card with many rows": cards.card(request, _update(rows=500), scene),
-        "a card with no exact preview": cards.card(request, inexact, scene),
-        "a card with its rows attached": cards.card(request, preview, scene, lean=True),
-        "a finished card": cards.card(done, preview, scene),
-        "a rejected card": cards.card(rejected, preview, scene),
-        "a short card": cards.stub(request, preview, scene),
-        "a question": cards.card(question, preview, scene),
+        "a waiting card": requests.card(request, preview, context),
+        "a card with many rows": requests.card(request, _update(rows=500), context),
+        "a card with no exact preview": requests.card(request, inexact, context),
+        "a card with its rows attached": requests.card(request, preview, context, lean=True),
+        "a finished card": requests.card(done, preview, context),
+        "a rejected card": requests.card(rejected, preview, context),
+        "a short card": requests.stub(request, preview, context),
+        "a question": prompts.card(question, context.workspace),
     }
     form = guarded(risk="high")(_sample_tool)
     views = {
         "the Edit modal": modals.edit(request, form, {}),
         "the Reject modal": modals.reject(request, {}),
         "a tool's form": modals.form(form, {}),
-        "the Branch modal": modals.branch(request.words, [(1, "query_database", "3 rows")], {}),
+        "the Branch modal": modals.branch(request.proposal.words, [(1, "query_database", "3 rows")], {}),
     }
     return {
         **{name: {"message": {"text": post.text, "blocks": list(post.blocks)}} for name, post in posts.items()},
@@ -85,20 +103,20 @@ def _update(rows: int) -> Preview:
 
 def _request(preview: Preview, now: float) -> Request:
     facts = Facts(tool="change_database", database=preview.database, risk="high", touches=preview.touches)
-    return Request(
-        id=1,
-        place=Place(team="T0SAMPLE", channel="C0SAMPLE", thread=f"{now:.6f}"),
-        slot="sample",
-        purpose="call",
-        tool=facts.tool,
+    proposal = Proposal(
+        origin=SlackThread(team="T0SAMPLE", channel="C0SAMPLE", thread=f"{now:.6f}").origin,
+        call_id="sample",
         requester=_REQUESTER,
-        author=_REQUESTER,
+        tool=facts.tool,
         words="Clear the note of everyone who is overdrawn",
         by_model=True,
-        created_at=now,
-        expires_at=now + 86400,
+    )
+    revision = Revision(
         arguments={"sql": _SQL, "rows": 3, "day": "2026-12-01", "speed": "slow", "notify": True},
+        author=_REQUESTER,
         summary=preview.summary,
         facts=facts,
         terms=judge(Policy(channel="C0SAMPLE", approvers=(_APPROVER,)), facts),
+        expires_at=now + 86400,
     )
+    return Request(id=1, created_at=now, proposal=proposal, revision=revision)

@@ -8,15 +8,21 @@ from slack_bolt.authorization import AuthorizeResult
 from slack_bolt.error import BoltUnhandledRequestError
 
 from foureyes.common import logs
-from foureyes.conversations.services import Services
-from foureyes.slack.listeners import clicks, messages, submits
+from foureyes.conversations.service import Conversations
+from foureyes.slack.commands import Parser
+from foureyes.slack.directory import Directory
+from foureyes.slack.listeners.clicks import Clicks
+from foureyes.slack.listeners.inbox import Inbox
+from foureyes.slack.listeners.messages import Messages
+from foureyes.slack.listeners.submits import Submits
 
 _log = structlog.get_logger()
 
 
-def bolt_app(services: Services, signing_secret: str | None) -> App:
-    """`services` must talk to Slack without waiting, since every call here counts against the ack's deadline."""
-    client, workspace = services.directory.api.client, services.directory.workspace
+def bolt_app(
+    conversations: Conversations, directory: Directory, parser: Parser, inbox: Inbox, command: str, secret: str | None
+) -> App:
+    client, workspace = directory.api.client, directory.workspace
     ours = AuthorizeResult(
         enterprise_id=workspace.enterprise,
         team_id=workspace.team,
@@ -27,13 +33,15 @@ def bolt_app(services: Services, signing_secret: str | None) -> App:
         name="foureyes",
         client=client,
         authorize=lambda: ours,
-        signing_secret=signing_secret or "",
+        signing_secret=secret or "",
         # A listener that fails then leaves its event unacked, and Slack sends it again.
         process_before_response=True,
         raise_error_for_unhandled_request=True,
     )
-    for module in (messages, clicks, submits):
-        module.register(app, services)
+    clicks = Clicks(conversations, directory, inbox)
+    clicks.register(app)
+    Messages(conversations.prompts, directory, parser, inbox, clicks.open_form).register(app, command)
+    Submits(conversations, inbox).register(app)
     app.error(_on_error)
     return app
 

@@ -9,16 +9,19 @@ from slack_bolt import Ack, App
 
 from foureyes.approvals import decisions, undoing
 from foureyes.approvals.people import NotAllowed
-from foureyes.approvals.request import Place
-from foureyes.conversations import controls, rewinding
-from foureyes.conversations.services import Services
-from foureyes.runtime.work import Asker, Open, Retry, Words
-from foureyes.slack import modals
+from foureyes.conversations import rewinding
+from foureyes.conversations.prompts import Prompt
+from foureyes.conversations.service import Conversations
+from foureyes.slack import controls, modals
 from foureyes.slack.api import SlackRefused, SlackUnavailable
-from foureyes.slack.listeners.queueing import refuse, submit
+from foureyes.slack.directory import Directory
+from foureyes.slack.listeners.inbox import Inbox
+from foureyes.slack.threads import Asker, SlackThread
+from foureyes.slack.work import OpenThread, RetryTurn, Rewind, UserInput
 from foureyes_graphs import history
 
-_ACTIONS = re.compile(r"^(approve|edit|reject|cancel|stop|answer:\d+|undo|retry|replay|branch|form)$")
+_ON_A_CARD = r"approve|edit|reject|cancel|stop|recheck|close|answer:\d+|undo"
+_ACTIONS = re.compile(f"^({_ON_A_CARD}|retry|replay|branch|form)$")
 
 
 @dataclass(frozen=True)
@@ -43,22 +46,113 @@ class Press:
         return decisions.Click(self.asker.user, int(found[1]), int(found[2]), key[1] if key else None)
 
 
-def register(app: App, services: Services) -> None:
-    @app.action(_ACTIONS)
-    def on_click(ack: Ack, body: dict[str, Any], action: dict[str, Any]) -> None:
-        pressed = action["action_id"], action.get("value", ""), action["action_ts"]
-        press = Press(_asker(body), *pressed, body["trigger_id"], action.get("block_id", ""))
+@dataclass(frozen=True)
+class Clicks:
+    conversations: Conversations
+    directory: Directory
+    inbox: Inbox
+
+    def register(self, app: App) -> None:
+        @app.action(_ACTIONS)
+        def on_click(ack: Ack, body: dict[str, Any], action: dict[str, Any]) -> None:
+            pressed = action["action_id"], action.get("value", ""), action["action_ts"]
+            press = Press(_asker(body), *pressed, body["trigger_id"], action.get("block_id", ""))
+            try:
+                self._follow(press)
+            except NotAllowed as refusal:
+                self.inbox.refuse(press.asker, refusal)
+            ack()
+
+    def open_form(self, asker: Asker, trigger: str, name: str) -> None:
+        self.directory.require_member(asker.user)
+        controls.require_usable(self.conversations, asker, name)
+        tool = self.conversations.approvals.tool(name)
+        self._open(trigger, modals.form(tool, {"asker": asker.model_dump(), "tool": name}))
+
+    def _follow(self, press: Press) -> None:
+        if press.action == "retry":
+            place = self._place(press.asker, press.asker.thread or "")
+            self.inbox.submit(press.job, RetryTurn(place=place, asker=press.asker, turn=press.value, event=press.job))
+        elif press.action in ("replay", "branch"):
+            self._rewind(press)
+        elif press.action == "form":
+            self.open_form(press.asker, press.trigger, press.value)
+        elif prompt := self.conversations.prompts.find(press.click.request):
+            self._on_prompt(press, prompt)
+        else:
+            self._on_request(press)
+
+    def _on_request(self, press: Press) -> None:
+        approvals, click = self.conversations.approvals, press.click
+        match press.action:
+            case "approve":
+                decisions.approve(approvals, click)
+            case "cancel":
+                decisions.cancel(approvals, click)
+            case "stop":
+                decisions.stop(approvals, click)
+            case "recheck":
+                decisions.recheck(approvals, click)
+            case "close":
+                decisions.close(approvals, click)
+            case "edit":
+                request = decisions.check(approvals, click, "edit")
+                self._open(press.trigger, modals.edit(request, approvals.tool(request.tool), _carried(press)))
+            case "reject":
+                self._open(press.trigger, modals.reject(decisions.check(approvals, click, "reject"), _carried(press)))
+            case "undo":
+                with decisions.audited(approvals, click, "undo"):
+                    decisions.look_up(approvals, click)
+                    undoing.undoable(approvals, click.request, click.user, press.asker.channel)
+                words = UserInput(text=f"undo {click.request}")
+                self.inbox.submit(press.job, OpenThread(asker=press.asker, words=words))
+            case _:
+                decisions.look_up(approvals, click)
+                raise NotAllowed(f"That cannot be done to request {click.request}.")
+
+    def _on_prompt(self, press: Press, prompt: Prompt) -> None:
+        prompts, click = self.conversations.prompts, press.click
+        match press.action.split(":"):
+            case ["approve"]:
+                prompts.accept(click)
+            case ["cancel"]:
+                prompts.cancel(click)
+            case ["answer", index]:
+                prompts.answer(click, prompts.check(click, "answer").arguments["choices"][int(index)])
+            case ["edit"]:
+                prompt = prompts.check(click, "edit")
+                self._open(press.trigger, modals.edit(prompt, prompts.form_of(prompt), _carried(press)))
+            case _:
+                click.require_key(prompt.key)
+                raise NotAllowed(f"That cannot be done to request {click.request}.")
+
+    def _rewind(self, press: Press) -> None:
+        thread, _, turn_id = press.value.partition(" ")
+        source = self._place(press.asker, thread)
+        self.directory.require_member(press.asker.user)
+        _, turn = rewinding.look_back(self.conversations, source.origin, turn_id, press.asker.user)
+        if press.action == "replay":
+            rewind = Rewind(source=source, turn=turn_id)
+            words = UserInput(text=turn["text"], call=rewinding.command_of(turn), rewind=rewind)
+            self.inbox.submit(press.job, OpenThread(asker=press.asker, words=words))
+            return
+        carried = {"asker": press.asker.model_dump(), "source": source.model_dump(), "turn": turn_id}
+        self._open(press.trigger, modals.branch(turn["text"], history.results(turn), carried))
+
+    def _place(self, asker: Asker, thread: str) -> SlackThread:
+        return SlackThread(team=self.directory.workspace.team, channel=asker.channel, thread=thread)
+
+    def _open(self, trigger: str, view: modals.View) -> None:
         try:
-            _follow(services, press)
-        except NotAllowed as refusal:
-            refuse(services, press.asker, refusal)
-        ack()
+            self.directory.api.call("views.open", repeatable=False, trigger_id=trigger, view=view)
+        except (SlackRefused, SlackUnavailable) as error:
+            message = f"The form did not open ({error}), and nothing was changed. Press the button again."
+            raise NotAllowed(message) from None
 
 
-def open_form(services: Services, asker: Asker, trigger: str, tool: str) -> None:
-    services.directory.require_member(asker.user)
-    controls.require_usable(services, asker, tool)
-    _open(services, trigger, modals.form(services.office.tool(tool), {"asker": asker.model_dump(), "tool": tool}))
+def _carried(press: Press) -> dict[str, Any]:
+    click = press.click
+    return {"asker": press.asker.model_dump(), "request": click.request, "revision": click.revision, "key": click.key}
 
 
 def _asker(body: Mapping[str, Any]) -> Asker:
@@ -68,68 +162,3 @@ def _asker(body: Mapping[str, Any]) -> Asker:
     if thread == (container.get("message_ts") or message.get("ts")):
         thread = None
     return Asker(user=body["user"]["id"], channel=container.get("channel_id") or body["channel"]["id"], thread=thread)
-
-
-def _follow(services: Services, press: Press) -> None:
-    office = services.office
-    match press.action.partition(":")[0]:
-        case "approve":
-            decisions.approve(office, press.click)
-        case "cancel":
-            decisions.cancel(office, press.click)
-        case "stop":
-            decisions.stop(office, press.click)
-        case "answer":
-            choices = decisions.check(office, press.click, "answer").arguments["choices"]
-            decisions.answer(office, press.click, choices[int(press.action.partition(":")[2])])
-        case "edit" | "reject":
-            _open_decision(services, press)
-        case "undo":
-            _undo(services, press)
-        case "retry":
-            place = _place(services, press.asker, press.asker.thread or "")
-            submit(services, press.job, Retry(place=place, asker=press.asker, turn=press.value, event=press.job))
-        case "replay" | "branch":
-            _rewind(services, press)
-        case "form":
-            open_form(services, press.asker, press.trigger, press.value)
-
-
-def _open_decision(services: Services, press: Press) -> None:
-    request = decisions.check(services.office, press.click, press.action)
-    carried = {"asker": press.asker.model_dump(), "request": request.id, "revision": request.revision}
-    if press.action == "edit":
-        _open(services, press.trigger, modals.edit(request, services.office.form_of(request), carried))
-    else:
-        _open(services, press.trigger, modals.reject(request, carried))
-
-
-def _undo(services: Services, press: Press) -> None:
-    number, asker = press.click.request, press.asker
-    with decisions.audited(services.office, press.click, "undo"):
-        decisions.look_up(services.office, press.click)
-        undoing.undoable(services.office, number, asker.user, asker.channel)
-    submit(services, press.job, Open(asker=asker, words=Words(text=f"undo {number}")))
-
-
-def _rewind(services: Services, press: Press) -> None:
-    thread, _, turn_id = press.value.partition(" ")
-    source = _place(services, press.asker, thread)
-    services.directory.require_member(press.asker.user)
-    _, turn = rewinding.look_back(services, source, turn_id, press.asker.user)
-    if press.action == "replay":
-        submit(services, press.job, Open(asker=press.asker, words=rewinding.replay(source, turn)))
-        return
-    carried = {"asker": press.asker.model_dump(), "source": source.model_dump(), "turn": turn_id}
-    _open(services, press.trigger, modals.branch(turn["text"], history.results(turn), carried))
-
-
-def _place(services: Services, asker: Asker, thread: str) -> Place:
-    return Place(team=services.directory.workspace.team, channel=asker.channel, thread=thread)
-
-
-def _open(services: Services, trigger: str, view: modals.View) -> None:
-    try:
-        services.directory.api.call("views.open", repeatable=False, trigger_id=trigger, view=view)
-    except (SlackRefused, SlackUnavailable) as error:
-        raise NotAllowed(f"The form did not open ({error}), and nothing was changed. Press the button again.") from None

@@ -2,7 +2,7 @@
 
 from foureyes_graphs import prompts, turns
 from foureyes_graphs.host import Host
-from foureyes_graphs.state import Decision, Purpose, Turn
+from foureyes_graphs.state import Purpose, Resolution, Turn
 from foureyes_tools import ToolError
 
 END = "__end__"
@@ -34,13 +34,13 @@ def refused(host: Host, turn: Turn, error: ToolError) -> str:
     return onward(turn)
 
 
-def conclude(host: Host, turn: Turn, purpose: Purpose, decision: Decision) -> str:
+def conclude(host: Host, turn: Turn, purpose: Purpose, resolution: Resolution) -> str:
     turn["pause"] = None
     if purpose == "call":
-        return _call_ended(host, turn, decision)
-    if decision["status"] == "applied":
-        return _continued(turn, purpose, decision)
-    if purpose == "question" and decision["status"] == "expired":
+        return _call_ended(host, turn, resolution)
+    if resolution["ending"] == "applied":
+        return _continued(turn, purpose, resolution)
+    if purpose == "question" and resolution["ending"] == "expired":
         turns.give_result(turn, prompts.EXPIRED)
         return onward(turn)
     if purpose == "draft":
@@ -48,39 +48,40 @@ def conclude(host: Host, turn: Turn, purpose: Purpose, decision: Decision) -> st
     elif purpose == "result":
         turns.give_result(turn, prompts.RESULT_WITHHELD)
     elif purpose == "held":
-        host.ended(turns.next_key(turn), turn, decision["request"])
+        host.ended(turns.next_key(turn), turn, resolution["request"])
     turns.drop_calls(turn, prompts.STOPPED)
     return END
 
 
-def _call_ended(host: Host, turn: Turn, decision: Decision) -> str:
-    status, text = decision["status"], decision["text"]
-    _note_edits(turn, decision)
-    turns.record(turn, status, decision["request"])
-    if turn["command"] or status == "cancelled":
-        host.ended(turns.next_key(turn), turn, decision["request"])
-    if status == "applied":
+def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
+    ending, text = resolution["ending"], resolution["text"]
+    _note_edits(turn, resolution)
+    turns.record(turn, ending, resolution["request"])
+    if turn["command"] or ending == "cancelled":
+        host.ended(turns.next_key(turn), turn, resolution["request"])
+    if ending == "applied":
         return deliver(turn, prompts.APPLIED.format(outcome=turns.bounded(text)))
-    if status == "cancelled":
+    if ending == "cancelled":
         turns.drop_calls(turn, prompts.CANCELLED)
         return END
-    if status != "failed":
-        turn["declined"].append(turns.signature(turn["calls"][0]["name"], decision["arguments"]))
-    if status == "rejected" and text and decision["by"]:
-        turn["author"] = decision["by"]
+    if ending != "failed":
+        turn["declined"].append(turns.signature(turn["calls"][0]["name"], resolution["arguments"]))
+    if ending == "rejected" and text and resolution["by"]:
+        turn["author"] = resolution["by"]
     reports = {
         "rejected": prompts.FEEDBACK.format(reason=text) if text else prompts.REJECTED,
         "expired": prompts.EXPIRED,
+        "partly applied": prompts.PARTLY_APPLIED.format(outcome=text),
         "unknown": prompts.UNKNOWN.format(outcome=text),
     }
-    turns.give_result(turn, turns.bounded(reports.get(status, prompts.ERROR.format(error=text))))
+    turns.give_result(turn, turns.bounded(reports.get(ending, prompts.ERROR.format(error=text))))
     return onward(turn)
 
 
-def _continued(turn: Turn, purpose: Purpose, decision: Decision) -> str:
-    arguments = decision["arguments"]
+def _continued(turn: Turn, purpose: Purpose, resolution: Resolution) -> str:
+    arguments = resolution["arguments"]
     if purpose == "step":
-        _note_edits(turn, decision)
+        _note_edits(turn, resolution)
         turn["calls"][0].update({"arguments": arguments, "stepped": True})
         return "call"
     if purpose == "draft":
@@ -90,17 +91,17 @@ def _continued(turn: Turn, purpose: Purpose, decision: Decision) -> str:
         turns.give_result(turn, arguments["result"])
     elif purpose == "question":
         turns.record(turn, "answered")
-        turns.give_result(turn, decision["text"])
-        turn["private"], turn["unscreened"] = True, f"{turn['unscreened'] or ''}\n{decision['text']}".strip()
+        turns.give_result(turn, resolution["text"])
+        turn["private"], turn["unscreened"] = True, f"{turn['unscreened'] or ''}\n{resolution['text']}".strip()
     elif purpose == "held":
         turn["unscreened"] = None
     return onward(turn)
 
 
-def _note_edits(turn: Turn, decision: Decision) -> None:
+def _note_edits(turn: Turn, resolution: Resolution) -> None:
     current = turn["calls"][0]
-    kept = turns.signature(current["name"], decision["arguments"])
-    replaced = [turns.signature(current["name"], arguments) for arguments in decision["superseded"]]
+    kept = turns.signature(current["name"], resolution["arguments"])
+    replaced = [turns.signature(current["name"], arguments) for arguments in resolution["superseded"]]
     turn["declined"] += [each for each in replaced if each != kept]
     if replaced and replaced[0] != kept:
-        current["remark"] = prompts.EDITED.format(arguments=turns.as_json(decision["arguments"]))
+        current["remark"] = prompts.EDITED.format(arguments=turns.as_json(resolution["arguments"]))

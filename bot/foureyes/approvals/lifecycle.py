@@ -1,0 +1,110 @@
+"""A request's statuses and the ways between them. Nothing else assigns a status."""
+
+from collections.abc import Mapping
+from typing import Literal, Protocol
+
+Status = Literal[
+    "pending",
+    "revising",
+    "approved",
+    "frozen",
+    "applying",
+    "unconfirmed",
+    "applied",
+    "partly applied",
+    "failed",
+    "unknown",
+    "rejected",
+    "cancelled",
+    "expired",
+]
+
+_STOPPED_HALFWAY: Mapping[Status, str] = {"partly applied": "it ends after some steps ran"}
+_AFTER_AN_ATTEMPT: Mapping[Status, str] = {
+    "applied": "every step ran",
+    "failed": "it was refused or stopped",
+    "unknown": "nothing can say whether it ran",
+    "revising": "drift",
+    "frozen": "freeze",
+    **_STOPPED_HALFWAY,
+}
+# A restored store has forgotten what ran after its backup.
+_RAN_AFTER_ALL: Mapping[Status, str] = {"applied": "a receipt is found", "partly applied": "a receipt is found"}
+
+TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
+    "pending": {
+        "approved": "enough votes, or none needed",
+        "revising": "edit or rehearsal",
+        "rejected": "reject",
+        "cancelled": "cancel",
+        "expired": "time is up",
+        "failed": "nobody can be asked",
+        **_STOPPED_HALFWAY,
+    },
+    "revising": {
+        "pending": "previewed again",
+        "failed": "no new preview",
+        "cancelled": "cancel",
+        "expired": "time is up",
+        **_STOPPED_HALFWAY,
+    },
+    "approved": {
+        "applying": "checked once more",
+        "revising": "drift",
+        "frozen": "freeze",
+        "pending": "its database is out of reach",
+        "failed": "it is no longer allowed",
+        "cancelled": "cancel",
+        **_STOPPED_HALFWAY,
+    },
+    "frozen": {"revising": "unfreeze", "cancelled": "cancel", "failed": "a fault", **_STOPPED_HALFWAY},
+    "applying": {
+        "pending": "its database is out of reach",
+        "unconfirmed": "the commit's reply is lost",
+        **_AFTER_AN_ATTEMPT,
+    },
+    "unconfirmed": {
+        "approved": "there is no receipt",
+        "applying": "a step's receipt is found",
+        "cancelled": "closed, and there is no receipt",
+        **_AFTER_AN_ATTEMPT,
+    },
+    "unknown": {"unconfirmed": "Check again"},
+    "rejected": _RAN_AFTER_ALL,
+    "cancelled": _RAN_AFTER_ALL,
+    "expired": _RAN_AFTER_ALL,
+    "applied": {},
+    "partly applied": {},
+    "failed": {},
+}
+"""From each status: where a request can go, and why."""
+
+WAITING: tuple[Status, ...] = ("pending", "frozen", "unconfirmed")
+"""The runner can do nothing until a person acts or a database returns."""
+OPEN: tuple[Status, ...] = (*WAITING, "revising", "approved", "applying")
+DECLINED: tuple[Status, ...] = ("rejected", "cancelled", "expired")
+MAY_HAVE_RUN: tuple[Status, ...] = ("applied", "partly applied", "unknown")
+
+
+class _HasStatus(Protocol):
+    status: Status
+
+
+class IllegalTransition(Exception):
+    """A fault in foureyes. It rolls back the transaction that tried it."""
+
+
+def move(request: _HasStatus, to: Status) -> None:
+    if to not in TRANSITIONS[request.status]:
+        raise IllegalTransition(f"{request.status} to {to}")
+    request.status = to
+
+
+def mermaid() -> str:
+    """The table as a diagram, with one arrow for each transition."""
+    ways = [
+        f"    {start.replace(' ', '_')} --> {end.replace(' ', '_')}: {why}\n"
+        for start, onward in TRANSITIONS.items()
+        for end, why in onward.items()
+    ]
+    return "".join(["stateDiagram-v2\n    [*] --> pending\n", *ways])

@@ -1,0 +1,313 @@
+"""The runner takes a request as far as it can go without people. It reads the store first, so it can be repeated."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from foureyes.approvals import applying, calls, freeze, lifecycle, plan, quorum, receipts, revising
+from foureyes.approvals.applying import CHECK_FIRST, Attempt, Frozen, ToolFault
+from foureyes.approvals.people import NotAllowed
+from foureyes.approvals.plan import Step
+from foureyes.approvals.repository import Transaction
+from foureyes.approvals.request import Doubt, Request
+from foureyes.approvals.service import Approvals
+from foureyes.storage.store import riding_out_outages
+from foureyes_tools import Drifted, Outcome, OutcomeUnknown, Preview, Result, ToolError, Unavailable
+
+Change = Callable[[Transaction, Request], None]
+_LONGEST_PAUSE = 60
+_INTERRUPTED = "The bot was interrupted while this ran"
+_UNFINISHED = "The bot failed before this could run. Nothing more was changed."
+_UNDONE_SINCE = "This ran before the store was restored, and has been undone since. Ask again if it is still wanted."
+
+
+def advance(approvals: Approvals, request_id: int) -> Request:
+    """Returns the request once it waits or has ended. Call it only in a job of the request's origin."""
+    return _Run(approvals, request_id).advance()
+
+
+def has_work(approvals: Approvals, request: Request) -> bool:
+    if request.status == "unconfirmed":
+        return bool(request.progress.doubt and request.progress.doubt.due)
+    if request.status in lifecycle.DECLINED:
+        return request.progress.receipts is None and receipts.may_be_forgotten(approvals, request)
+    return request.is_open and request.status not in lifecycle.WAITING
+
+
+def recheck(approvals: Approvals, request_id: int, check: int) -> None:
+    """Make an unconfirmed request due, unless someone has had it checked since this check was set."""
+    with approvals.requests.change() as transaction:
+        request = transaction.get(request_id)
+        if request.status == "unconfirmed" and (doubt := request.progress.doubt) and doubt.checks == check:
+            doubt.due = True
+            transaction.save(request, visible=False)
+
+
+def abandon(approvals: Approvals, request_id: int) -> None:
+    """End an open request whose job has failed for good. No more of it runs."""
+    _Run(approvals, request_id).abandon()
+
+
+def fail_undecided(approvals: Approvals, request_id: int, why: str) -> None:
+    """For a request that cannot be shown to those who would decide it."""
+    with approvals.requests.change() as transaction:
+        if (request := transaction.get(request_id)).status == "pending":
+            transaction.end(request, "failed", outcome=why)
+
+
+class _Run:
+    def __init__(self, approvals: Approvals, request_id: int) -> None:
+        self._approvals = approvals
+        self._request, self._preview = approvals.requests.with_preview(request_id)
+        self._interrupted = self._request.status == "applying"
+        """An earlier attempt may have begun the next step."""
+        self._doubted = self._request.status == "unconfirmed"
+        self._observed: Preview | None = None
+
+    def advance(self) -> Request:
+        while has_work(self._approvals, self._request):
+            match self._request.status:
+                case "revising":
+                    revising.revise(self._approvals, self._request, self._preview, self._observed)
+                    self._request, self._preview = self._approvals.requests.with_preview(self._request.id)
+                    self._observed = None
+                case "approved":
+                    self._store(self._last_checks())
+                case "applying" if not self._request.is_write:
+                    self._store(self._read())
+                case "applying":
+                    self._store(self._apply(again=self._interrupted))
+                    self._interrupted = False
+                case "unconfirmed":
+                    self._store(self._resolve_doubt())
+                case _:
+                    self._store(self._confirm_that_nothing_ran())
+        return self._request
+
+    def abandon(self) -> None:
+        request = self._request
+        if request.status in ("applying", "unconfirmed") and request.is_write:
+            self._store(self._close("The bot failed while this ran", _failed(_UNFINISHED)))
+        if self._request.is_open:
+            self._store(_failed(_UNFINISHED))
+
+    @riding_out_outages
+    def _store(self, change: Change) -> None:
+        """Waits out a restart of the store, because without a receipt this process alone knows the outcome."""
+        seen = self._request
+        with self._approvals.requests.change() as transaction:
+            request = transaction.get(seen.id)
+            # It may have been cancelled meanwhile, or this very change may have committed with its reply lost.
+            if (request.status, len(request.progress.steps)) == (seen.status, len(seen.progress.steps)):
+                change(transaction, request)
+        self._request = request
+
+    @property
+    def _step(self) -> Step:
+        return plan.steps_left(self._request, self._preview)[0]
+
+    def _last_checks(self) -> Change:
+        approvals, request = self._approvals, self._request
+        try:
+            if request.is_call:
+                approvals.require_access(request)
+            if denied_by := quorum.terms_for(approvals.policy, request).denied_by:
+                raise ToolError(f"Policy now forbids this ({denied_by}), so nothing ran.")
+            if not quorum.is_met(approvals.policy, request, approvals.roster_for(request), self._voters_still_here()):
+                raise Drifted("Its votes no longer satisfy the policy.")
+            if request.is_call:
+                applying.check_drift(approvals, request, self._preview)
+        except Drifted as drift:
+            return partial(_drifted, why=str(drift))
+        except Unavailable as error:
+            return partial(revising.ask_again, approvals, why=str(error))
+        except ToolError as error:
+            return _failed(str(error))
+        return self._start
+
+    def _voters_still_here(self) -> list[str]:
+        found = []
+        for voter in self._request.revision.voters:
+            with suppress(NotAllowed):
+                self._approvals.people.require_member(voter)
+                found.append(voter)
+        return found
+
+    def _start(self, transaction: Transaction, request: Request) -> None:
+        """Commits `applying` before the tool is called."""
+        if freeze.stops(self._approvals, transaction, request):
+            freeze.hold(transaction, request)
+            return
+        lifecycle.move(request, "applying")
+        request.progress.started_at = transaction.now
+        transaction.save(request)
+
+    def _read(self) -> Change:
+        request = self._request
+        if not request.is_call:
+            return partial(_was_read, result=None)
+        try:
+            arguments = request.revision.arguments
+            result = calls.read(self._approvals, request.origin, request.requester, request.tool, arguments)
+        except ToolError as error:
+            return _failed(str(error))
+        return partial(_was_read, result=result)
+
+    def _apply(self, *, again: bool) -> Change:
+        step = self._step
+        if again and not step.preview.exactly_once:
+            return _unknown(f"{_INTERRUPTED}, and it will not run again. {CHECK_FIRST}")
+        try:
+            return partial(self._ran, step, Attempt(self._approvals, self._request, step).run(patiently=not again))
+        except Frozen:
+            return freeze.hold
+        except Drifted as drift:
+            return self._after_drift(step, drift)
+        except OutcomeUnknown as error:
+            if not step.preview.exactly_once:
+                return _unknown(str(error))
+            # A lost reply is usually a passing thing, so the first check follows at once.
+            at_once, self._doubted = not self._doubted, True
+            return partial(_in_doubt, why=str(error), at_once=at_once)
+        except Unavailable as error:
+            if again:
+                return partial(_in_doubt, why=f"It may have run. {error}", at_once=False)
+            return partial(revising.ask_again, self._approvals, why=str(error))
+        except ToolError as error:
+            return self._close(_INTERRUPTED, _failed(str(error))) if again else _failed(str(error))
+        except ToolFault as fault:
+            if receipts.is_kept(self._approvals, self._request, step):
+                return self._close(str(fault), _failed("The tool failed, and its receipt shows that nothing ran."))
+            return _unknown(str(fault))
+
+    def _after_drift(self, step: Step, drift: Drifted) -> Change:
+        if self._request.progress.steps:
+            return _failed(str(drift))
+        observed = drift.preview
+        if observed and (steps := list(self._preview.steps)):
+            steps[step.index] = observed
+            touches = [touch for each in steps for touch in each.touches]
+            observed = replace(self._preview, steps=steps, touches=touches)
+        self._observed = observed
+        return partial(_drifted, why=str(drift))
+
+    def _ran(self, step: Step, outcome: Outcome, transaction: Transaction, request: Request) -> None:
+        if outcome.undone:
+            transaction.end(request, "failed", outcome=_UNDONE_SINCE)
+            return
+        receipts.note_step(transaction, request, step, outcome)
+        doubt, request.progress.doubt = request.progress.doubt, None
+        if not plan.steps_left(request, self._preview):
+            receipts.end_as_applied(transaction, request)
+            return
+        transaction.record("step", None, request, step=step.index + 1, summary=outcome.summary)
+        if by := request.progress.stopped_by or (doubt and doubt.closed_by):
+            transaction.end(request, "failed", by, "It was stopped.")
+        elif freeze.stops(self._approvals, transaction, request):
+            freeze.hold(transaction, request)
+        else:
+            if request.status == "unconfirmed":
+                lifecycle.move(request, "applying")
+            transaction.save(request)
+
+    def _resolve_doubt(self) -> Change:
+        approvals, request, step = self._approvals, self._request, self._step
+        if by := request.progress.doubt and request.progress.doubt.closed_by:
+            return self._close("Its database still cannot be asked", partial(_never_ran, by=by))
+        if not receipts.is_kept(approvals, request, step):
+            # The tool takes effect once for each key, so calling it again is the way to ask.
+            return self._apply(again=True)
+        try:
+            outcome = receipts.find(approvals, request, step)
+        except (ToolError, OutcomeUnknown):
+            return partial(_in_doubt, why=request.progress.outcome, at_once=False)
+        return partial(self._ran, step, outcome) if outcome else self._try_again
+
+    def _try_again(self, transaction: Transaction, request: Request) -> None:
+        doubt, request.progress.doubt, request.progress.outcome = request.progress.doubt, None, ""
+        if doubt and doubt.closed_by:
+            _never_ran(transaction, request, doubt.closed_by)
+        else:
+            lifecycle.move(request, "approved")
+            transaction.save(request)
+
+    def _close(self, why_unknown: str, if_it_never_ran: Change) -> Change:
+        """End the step without running it again. It is unknown only if its receipt cannot be read."""
+        step = self._step
+        with suppress(ToolError, OutcomeUnknown):
+            if receipts.is_kept(self._approvals, self._request, step):
+                outcome = receipts.find(self._approvals, self._request, step)
+                return partial(self._ran, step, outcome) if outcome else if_it_never_ran
+        said = why_unknown.endswith(CHECK_FIRST)
+        return _unknown(why_unknown if said else f"{why_unknown}, and nothing can say whether it did. {CHECK_FIRST}")
+
+    def _confirm_that_nothing_ran(self) -> Change:
+        try:
+            found = receipts.forgotten_runs(self._approvals, self._request, self._preview)
+        except (ToolError, OutcomeUnknown):
+            return partial(self._note_receipts, None)
+        return partial(self._note_receipts, found)
+
+    def _note_receipts(
+        self, found: list[tuple[Step, Outcome]] | None, transaction: Transaction, request: Request
+    ) -> None:
+        request.progress.receipts = "unreachable" if found is None else "checked"
+        if not found:
+            transaction.save(request, visible=found is None)
+            return
+        for step, outcome in found:
+            receipts.note_step(transaction, request, step, outcome)
+        request.progress.decided_by = None
+        remark = f"It ran before the store was restored, so it could not be {request.status}."
+        if plan.steps_left(request, self._preview):
+            transaction.end(request, "failed", outcome=f"{remark} Steps that leave no receipt may have run too.")
+        else:
+            receipts.end_as_applied(transaction, request, remark)
+
+
+def _was_read(transaction: Transaction, request: Request, result: Result | None) -> None:
+    if result:
+        transaction.keep_rows(request, 0, result)
+    transaction.end(request, "applied", approvers=request.revision.voters, summary=None)
+
+
+def _failed(why: str) -> Change:
+    return lambda transaction, request: transaction.end(request, "failed", request.progress.stopped_by, why)
+
+
+def _unknown(why: str) -> Change:
+    def end(transaction: Transaction, request: Request) -> None:
+        doubt = request.progress.doubt
+        transaction.end(request, "unknown", doubt.closed_by if doubt else None, why)
+
+    return end
+
+
+def _never_ran(transaction: Transaction, request: Request, by: str) -> None:
+    transaction.decide(request, by)
+    request.progress.receipts = "checked"
+    transaction.end(request, "cancelled", by)
+
+
+def _drifted(transaction: Transaction, request: Request, why: str) -> None:
+    lifecycle.move(request, "revising")
+    request.revision.asks_again, request.amendment, request.progress.doubt = why, None, None
+    transaction.record("drift", None, request)
+    transaction.save(request)
+
+
+def _in_doubt(transaction: Transaction, request: Request, why: str, at_once: bool) -> None:
+    progress, news = request.progress, request.status != "unconfirmed"
+    if news:
+        lifecycle.move(request, "unconfirmed")
+        progress.doubt, progress.outcome = Doubt(), why
+        transaction.record("unconfirmed", None, request)
+    doubt = progress.doubt
+    assert doubt is not None
+    # Someone may have closed it while this check ran.
+    doubt.checks, doubt.due = doubt.checks + 1, at_once or doubt.closed_by is not None
+    if not doubt.due:
+        pause = min(2 ** min(doubt.checks, 10) / 4, _LONGEST_PAUSE)
+        transaction.scheduler.recheck(transaction.connection, request.origin, request.id, doubt.checks, pause)
+    transaction.save(request, visible=news)

@@ -1,0 +1,47 @@
+"""What every conversation works with."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from foureyes.approvals.request import Origin, Request
+from foureyes.approvals.service import Approvals
+from foureyes.conversations.models import MeteredModel
+from foureyes.conversations.prompts import Prompt, Prompts
+from foureyes_graphs.graph import Graph
+from foureyes_graphs.host import Options
+from foureyes_graphs.state import State
+from foureyes_tools import Tool
+from foureyes_tools.sql.target import Target
+
+_SQL_TOOLS = ("query_database", "change_database")
+
+
+@dataclass(frozen=True)
+class Conversations:
+    approvals: Approvals
+    prompts: Prompts
+    targets: Mapping[str, Target]
+    model: MeteredModel | None
+    options: Options
+    draft_channels: Sequence[str]
+    graph: Graph
+    aside_graph: Graph
+    """The same graph without a saver. A question under an open card leaves nothing behind."""
+
+    def state_of(self, origin: Origin) -> State:
+        state: State = self.graph.get_state({"configurable": {"thread_id": origin.id}}).values  # type: ignore[assignment]
+        return state
+
+    def numbered(self, number: int) -> Request | Prompt:
+        """Raises `NotAllowed` if there is neither."""
+        return self.approvals.requests.find(number) or self.prompts.get(number)
+
+    def usable_tools(self, user: str, channel: str | None) -> list[Tool]:
+        access, databases = self.approvals.access, list(self.targets)
+        return [tool for tool in self.approvals.tools.values() if access.usable(user, channel, tool, databases)]
+
+    def usable_databases(self, user: str, channel: str | None) -> list[str]:
+        """Those on which the person may run SQL of their own."""
+        tools = [self.approvals.tools[name] for name in _SQL_TOOLS if name in self.approvals.tools]
+        allows = self.approvals.access.allows
+        return [name for name in self.targets if any(allows(user, channel, tool, name) for tool in tools)]

@@ -1,0 +1,52 @@
+"""Which Slack messages show each request or prompt."""
+
+import json
+from collections.abc import Collection, Sequence
+
+from pydantic import BaseModel
+from sqlalchemy import bindparam, select
+
+from foureyes.storage.store import Store, riding_out_outages
+from foureyes.storage.tables import cards
+
+_OF_NUMBERS = select(cards).where(cards.c.number.in_(bindparam("numbers", expanding=True))).order_by(cards.c.ts)
+_COLUMNS = {"number", "channel", "ts"}
+
+
+class CardMessage(BaseModel):
+    """Stored as JSON, so a new field needs a default."""
+
+    number: int
+    channel: str
+    ts: str
+    announced: list[str] = []
+    """What has been attached or said under it, and must not be again."""
+
+
+class CardMessages:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def of(self, numbers: Collection[int]) -> list[CardMessage]:
+        with self._store.read() as connection:
+            rows = connection.execute(_OF_NUMBERS, {"numbers": list(numbers)}).all()
+        return [CardMessage.model_validate({**json.loads(row.body), **row._asdict()}) for row in rows]
+
+    def number_shown_by(self, channel: str, ts: str) -> int | None:
+        with self._store.read() as connection:
+            query = select(cards.c.number).where(cards.c.channel == channel, cards.c.ts == ts)
+            return connection.execute(query).scalar()
+
+    @riding_out_outages
+    def replace(self, before: Sequence[CardMessage], after: Sequence[CardMessage]) -> None:
+        if list(before) == list(after):
+            return
+        kept = {(each.channel, each.ts) for each in after}
+        # Not fenced: a card posted by a replica that has lost its job must be kept up to date too.
+        with self._store.write(fenced=False) as connection:
+            for gone in (each for each in before if (each.channel, each.ts) not in kept):
+                connection.execute(cards.delete().filter_by(**gone.model_dump(include=_COLUMNS)))
+            for changed in (each for each in after if each not in before):
+                body = {"body": changed.model_dump_json(exclude=_COLUMNS)}
+                insert = self._store.upsert(cards).values(**changed.model_dump(include=_COLUMNS), **body)
+                connection.execute(insert.on_conflict_do_update(index_elements=list(cards.primary_key), set_=body))

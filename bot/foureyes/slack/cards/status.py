@@ -1,0 +1,266 @@
+"""The foot of a card: where the request stands, who can act, and the buttons."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from foureyes.approvals.audit import SHORT
+from foureyes.approvals.lifecycle import DECLINED, OPEN
+from foureyes.approvals.plan import steps_left
+from foureyes.approvals.policy import DEFAULTS, Terms
+from foureyes.approvals.request import Request, UndoLink
+from foureyes.common.values import counted, spoken
+from foureyes.conversations.prompts import Prompt
+from foureyes.slack import blocks
+from foureyes.slack.blocks import Block, mention, mentions, when
+from foureyes.slack.directory import Workspace
+from foureyes.slack.threads import thread_of
+from foureyes_tools import Preview
+
+SIGNS = {
+    "pending": "👀",
+    "revising": "✏️",
+    "approved": "⏳",
+    "applying": "⏳",
+    "frozen": "❄️",
+    "unconfirmed": "❓",
+    "partly applied": "⚠️",
+    "applied": "✅",
+    "failed": "❌",
+    "unknown": "❓",
+    "rejected": "🚫",
+    "cancelled": "🚫",
+    "expired": "⌛",
+}
+STATES = {
+    "pending": "Waiting for a decision",
+    "revising": "Being previewed again",
+    "approved": "Approved, and about to run",
+    "applying": "Running",
+    "frozen": "Held while writes are frozen",
+    "unconfirmed": "Not yet confirmed",
+    "partly applied": "Partly applied",
+    "applied": "Done",
+    "failed": "Failed",
+    "unknown": "Outcome unknown",
+    "rejected": "Rejected",
+    "cancelled": "Cancelled",
+    "expired": "Expired",
+}
+_MOST_STEPS = 8
+
+
+@dataclass(frozen=True)
+class CardContext:
+    """What a card shows that is not stored with its request."""
+
+    workspace: Workspace
+    terms: Terms
+    now: float
+    undo_for: timedelta | None = None
+    frozen: bool = False
+    self_approval: bool = False
+    card_channel: str | None = None
+    card_link: str | None = None
+
+
+def button_value(request: Request) -> str:
+    return f"{request.id}:{request.revision.number}"
+
+
+def buttons_of(subject: Request | Prompt, *buttons: Block) -> Block:
+    """Ids start again when a store is replaced, so the block carries the request's random key."""
+    return {**blocks.actions(*buttons), "block_id": f"{subject.key}:{subject.version}"}
+
+
+def notification(request: Request) -> str:
+    return blocks.notification(f"Request {request.id}: {request.revision.summary}. {STATES[request.status]}.")
+
+
+def of_card(request: Request, preview: Preview, context: CardContext, for_requester: bool) -> list[Block]:
+    if request.status != "pending":
+        return [*_record(request, preview, context), _footer(request)]
+    refuse = "Cancel" if for_requester else "Reject"
+    buttons = [_approve(request, preview), *_edit(request)]
+    buttons.append(blocks.button(refuse, refuse.lower(), button_value(request), "danger"))
+    promises = [blocks.context(blocks.plain(_promises(request, preview, context)))] if request.is_write else []
+    needs = blocks.section(_needs(request, context))
+    return [*_steps(request, preview), *promises, needs, buttons_of(request, *buttons), _footer(request)]
+
+
+def of_stub(request: Request, preview: Preview, context: CardContext) -> list[Block]:
+    card = blocks.link(context.card_link, "Open the card") if context.card_link else None
+    if request.status != "pending":
+        # A failure's message can quote rows.
+        return [
+            *_record(request, preview, context, with_outcome=not request.revision.restricted_rows),
+            _footer(request, card),
+        ]
+    approved = f" Approved so far by {mentions(request.revision.voters)}." if request.revision.votes else ""
+    buttons = [*_edit(request), blocks.button("Cancel", "cancel", button_value(request))]
+    waiting = blocks.section(f"Waiting for approval in {mention(context.card_channel or '#')}.{approved}")
+    return [waiting, buttons_of(request, *buttons), _footer(request, card)]
+
+
+def _promises(request: Request, preview: Preview, context: CardContext) -> str:
+    final = [index for index, step in enumerate(preview.steps) if step.no_undo]
+    lasts = f" for {spoken(context.undo_for)}" if context.undo_for else ""
+    if request.undoes:
+        undo = "An undo cannot be undone; ask for the change again instead."
+    elif final and len(final) < len(preview.steps):
+        undo = f"{_numbered(final)} cannot be undone. The rest can{lasts}."
+    elif no_undo := (preview.steps[0].no_undo if preview.steps else preview.no_undo):
+        undo = f"Cannot be undone. {blocks.clip(no_undo, 400)}"
+    else:
+        undo = f"Can be undone{lasts}."
+    once = "Runs exactly once." if preview.exactly_once else "Runs at most once."
+    return f"{undo} {once}{' Writes are frozen now, so an approval is held.' if context.frozen else ''}"
+
+
+def _needs(request: Request, context: CardContext) -> str:
+    lines = []
+    for each in context.terms.strictest[:5]:
+        rule = "default policy" if each.rule == DEFAULTS else blocks.escape(blocks.clip(each.rule, 80))
+        among = mentions(each.approvers, " or " if each.required == 1 else ", ")
+        lines.append(f"*Needs {counted(each.required, 'approval')}* from {among} ({rule})")
+    if (
+        request.revision.author != request.requester
+        and not context.self_approval
+        and request.revision.voters in ([], [request.revision.author])
+    ):
+        author, requester = mention(request.revision.author), mention(request.requester)
+        lines.append(f"{author} shaped this revision, so it *also needs someone else*, who may be {requester}.")
+    if context.terms.raised and request.revision.not_automatic and not request.undoes:
+        lines.append(f"Not approved automatically, because {request.revision.not_automatic}.")
+    if request.revision.votes:
+        lines.append(f"*Approved so far* by {mentions(request.revision.voters)}")
+    return "\n".join(lines) or f"Policy has changed since this was asked. {mentions(context.terms.approvers)}"
+
+
+def _approve(request: Request, preview: Preview) -> Block:
+    approve = blocks.button("Approve", "approve", button_value(request), "primary")
+    if preview.inexact:
+        warning = "Its rows could not be shown exactly" + (", and it cannot be undone." if preview.no_undo else ".")
+        texts = {"title": "Approve without an exact preview?", "text": warning, "confirm": "Approve", "deny": "Back"}
+        approve["confirm"] = {**{name: blocks.plain(text) for name, text in texts.items()}, "style": "danger"}
+    return approve
+
+
+def _edit(request: Request) -> list[Block]:
+    return [blocks.button("Edit", "edit", button_value(request))] if request.editable else []
+
+
+def _record(request: Request, preview: Preview, context: CardContext, *, with_outcome: bool = True) -> Iterator[Block]:
+    state, progress = STATES[request.status], request.progress
+    if request.status == "applying" and progress.started_at:
+        state += f" for {spoken(timedelta(seconds=max(context.now - progress.started_at, 0)))}"
+    # A read's rows belong in its conversation, which may be more private than its card.
+    outcome = progress.outcome if with_outcome and (request.is_write or request.status != "applied") else ""
+    if request.status in DECLINED:
+        unsure = "Its database could not be asked whether it had run. This changed nothing."
+        outcome = (unsure if progress.receipts == "unreachable" else "Nothing was changed.") + (
+            f" Reason: {outcome}" if outcome else ""
+        )
+    yield blocks.rich(blocks.words(blocks.span(f"{state}. ", "bold"), blocks.clip(outcome, 900)))
+    if with_outcome and request.status != "applied":
+        yield from _steps(request, preview)
+    if story := " ".join(_story(request, preview, context)):
+        yield blocks.context(story)
+    if buttons := list(_later_buttons(request, preview, context)):
+        yield buttons_of(request, *buttons)
+
+
+def _steps(request: Request, preview: Preview) -> Iterator[Block]:
+    """Which steps of a plan ran, once any has."""
+    ran, total = request.progress.steps, len(preview.steps)
+    if not ran:
+        return
+    lines = [f"Step {index + 1} ran: {blocks.clip(step.summary, 120)}" for index, step in sorted(ran.items())]
+    if len(lines) > _MOST_STEPS:
+        lines = [f"{_numbered(sorted(ran))} ran."]
+    left = [index for index in range(total) if index not in ran]
+    if left and request.status in ("applying", "unconfirmed", "unknown"):
+        lines.append(f"{_numbered([left.pop(0)])} {'is running' if request.status == 'applying' else 'may have run'}.")
+    if left:
+        lines.append(f"{_numbered(left)} {'did not run' if not request.is_open else 'still to run'}.")
+    yield blocks.rich(blocks.words("\n".join(lines)))
+
+
+def _numbered(indexes: Sequence[int]) -> str:
+    if len(indexes) > 2 and indexes[-1] - indexes[0] == len(indexes) - 1:
+        return f"Steps {indexes[0] + 1} to {indexes[-1] + 1}"
+    return f"Step{'s' * (len(indexes) > 1)} {blocks.clip(', '.join(str(index + 1) for index in indexes), 200)}"
+
+
+def _later_buttons(request: Request, preview: Preview, context: CardContext) -> Iterator[Block]:
+    value, left = button_value(request), steps_left(request, preview)
+    if request.status == "applying" and (preview.stoppable or len(left) > 1) and not request.progress.stopped_by:
+        yield blocks.button("Stop", "stop", value, "danger")
+    if request.status == "unconfirmed" or (request.status == "unknown" and left and left[0].preview.exactly_once):
+        yield blocks.button("Check again", "recheck", value)
+    if request.status == "unconfirmed":
+        yield blocks.button("Close as unknown", "close", value, "danger")
+    if _offers_undo(request, context):
+        yield blocks.button("Undo", "undo", value)
+
+
+def _story(request: Request, preview: Preview, context: CardContext) -> Iterator[str]:
+    at = when(request.progress.decided_at or request.progress.ended_at or context.now)
+    if request.status in ("rejected", "cancelled") and request.progress.decided_by:
+        yield f"{STATES[request.status]} by {mention(request.progress.decided_by)} {at}."
+    elif request.progress.decided_by in request.revision.voters:
+        yield f"Approved by {mentions(request.revision.voters)} {at}."
+    elif request.progress.decided_by:
+        yield f"Ended by {mention(request.progress.decided_by)} {at}."
+    elif request.revision.terms.automatic and request.status != "revising":
+        rules = [blocks.escape(each.rule) for each in request.revision.terms.requirements if each.rule != DEFAULTS]
+        yield f"Approved automatically ({', '.join(rules) or 'default policy'})."
+    if request.status == "frozen":
+        yield "It will ask again after `unfreeze`."
+    if request.status == "unconfirmed":
+        yield "I keep looking for its receipt, and it will not run twice."
+    if request.status == "unknown" and request.progress.doubt and request.progress.doubt.closed_by:
+        yield f"Closed by {mention(request.progress.doubt.closed_by)}."
+    if request.progress.stopped_by:
+        yield f"{mention(request.progress.stopped_by)} pressed Stop."
+    if request.undo:
+        yield _undo_so_far(request, request.undo, context)
+    if _offers_undo(request, context) and context.undo_for and request.progress.ended_at:
+        yield f"Can be undone until {when(request.progress.ended_at + context.undo_for.total_seconds())}."
+    elif request.status == "applied" and request.is_write and not request.undoes and not _was_undoable(request):
+        why = next((step.no_undo for step in request.progress.steps.values() if step.no_undo), "")
+        yield f"Cannot be undone. {blocks.escape(blocks.clip(why, 300))}".strip()
+
+
+def _undo_so_far(request: Request, undo: UndoLink, context: CardContext) -> str:
+    name, place = f"request {undo.request}", thread_of(undo.origin)
+    link = blocks.link(context.workspace.link(place.channel, place.thread), name) if place else name
+    if undo.status != "applied":
+        return f"Undo in {link}: {STATES[undo.status].lower()}."
+    undone = [index for index, step in sorted(request.progress.steps.items()) if step.undone_by]
+    return (
+        f"*Undone* by {link}."
+        if len(undone) == len(request.progress.steps)
+        else f"{_numbered(undone)} *undone* by {link}."
+    )
+
+
+def _was_undoable(request: Request) -> bool:
+    return any(step.undoable for step in request.progress.steps.values())
+
+
+def _offers_undo(request: Request, context: CardContext) -> bool:
+    taken = request.undo is not None and request.undo.status in (*OPEN, "unknown")
+    late = context.undo_for and context.now > (request.progress.ended_at or 0) + context.undo_for.total_seconds()
+    return not request.is_open and bool(request.steps_to_undo) and not taken and not late
+
+
+def _footer(request: Request, card: str | None = None) -> Block:
+    parts = [f"Request {request.id}" + (f", revision {request.revision.number}" if request.revision.number > 1 else "")]
+    if request.undoes:
+        parts.append(f"undoes request {request.undoes}")
+    if request.status == "pending":
+        parts.append(f"expires {when(request.revision.expires_at)}" if request.revision.expires_at else "never expires")
+    elif request.progress.audit_hash:
+        parts.append(f"audit `{request.progress.audit_hash[:SHORT]}`")
+    return blocks.context(" · ".join([*parts, *([card] if card else [])]))

@@ -1,0 +1,88 @@
+"""One Slack thread, as the `Chat` of a conversation."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+
+from foureyes.approvals.request import Request
+from foureyes.conversations.conversation import Conversation, entered
+from foureyes.conversations.prompts import Prompt
+from foureyes.conversations.service import Conversations
+from foureyes.slack import replies
+from foureyes.slack.blocks import Post
+from foureyes.slack.cards.publisher import CardPublisher
+from foureyes.slack.posting import Poster
+from foureyes.slack.progress import Allowance, ProgressLine
+from foureyes.slack.threads import SlackThread
+from foureyes_tools import Result
+
+
+class ThreadChat:
+    def __init__(self, place: SlackThread, poster: Poster, cards: CardPublisher, line: ProgressLine) -> None:
+        self._place, self._poster, self._line = place, poster, line
+        self.cards = cards
+
+    @property
+    def repeat(self) -> bool:
+        return self._poster.repeat
+
+    def working_on(self, step: str) -> None:
+        self._line.step = step
+
+    @contextmanager
+    def watching(self, request: int) -> Iterator[None]:
+        self._line.redraw = partial(self.cards.show_request, request)
+        try:
+            yield
+        finally:
+            self._line.redraw = None
+
+    def show_request(self, number: int) -> Request:
+        return self.cards.show_request(number)
+
+    def show_prompt(self, number: int) -> Prompt:
+        return self.cards.show_prompt(number)
+
+    def has_shown(self, number: int) -> bool:
+        return self.cards.has_shown(number)
+
+    def tell_ended(self, key: str, request: Request) -> None:
+        self.say(key, replies.ended(request))
+
+    def result(self, key: str, result: Result, *, with_text: bool, only_for: str | None) -> None:
+        if post := replies.result(result, with_text=with_text):
+            self.say(key, post, only_for)
+
+    def answer(self, key: str, text: str, *, only_for: str | None) -> None:
+        for number, post in enumerate(replies.answer(text)):
+            self.say(f"{key}/{number}", post, only_for)
+
+    def problem(self, key: str, text: str, who_can: Sequence[str], *, minor: bool, only_for: str | None) -> None:
+        self.say(key, replies.problem(text, who_can, minor=minor), only_for)
+
+    def failure(self, key: str, text: str, *, retry: str | None) -> None:
+        self.say(key, replies.failure(text, retry))
+
+    def say(self, key: str, post: Post, only_for: str | None = None) -> None:
+        if only_for:
+            channel = self._poster.directory.dm(only_for)
+            self._poster.attach(channel, self._poster.post(channel, None, key, post), key, post)
+        else:
+            self._poster.post(self._place.channel, self._place.thread, key, post)
+            self._poster.attach(self._place.channel, self._place.thread, key, post)
+
+
+class Chats:
+    def __init__(self, conversations: Conversations) -> None:
+        self._conversations = conversations
+        self._allowance = Allowance()
+
+    def cards(self, poster: Poster, *, announces: bool = True) -> CardPublisher:
+        return CardPublisher(self._conversations.approvals, self._conversations.prompts, poster, announces=announces)
+
+    @contextmanager
+    def enter(self, place: SlackThread, poster: Poster, job: str) -> Iterator[tuple[Conversation, ThreadChat]]:
+        with ProgressLine(poster, place, job, self._allowance) as line:
+            chat = ThreadChat(place, poster, self.cards(poster), line)
+            with entered(self._conversations, place.origin, chat) as conversation:
+                yield conversation, chat

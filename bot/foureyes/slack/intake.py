@@ -1,0 +1,212 @@
+"""What happens to a person's input: a control is answered, and anything else enters a conversation."""
+
+from dataclasses import dataclass
+
+from foureyes.approvals import undoing
+from foureyes.approvals.decisions import Click
+from foureyes.approvals.people import NotAllowed
+from foureyes.approvals.request import Request
+from foureyes.conversations import rewinding
+from foureyes.conversations.conversation import Conversation
+from foureyes.conversations.host import NO_MODEL
+from foureyes.conversations.prompts import Prompt
+from foureyes.conversations.service import Conversations
+from foureyes.runtime.jobs import Jobs
+from foureyes.slack import blocks, lists, replies
+from foureyes.slack.api import SlackRefused
+from foureyes.slack.blocks import Block, Post
+from foureyes.slack.chat import Chats, ThreadChat
+from foureyes.slack.commands import Command, Control, Invocation, Parser
+from foureyes.slack.controls import Controls
+from foureyes.slack.posting import SHARED, Poster
+from foureyes.slack.threads import Asker, SlackThread, thread_of
+from foureyes.slack.work import OpenThread, RetryTurn, ThreadMessage, UserInput
+from foureyes_graphs import history
+from foureyes_graphs.state import Incoming
+
+_NOT_THERE = ("not_in_channel", "channel_not_found", "is_archived", "restricted_action", "missing_scope")
+
+
+@dataclass(frozen=True)
+class Intake:
+    """For one attempt at one job."""
+
+    conversations: Conversations
+    chats: Chats
+    controls: Controls
+    parser: Parser
+    jobs: Jobs
+    poster: Poster
+    job: str
+
+    def open(self, work: OpenThread) -> None:
+        """Post a root for the input, and queue it as a message in that thread."""
+        asker = work.asker
+        self._admit(asker)
+        command = self._command(work.words)
+        if command is not None and not isinstance(command, Invocation):
+            self._respond(asker, None, command)
+        elif command is None and self.conversations.model is None:
+            raise NotAllowed(NO_MODEL)
+        else:
+            self._start_thread(asker, work.words, command)
+
+    def take(self, message: ThreadMessage) -> None:
+        asker, place = message.asker, message.place
+        self._admit(asker)
+        command = self._command(message.words)
+        if command == Control("undo"):
+            command = self.controls.undo_of_last(place) or command
+        if isinstance(command, Invocation) and command.name == undoing.TOOL and asker.thread:
+            self._start_thread(asker, UserInput(text=f"undo {command.arguments['request']}"), command)
+        elif command is None or isinstance(command, Invocation):
+            with self.chats.enter(place, self.poster, self.job) as (conversation, chat):
+                self._converse(conversation, chat, message, command)
+        elif isinstance(command, Control) and command.word in ("history", "step on", "step off"):
+            with self.chats.enter(place, self.poster, self.job) as (conversation, chat):
+                chat.say(self.job, self._steer(conversation, message, command.word))
+        elif command == Control("cancel") and message.urgent and asker.thread and not self.controls.open_in(place):
+            # What it means to cancel may still be on its way to a card.
+            self.jobs.add(f"{message.event}:in-turn", message.model_copy(update={"urgent": False}))
+        else:
+            self._respond(asker, place, command)
+
+    def retry(self, work: RetryTurn) -> None:
+        self.poster.directory.require_member(work.asker.user)
+        with self.chats.enter(work.place, self.poster, self.job) as (conversation, _):
+            waiting = conversation.settle()
+            turn = conversation.state.get("turn")
+            if conversation.state.get("event") == work.event:
+                return
+            if waiting or not turn or turn["id"] != work.turn or not turn["failed"]:
+                message = "This conversation has moved on since, so nothing was retried. Ask again if you need to."
+                raise NotAllowed(message)
+            if turn["user"] != work.asker.user:
+                raise NotAllowed("Only the person who asked can retry.", [turn["user"]])
+            conversation.start(Incoming(kind="retry", event=work.event, user=work.asker.user))
+
+    def _command(self, words: UserInput) -> Command | None:
+        if words.literal or (words.rewind and words.rewind.result):
+            return None
+        return Invocation(**words.call) if words.call else self.parser.parse(words.text)
+
+    def _admit(self, asker: Asker) -> None:
+        self.poster.directory.require_member(asker.user)
+        try:
+            shared = self.poster.directory.is_shared(asker.channel)
+        except SlackRefused:
+            # Every post checks again, and a slash command then moves to a direct message.
+            shared = False
+        if shared:
+            raise NotAllowed(SHARED)
+
+    def _respond(self, asker: Asker, place: SlackThread | None, command: Command) -> None:
+        assert not isinstance(command, Invocation)
+        post = self.controls.respond(self.poster, self.job, asker, place, command)
+        if post is None:
+            return
+        # What one person may see is not for the whole channel.
+        if place and (place.direct or command != Control("pending")):
+            self.poster.post(place.channel, place.thread, f"{self.job}/reply", post)
+        else:
+            self.poster.tell(asker, f"{self.job}/reply", post)
+
+    def _start_thread(self, asker: Asker, words: UserInput, command: Invocation | None) -> None:
+        directory, channel = self.poster.directory, asker.channel
+        root = replies.root(asker.user, words.text, *self._led_here(words, command))
+        try:
+            directory.is_shared(channel)
+            ts = self.poster.post(channel, None, f"{self.job}/root", root)
+        except SlackRefused as refusal:
+            if refusal.code not in _NOT_THERE:
+                raise
+            channel = directory.dm(asker.user)
+            ts = self.poster.post(channel, None, f"{self.job}/root", root)
+        place, event = SlackThread(team=directory.workspace.team, channel=channel, thread=ts), f"{ts}:{channel}"
+        message = ThreadMessage(place=place, asker=Asker(user=asker.user, channel=channel), words=words, event=event)
+        self.jobs.add(f"{event}:message", message, asker.user)
+        if channel != asker.channel or asker.thread:
+            why = "I cannot post here until I am invited, so this" if channel != asker.channel else "This"
+            moved = f"{why} continues in {self._link(place, 'a new thread')}"
+            moved += " in our direct messages." if channel != asker.channel else "."
+            self.poster.tell(asker, f"{self.job}/moved", Post(moved, [blocks.section(moved)]))
+
+    def _led_here(self, words: UserInput, command: Invocation | None) -> list[Block]:
+        if rewind := words.rewind:
+            source, how = (
+                self._link(rewind.source, "this conversation"),
+                "with a changed result, " * bool(rewind.result),
+            )
+            return [blocks.context(f"⏪ Rewound {how}from {source}. Rewinding never undoes data.")]
+        if command and command.name == undoing.TOOL:
+            undone = self.conversations.numbered(command.arguments["request"])
+            if place := thread_of(undone.origin):
+                return [blocks.context(self._link(place, f"Request {undone.id}"))]
+        return []
+
+    def _converse(
+        self, conversation: Conversation, chat: ThreadChat, message: ThreadMessage, command: Invocation | None
+    ) -> None:
+        user, text = message.asker.user, message.words.text
+        incoming = Incoming(kind="message", event=message.event, user=user, text=text)
+        incoming["call"] = {"name": command.name, "arguments": command.arguments} if command else None
+        # A card from a direct message has a thread of its own, whose readers must not learn that conversation.
+        above = None if command else self.controls.card_above(message.place)
+        if above and above.is_open and not conversation.pause:
+            incoming["messages"] = conversation.about_card(above.id, text)
+        if message.aside or "messages" in incoming:
+            conversation.ask_aside(incoming)
+            return
+        waiting = conversation.settle()
+        if conversation.state.get("event") == message.event:
+            return
+        if waiting and _answers(message, waiting) and not command:
+            self.conversations.prompts.answer(Click(user, waiting.id), text, message.event)
+            self._point_to_question(message)
+            conversation.settle()
+        elif message.asker.thread is None and message.event != f"{message.place.thread}:{message.place.channel}":
+            self._give_own_thread(message)
+        elif command is None and self.conversations.model is None:
+            chat.say(self.job, blocks.notice(NO_MODEL))
+        elif waiting:
+            self.jobs.add(f"{message.event}:aside", message.model_copy(update={"aside": True}), user)
+        elif rewind := message.words.rewind:
+            source = rewind.source.origin
+            conversation.start(rewinding.seeded(self.conversations, incoming, source, rewind.turn, rewind.result))
+        else:
+            conversation.start(incoming)
+
+    def _give_own_thread(self, message: ThreadMessage) -> None:
+        """A direct message was taken for an answer, but the question has closed since."""
+        ts, _, channel = message.event.partition(":")
+        place = SlackThread(team=message.place.team, channel=channel, thread=ts)
+        self.jobs.add(f"{message.event}:own", message.model_copy(update={"place": place}), message.asker.user)
+
+    def _point_to_question(self, message: ThreadMessage) -> None:
+        place = message.place
+        if message.asker.channel != place.channel or message.asker.thread != place.thread:
+            text = f"Taken as your answer to {self._link(place, 'my question')}."
+            self.poster.tell(message.asker, f"{self.job}/taken", Post(text, [blocks.context(text)]))
+
+    def _steer(self, conversation: Conversation, message: ThreadMessage, word: str) -> Post:
+        waiting = conversation.settle()
+        if word == "history":
+            return lists.history(history.all_turns(conversation.state)[-history.OFFERED_TURNS :], message.place)
+        if waiting:
+            return blocks.notice(
+                f"Request {waiting.id} is still open, so step mode is as it was. Finish or `cancel` it first."
+            )
+        stepping = word == "step on"
+        conversation.start(Incoming(kind="step", event=message.event, user=message.asker.user, stepping=stepping))
+        return blocks.notice(
+            "Step mode is on in this thread: I pause before each tool call and after its result. `step off` ends it."
+            if stepping
+            else "Step mode is off in this thread."
+        )
+
+    def _link(self, place: SlackThread, label: str) -> str:
+        return blocks.link(self.poster.directory.workspace.link(place.channel, place.thread), label)
+
+
+def _answers(message: ThreadMessage, waiting: Request | Prompt) -> bool:
+    return isinstance(waiting, Prompt) and waiting.purpose == "question" and waiting.requester == message.asker.user

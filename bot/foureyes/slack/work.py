@@ -1,0 +1,80 @@
+"""The work that Slack's listeners leave for jobs."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from foureyes.runtime.work import Work
+from foureyes.slack.threads import Asker, SlackThread
+
+
+class Rewind(BaseModel, frozen=True):
+    source: SlackThread
+    turn: str
+    result: tuple[int, str] | None = None
+    """The index of a tool message, and its new text."""
+
+
+class UserInput(BaseModel, frozen=True):
+    text: str
+    call: dict[str, Any] | None = None
+    """A tool's `name` and `arguments`, where a form or a button has settled them."""
+    rewind: Rewind | None = None
+    literal: bool = False
+    """Not a command, however much it looks like one."""
+
+
+class OpenThread(Work):
+    """Input that has no thread yet: a slash command, a form, Undo, Replay or Branch."""
+
+    kind: Literal["open"] = "open"
+    asker: Asker
+    words: UserInput
+    urgent: bool = False
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.urgent
+
+
+class ThreadMessage(Work):
+    kind: Literal["message"] = "message"
+    place: SlackThread
+    asker: Asker
+    words: UserInput
+    event: str
+    aside: bool = False
+    """A question under an open card, which does not wait its turn in the conversation."""
+    urgent: bool = False
+
+    @property
+    def queue_key(self) -> str | None:
+        return None if self.aside or self.urgent else self.place.origin.id
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.urgent
+
+
+class RetryTurn(Work):
+    kind: Literal["retry"] = "retry"
+    place: SlackThread
+    asker: Asker
+    turn: str
+    event: str
+
+    @property
+    def queue_key(self) -> str:
+        return self.place.origin.id
+
+
+class Tell(Work):
+    kind: Literal["tell"] = "tell"
+    asker: Asker
+    text: str
+    who_can: tuple[str, ...] = ()
+
+
+class PublishHome(Work):
+    kind: Literal["home"] = "home"
+    user: str

@@ -1,0 +1,132 @@
+"""Doing each job that ends in Slack, and making sure that one which fails still ends in a visible error."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from foureyes.approvals import runner, timers
+from foureyes.approvals.people import NotAllowed
+from foureyes.approvals.request import Request
+from foureyes.conversations.prompts import Prompt
+from foureyes.conversations.service import Conversations
+from foureyes.runtime.crashes import KeepsCrashing
+from foureyes.runtime.jobs import Jobs
+from foureyes.runtime.work import JobAttempt, Redraw, Resume, Timer, Work
+from foureyes.slack import blocks, lists, replies
+from foureyes.slack.api import SlackRefused, SlackUnavailable
+from foureyes.slack.chat import Chats
+from foureyes.slack.commands import Parser
+from foureyes.slack.controls import Controls
+from foureyes.slack.directory import Directory
+from foureyes.slack.intake import Intake
+from foureyes.slack.posting import Poster
+from foureyes.slack.threads import Asker, SlackThread, thread_of
+from foureyes.slack.work import OpenThread, PublishHome, RetryTurn, Tell, ThreadMessage
+
+
+class SlackWorker:
+    kinds: Sequence[type[Work]] = (OpenThread, ThreadMessage, RetryTurn, Resume, Timer, Redraw, Tell, PublishHome)
+    waits_out: tuple[type[Exception], ...] = (SlackUnavailable,)
+
+    def __init__(
+        self, conversations: Conversations, controls: Controls, parser: Parser, directory: Directory, jobs: Jobs
+    ) -> None:
+        self._conversations, self._approvals = conversations, conversations.approvals
+        self._controls, self._parser, self._directory, self._jobs = controls, parser, directory, jobs
+        self._chats = Chats(conversations)
+
+    def do(self, work: Work, attempt: JobAttempt) -> None:
+        poster, job = self._poster(attempt), attempt.job
+        match work:
+            case OpenThread() | ThreadMessage() | RetryTurn():
+                self._take_in(work, poster, job)
+            case Resume():
+                if work.check is not None:
+                    runner.recheck(self._approvals, work.request, work.check)
+                self._resume(self._conversations.numbered(work.request), poster, job)
+            case Timer():
+                self._fire(work, poster, job)
+            case Redraw():
+                self._chats.cards(poster, announces=False).show(self._conversations.numbered(work.request))
+            case Tell():
+                poster.tell(work.asker, job, blocks.notice(work.text, work.who_can))
+            case PublishHome():
+                self._publish_home(work.user)
+
+    def give_up(self, work: Work, attempt: JobAttempt, error: Exception) -> None:
+        poster, job = self._poster(attempt), attempt.job
+        text = f"{_cause(error)}, and stopped. `pending` lists what has run. The log has it under job {job}."
+        if isinstance(work, OpenThread) or (isinstance(work, ThreadMessage) and work.queue_key is None):
+            poster.tell(work.asker, f"{job}/failure", replies.failure(text, None))
+        elif isinstance(work, ThreadMessage | RetryTurn):
+            self._abandon(work.place, work.asker, text, poster, job)
+        elif isinstance(work, Resume | Timer):
+            subject = self._conversations.numbered(work.request)
+            if isinstance(subject, Request) and subject.is_open and runner.has_work(self._approvals, subject):
+                runner.abandon(self._approvals, subject.id)
+            if place := thread_of(subject.origin):
+                asker = Asker(user=subject.requester, channel=place.channel, thread=place.thread)
+                self._abandon(place, asker, text, poster, job)
+            self._chats.cards(poster).show(subject)
+
+    def _poster(self, attempt: JobAttempt) -> Poster:
+        return Poster(self._directory, attempt.stored_at, attempt.repeat)
+
+    def _take_in(self, work: OpenThread | ThreadMessage | RetryTurn, poster: Poster, job: str) -> None:
+        intake = Intake(self._conversations, self._chats, self._controls, self._parser, self._jobs, poster, job)
+        try:
+            match work:
+                case OpenThread():
+                    intake.open(work)
+                case ThreadMessage():
+                    intake.take(work)
+                case RetryTurn():
+                    intake.retry(work)
+        except NotAllowed as refusal:
+            self._approvals.audit_refusal(work.asker.user, refusal, action="ask")
+            poster.tell(work.asker, f"{job}/refusal", blocks.notice(str(refusal), refusal.who_can))
+
+    def _resume(self, subject: Request | Prompt, poster: Poster, job: str) -> Request | Prompt:
+        if place := thread_of(subject.origin):
+            with self._chats.enter(place, poster, job) as (conversation, _):
+                return conversation.resume(subject)
+        runner.advance(self._approvals, subject.id)
+        return self._chats.cards(poster).show(subject)
+
+    def _fire(self, timer: Timer, poster: Poster, job: str) -> None:
+        subject = self._conversations.numbered(timer.request)
+        if not subject.is_open and not poster.repeat:
+            return
+        if isinstance(subject, Prompt):
+            chasing = self._conversations.prompts.fire_timer(subject.id, timer.revision, timer.chasing)
+        else:
+            chasing = timers.fire(self._approvals.requests, subject.id, timer.revision, timer.chasing)
+        subject = self._resume(self._conversations.numbered(subject.id), poster, job)
+        if chasing and (subject.status == "pending" if isinstance(subject, Request) else subject.is_open):
+            self._chats.cards(poster).chase(subject)
+
+    def _abandon(self, place: SlackThread, asker: Asker, text: str, poster: Poster, job: str) -> None:
+        with self._chats.enter(place, poster, job) as (conversation, chat):
+            paused = conversation.pause
+            conversation.abandon(job)
+            turn = conversation.state.get("turn")
+            retry = turn["id"] if turn and turn["failed"] and not turn["command"] else None
+            try:
+                chat.failure(f"{job}/failure", text, retry=retry)
+            except SlackRefused:
+                poster.tell(asker, f"{job}/failure", replies.failure(text, None))
+            if paused and "request" in paused:
+                chat.cards.show(self._conversations.numbered(paused["request"]))
+
+    def _publish_home(self, user: str) -> None:
+        pending = None
+        with suppress(NotAllowed):
+            self._directory.require_member(user)
+            pending = self._controls.pending(user)
+        view = lists.home(pending, self._controls.settings.slack.command)
+        self._directory.api.call("views.publish", user_id=user, view=view)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, KeepsCrashing):
+        return "The bot crashed several times while it worked on this"
+    return str(error) if isinstance(error, SlackRefused) else f"I hit a fault of my own ({type(error).__name__})"
