@@ -203,5 +203,5 @@ def test_sample_cards_go_to_slack_only_when_asked_and_a_refused_one_fails(instal
     assert install.doctor("--validate-cards").failures == []
     assert len(sent()) == len(cards.samples()) and '"table"' in str(sent()).replace("'", '"')
 
-    monkeypatch.setattr(cards.cards, "stub", lambda *_: Post("Short", [{"type": "section"}]))
+    monkeypatch.setattr(cards.requests, "stub", lambda *_: Post("Short", [{"type": "section"}]))
     assert "Slack refused a short card" in install.doctor("--validate-cards").failure
