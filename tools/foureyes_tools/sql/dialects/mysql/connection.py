@@ -64,7 +64,9 @@ class MySQLConnection(WriteConnection):
 
     def begin(self) -> None:
         if self.sealed and not self.is_mariadb:
-            self.run("/*!80029 SET xa_detach_on_prepare = OFF */")  # Or temporary tables would be refused.
+            # Or temporary tables would be refused. Few accounts may set it.
+            with suppress(pymysql.OperationalError):
+                self.run("/*!80029 SET xa_detach_on_prepare = OFF */")
         super().begin()
         if not self.sealed:
             self.run("START TRANSACTION")
