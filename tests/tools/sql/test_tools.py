@@ -171,8 +171,8 @@ def test_a_wrong_runbook_says_how_to_mend_it(name, changed, fix):
 
 
 @pytest.mark.parametrize("engine", SERVERS)
-def test_doctor_finds_a_read_account_that_can_write(engine, shop):
-    url = shop(engine)
+def test_doctor_finds_a_read_account_that_can_write(engine, new_database):
+    url = new_shop(new_database, engine)
     assert grants.check(target_of(url, new_reader(url), masked=["customers.email"])) == []
     [(problem, fix)] = grants.check(target_of(url, new_account(url, "SELECT ON orders", "UPDATE (note) ON orders")))
     assert "can write: it has UPDATE." in problem and "Revoke" in fix

@@ -21,10 +21,10 @@ def quoted_by(mark: str, *, backslash: bool = False) -> str:
     return rf"{mark}(?:[^{mark}\\]|\\.|{mark}{mark})*+{mark}" if backslash else rf"(?:{mark}[^{mark}]*+{mark})++"
 
 
-def grammar(*, comment: str, string: str, quoted: str, word: str = WORD) -> re.Pattern[str]:
+def grammar(*, comment: str, string: str, quoted: str, word: str = WORD, variable: str = "(?!)") -> re.Pattern[str]:
     return re.compile(
         rf"(?P<space>[ \t\r\n\f]+)|(?P<comment>{comment})|(?P<string>{string})|(?P<quoted>{quoted})"
-        rf"|(?P<number>{_NUMBER}|(?!{word})\d+)|(?P<word>{word})"
+        rf"|(?P<variable>{variable})|(?P<number>{_NUMBER}|(?!{word})\d+)|(?P<word>{word})"
         r"|(?P<symbol>::|:=|(?!/\*)[-+*/%<>=!~^&|#@?:;,.()\[\]$])|(?P<stray>.)",
         re.DOTALL,
     )
@@ -43,14 +43,14 @@ class Token:
     @property
     def word(self) -> str:
         """A keyword in capitals or a symbol. What is in quotes is left out, so that it cannot pass for either."""
-        return {"string": "'…'", "quoted": "`…`"}.get(self.kind) or self.text.upper()
+        return {"string": "'…'", "quoted": "`…`", "variable": "…"}.get(self.kind) or self.text.upper()
 
     @property
     def name(self) -> str:
         """The identifier that this could be, without its quotes; empty if it cannot be one."""
         if self.kind == "quoted":
             return self.text[1:-1].replace(self.text[-1] * 2, self.text[-1])
-        return self.text if self.kind == "word" else ""
+        return self.text if self.kind in ("word", "variable") else ""
 
 
 def scan(sql: str, rules: re.Pattern[str]) -> Iterator[Token]:

@@ -75,6 +75,7 @@ class Routines:
         warnings = [
             f"What {', '.join(dict.fromkeys(unread))} does cannot be read beforehand. It cannot commit early or "
             "outlast the time limit, but it could change settings or any table that the account may."
+            + ("" if self._scripting.needs_seal else " An undo restores rows, and takes no schema change back.")
         ]
         return replace(
             found,

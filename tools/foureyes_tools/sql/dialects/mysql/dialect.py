@@ -38,6 +38,7 @@ class MySQL(Dialect):
         string=lexer.quoted_by("'", backslash=True) + "|" + lexer.quoted_by('"', backslash=True),
         quoted=lexer.quoted_by("`"),
         word=rf"[\d$]*{lexer.WORD}",
+        variable=rf"(?<=@)(?<!@@)(?:{lexer.LETTER}|[\d$.])+",  # So that @order is no keyword.
     )
     commands: ClassVar[Mapping[str, Category]] = {
         rf"SHOW (?:(?:FULL|EXTENDED|GLOBAL|SESSION|STORAGE|ALL) )*(?:{_SHOWN})": "read",

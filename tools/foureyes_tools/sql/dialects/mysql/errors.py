@@ -7,7 +7,7 @@ from pymysql.constants import ER
 from foureyes_tools.sql.dialects.base import Failure, Trouble, withheld
 
 _TROUBLES: dict[Trouble, set[int]] = {
-    "connection": {0, 1040, 1053, 1203, 1927, 2002, 2003, 2006, 2013, 2055, 4031},
+    "connection": {0, 1040, 1053, 1203, 1927, 2002, 2003, 2006, 2013, 2026, 2055, 4031},
     # For an account that does not exist, MySQL 8.4 picks a plugin at random and may report it missing (1524).
     "login": {1044, 1045, 1049, 1130, 1524, 1698, 1862, 3118, 4151},
     "lock": {1205, 1213, 3572},

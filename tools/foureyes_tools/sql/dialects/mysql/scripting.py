@@ -135,7 +135,9 @@ def _settings_of(target: Target, item: Sequence[Token]) -> list[Setting]:
         with suppress(ValueError):
             seconds = float(value.text) / (1000 if name == "max_execution_time" else 1)
         warning = limit_warning(target, name, seconds if value.kind == "number" and (seconds or 0) >= 0.001 else None)
-        return [Setting(name, sort, f"SET SESSION {name} = LEAST(@@session.{name}, {value.text})", warning)]
+        shorter = f"LEAST(@@session.{name}, {value.text})"
+        shorter = shorter if name == "max_statement_time" else f"GREATEST(CAST({shorter} AS SIGNED), 1)"
+        return [Setting(name, sort, f"SET SESSION {name} = {shorter}", warning)]
     if name == "sql_mode" and not re.fullmatch(_PLAIN_MODES, _plain(value).upper()):
         raise Refused("That sql_mode could change how the server reads the script's text. Leave it out.")
     return [Setting(name, sort, f"SET SESSION {name} = {value.text}")]

@@ -101,7 +101,7 @@ class PostgresScripting(Scripting):
                 cursor.adapters.register_loader(oid, TextLoader)
         rows = cursor.stream(sql)
         first = list(islice(rows, 1))
-        result = cursor.pgresult if first else connection.pgconn.describe_prepared(b"")
+        result = cursor.pgresult if first else connection.describe()
         yield [result.fname(at).decode(connection.info.encoding) for at in range(result.nfields)], chain(first, rows)
 
     def current(self, rows: Rows, names: Sequence[str]) -> dict[str, Any]:
