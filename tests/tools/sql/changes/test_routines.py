@@ -165,7 +165,7 @@ def test_code_that_cannot_be_read_is_named_on_the_card_and_held_at_apply(shop, s
         with subtests.test(escape):
             preview = database.preview(f"CALL unread{number}()")
             assert any(f"unread{number}" in warning for warning in preview.warnings) and not preview.rehearsable
-            with pytest.raises(ToolError, match="XAER_RMFAIL|so it was rolled back"):
+            with pytest.raises(ToolError, match=r"XAER_RMFAIL|so it was rolled back"):
                 database.apply(preview)
             assert shop.snapshot() == before
     procedure(shop, "fine", PAY if shop.is_mysql else "EXECUTE 'DELETE FROM notes'")
