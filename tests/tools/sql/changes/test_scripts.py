@@ -119,6 +119,14 @@ def test_a_limit_comes_down_and_never_goes_up(shop):
 
 
 @on("postgres")
+def test_a_setting_can_be_reset_and_a_wrong_one_is_found_before_the_card(shop):
+    shop.change(f"SET lock_timeout = '1s'; {PAY}; RESET lock_timeout; SHOW lock_timeout")
+    assert returned(shop) == [[["3s"]]]
+    with pytest.raises(ToolError, match="Nowhere"):
+        shop.preview("SET TIME ZONE 'Nowhere/Town'; DELETE FROM notes")
+
+
+@on("postgres")
 def test_an_applications_setting_reaches_deferred_triggers_and_ends_with_the_transaction(shop, server):
     shop.run(
         "CREATE TABLE log (who text)",

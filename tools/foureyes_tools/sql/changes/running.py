@@ -54,7 +54,7 @@ class ScriptRun:
     @contextmanager
     def _script_settings(self, statements: Sequence[Statement]) -> Iterator[None]:
         """In force for the script's statements alone, and not while foureyes reads and restores rows."""
-        coming = [each for statement in statements for each in statement.settings if _is_passing(each)]
+        coming = [each for statement in statements for each in statement.settings if each.is_passing]
         names = [*self._settings, *(each.name for each in coming)]
         runs_code = any(each.code != () for each in statements)
         if runs_code:
@@ -101,10 +101,11 @@ class ScriptRun:
         return Reply((), 0, None)
 
     def _set(self, setting: Setting) -> None:
-        if setting.name in self._settings:  # A limit is compared with ours, and not with the script's last one.
+        if self._settings.pop(setting.name, None):  # A limit is compared with ours, and not with the script's last one.
             self._scripting.restore(self._session.rows, {setting.name: self._ours[setting.name]})
-        self._session.run(setting.sql)
-        if _is_passing(setting):
+        if setting.sql:
+            self._session.run(setting.sql)
+        if setting.sql and setting.is_passing:
             self._settings[setting.name] = setting
 
     def _keep(self, statement: Statement, columns: Sequence[str], rows: Iterator[Row]) -> None:
@@ -123,11 +124,6 @@ class ScriptRun:
         if not returns_nothing:
             cut = f"The first {len(kept):,} of {count:,} rows are kept." if count > len(kept) else None
             self.results.append(Table(columns, kept, cut))
-
-
-def _is_passing(setting: Setting) -> bool:
-    """The others must hold until the commit, when deferred triggers and constraints run."""
-    return setting.sort not in ("context", "order")
 
 
 def _cells(row: Row, masked: set[int], *, of_server: bool) -> Iterable[Cell]:

@@ -9,6 +9,7 @@ from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.touching import existing, is_atomic, named_by
 from foureyes_tools.sql.changes.writes import functions_in
 from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.dialects.scripting import Setting
 from foureyes_tools.sql.functions import check_functions
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.routines import Routines
@@ -52,6 +53,7 @@ def have_checked(session: ChangeSession, statements: Sequence[Statement]) -> Non
     """Have the server check syntax, names and grants, as far as it can without running anything."""
     for statement in in_order(statements):
         if statement.category == "setting" and not statement.assigns:
+            _try_settings(session, [each for each in statement.settings if each.is_passing and each.sql])
             continue
         plain = not any(table.is_view for table in named_by(session, statement))
         # Only a row change can be explained, which is how a server checks one.
@@ -96,6 +98,16 @@ def in_order(changes: Sequence[Statement]) -> Iterator[Statement]:
 def runs_alone(session: ChangeSession, statement: Statement) -> bool:
     """A schema or admin statement that no transaction can hold."""
     return statement.category in ("schema", "admin") and not is_atomic(session, statement)
+
+
+def _try_settings(session: ChangeSession, settings: Sequence[Setting]) -> None:
+    if not settings:
+        return
+    scripting = session.dialect.scripting
+    ours = scripting.current(session.rows, [each.name for each in settings])
+    for setting in settings:
+        session.run(setting.sql)
+    scripting.restore(session.rows, ours)
 
 
 def _needs_database(statement: Statement, *, thorough: bool) -> bool:

@@ -9,6 +9,7 @@ from sqlglot import exp
 
 from foureyes_tools.preview import Kind, Touch
 from foureyes_tools.sql import lexer, names, unparsed
+from foureyes_tools.sql.changes.capture import capture_of
 from foureyes_tools.sql.changes.cascades import PASSIVE
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.unknowns import may_write, triggers_on
@@ -97,7 +98,9 @@ class TouchedTables:
 
     def _add_unparsed(self, statement: Statement) -> list[str]:
         """Gives the tables that need not count as read too."""
-        kinds = [kind for kind in statement.kinds if kind in _EVENTS]
+        code = [*(statement.code or ()), statement.text]
+        grammar = self._session.dialect.grammar
+        kinds = list(dict.fromkeys(kind for text in code for kind in unparsed.kinds_in(lexer.tokens_of(text, grammar))))
         named = [each.label(self._session.dialect) for each in _written_unparsed(self._session, statement)]
         for table in existing(self._session, statement):
             self._change(statement, table, kinds)
@@ -181,7 +184,11 @@ def named_by(session: ChangeSession, statement: Statement) -> list[Table]:
 def is_atomic(session: ChangeSession, statement: Statement) -> bool:
     """Whether a transaction can take it back."""
     if statement.category == "write" or statement.opaque:
-        return all(table.transactional for table in existing(session, statement))
+        tables = existing(session, statement)
+        if any(table.is_view for table in tables):
+            reach = capture_of(session, {}, [statement]).reach
+            return not reach.hidden_routine and all(table.transactional for table in reach.own)
+        return all(table.transactional for table in tables)
     shape = shape_of(session, statement)
     if statement.category == "admin":
         return bool(re.match(session.dialect.scripting.transactional_admin, shape))

@@ -27,8 +27,13 @@ class Setting:
     name: str
     sort: Sort
     sql: str
-    """Sets it, for no longer than the request. A limit only ever comes down."""
+    """Sets it, for no longer than the request. A limit only ever comes down. Empty to go back to our value."""
     warning: str | None = None
+
+    @property
+    def is_passing(self) -> bool:
+        """The others must hold until the commit, when deferred triggers and constraints run."""
+        return self.sort not in ("context", "order")
 
 
 class Scripting(ABC):

@@ -73,6 +73,7 @@ _FREE_OF_VALUES: dict[str, dict[int, str]] = {
         1093: r"You can't specify target table .* clause|Table .* is specified twice, .* for data",
         1111: r"Invalid use of group function",
         1130: r"Host '.*' is not allowed to connect to this \w+ server",
+        1193: rf"Unknown system variable {_NAME}",
         1267: r"Illegal mix of collations \(.*\) for operation '.*'",
         1288: rf"The target table {_NAME} of the \w+ is not updatable",
         1290: r"The \w+ server is running with the .* option so it cannot execute this statement",

@@ -73,6 +73,9 @@ class PostgresScripting(Scripting):
         if re.fullmatch(r"SELECT (PG_CATALOG \. )?SET_CONFIG \( '…' , '…' , (TRUE|FALSE) \)", shape):
             key, value = tokens[-6], tokens[-4]
             return _settings_of(target, _plain(key), value, f"SELECT set_config({key.text}, {value.text}, true)")
+        if re.fullmatch(r"RESET (?!ALL)\w+", shape):
+            sort_of(tokens[1].name.lower(), _SORTS)
+            return [Setting(tokens[1].name.lower(), "tuning", "")]
         if tokens[0].word != "SET":
             return None
         if re.fullmatch(r"SET CONSTRAINTS .* (DEFERRED|IMMEDIATE)", shape):
