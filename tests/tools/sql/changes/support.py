@@ -71,6 +71,14 @@ class Database:
             )
         self.admin.dispose()
 
+    def clear(self):
+        """Drop every table, for a test that goes through many schemas."""
+        if self.engine == "postgres":
+            self.run("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        else:
+            checks = "SET foreign_key_checks = {}" if self.is_mysql else "PRAGMA foreign_keys = {}"
+            self.run(checks.format(0), *(f"DROP TABLE {name}" for name in self.tables()), checks.format(1))
+
     def create(self, script):
         serial = {"sqlite": "INTEGER PRIMARY KEY AUTOINCREMENT", "postgres": "serial PRIMARY KEY"}
         run_script(self.url, script.replace("SERIAL_KEY", serial.get(self.engine, "INT PRIMARY KEY AUTO_INCREMENT")))
