@@ -43,10 +43,8 @@ class Example:
             on_update = pick(["CASCADE", "CASCADE", "SET NULL"]) if parent != name else "NO ACTION"
             on_delete = pick(["CASCADE", "CASCADE", "SET NULL", "NO ACTION"])
             parts.append(f"FOREIGN KEY (parent) REFERENCES {parent} (id) ON DELETE {on_delete} ON UPDATE {on_update}")
-        rows = [
-            f"({key}, {pick(['NULL', *(range(1, key) if parent == name else IDS)])}, {pick(range(4))}, {self._text()}, {key})"
-            for key in IDS
-        ]
+        parents = {key: pick(["NULL", *(range(1, key) if parent == name else IDS)]) for key in IDS}
+        rows = [f"({key}, {parents[key]}, {pick(range(4))}, {self._text()}, {key})" for key in IDS]
         rows += [] if keyed else self.random.choices(rows, k=3)
         return f"CREATE TABLE {name} ({', '.join(parts)});\nINSERT INTO {name} VALUES {', '.join(rows)};\n"
 
@@ -95,6 +93,6 @@ class Example:
                 f"UPDATE {table} SET place = 99 WHERE id = {one}; UPDATE {table} SET place = {one} WHERE id = {other}; "
                 f"UPDATE {table} SET place = {other} WHERE id = {one}",
                 f"INSERT INTO {table} VALUES ({new}, {pick(['NULL', one])}, 2, {self._text()}, {new})",
-                f"INSERT INTO {pick(self.keyed)} VALUES ({one}, NULL, 1, 'u', NULL), ({new}, NULL, 1, 'u', NULL) {clash} n = 9",
+                f"INSERT INTO {pick(self.keyed)} (id, n) VALUES ({one}, 1), ({new}, 1) {clash} n = 9",
             ]
         )

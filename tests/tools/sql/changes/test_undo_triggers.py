@@ -111,7 +111,8 @@ def test_a_value_that_the_change_would_move_today_is_not_guessed(empty):
     "profiles",
     [
         "user_id INT PRIMARY KEY, theme VARCHAR(9), FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE",
-        "id SERIAL_KEY, user_id INT UNIQUE, theme VARCHAR(9), FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE",
+        "id SERIAL_KEY, user_id INT UNIQUE, theme VARCHAR(9), "
+        "FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE",
         "user_id INT, theme VARCHAR(9)",
     ],
     ids=["keyed by its user", "numbered", "no keys"],
