@@ -4,7 +4,7 @@ import pytest
 
 from foureyes_tools import Drifted, ToolError
 from foureyes_tools.preview import SET_WHEN_APPLIED
-from foureyes_tools.sql.changes.undoing.restoring import Restoration
+from foureyes_tools.sql.changes.undoing.attempt import Attempt
 from tests.tools.sql.changes.dumps import assert_restored, dump
 from tests.tools.sql.changes.triggers import setting, trigger
 
@@ -252,8 +252,8 @@ def test_a_payment_that_commits_between_any_two_steps_of_an_undo_is_kept(empty, 
         # Until the undo has locked the first wallet, that one can be paid into too.
         return lambda *arguments: (pay(2 if paid else 1), step(*arguments))[1]
 
-    for name in ("_write", "_look"):
-        monkeypatch.setattr(Restoration, name, after_a_payment(getattr(Restoration, name)))
+    for name in ("write", "look"):
+        monkeypatch.setattr(Attempt, name, after_a_payment(getattr(Attempt, name)))
     empty.undo(applied)
 
     assert empty.run("SELECT balance FROM wallets ORDER BY id") == [(101,), (len(paid) - 1,)] and len(paid) > 4

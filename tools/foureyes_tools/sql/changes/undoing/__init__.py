@@ -1,7 +1,8 @@
 """Undo: a request of its own, with its own preview and its own receipt. docs/undo.md describes it.
 
 `reversal` works out from a receipt which rows should become what, `obstacles` what stands in their way, and `card`
-shows it. `restoring` writes until the capture says that it is so. `foresight` is what a change's own card says of it.
+shows it. `restoring` writes until the capture says that it is so, and `side_effects` judges what the receipt does not
+settle. `foresight` is what a change's own card says of its undo.
 """
 
 from functools import partial

@@ -10,9 +10,9 @@ from foureyes_tools.preview import Preview, RowChange, TableChange, Touch
 from foureyes_tools.results import Outcome
 from foureyes_tools.sql.changes import display, images
 from foureyes_tools.sql.changes.undoing.restoring import Restored
-from foureyes_tools.sql.changes.undoing.reversal import Place, Reversal
+from foureyes_tools.sql.changes.undoing.reversal import Reversal
 from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, may_fire, triggers_on
-from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, events_of
+from foureyes_tools.sql.changes.undoing.writes import Place, RowWrite, by_table, events_of
 from foureyes_tools.sql.tables import Event, Table, differing
 
 _DONE = {"insert": "restored {} in {}", "update": "restored {} in {}", "delete": "removed {} from {}"}
@@ -54,8 +54,8 @@ def require_same(reversal: Reversal, shown: Preview) -> None:
 def outcome_of(reversal: Reversal, restored: Restored) -> Outcome:
     counts = Counter((_DONE[each.event], each.table.name) for each in _effective(reversal))
     text = display.listing([phrase.format(display.count_of(rows), table) for (phrase, table), rows in counts.items()])
-    captured = restored.captured
-    mended = {row for each in restored.done if each.before is None for row in each.identities}
+    captured = restored.seen.captured
+    mended = {row for each in restored.seen.done if each.before is None for row in each.identities}
     added = [
         write
         for table in filter(reversal.is_log, captured.rows)
@@ -73,7 +73,7 @@ def outcome_of(reversal: Reversal, restored: Restored) -> Outcome:
     notes += [f"What triggers added to {name} stays, and was only counted." for name in counted]
     if captured.unseen_additions:
         notes.append("Triggers that this account cannot read may have added rows to tables that it cannot search.")
-    return Outcome(f"{text[:1].upper()}{text[1:]}.", changes=_changes(reversal, restored.done), notes=notes)
+    return Outcome(f"{text[:1].upper()}{text[1:]}.", changes=_changes(reversal, restored.seen.done), notes=notes)
 
 
 def _effective(reversal: Reversal) -> list[RowWrite]:

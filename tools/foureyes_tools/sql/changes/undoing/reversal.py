@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from decimal import Decimal, InvalidOperation, localcontext
 from functools import cache
-from typing import NamedTuple
 
 from foureyes_tools.preview import Cell
 from foureyes_tools.sql.changes import display
@@ -16,6 +15,7 @@ from foureyes_tools.sql.changes.undoing.obstacles import label_of
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
 from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, unwatchable
 from foureyes_tools.sql.changes.undoing.writes import (
+    Place,
     RowWrite,
     by_table,
     content_of,
@@ -24,17 +24,9 @@ from foureyes_tools.sql.changes.undoing.writes import (
     key_of,
     lost,
 )
-from foureyes_tools.sql.tables import Image, Table, Values, differing, mentions
+from foureyes_tools.sql.tables import Image, Table, differing, mentions
 
 _PASSIVE = ("RESTRICT", "NO ACTION")
-
-
-class Place(NamedTuple):
-    """One value, in the row that has this key once the undo is done."""
-
-    table: Table
-    key: Values
-    column: str
 
 
 class Reversal:
