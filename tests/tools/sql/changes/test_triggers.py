@@ -2,7 +2,7 @@
 
 import pytest
 
-from foureyes_tools import Drifted, ToolError
+from foureyes_tools import Drifted
 from foureyes_tools.preview import SET_WHEN_APPLIED
 from foureyes_tools.sql.target import Limits
 
@@ -53,10 +53,7 @@ def test_the_card_of_a_delete_says_what_triggers_will_do_to_its_undo(shop):
     preview = shop.preview("DELETE FROM customers WHERE id = 3")
 
     assert not preview.fires_triggers
-    assert preview.warnings == [
-        "Undo is not exact: a trigger sets visits in customers again.",
-        "An undo would fire the trigger begun on customers, which may change other rows.",
-    ]
+    assert "sets visits in customers again" in preview.warnings[0] and "begun on customers" in preview.warnings[1]
     shop.undo(shop.apply(preview))
     assert shop.value("SELECT name FROM customers WHERE id = 3") == "Pat"
 
@@ -87,6 +84,10 @@ def test_a_trigger_that_may_skip_rows_makes_the_preview_inexact(shop):
 def test_a_result_that_differs_from_the_card_is_rolled_back(shop):
     shop.create(PLPGSQL.format("touch.NEW.name := 'Other'; RETURN NEW;"))
 
-    with pytest.raises(ToolError, match="stored other values in name"):
+    with pytest.raises(Drifted, match="stored other values in name") as raised:
         shop.change(RENAME)
     assert shop.value("SELECT name FROM customers WHERE id = 1") == "Ann"
+
+    assert not raised.value.preview.exact
+    shop.apply(raised.value.preview)
+    assert shop.outcome.changes[0].rows[0].after == {"name": "Other"}

@@ -42,14 +42,7 @@ class Images(NamedTuple):
     """False for a receipt of format 1, which has only the rows that its card showed, and none that triggers wrote."""
 
 
-def entry_of(number: int, effect: Any, before: Image | None, after: Image | None) -> Any:
-    automatic = set(before or ()) - effect.written - set(effect.row.table.key)
-    return number, effect.row.table.id, *_trimmed(effect.row.table, Change(before, after)), sorted(automatic), False
-
-
 def pack(captured: Captured, written: Mapping[Table, Collection[str]] | None = None) -> str:
-    if isinstance(captured, list):
-        return packed_json({"salt": secrets.token_hex(16), "steps": captured})
     return packed_json(
         {
             # The digest is kept outside the database. With the salt in here, it cannot be used to guess a masked value.

@@ -64,7 +64,6 @@ def once(session: ChangeSession, approved: Approved, check: Callable[[], None], 
         return outcome
     check()
     outcome, packed = work()
-    outcome = Outcome(outcome) if isinstance(outcome, str) else outcome
     key = approved.preview.plan.get(images.KEY)
     rows = images.encrypt(packed, key) if packed else ""
     digest = images.digest_of(rows) if packed else None

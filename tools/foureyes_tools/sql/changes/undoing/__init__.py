@@ -62,6 +62,6 @@ def _reversal(session: ChangeSession, applied: Applied, refusal: type[Exception]
             f"This cannot be undone, because rows changed since: {display.listing([*dict.fromkeys(obstacles)], '; ')}. "
             "Nothing was changed. Put those rows back and undo again, or ask for the change you want."
         )
-    if reason := reversal.out_of_sight():
-        raise ToolError(f"This cannot be undone. {reason} Nothing was changed. Ask for the change you want instead.")
+    if why := reversal.out_of_sight():
+        raise ToolError(f"This cannot be undone. {why} Nothing was changed. Ask for the change you want instead.")
     return reversal

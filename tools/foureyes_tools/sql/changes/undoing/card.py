@@ -73,7 +73,9 @@ def outcome_of(reversal: Reversal, restored: Restored) -> Outcome:
     notes += [f"What triggers added to {name} stays, and was only counted." for name in counted]
     if captured.unseen_additions:
         notes.append("Triggers that this account cannot read may have added rows to tables that it cannot search.")
-    return Outcome(f"{text[:1].upper()}{text[1:]}.", changes=_changes(reversal, restored.seen.done), notes=notes)
+    return Outcome(
+        f"{text[:1].upper()}{text[1:]}.", changes=display.captured_changes(reversal.session, captured), notes=notes
+    )
 
 
 def _effective(reversal: Reversal) -> list[RowWrite]:

@@ -76,7 +76,7 @@ def net(writes: Iterable[RowWrite], *, follow_keys: bool = False) -> list[RowWri
 
     Such an update takes the row's children along, where a delete would take them away.
     """
-    found = []
+    found: list[RowWrite] = []
     for table, members in by_table(writes).items():
         going, coming = _cancelled(table, members)
         pairing = _Pairing(table, going, coming)
