@@ -163,6 +163,24 @@ def test_a_log_that_refers_to_its_subject_keeps_what_it_can(empty):
     ]
 
 
+def test_what_triggers_copied_from_a_masked_column_stays_masked(empty):
+    schema = USERS + "CREATE TABLE names (id INT PRIMARY KEY, copy TEXT); INSERT INTO names VALUES (1, 'Ann');"
+    schema += "CREATE TABLE audit (id SERIAL_KEY, what TEXT);"
+    copy = "UPDATE names SET copy = NEW.name; INSERT INTO audit (what) VALUES (OLD.name);"
+    masked = with_triggers(empty, schema, ("keep", "AFTER UPDATE ON users", copy)).having(masked=["users.name"])
+    applied = masked.change("UPDATE users SET name = 'Annette' WHERE id = 1")
+
+    empty.run("UPDATE names SET copy = 'Annie'")
+    with pytest.raises(ToolError, match="copy") as refusal:
+        masked.preview_undo(applied)
+    empty.run("UPDATE names SET copy = 'Annette'")
+    shown = masked.preview_undo(applied)
+    outcome = masked.undo(applied, shown)
+
+    assert {change.table for change in outcome.changes} == {"users", "names", "audit"}
+    assert "Ann" not in f"{refusal.value} {shown} {outcome}"
+
+
 def test_timestamps_that_triggers_set(empty):
     empty.create(
         "CREATE TABLE posts (id INT PRIMARY KEY, title TEXT, made TIMESTAMP NULL, edited TIMESTAMP NULL);"
@@ -237,11 +255,16 @@ def test_triggers_that_the_account_cannot_read_are_put_right_too(empty):
 
     undone(plain, REFUND)
     undone(plain, PAY)
+    undone(plain, "DELETE FROM payments")
+    with_triggers(empty, "", DEBIT)
+    undone(plain, "DELETE FROM payments")
 
 
 @pytest.mark.parametrize("engine", ["postgres", "mariadb", "mysql"])
 def test_a_payment_that_commits_between_any_two_steps_of_an_undo_is_kept(empty, monkeypatch):
-    with_triggers(empty, WALLETS + "INSERT INTO wallets VALUES (2, 0, 0);", CREDIT)
+    # In a tiny table, MySQL would rather scan, and so lock every row.
+    others = ", ".join(f"({number}, 0, 0)" for number in range(2, 200))
+    with_triggers(empty, f"{WALLETS} INSERT INTO wallets VALUES {others};", CREDIT)
     applied, paid = empty.change(REFUND), []
 
     def pay(wallet):
@@ -256,5 +279,8 @@ def test_a_payment_that_commits_between_any_two_steps_of_an_undo_is_kept(empty, 
         monkeypatch.setattr(Attempt, name, after_a_payment(getattr(Attempt, name)))
     empty.undo(applied)
 
-    assert empty.run("SELECT balance FROM wallets ORDER BY id") == [(101,), (len(paid) - 1,)] and len(paid) > 4
+    assert (
+        empty.run("SELECT balance FROM wallets WHERE id < 3 ORDER BY id") == [(101,), (len(paid) - 1,)]
+        and len(paid) > 4
+    )
     assert empty.value("SELECT COUNT(*) FROM payments") == 2 + len(paid)

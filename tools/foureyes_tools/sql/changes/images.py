@@ -40,6 +40,8 @@ class Images(NamedTuple):
     counted_logs: Collection[str] = ()
     captured: bool = True
     """False for a receipt of format 1, which has only the rows that its card showed, and none that triggers wrote."""
+    masked: Mapping[str, Sequence[str]] = {}
+    """By table, the columns that the change's finished card masked."""
 
 
 def pack(captured: Captured, written: Mapping[Table, Collection[str]] | None = None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 
 from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError
-from foureyes_tools.preview import Preview
+from foureyes_tools.preview import MASKED, Preview
 from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.changes import images, receipt_table
 from foureyes_tools.sql.changes.session import ChangeSession, connect
@@ -38,6 +38,8 @@ def find_receipt(target: Target, approved: Approved) -> Outcome | None:
                 outcome = _claim(session, approved)
                 session.rollback()
         except session.driver_error as error:
+            if session.trouble(error) == "lock":
+                raise _in_flight(target) from None
             if not session.is_missing_table(error):
                 raise
             outcome = None
@@ -116,7 +118,11 @@ def images_of(session: ChangeSession, applied: Applied, *, lock: bool) -> images
     intact = images.digest_of(rows) == applied.receipt.get("digest")
     if not intact or (packed := images.decrypt(rows, applied.preview.plan.get(images.KEY))) is None:
         raise _cannot_undo("its undo images do not match their digest: someone has altered them")
-    return images.unpack(packed)
+    masked: dict[str, list[str]] = {}
+    for change in _stored_outcome(applied.preview, "", stored).changes:
+        cells = (cell for row in change.rows for side in (row.key, row.before, row.after) for cell in side.items())
+        masked.setdefault(change.table, []).extend({name for name, value in cells if value == MASKED})
+    return images.unpack(packed)._replace(masked=masked)
 
 
 def mark_undone(session: ChangeSession, applied: Applied, by: str) -> None:
@@ -132,7 +138,7 @@ def _claim(session: ChangeSession, approved: Approved) -> Outcome | None:
         session.run(f"INSERT INTO {RECEIPTS} (request_key, applied_at) VALUES ({session.text(key)}, '{now}')")
     except session.driver_error as error:
         if session.trouble(error) == "lock":
-            raise OutcomeUnknown(f"An earlier attempt may still be running on {session.target.name}.") from None
+            raise _in_flight(session.target) from None
         session.rollback()
         if session.is_violation(error) and (outcome := earlier_outcome(session, approved)):
             return outcome
@@ -147,11 +153,19 @@ def _is(session: ChangeSession, key: str) -> str:
 def _outcome(
     approved: Approved, summary: str, digest: str | None, stored: str | None, undone_by: str | None = None
 ) -> Outcome:
-    """Once the images are pruned or undone, only the summary is left."""
-    packed = images.decrypt((stored or "").partition(_THEN)[2], approved.preview.plan.get(images.KEY))
-    outcome = _OUTCOME.validate_python(images.unpacked_json(packed)) if packed else Outcome(summary)
+    outcome = _stored_outcome(approved.preview, summary, stored)
     receipt = {**outcome.receipt, **({"digest": digest} if digest else {})}
     return replace(outcome, receipt=receipt, undone=undone_by is not None)
+
+
+def _stored_outcome(shown: Preview, summary: str, stored: str | None) -> Outcome:
+    """Once the images are pruned or undone, only the summary is left."""
+    packed = images.decrypt((stored or "").partition(_THEN)[2], shown.plan.get(images.KEY))
+    return _OUTCOME.validate_python(images.unpacked_json(packed)) if packed else Outcome(summary)
+
+
+def _in_flight(target: Target) -> OutcomeUnknown:
+    return OutcomeUnknown(f"An earlier attempt may still be running on {target.name}.")
 
 
 def _cannot_undo(reason: str) -> ToolError:

@@ -54,7 +54,7 @@ def _reversal(session: ChangeSession, applied: Applied, refusal: type[Exception]
     try:
         images = receipts.images_of(session, applied, lock=locking)
         reversal = Reversal(session, images, applied.preview.statement or "", locking=locking)
-        obstacles = reversal.obstacles or list(obstacles_to(reversal.stored, reversal.writes))
+        obstacles = reversal.obstacles or list(obstacles_to(reversal.stored, reversal.masks, reversal.writes))
     except Inexact as reason:
         raise ToolError(f"This cannot be undone. {reason} Nothing was changed.") from None
     if obstacles:

@@ -34,12 +34,15 @@ class Attempt:
         self.seen = Look(Captured(), [], complete=True)
         self._session, self._capture = reversal.session, reversal.capture
         self._tables = by_table(reversal.writes)
+        self._named: set[Table] = set()
         self._restored = {row for each in reversal.writes if each.after for row in each.identities}
 
     @contextmanager
     def watching(self) -> Iterator[None]:
         for table, writes in self._tables.items():
-            self._name(table, writes)
+            # MySQL counts the writes of hidden triggers, and is satisfied only by finding rows that nobody has named.
+            if not (self._counts_writes and self.reversal.is_by_triggers(table)):
+                self._name(table, writes)
         with self._capture:
             self._session.defer_constraints()
             yield
@@ -51,6 +54,8 @@ class Attempt:
         """Gives those that the server refused."""
         for table, events in events_of(writes).items():
             self._capture.reach.add_named(table, events)
+            if table not in self._named and table in self._tables:
+                self._name(table, self._tables[table])
         return self.writer.write(writes)
 
     def look(self) -> None:
@@ -65,6 +70,8 @@ class Attempt:
             if not counted.only_added or table in self._tables:
                 raise Unrestorable(f"it could not be checked: {table.name} {counted.why}")
         changes = net(RowWrite(table, *row) for table, rows in captured.rows.items() for row in rows)
+        if self._counts_writes:
+            self._remember(changes)
         self.seen = Look(captured, [each for each in changes if not self._is_logged(each)], complete)
 
     @contextmanager
@@ -86,6 +93,23 @@ class Attempt:
             if self._session.children(table) or any(each.changed.intersection(table.key) for each in members):
                 self._capture.reach.add_unnamed(table, ("update", "delete"))
 
+    @property
+    def _counts_writes(self) -> bool:
+        return self._session.target.dialect == "mysql" and self._capture.reach.hidden
+
+    def _remember(self, changes: Iterable[RowWrite]) -> None:
+        """So that the next look sees these rows again, and searches only for what is written from now on."""
+        for table, writes in by_table(changes).items():
+            if table.key:
+                self._know(table, writes)
+            else:
+                self._capture.reach.add_unnamed(table, events_of(writes)[table], own=False)
+        self._capture.explained()
+
+    def _know(self, table: Table, writes: Sequence[RowWrite]) -> None:
+        self._capture.know(table, (each.before for each in writes if each.before and key_of(table, each.before)))
+        self._capture.expect(table, filter(None, (key_of(table, image) for each in writes for image in each.images)))
+
     def _is_logged(self, write: RowWrite) -> bool:
         return (
             write.before is None and self._restored.isdisjoint(write.identities) and self.reversal.is_log(write.table)
@@ -93,9 +117,8 @@ class Attempt:
 
     def _name(self, table: Table, writes: Sequence[RowWrite]) -> None:
         capture = self._capture
-        keys = [key_of(table, image) for each in writes for image in each.images]
-        capture.know(table, (each.before for each in writes if each.before and key_of(table, each.before)))
-        capture.expect(table, filter(None, keys))
+        self._named.add(table)
+        self._know(table, writes)
         if self._session.target.dialect == "sqlite":
             # It has to be told beforehand of whatever a later round may write, and watches a table cheaply.
             capture.reach.add_unnamed(table, ("insert", "update", "delete"))

@@ -9,12 +9,14 @@ from foureyes_tools.errors import Drifted, ToolError
 from foureyes_tools.preview import Preview, RowChange, TableChange, Touch
 from foureyes_tools.results import Outcome
 from foureyes_tools.sql.changes import display, images
+from foureyes_tools.sql.changes.leaks import Leaks
 from foureyes_tools.sql.changes.undoing.restoring import Restored
 from foureyes_tools.sql.changes.undoing.reversal import Reversal
 from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, may_fire, triggers_on
 from foureyes_tools.sql.changes.undoing.writes import Place, RowWrite, by_table, events_of
 from foureyes_tools.sql.tables import Event, Table, differing
 
+_RECORDED_ROWS = 1000
 _DONE = {"insert": "restored {} in {}", "update": "restored {} in {}", "delete": "removed {} from {}"}
 
 
@@ -22,7 +24,7 @@ def preview_of(reversal: Reversal) -> Preview:
     target, writes = reversal.session.target, _effective(reversal)
     if not writes:
         raise ToolError("There is nothing to undo: the rows are as they were before. Nothing was changed.")
-    changes = _changes(reversal, writes)
+    changes = sorted(_changes(reversal, writes), key=lambda change: change.by_trigger)
     summary = display.summary_of(changes)
     return Preview(
         f"Undo: {summary[0].lower()}{summary[1:]}",
@@ -69,13 +71,16 @@ def outcome_of(reversal: Reversal, restored: Restored) -> Outcome:
     ]
     logged = Counter(each.table.name for each in [*reversal.logged, *added])
     notes += [f"{name} keeps the {display.count_of(rows)} that triggers added to it." for name, rows in logged.items()]
-    counted = dict.fromkeys([*reversal.images.counted_logs, *(table.name for table in captured.counted)])
-    notes += [f"What triggers added to {name} stays, and was only counted." for name in counted]
-    if captured.unseen_additions:
-        notes.append("Triggers that this account cannot read may have added rows to tables that it cannot search.")
-    return Outcome(
-        f"{text[:1].upper()}{text[1:]}.", changes=display.captured_changes(reversal.session, captured), notes=notes
+    notes += [f"What triggers added to {name} stays." for name in reversal.images.counted_logs]
+    leaks = Leaks(reversal.session, reversal.capture.reach)
+    changes = display.captured_changes(
+        reversal.session,
+        captured,
+        lambda table, event: reversal.masks.columns(table).union(leaks.columns(table, event)),
     )
+    changes, cut = display.cut(changes, _RECORDED_ROWS, characters=200_000)
+    notes += [*display.notes_on(captured), *cut]
+    return Outcome(f"{text[:1].upper()}{text[1:]}.", changes=changes, notes=notes)
 
 
 def _effective(reversal: Reversal) -> list[RowWrite]:
@@ -93,11 +98,14 @@ def _changes(reversal: Reversal, writes: Iterable[RowWrite]) -> list[TableChange
     groups: defaultdict[tuple[Table, Event], list[RowWrite]] = defaultdict(list)
     for write in writes:
         groups[write.table, write.event].append(write)
-    return [TableChange(table.name, event, _rows(reversal, table, each)) for (table, event), each in groups.items()]
+    return [
+        TableChange(table.name, event, _rows(reversal, table, each), by_trigger=reversal.is_by_triggers(table))
+        for (table, event), each in groups.items()
+    ]
 
 
 def _rows(reversal: Reversal, table: Table, writes: Sequence[RowWrite]) -> list[RowChange]:
-    cells, again = display.Cells(reversal.session, table), reversal.set_again(table)
+    cells, again = reversal.masks.cells(table), reversal.set_again(table)
     rows = []
     for write in writes:
         _, before, after = write
@@ -106,10 +114,9 @@ def _rows(reversal: Reversal, table: Table, writes: Sequence[RowWrite]) -> list[
         unknown |= set(table.columns).difference(after or table.columns)
         shown = {*write.changed, *unknown, *differing(before or {}, after or {})}
         columns = [name for name in table.columns if name in shown or not (before and after)]
+        key = table.key or [name for name in table.columns if name not in columns]
         rows.append(
-            RowChange(
-                cells.of(write.images[0], table.key), cells.of(before, columns), cells.of(after, columns, unknown)
-            )
+            RowChange(cells.of(write.images[0], key), cells.of(before, columns), cells.of(after, columns, unknown))
         )
     return sorted(rows, key=lambda row: [(len(text), text) for text in map(str, row.key.values())])
 
@@ -147,7 +154,7 @@ def _about_triggers(reversal: Reversal) -> Iterator[str]:
 def _about_logs(reversal: Reversal, logged: Collection[RowWrite]) -> Iterator[str]:
     tables = by_table(logged)
     for table, rows in tables.items():
-        cells = display.Cells(reversal.session, table)
+        cells = reversal.masks.cells(table)
         keys = [display.label_of(cells.of(each.after, table.key)) for each in rows] if table.key else []
         which = f" ({display.listing(keys, '; ')})" if keys and reversal.session.target.share_rows else ""
         yield f"{table.name} keeps the {display.count_of(len(rows))} that triggers added to it{which}."

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from foureyes_tools.sql.changes import display
-from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.changes.undoing.masks import Masks
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
 from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, content_of, gained, lost
 from foureyes_tools.sql.tables import ForeignKey, Table, Values
@@ -12,28 +11,22 @@ from foureyes_tools.sql.tables import ForeignKey, Table, Values
 _PASSIVE = {"RESTRICT", "NO ACTION"}
 
 
-def label_of(session: ChangeSession, table: Table, columns: Sequence[str], values: Values) -> str:
-    if not session.target.share_rows:
-        return f"a row of {table.name}"
-    return f"{table.name} ({display.mention(session, table, columns, values)})"
-
-
-def obstacles_to(stored: StoredRows, writes: Sequence[RowWrite]) -> Iterator[str]:
+def obstacles_to(stored: StoredRows, masks: Masks, writes: Sequence[RowWrite]) -> Iterator[str]:
     session, tables = stored.session, by_table(writes)
     for table, members in tables.items():
         for columns in (unique.columns for unique in table.uniques if unique.columns):
             for values in _strangers(stored, table, columns, _gained(members, columns), members):
-                which = label_of(session, table, columns, values)
+                which = masks.label(table, columns, values)
                 yield f"{which} has taken the {', '.join(columns)} of a row to restore"
         for key in table.parents:
             parent = session.table(key.parent)
             if parent and not _comes_back_respelt(tables.get(parent, ()), key):
                 needed = _gained(members, key.columns) - _gained(tables.get(parent, ()), key.referenced)
                 for values in without_parent(stored, key, needed):
-                    yield f"{label_of(session, table, key.columns, values)} needs a row of {parent.name} that is gone"
+                    yield f"{masks.label(table, key.columns, values)} needs a row of {parent.name} that is gone"
         if any(each.before and any(table.columns[name].referable for name in each.changed) for each in members):
             for key in (key for key in session.children(table) if key.enforced):
-                yield from _new_children(stored, key, members, tables.get(session.require_table(key.child), ()))
+                yield from _new_children(stored, masks, key, members, tables.get(session.require_table(key.child), ()))
 
 
 def without_parent(stored: StoredRows, key: ForeignKey, values: Collection[Values]) -> Iterator[Values]:
@@ -52,7 +45,7 @@ def _comes_back_respelt(parents: Collection[RowWrite], key: ForeignKey) -> bool:
 
 
 def _new_children(
-    stored: StoredRows, key: ForeignKey, parents: Collection[RowWrite], children: Collection[RowWrite]
+    stored: StoredRows, masks: Masks, key: ForeignKey, parents: Collection[RowWrite], children: Collection[RowWrite]
 ) -> Iterator[str]:
     """An undo must not cascade to rows that the change never touched."""
     child = stored.session.require_table(key.child)
@@ -60,7 +53,7 @@ def _new_children(
     if leaving and not child.readable and not {key.on_delete, key.on_update} <= _PASSIVE:
         yield f"{child.name} may refer to it, and this account cannot read that table"
     for values in _strangers(stored, child, key.columns, leaving if child.readable else (), children):
-        yield f"{label_of(stored.session, child, key.columns, values)} now refers to a changed row of {key.parent.name}"
+        yield f"{masks.label(child, key.columns, values)} now refers to a changed row of {key.parent.name}"
 
 
 def _strangers(

@@ -11,7 +11,7 @@ from foureyes_tools.sql.changes.capture import capture_of
 from foureyes_tools.sql.changes.images import Images
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.undoing import logs, timestamps
-from foureyes_tools.sql.changes.undoing.obstacles import label_of
+from foureyes_tools.sql.changes.undoing.masks import Masks
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
 from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, unwatchable
 from foureyes_tools.sql.changes.undoing.writes import (
@@ -58,6 +58,10 @@ class Reversal:
         if self.obstacles:
             return
         cascaded, logged = self._cascaded(), self._logged()
+        sent = (each for each in self._changes if id(each) not in cascaded and not self.is_by_triggers(each.table))
+        self._reach = capture_of(session, events_of(sent)).reach
+        self._reach.texts.append(statement)
+        self.masks = Masks(session, self._reach, images.masked)
         self.logged = [change for change in self._changes if id(change) in logged]
         for table, changes in by_table(each for each in self._changes if id(each) not in logged).items():
             for change, write in self._compared(table, changes):
@@ -70,7 +74,7 @@ class Reversal:
         """Not yet begun."""
         reach = self.capture.reach
         self.obstacles += [
-            f"{label_of(session, table, table.key, key)} has another {name}, and no trigger would take back its share"
+            f"{self.masks.label(table, table.key, key)} has another {name}, and no trigger would take back its share"
             for table, key, name in self.moved
             if table not in reach.unnamed and not reach.hidden
         ]
@@ -108,8 +112,7 @@ class Reversal:
             return reason
         if self.images.captured:
             return None
-        forward = capture_of(self.session, events_of(each.reversed() for each in self.direct)).reach
-        for table, events in forward.unnamed.items():
+        for table, events in self._reach.unnamed.items():
             if events != {"insert"} and table not in self.capture.reach.unnamed and table not in self._by_table:
                 return f"Its receipt is of an older kind, which does not say what its triggers did to {table.name}."
         return None
@@ -178,7 +181,7 @@ class Reversal:
                     self.obstacles.append(f"a row of {table.name}, which has no key, has other values or is gone")
                 yield change, change.reversed()
             elif (now := by_key.get(key)) is None:
-                self.obstacles.append(f"{label_of(self.session, table, table.key, key)} is gone")
+                self.obstacles.append(f"{self.masks.label(table, table.key, key)} is gone")
             else:
                 moved = differing(after, now).intersection(columns)
                 kept = {name for name in moved if before and self._may_move_on(table, name, before, after, now)}
@@ -209,10 +212,10 @@ class Reversal:
         return True
 
     def _describe(self, table: Table, after: Image, now: Image, moved: Collection[str]) -> str:
-        which = label_of(self.session, table, table.key, table.key_of(after))
+        which = self.masks.label(table, table.key, table.key_of(after))
         if not self.session.target.share_rows:
             return f"{which} has another {', '.join(sorted(moved))}"
-        cells = display.Cells(self.session, table)
+        cells = self.masks.cells(table)
         old, new = cells.of(after, sorted(moved)), cells.of(now, sorted(moved))
         changes = [f"{name} = {display.text_of(new[name])} in place of {display.text_of(old[name])}" for name in old]
         return f"{which} now has {display.listing(changes)}"

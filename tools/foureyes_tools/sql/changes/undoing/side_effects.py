@@ -47,7 +47,11 @@ class _Judge:
         self._attempt, self._reversal = attempt, attempt.reversal
         writes = self._reversal.writes
         self._planned = places_of(writes) | self._reversal.free | set(self._reversal.moved)
-        whole = (each for each in writes if each.event != "update" or len(each.identities) > 1 or not each.table.key)
+        whole = (
+            each
+            for each in writes
+            if each.event != "update" or len(each.identities) > 1 or (each.table, ()) in each.identities
+        )
         self._planned_rows = {row for each in whole for row in each.identities}
         self._found = self._effects()
 

@@ -175,7 +175,7 @@ def as_updates(writes: Iterable[RowWrite]) -> list[RowWrite]:
     kept: list[RowWrite] = []
     sides: defaultdict[Table, tuple[list[Image], list[Image]]] = defaultdict(lambda: ([], []))
     for write in writes:
-        if write.table.key or write.event == "update":
+        if write.event == "update" or key_of(write.table, write.images[0]):
             kept.append(write)
         else:
             sides[write.table][write.before is None].extend(write.images)
