@@ -74,7 +74,10 @@ def database(engine, case, new_database, owned_postgres):
         return
     admin = Database(engine, new_database(engine), **settings)
     run_sql(admin.url, *case["setup"])
-    yield admin.account("ALL", **settings) if admin.is_mysql else admin
+    owner = admin.account("ALL", **settings) if admin.is_mysql else admin
+    if "sys." in case["sql"]:
+        admin.run(f"GRANT EXECUTE ON sys.* TO {owner.target.url.username}@localhost")
+    yield owner
     admin.drop()
 
 

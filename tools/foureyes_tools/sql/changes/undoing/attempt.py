@@ -104,7 +104,7 @@ class Attempt:
                 self._know(table, writes)
             else:
                 self._capture.reach.add_unnamed(table, events_of(writes)[table], own=False)
-        self._capture.explained()
+        self._capture.sent |= self._capture._handled
 
     def _know(self, table: Table, writes: Sequence[RowWrite]) -> None:
         self._capture.know(table, (each.before for each in writes if each.before and key_of(table, each.before)))
