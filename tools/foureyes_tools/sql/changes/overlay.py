@@ -16,8 +16,8 @@ MAX_ROW_BYTES = 4_000_000
 MAX_VALUES = 1_000_000
 """Rows times columns. Each value takes about a hundred bytes of memory, however short it is."""
 _BULKY = 0.1
-"""The share of these limits past which it pays to leave out columns."""
-_FETCHED_BYTES = 1_000_000
+"""The share of these limits past which it pays to leave out columns, and previews take turns."""
+FETCHED_BYTES = 1_000_000
 
 
 class Bulky(Exception):
@@ -136,7 +136,7 @@ class Overlay:
             raise Inexact(f"A row of {table.name} has NULL in its key, so it cannot be told from others.")
         new = {key: size for key, size in found.items() if not self.at(table, key) and None not in key}
         self.reserve(sum(new.values()), max(new.values(), default=0), len(new) * len(table.columns))
-        for keys in rows.batches(new, size=new.__getitem__, most=_FETCHED_BYTES):
+        for keys in rows.batches(new, size=new.__getitem__, most=FETCHED_BYTES):
             for image in rows.fetch(self.session, table, keys, lock=self.locking).values():
                 self.add(Row(table, image, image))
         return [row for key in found if (row := self.at(table, key))]
@@ -183,13 +183,16 @@ class Overlay:
         """Before rows are fetched: their bytes in all and in the largest, and how many values they have."""
         self._bytes += size
         self._values += values
-        if max(self._bytes / MAX_BYTES, self._values / MAX_VALUES) > _BULKY and self.may_narrow():
+        bulky = max(self._bytes / MAX_BYTES, self._values / MAX_VALUES) > _BULKY
+        if bulky and self.may_narrow():
             raise Bulky
         if self._bytes > MAX_BYTES or largest > MAX_ROW_BYTES or self._values > MAX_VALUES:
             raise Inexact(
                 f"Its rows are too large to preview: the limit is {MAX_BYTES // 10**6} MB or {MAX_VALUES:,} values "
                 f"in all, and {MAX_ROW_BYTES // 10**6} MB for one row."
             )
+        if bulky and not self.locking:  # With locks held, waiting would hold up the application.
+            self.session.wait_for_memory()
 
     def _sizes(self, table: Table, search: Search, also: str = "") -> dict[Values, int]:
         """By key. Sizes come first, so that huge values are never fetched."""

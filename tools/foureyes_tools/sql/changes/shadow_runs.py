@@ -1,13 +1,14 @@
 """Running one INSERT or UPDATE on a shadow, so that the server itself does the rounding, defaults and checks."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
 from sqlglot import exp
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes import rows
-from foureyes_tools.sql.changes.overlay import Overlay, Row, images_of, search_for, size_of
+from foureyes_tools.sql.changes.overlay import FETCHED_BYTES, Overlay, Row, images_of, search_for, size_of
 from foureyes_tools.sql.changes.side_effects import SideEffects
 from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
@@ -168,9 +169,7 @@ class ShadowRun:
         before = sum(len(row.current[name] or "") for row in content if row.current for name in columns)
         overlay.reserve(max(0, int(total or 0) - before), largest or 0, max(0, count - len(content)) * len(columns))
         kept, added = {}, []
-        for number, *values in session.rows(
-            f"SELECT {ROW_NUMBER}, {rows.reading(session, table, columns)} FROM {shadow}"
-        ):
+        for number, *values in self._fetch(shadow, columns, pieces=int(total or 0) // FETCHED_BYTES + 1):
             image = dict(zip(columns, rows.decoded(session, values), strict=True))
             if number is None:
                 added.append(image)
@@ -181,6 +180,12 @@ class ShadowRun:
                 raise Inexact(f"A copy of {table.name} does not keep the value of {min(garbled)} as it is.")
             kept[row] = {**(row.current or {}), **{name: image[name] for name in changed}}
         return ShadowResult(content, kept, added, affected)
+
+    def _fetch(self, shadow: str, columns: list[str], *, pieces: int) -> Iterator[Sequence[Any]]:
+        """In pieces, because a driver holds several copies of what it is reading."""
+        select = f"SELECT {ROW_NUMBER}, {rows.reading(self._session, self._table, columns)} FROM {shadow}"
+        for piece in range(pieces):
+            yield from self._session.rows(f"{select} WHERE COALESCE({ROW_NUMBER}, 0) % {pieces} = {piece}")
 
 
 def _clashes_with(shadow: str, unique: Unique) -> str:

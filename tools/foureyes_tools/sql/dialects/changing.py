@@ -1,5 +1,7 @@
 """What each dialect supplies about tables, triggers, values and shadows, for one preview, apply or undo."""
 
+import threading
+import zlib
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
 from functools import cache
@@ -16,6 +18,9 @@ from foureyes_tools.sql.target import Target
 ROW_NUMBER = "foureyes_row"
 """A shadow's extra column, which follows a row even when its key changes."""
 _LONGEST_HEX = 128
+_LONGEST_TEXT = 10_000
+_LARGE_PREVIEWS = threading.BoundedSemaphore(2)
+"""For the whole process, whose memory they share."""
 Rejection = Literal["duplicate", "value"]
 
 
@@ -42,7 +47,20 @@ class ChangeSession(WriteConnection):
         self._tables: dict[TableId, Table | None] = {}
         self.children = cache(self._children)
         self.triggers = cache(self._triggers)
+        self._has_turn = False
         self.shadow_names = (f"foureyes_shadow_{number}" for number in count(1))
+
+    def wait_for_memory(self) -> None:
+        """Before a preview fetches many rows. Its turn lasts until the session closes."""
+        while not self._has_turn:
+            self.run("SELECT 1")  # It raises when the time is up, and keeps the server from ending an idle session.
+            self._has_turn = _LARGE_PREVIEWS.acquire(timeout=1)
+
+    def close(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            _LARGE_PREVIEWS.release()
+        super().close()
 
     def table(self, table_id: TableId) -> Table | None:
         if table_id not in self._tables:
@@ -145,3 +163,10 @@ def show_bytes(hexadecimal: str) -> Cell:
     if len(hexadecimal) > _LONGEST_HEX:
         return Note(f"{len(hexadecimal) // 2:,} bytes starting 0x{hexadecimal[:16].upper()}")
     return f"0x{hexadecimal.upper()}"
+
+
+def show_text(text: str) -> Cell:
+    """The checksum tells two long texts apart that begin alike."""
+    if len(text) <= _LONGEST_TEXT:
+        return text
+    return f"{text[:_LONGEST_TEXT]}… (cut: {len(text):,} characters, checksum {zlib.crc32(text.encode()):08x})"

@@ -4,7 +4,7 @@ import struct
 
 from foureyes_tools.preview import Cell
 from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.dialects.changing import show_bytes
+from foureyes_tools.sql.dialects.changing import show_bytes, show_text
 from foureyes_tools.sql.tables import Column
 
 _BLOBS = {"tinyblob", "blob", "mediumblob", "longblob"}
@@ -56,13 +56,13 @@ def literal(column: Column, value: str) -> str:
 
 def show(column: Column, value: str) -> Cell:
     if column.charset:
-        return value.rsplit("\0", 1)[0]
+        return show_text(value.rsplit("\0", 1)[0])
     if column.type == "float":
         short, _, exact = value.partition("|")
         return short if _same_float(short, exact) else exact
     if column.type == "timestamp":
         return value.partition("|")[0]
-    return show_bytes(value) if column.type in BINARY else value
+    return show_bytes(value) if column.type in BINARY else show_text(value)
 
 
 def as_written_back(json: str) -> str:

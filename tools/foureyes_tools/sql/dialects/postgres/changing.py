@@ -6,7 +6,7 @@ from typing import Any
 import psycopg
 
 from foureyes_tools.preview import Cell
-from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Rejection, show_bytes
+from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Rejection, show_bytes, show_text
 from foureyes_tools.sql.dialects.postgres import definitions
 from foureyes_tools.sql.dialects.postgres.connection import PostgresConnection
 from foureyes_tools.sql.statements import Statement
@@ -43,7 +43,7 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
         return self.text(value)
 
     def show(self, column: Column, value: str) -> Cell:
-        return show_bytes(value[2:]) if column.type == "bytea" else value
+        return show_bytes(value[2:]) if column.type == "bytea" else show_text(value)
 
     def size(self, reference: str) -> str:
         return f"octet_length({reference}::text)"

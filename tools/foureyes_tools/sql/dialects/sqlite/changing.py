@@ -9,7 +9,7 @@ from typing import Any
 
 from foureyes_tools.preview import Cell
 from foureyes_tools.sql.clauses import split_at_commas, top_level
-from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Rejection, show_bytes
+from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Rejection, show_bytes, show_text
 from foureyes_tools.sql.dialects.sqlite.connection import SQLiteConnection
 from foureyes_tools.sql.lexer import Token, scan
 from foureyes_tools.sql.statements import Statement
@@ -48,7 +48,7 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
         return {"i": text, "r": f"foureyes_real('{text}')", "x": f"X'{text}'"}[kind]
 
     def show(self, column: Column, value: str) -> Cell:
-        return show_bytes(value[1:]) if value[0] == "x" else value[1:]
+        return show_bytes(value[1:]) if value[0] == "x" else show_text(value[1:])
 
     def size(self, reference: str) -> str:
         return f"length(CAST({reference} AS BLOB))"
