@@ -7,6 +7,7 @@ import importlib
 import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -46,10 +47,10 @@ def huge_value(database):
     return "shown, cut"
 
 
-def large_previews(database):
+def large_previews(database, sql):
     def preview(_):
         try:
-            return "exact" if database.preview("DELETE FROM large").exact else "inexact"
+            return "exact" if database.preview(sql).exact else "inexact"
         except Busy:
             return "refused"
 
@@ -62,7 +63,12 @@ def wide_table(database):
     return "exact" if database.preview("UPDATE wide SET c1 = c1 + 1").exact else "inexact"
 
 
-CASES = {"A 100 MB value": huge_value, "Ten 18 MB previews": large_previews, "10,000 by 1,000 columns": wide_table}
+CASES = {
+    "A 100 MB value": huge_value,
+    "Ten 18 MB deletes": partial(large_previews, sql="DELETE FROM large"),
+    "Ten 18 MB updates": partial(large_previews, sql="UPDATE large SET body = REPLACE(body, SUBSTR(body, 1, 1), 'y')"),
+    "10,000 by 1,000 columns": wide_table,
+}
 
 
 def measure(engine, url):
@@ -77,7 +83,7 @@ def measure(engine, url):
 
 
 def main(engines):
-    print(f"| Engine | {' | '.join(CASES)} |\n|---|---|---|---|")
+    print(f"| Engine | {' | '.join(CASES)} |\n|---|---|---|---|---|")
     worst = 0
     for engine in engines:
         with ExitStack() as stack:

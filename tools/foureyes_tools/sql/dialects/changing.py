@@ -1,6 +1,5 @@
 """What each dialect supplies about tables, triggers, values and shadows, for one preview, apply or undo."""
 
-import threading
 import zlib
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
@@ -10,6 +9,7 @@ from typing import Any, ClassVar, Literal
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Cell, Note
+from foureyes_tools.sql import memory
 from foureyes_tools.sql.dialects.connection import Reply, WriteConnection
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Trigger, Value
@@ -19,8 +19,6 @@ ROW_NUMBER = "foureyes_row"
 """A shadow's extra column, which follows a row even when its key changes."""
 _LONGEST_HEX = 128
 _LONGEST_TEXT = 10_000
-_LARGE_PREVIEWS = threading.BoundedSemaphore(2)
-"""For the whole process, whose memory they share."""
 Rejection = Literal["duplicate", "value"]
 
 
@@ -54,13 +52,13 @@ class ChangeSession(WriteConnection):
         """Before a preview fetches many rows. Its turn lasts until the session closes."""
         while not self._has_turn:
             self.run("SELECT 1")  # It raises when the time is up, and keeps the server from ending an idle session.
-            self._has_turn = _LARGE_PREVIEWS.acquire(timeout=1)
+            self._has_turn = memory.take_turn(1)
 
     def close(self) -> None:
+        super().close()
         if self._has_turn:
             self._has_turn = False
-            _LARGE_PREVIEWS.release()
-        super().close()
+            memory.end_turn()
 
     def table(self, table_id: TableId) -> Table | None:
         if table_id not in self._tables:
