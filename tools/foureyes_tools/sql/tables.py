@@ -12,6 +12,8 @@ Value = str | None
 Image = dict[str, Value]
 Values = tuple[Value, ...]
 Event = Literal["insert", "update", "delete"]
+PASSIVE = ("RESTRICT", "NO ACTION")
+"""The rules of a foreign key that change no row."""
 
 
 class Inexact(Exception):

@@ -4,13 +4,18 @@ A case is the engines, a name, the setup, and for each request what its preview 
 that is valid is then run without foureyes, so each one starts from what those before it left.
 """
 
+import random
+
 import pytest
+from sqlalchemy.exc import DBAPIError
 
 from foureyes_tools import ToolError
 from tests.support.servers import run_sql
-from tests.tools.sql.changes.truth import assert_true
+from tests.tools.sql.changes.dumps import dump
+from tests.tools.sql.changes.truth import assert_true, run_directly
 
 EXACT, INEXACT, REFUSED = "exact", "inexact", "refused"
+ROUNDS = 25
 ALL, MYSQLS, PG = "sqlite mariadb mysql postgres", "mariadb mysql", "postgres"
 
 
@@ -273,6 +278,28 @@ CASES = [
             "UPDATE t SET n = 5": REFUSED,
         },
     ),
+    (
+        PG,
+        "clocks out of sight, fields and names",
+        FAMILY.format("")
+        + """CREATE TYPE place AS (n int, zip text);; ALTER TABLE p ADD at timestamptz, ADD home place, ADD tags int[];;
+        CREATE FUNCTION due() RETURNS timestamptz STABLE LANGUAGE sql AS $$ SELECT now() + interval '1 day' $$;;
+        CREATE VIEW stamped AS SELECT id, now() AS at FROM c;;
+        CREATE VIEW recent AS SELECT id FROM c WHERE now() > 'epoch'""",
+        {
+            "UPDATE p SET at = due()": EXACT,
+            "UPDATE p SET at = s.at FROM stamped s WHERE s.id = p.id": INEXACT,
+            "UPDATE p SET n = r.id FROM recent r WHERE r.id = p.id": EXACT,
+            "UPDATE p SET home.n = 4, tags[2] = 1": EXACT,
+            "UPDATE c SET p = 3;; WITH c AS (SELECT * FROM c) UPDATE p SET n = (SELECT max(p) FROM c)": INEXACT,
+        },
+    ),
+    (
+        "mariadb",
+        "NULL for the time",
+        "CREATE TABLE t (id INT PRIMARY KEY, at TIMESTAMP(6) NOT NULL DEFAULT '2001-01-01')",
+        {"INSERT INTO t VALUES (1, NULL)": EXACT, "UPDATE t SET at = NULL": EXACT},
+    ),
     *(
         (
             engines,
@@ -331,3 +358,61 @@ def test_a_fault_of_our_own_blocks_nothing(shop, monkeypatch):
 
     assert not preview.exact and "secret" not in preview.inexact
     assert shop.value("SELECT SUM(visits) FROM customers") == 1
+
+
+def generated_statement(database, dice):
+    a, b, c, d = (dice.randint(1, 7) for _ in range(4))
+    where = dice.choice(
+        [f"id = {a}", f"id > {a}", f"n = {a % 3}", f"code < {a}", "id IN (SELECT p FROM c WHERE n < 2)"]
+    )
+    values = f"INTO p VALUES ({a}, {b}, 0), ({c}, {d}, 1)"
+    merge = "ON DUPLICATE KEY UPDATE" if database.is_mysql else "ON CONFLICT (id) DO UPDATE SET"
+    return dice.choice(
+        [
+            f"UPDATE p SET n = n + 1 WHERE {where}",
+            f"UPDATE p SET code = {b} WHERE id = {a}",
+            f"UPDATE p SET id = {b} WHERE id = {a}",
+            f"DELETE FROM p WHERE {where}",
+            f"INSERT INTO p VALUES ({a}, NULL, {b % 3})",
+            f"INSERT {values} {merge} n = p.n + 1",
+            f"INSERT IGNORE {values}" if database.is_mysql else f"INSERT {values} ON CONFLICT DO NOTHING",
+            f"REPLACE {values}" if database.engine != "postgres" else f"DELETE FROM c WHERE p = {a}",
+            f"UPDATE c SET n = (SELECT COUNT(*) FROM p WHERE p.n <= c.n) WHERE id > {a}",
+            f"UPDATE c SET p = {b} WHERE id = {a}",
+            f"INSERT INTO c SELECT {10 + a}, MAX(id), 0 FROM p",
+        ]
+    )
+
+
+def test_generated_scripts_are_shown_truly_and_refused_only_if_they_fail(empty):
+    empty.create("""
+        CREATE TABLE p (id INT PRIMARY KEY, code INT UNIQUE, n INT CHECK (n < 4));
+        CREATE TABLE c (
+            id INT PRIMARY KEY, p INT, n INT, FOREIGN KEY (p) REFERENCES p (id) ON DELETE CASCADE ON UPDATE CASCADE)""")
+    dice, exact = random.Random(1), 0
+    for _ in range(ROUNDS):
+        empty.run(
+            "DELETE FROM c",
+            "DELETE FROM p",
+            "INSERT INTO p VALUES (1, 2, 0), (2, 3, 1), (4, NULL, 2), (5, 5, 1)",
+            "INSERT INTO c VALUES (1, 1, 0), (2, 1, 2), (3, 4, 1), (6, NULL, 1)",
+        )
+        sql = ";; ".join(generated_statement(empty, dice) for _ in range(dice.randint(1, 4)))
+        try:
+            preview = empty.preview(sql.replace(";;", ";"))
+        except ToolError as error:
+            before, ran = dump(empty), runs(empty, sql)
+            assert dump(empty) == before and ran == ("change nothing" in str(error)), (sql, error)
+            continue
+        if preview.exact:
+            exact += 1
+            assert_true(empty, sql, preview)
+    assert exact > ROUNDS / 3
+
+
+def runs(database, sql):
+    try:
+        run_directly(database, sql)
+    except DBAPIError:
+        return False
+    return True

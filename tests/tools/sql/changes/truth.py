@@ -5,10 +5,20 @@ from tests.support.servers import run_sql
 from tests.tools.sql.changes.dumps import dump
 
 
+def run_directly(database, sql):
+    run_sql(
+        database.url,
+        *["PRAGMA foreign_keys = ON"] * (database.engine == "sqlite"),
+        "BEGIN",
+        *sql.split(";; "),
+        "COMMIT",
+    )
+
+
 def assert_true(database, sql, preview):
     """The statements are valid, and if the preview is exact, they change the rows that it shows in that way."""
-    expected, statements = _texts(database), ["BEGIN", *sql.split(";; "), "COMMIT"]
-    run_sql(database.url, *["PRAGMA foreign_keys = ON"] * (database.engine == "sqlite"), *statements)
+    expected = _texts(database)
+    run_directly(database, sql)
     if not preview.exact:
         return
     actual = _texts(database)

@@ -9,9 +9,7 @@ from foureyes_tools.sql.changes.overlay import Overlay, Row, search_for
 from foureyes_tools.sql.changes.side_effects import SideEffects
 from foureyes_tools.sql.changes.steps import Effect, Step, by_table
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
-from foureyes_tools.sql.tables import ForeignKey, Image, Inexact, Table, Values, differing, values_of
-
-PASSIVE = ("RESTRICT", "NO ACTION")
+from foureyes_tools.sql.tables import PASSIVE, ForeignKey, Image, Inexact, Table, Values, differing, values_of
 
 
 class Cascades:
@@ -39,7 +37,7 @@ class Cascades:
     def check(self, step: Step, *, last: bool) -> None:
         """Raise if a row would be left without its parent. Deferred keys wait for the last statement."""
         for table, effects in by_table(step.effects.values()).items():
-            self._needed += [(key, needed_parents(key, effects)) for key in table.parents if key.enforced]
+            self._needed += [(key, _needed_parents(key, effects)) for key in table.parents if key.enforced]
         blocking: list[str] = []
         for key, rule, values in self._vacated:
             strict = rule == "RESTRICT" or self.session.checks_keys_by_row
@@ -74,12 +72,12 @@ class Cascades:
     def _orphan(self, key: ForeignKey, values: Collection[Values]) -> Values | None:
         if key.deferred and values:
             values = self.overlay.holding(self.session.require_table(key.child), key.columns, values)
-        return missing_parent(self.overlay, key, values)
+        return _missing_parent(self.overlay, key, values)
 
     def _left_behind(self, key: ForeignKey, values: Collection[Values], *, strict: bool) -> Iterator[str]:
         child = self.session.require_table(key.child)
         held = self.overlay.holding(child, key.columns, values) if child.readable else set()
-        orphan = min(held, key=str, default=None) if strict else missing_parent(self.overlay, key, held)
+        orphan = min(held, key=str, default=None) if strict else _missing_parent(self.overlay, key, held)
         if orphan:
             which = display.mention(self.session, child, key.columns, orphan)
             yield f"rows of {child.name} still refer to {key.parent.name} ({which})"
@@ -97,7 +95,7 @@ class Cascades:
             if key.on_delete == "CASCADE":
                 yield step.record(Effect(row, row.current, None, cascade=True))
             else:
-                yield step.record(self._repointed(row, dict.fromkeys(key.columns), follows=False))
+                yield step.record(self._repointed(row, dict.fromkeys(key.columns)))
 
     def _on_update(self, step: Step, key: ForeignKey, effects: Sequence[Effect]) -> Iterator[Effect]:
         moves = {}
@@ -109,7 +107,7 @@ class Cascades:
                     moves[values_of(each.before, key.referenced)] = values_of(each.after, key.referenced)
         if key.on_update != "CASCADE":
             for row in self._children(key, key.on_update, moves):
-                yield step.record(self._repointed(row, dict.fromkeys(key.columns), follows=False))
+                yield step.record(self._repointed(row, dict.fromkeys(key.columns)))
             return
         # All are found before any is moved, because one parent may take over the value of another.
         children = self._children(key, "CASCADE", moves)
@@ -117,7 +115,7 @@ class Cascades:
         if None in moved.values():  # A collation matched values that are spelt differently.
             moved = {row: new for old, new in moves.items() for row in self._children(key, "CASCADE", [old])}
         for row, new in moved.items():
-            yield step.record(self._repointed(row, dict(zip(key.columns, new or (), strict=True)), follows=True))
+            yield step.record(self._repointed(row, dict(zip(key.columns, new or (), strict=True))))
 
     def _children(self, key: ForeignKey, rule: str, values: Collection[Values]) -> list[Row]:
         """The rows that `rule` changes."""
@@ -138,13 +136,13 @@ class Cascades:
             raise Inexact(f"A foreign key of {child.name} resets columns in a way that a preview cannot follow.")
         return found
 
-    def _repointed(self, row: Row, values: Image, *, follows: bool) -> Effect:
+    def _repointed(self, row: Row, values: Image) -> Effect:
         table, fires = row.table, self.session.cascades_fire_triggers
         by_triggers = set_by_triggers(self.session, table, "update") if fires else set()
         unknown = table.derived_from(by_triggers | set(values)) - set(values)
         row.watched |= {*values, *table.key}
         after = {**(row.current or {}), **values}
-        return Effect(row, row.current, after, frozenset(unknown), frozenset(values), cascade=True, follows=follows)
+        return Effect(row, row.current, after, frozenset(unknown), frozenset(values), cascade=True)
 
 
 def may_have_children(effect: Effect) -> bool:
@@ -155,7 +153,7 @@ def may_have_children(effect: Effect) -> bool:
     return any(columns[name].referable for name in differing(effect.before, effect.after) | effect.unknown)
 
 
-def needed_parents(key: ForeignKey, effects: Sequence[Effect]) -> set[Values]:
+def _needed_parents(key: ForeignKey, effects: Sequence[Effect]) -> set[Values]:
     needed = {
         values_of(each.after, key.columns)
         for each in effects
@@ -166,7 +164,7 @@ def needed_parents(key: ForeignKey, effects: Sequence[Effect]) -> set[Values]:
     return {each for each in needed if None not in each}
 
 
-def missing_parent(overlay: Overlay, key: ForeignKey, values: Collection[Values]) -> Values | None:
+def _missing_parent(overlay: Overlay, key: ForeignKey, values: Collection[Values]) -> Values | None:
     parent = overlay.session.table(key.parent) if values else None
     if parent is None or not parent.readable:
         return None

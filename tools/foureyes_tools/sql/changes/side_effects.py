@@ -14,7 +14,7 @@ from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.changes.unknowns import may_write, set_by_triggers, triggers_on
 from foureyes_tools.sql.changes.writes import Write
-from foureyes_tools.sql.tables import Event, Inexact, Table, TableId, Trigger
+from foureyes_tools.sql.tables import PASSIVE, Event, Inexact, Table, TableId, Trigger
 
 _NAMED = r"(?:(?P<schema>\S+) \. )?(?P<table>\S+) "
 # Matched against one word for each token.
@@ -25,7 +25,6 @@ _WRITES: dict[Event, re.Pattern[str]] = {
 }
 _ANY_WRITE = re.compile(r"(?<!\bFOR )(?<!\bDO )(?<!\bKEY )\b(?:INSERT|UPDATE|DELETE|(?<!OR )REPLACE) (?!\()")
 _UNFOLLOWED = re.compile(r"\b(?:EXECUTE|CALL|TRUNCATE|MERGE) ")
-_PASSIVE = ("RESTRICT", "NO ACTION")
 
 
 class SideEffects:
@@ -114,7 +113,7 @@ class SideEffects:
         referable = any(table.columns[name].referable for name in columns)
         for key in self._session.children(table) if event == "delete" or referable else ():
             rule = key.on_delete if event == "delete" else key.on_update
-            if rule not in _PASSIVE and (event == "delete" or columns.intersection(key.referenced)):
+            if rule not in PASSIVE and (event == "delete" or columns.intersection(key.referenced)):
                 deletes = event == "delete" and rule == "CASCADE"
                 child = self._session.table(key.child)
                 self._write(trigger, child, "delete" if deletes else "update", set(() if deletes else key.columns))

@@ -5,6 +5,7 @@ locks, which is how it sees drift.
 """
 
 import logging
+import re
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -63,6 +64,7 @@ class Simulation:
             ):
                 raise
             said = str(session.explain(error)).removesuffix(" Nothing was changed.")
+            said = re.sub(r"foureyes_shadow_\d+", "copy", said)
             raise Inexact(f"Its rows could not be worked out on temporary tables. {said}") from None
         except Exception as error:
             # Without its message, which may hold a masked value.
@@ -92,6 +94,9 @@ class Simulation:
         require_repeatable(write, first=not self.steps)
         if write.event != "insert" and (write.ignores_errors or write.tree.args.get("alternative")):
             raise Inexact("Which rows it skips or replaces depends on the order in which the server visits them.")
+        local = {cte.alias.casefold() for cte in write.tree.find_all(exp.CTE)}
+        if any(table.name.casefold() in local for table in self.overlay.rows):
+            raise Inexact("Its WITH has the name of a table that a statement before it uses.")
         edits = {**write.without_locks(), **write.whole_rows()}
         changed = [
             each for each in write.references if each is not write.target and self.overlay.is_changed(each.table)

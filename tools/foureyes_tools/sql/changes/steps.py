@@ -19,23 +19,12 @@ class Effect:
     written: frozenset[str] = frozenset()
     """The columns that an update assigns. Any other that changes is the server's doing."""
     cascade: bool = False
-    follows: bool = False
-    """ON UPDATE CASCADE made it, and will take it back when the parent is restored."""
     replaced: bool = False
     """REPLACE deleted the row and inserted another with its key."""
-    unsettled: frozenset[str] = frozenset()
-    """`unknown`, and the columns that earlier changes to the row left unknown."""
 
     @property
     def event(self) -> Event:
         return "insert" if self.before is None else "delete" if self.after is None else "update"
-
-    @property
-    def reverse(self) -> Event | None:
-        """What an undo sends to take it back."""
-        if self.follows:
-            return None
-        return "delete" if self.before is None else "insert" if self.after is None else "update"
 
 
 @dataclass
@@ -64,7 +53,7 @@ class Step:
         row.current, row.touched = effect.after, True
         row.cascade &= effect.cascade
         row.unknown |= effect.unknown
-        merged = replace(effect, unsettled=frozenset(row.unknown))
+        merged = effect
         if first := self.effects.get(row):
             merged = replace(
                 merged,
@@ -72,13 +61,12 @@ class Step:
                 unknown=first.unknown | effect.unknown,
                 written=first.written | effect.written,
                 cascade=first.cascade,
-                follows=first.follows and effect.follows,
             )
         self.effects[row] = merged
         return effect
 
     def spare(self, row: Row) -> None:
-        self.spared.append(Effect(row, row.current, row.current, unsettled=frozenset(row.unknown)))
+        self.spared.append(Effect(row, row.current, row.current))
 
 
 def by_table(effects: Iterable[Effect]) -> dict[Table, list[Effect]]:

@@ -22,6 +22,11 @@ _CLOCKS = re.compile(
 )
 _CLOCKS_WITHOUT_ARGUMENTS = {"unix_timestamp", "unixepoch", "julianday", "date", "time", "datetime"}
 _CLOCK_TEXTS = {"now", "today", "tomorrow", "yesterday"}
+_VARYING_CODE = re.compile(
+    r"(?i)\b(?:(?:now|sysdate|cur(?:date|time)|timeofday|\w+_timestamp|rand|random|\w*uuid\w*)\s*\(\s*\d?\s*\)"
+    r"|(?:current|utc)_(?:date|time|timestamp)\b|localtime)|'now'"
+)
+"""For text that is not parsed: a view's query, or the body of a function that claims to be repeatable."""
 _FILTERS = (exp.Where, exp.Having, exp.Order, exp.Returning)
 
 
@@ -36,6 +41,12 @@ def require_repeatable(write: Write, *, first: bool) -> None:
             raise Inexact(f"It calls the stored function {name}, which may write or give another value each time.")
     if not first and not write.plain:
         raise Inexact("A view or stored function would not see what the statements before it change.")
+    if not first and any(each.table.flaw for each in write.references):
+        raise Inexact("It reads a table in which a preview cannot follow what the statements before it change.")
+    for each in write.references if write.event != "delete" else ():
+        selected = re.sub(r"(?is)(.*)\bWHERE\b.*", r"\1", each.table.definition) if each.table.is_view else ""
+        if _VARYING_CODE.search(selected) and not each.node.find_ancestor(*_FILTERS):
+            raise Inexact(f"The view {each.table.name} may give other values each time.")
     if write.tree.find(exp.TableSample):
         raise Inexact("TABLESAMPLE picks other rows each time.")
     for column in write.tree.find_all(exp.Column):
@@ -83,12 +94,6 @@ def triggers_on(session: ChangeSession, table: Table, event: Event) -> list[Trig
 
 def set_by_triggers(session: ChangeSession, table: Table, event: Event) -> set[str]:
     return table.named(name for trigger in triggers_on(session, table, event) for name in trigger.sets)
-
-
-def beyond_undo(session: ChangeSession, table: Table, event: Event) -> set[str]:
-    """The columns that an undo cannot restore. What an insert trigger overwrites is set back with an update."""
-    updates = event == "update" or (event == "insert" and set_by_triggers(session, table, "insert"))
-    return set_by_triggers(session, table, "update") if updates else set()
 
 
 class Unknowns:
@@ -154,6 +159,8 @@ class Unknowns:
         return zero or isinstance(value, exp.Null)
 
     def _is_unknown(self, value: exp.Expr, column: Column | None) -> bool:
+        if isinstance(value.unalias(), exp.Null) and column and self._write.session.target.dialect == "mysql":
+            return column.type == "timestamp" and not column.nullable  # The server may take it for the time.
         if isinstance(value, exp.Literal) and column and not column.type.startswith(("date", "time")):
             return False  # 'today' is only a word, unless a date is expected.
         return any(self._is_source(node) for node in _outside_filters(value))
@@ -181,6 +188,8 @@ def _reads_clock(write: Write, node: exp.Expr) -> bool:
     if isinstance(node, exp.Literal) and node.name.casefold() in _CLOCK_TEXTS:
         dialect = write.session.target.dialect
         return dialect == "postgres" or (dialect == "sqlite" and isinstance(node.parent, exp.Func))
+    if isinstance(node, exp.Anonymous) and _VARYING_CODE.search(write.function_code.get(node.name.casefold(), "")):
+        return True
     return isinstance(node, exp.Func) and _is_clock(node)
 
 

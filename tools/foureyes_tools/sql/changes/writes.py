@@ -119,6 +119,10 @@ class Write:
     def functions(self) -> dict[str, bool]:
         return functions_in(self.session, self.statement)
 
+    @cached_property
+    def function_code(self) -> dict[str, str]:
+        return self.session.function_code(self.functions) if self.functions else {}
+
     @property
     def plain(self) -> bool:
         """Its text shows everything that it reads and runs."""
@@ -308,7 +312,9 @@ class Write:
         tokens = self._outer[self._verb :]
         for before, token in pairwise(tokens):
             of_join = token.word == "USING" and not (self.event == "delete" and self.tree.args.get("using"))
-            if token.word in _CLAUSES and before.word not in ("DISTINCT", ".") and not of_join:
+            # Not every server reserves these words, and any word may name a variable.
+            is_name = token.word in ("RETURNING", "ORDER", "LIMIT") and not self.tree.args.get(token.word.lower())
+            if token.word in _CLAUSES and before.word not in ("DISTINCT", ".", "@") and not (of_join or is_name):
                 keywords.setdefault(token.word, token)
         ends = [*(token.start for token in keywords.values()), len(self.text)][1:]
         return {word: (token.end, end) for (word, token), end in zip(keywords.items(), ends, strict=True)}
@@ -343,9 +349,12 @@ class Write:
 
     def _column_in(self, node: exp.Expr) -> str:
         identifier = node if isinstance(node, exp.Identifier) else node.find(exp.Identifier)
-        if identifier is None:
+        if identifier and isinstance(identifier.parent, exp.Column) and self.session.target.dialect == "postgres":
+            identifier = identifier.parent.parts[0].find(exp.Identifier)  # What follows a dot is a field.
+        name = identifier and self.table.spelt(self.session.dialect.fold(identifier.name, quoted=identifier.quoted))
+        if not name or name not in self.table.columns:
             raise Inexact("It assigns to something that a preview cannot follow.")
-        return self.table.spelt(self.session.dialect.fold(identifier.name, quoted=identifier.quoted))
+        return name
 
     def _find_target(self) -> Reference:
         written = targets_of(self.session, self.tree, self.references)

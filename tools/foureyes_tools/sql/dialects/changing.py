@@ -114,6 +114,10 @@ class ChangeSession(WriteConnection):
         """Those of these names that are the user's own functions, and whether each is declared repeatable."""
         return {}
 
+    def function_code(self, names: Collection[str]) -> dict[str, str]:
+        """The bodies of these stored functions, by their names in lower case. One that is hidden is empty."""
+        return {}
+
     @abstractmethod
     def check(self, statement: Statement, *, plain: bool) -> None:
         """Have the server check syntax, names and grants without running anything."""

@@ -125,6 +125,13 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         )
         return {name: deterministic == "YES" for name, deterministic in found}
 
+    def function_code(self, names: Collection[str]) -> dict[str, str]:
+        found = self.rows(
+            "SELECT routine_name, routine_definition FROM information_schema.routines WHERE routine_type = 'FUNCTION' "
+            f"AND routine_schema = {self.text(self._database)} AND routine_name IN ({', '.join(map(self.text, names))})"
+        )
+        return {name.casefold(): code or "" for name, code in found}
+
     def blind_spots(self, table: Table) -> list[str]:
         if self._granted("*") & {"SELECT", "INSERT", "UPDATE", "DELETE", "ALL PRIVILEGES"}:
             return []
@@ -147,7 +154,7 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
             return Table(table_id, sql, flaw=flaw, is_view=True, readable=False, transactional=False)
         found = TableId("" if schema == self._database else schema, name)
         if of_view:
-            return Table(found, sql, flaw="is a view", is_view=True, transactional=False)
+            return Table(found, sql, flaw="is a view", is_view=True, transactional=False, definition=definition)
         return definitions.table_of(found, sql, definition, self._database)
 
     def _show_create(self, sql: str) -> list[str]:

@@ -107,6 +107,13 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
         )
         return {row[0]: row[1] for row in found}
 
+    def function_code(self, names: Collection[str]) -> dict[str, str]:
+        found = self.rows(
+            "SELECT lower(proname), string_agg(pg_get_functiondef(oid), ' ') FROM pg_proc "
+            f"WHERE proname IN ({', '.join(map(self.text, names))}) AND prokind = 'f' GROUP BY 1"
+        )
+        return {row[0]: row[1] for row in found}
+
     def _about(self, query: str, table: str, side: str = "") -> Sequence[Sequence[Any]]:
         return self.rows(query.format(table=self.text(table), side=side))
 
@@ -118,7 +125,7 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
         found = self._about(definitions.RELATION, ".".join(self.quote(part) for part in table_id if part))
         if not found:
             return None
-        schema, name, kind, readable, filtered, has_rules, inherits, checks, partial_uniques = found[0]
+        schema, name, kind, readable, filtered, has_rules, inherits, checks, partial_uniques, query = found[0]
         sql = f"{self.quote(schema)}.{self.quote(name)}"
         flaws = {
             "is a view or foreign table": kind not in "rp",
@@ -141,6 +148,7 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
             has_rules=has_rules,
             readable=readable and not filtered,
             transactional=kind != "f",
+            definition=query,
             checks=checks,
             partial_uniques=partial_uniques,
         )

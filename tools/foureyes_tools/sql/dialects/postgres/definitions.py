@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.tables import ForeignKey, TableId, Trigger, Unique, assigned_in, without_comments
+from foureyes_tools.sql.tables import PASSIVE, ForeignKey, TableId, Trigger, Unique, assigned_in, without_comments
 
 _ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
 _EVENT_BITS = {"insert": 4, "delete": 8, "update": 16}
@@ -28,7 +28,8 @@ SELECT n.nspname::text, c.relname::text, c.relkind::text, has_table_privilege(c.
        ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c'),
        c.relkind = 'p' AND EXISTS (
            SELECT FROM pg_partition_tree(c.oid) JOIN pg_index ON indrelid = relid JOIN pg_class i ON i.oid = indexrelid
-           WHERE relid <> c.oid AND (indisunique OR indisexclusion) AND NOT i.relispartition)
+           WHERE relid <> c.oid AND (indisunique OR indisexclusion) AND NOT i.relispartition),
+       CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) ELSE '' END
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({table})"""
 COLUMNS = r"""
 SELECT a.attname::text,
@@ -105,7 +106,7 @@ def parent_keys(rows: Sequence[Sequence[Any]]) -> list[ForeignKey]:
 def child_keys(rows: Sequence[Sequence[Any]]) -> list[ForeignKey]:
     """Without those that do nothing, and those that only forbid by a rule which is left to the server."""
     keys = (_foreign_key(row) for row in rows if any(row[12]))
-    return [key for key in keys if key.enforced or {key.on_delete, key.on_update} - {"NO ACTION", "RESTRICT"}]
+    return [key for key in keys if key.enforced or {key.on_delete, key.on_update} - set(PASSIVE)]
 
 
 def trigger_of(name: str, bits: int, language: str, source: str, arguments: bytes) -> Trigger:

@@ -95,7 +95,7 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
         name, kind, definition = found[0]
         table_id, sql = TableId("", name), f"main.{self.quote(name)}"
         if kind == "view" or definition.startswith("CREATE VIRTUAL") or name.startswith("sqlite_"):
-            return Table(table_id, sql, flaw="is not an ordinary table", is_view=kind == "view")
+            return Table(table_id, sql, flaw="is not an ordinary table", is_view=kind == "view", definition=definition)
         described = self.rows(f"PRAGMA main.table_xinfo({self.quote(name)})")
         indexes = self.rows(f"PRAGMA main.index_list({self.quote(name)})")
         primary = [row[1] for row in sorted(described, key=lambda row: row[5]) if row[5]]
