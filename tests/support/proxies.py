@@ -16,7 +16,7 @@ def _through(url, port):
 
 
 class PgBouncer(Server):
-    """In front of a PostgreSQL server, with its default settings. It logs in to that server as the superuser."""
+    """In front of a PostgreSQL server, much as it is installed. It logs in to that server as the superuser."""
 
     name = "pgbouncer"
     account = "postgres"
@@ -33,6 +33,7 @@ class PgBouncer(Server):
             f"[databases]\n* = host=127.0.0.1 port={self.server.port} user=postgres\n"
             f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\nauth_type = any\n"
             f"pool_mode = {self.mode}\ndefault_pool_size = {self.pool_size}\nmax_client_conn = 400\n"
+            "server_login_retry = 0.2\n"
         )
         return [self.program, "--version"]
 

@@ -15,19 +15,23 @@ from tests.trials.replica import POINTS
 
 TAKEOVER_SECONDS = 4
 MIX = {
-    "SIGKILL": 45,
+    "SIGKILL": 40,
     "long freeze": 35,
     "short freeze": 25,
     "SIGTERM": 10,
     "PostgreSQL restart": 10,
     "MariaDB restart": 10,
-    "dropped connections": 25,
-    "Slack fault": 40,
+    "dropped connections": 20,
+    "Slack fault": 35,
+    "hung target": 10,
+    "pooler restart": 5,
 }
 _AROUND_THE_COMMIT = ("before_commit", "after_commit")
 _SLACK_METHODS = ("chat.postMessage", "chat.update") * 3 + ("chat.delete", "chat.postEphemeral", "views.open")
 _SLACK_FAULTS = (429, 500, 503, "internal_error", "drop", "lose_reply", "lose_reply")
 _AIM_SECONDS = 8
+_HANG_SECONDS = (6, 12)
+"""Longer than foureyes waits to connect."""
 
 
 def drop_connections(server):
@@ -66,10 +70,11 @@ def _is_running(process):
 class Faults:
     """`inject` may run in several threads, so that faults overlap."""
 
-    def __init__(self, replicas, slack, postgres, mariadb, without, at):
+    def __init__(self, replicas, slack, postgres, mariadb, pooler, proxies, without, at):
         self.counts, self.aimed = Counter(), Counter()
         self._replicas, self._slack, self._without, self._at = replicas, slack, without, at
         self._servers = {"PostgreSQL restart": postgres, "MariaDB restart": mariadb}
+        self._pooler, self._proxies = pooler, proxies
         self._aiming, self._on_databases = threading.Lock(), threading.Lock()
 
     def inject(self, kind, dice):
@@ -147,7 +152,14 @@ class Faults:
                 drop_connections(server)
             self._thaw(one)
             return
-        server = self._servers[kind]
+        if kind == "hung target":
+            proxy = dice.choice(self._proxies)
+            proxy.hang()
+            self._thaw(one)
+            time.sleep(dice.uniform(*_HANG_SECONDS))
+            proxy.resume()
+            return
+        server = self._pooler if kind == "pooler restart" else self._servers[kind]
         if dice.random() < 0.5:
             crash(server)
             self._thaw(one)

@@ -20,7 +20,7 @@ ACCOUNT, THREAD = 7, "1.0"
 @pytest.mark.timeout(600)
 def test_a_short_trial_finds_nothing(tmp_path):
     # This seed deals one fault of each kind.
-    plan = Plan(seed=583, requests=24, faults=8, teams=4, patience=120, limit=400)
+    plan = Plan(seed=9219, requests=24, faults=10, teams=4, patience=120, limit=400)
     try:
         result = Trial(plan, tmp_path).run()
     except MissingBinary as missing:

@@ -1,10 +1,10 @@
-"""One trial: three replicas, two database servers, people at work, and faults at a steady pace among their requests."""
+"""One trial: three replicas, two database servers, a pooler, people at work, and faults at a steady pace."""
 
 import random
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import count
 from threading import Event
@@ -12,10 +12,11 @@ from threading import Event
 from foureyes.playground.standin import StandIn
 from tests.support.model import FakeModel
 from tests.support.processes import Replicas, eventually
+from tests.support.proxies import PgBouncer, Proxy
 from tests.support.servers import MariaDB, PostgreSQL
 from tests.trials.accounts import Accounts
 from tests.trials.cards import cards_in
-from tests.trials.checker import UNANSWERED, Checker, Problem
+from tests.trials.checker import UNANSWERED, WRONG, Checker, Problem
 from tests.trials.faults import MIX, TAKEOVER_SECONDS, Faults
 from tests.trials.people import EXPIRES_SECONDS, Record, Team, scripted_model
 
@@ -90,10 +91,14 @@ class Trial:
         stack.callback(self._accounts.close)
         self._teams = [Team(number, slack, self._accounts, self.record, plan.patience) for number in range(plan.teams)]
         self._approvers = {each.id for team in self._teams for each in team.approvers}
-        replicas = Replicas(self.folder, self._settings(postgres.new_database(), urls), slack, self._model)
+        self._pooler, self._pooled = PgBouncer(postgres, pool_size=20), urls["pg"]
+        stack.callback(self._pooler.destroy)
+        proxies = [stack.enter_context(closing(Proxy(each.port))) for each in (self._pooler, mariadb)]
+        hosted = {name: proxy.through(url) for (name, url), proxy in zip(urls.items(), proxies, strict=True)}
+        replicas = Replicas(self.folder, self._settings(postgres.new_database(), hosted), slack, self._model)
         stack.callback(replicas.close)
         replicas.start(REPLICAS, plan.without)
-        self._faults = Faults(replicas, slack, postgres, mariadb, plan.without, plan.at)
+        self._faults = Faults(replicas, slack, postgres, mariadb, self._pooler, proxies, plan.without, plan.at)
 
     def _settings(self, store, urls):
         return {
@@ -148,6 +153,9 @@ class Trial:
         problems = checker.problems()
         problems += [Problem(UNANSWERED, f"never acked: {event['event']}") for event in slack.lost_events]
         problems += [Problem(UNANSWERED, "the model was sent a broken history") for _ in self._model.rejected]
+        problems += [
+            Problem(WRONG, f"left on the pooler: {each}") for (each,) in self._pooler.left_behind(self._pooled)
+        ]
         (self.folder / "slack.txt").write_text(slack.transcript())
         copies = len(cards_in(slack.messages())) - len(checker.cards)
         seconds = time.monotonic() - self._began

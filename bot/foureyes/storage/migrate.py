@@ -15,6 +15,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from sqlalchemy import Connection
 
 from foureyes.common.errors import StoreError
+from foureyes.storage import hosting
 from foureyes.storage.store import Store
 
 _MIGRATION_LOCK = 0x3465796D
@@ -45,10 +46,11 @@ def alone_on_sqlite(store: Store) -> Iterator[None]:
 
 
 def migrate(store: Store) -> None:
+    hosting.require_own_sessions(store.url)
     with store.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
         driver = connection.connection.driver_connection
         assert driver is not None
-        with _migrating_alone(store, connection):
+        with _migrating_alone(store, connection), hosting.new_tables_private(connection):
             _upgrade_our_tables(store)
             (SqliteSaver if store.is_sqlite else PostgresSaver)(driver).setup()
             DBOS.migrate(store.url.render_as_string(hide_password=False))

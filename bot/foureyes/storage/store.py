@@ -71,10 +71,16 @@ class Store:
             "connect_timeout": 5,
             "tcp_user_timeout": 30_000,
             "keepalives_idle": 30,
-            # The server ends a frozen replica's transactions, so that their locks block nobody.
-            "options": f"{self.url.query.get('options', '')} -c idle_in_transaction_session_timeout={silence}",
         }
         engine = create_engine(self.url, connect_args=arguments, **options)
+
+        @event.listens_for(engine, "connect")
+        def limit_silence(connection: Any, _: object) -> None:
+            """The server ends a frozen replica's transactions, so that their locks block nobody."""
+            # Not a start-up option, which a pooler would refuse.
+            connection.execute(f"SET idle_in_transaction_session_timeout = {silence}")
+            connection.commit()
+
         _replace_dead_connections(engine)
         return engine
 

@@ -1,6 +1,7 @@
 """Building the databases and tools from the settings."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sqlalchemy import URL
@@ -10,6 +11,7 @@ from foureyes.approvals.access import DatabaseAccess
 from foureyes.common.values import EVERYONE
 from foureyes.settings import Secrets, Settings, SettingsError
 from foureyes.settings.loading import did_you_mean
+from foureyes.settings.sections import Database
 from foureyes.toolbox import own_tools
 from foureyes_graphs.prompts import ask_human
 from foureyes_tools import Tool
@@ -17,6 +19,9 @@ from foureyes_tools.sql.runbooks import runbook_tool
 from foureyes_tools.sql.target import Limits, Target
 from foureyes_tools.sql.tools import sql_tools
 from foureyes_tools.weather import open_provider, weather_tools
+
+_JOBS_FOR_STALLED_DATABASES = 32
+"""Half of the job slots that the model cannot take."""
 
 
 class Toolbox:
@@ -27,7 +32,9 @@ class Toolbox:
         limits = _limits(settings)
         secret = secrets.slack_bot_token or ""  # Every replica has it, and the store does not.
         self.targets = {
-            name: Target(name, each.url, each.read_url, each.masked, each.share_rows, limits, secret=secret)
+            name: Target(
+                name, each.url, each.read_url, each.masked, each.share_rows, _limits_of(each, settings), secret=secret
+            )
             for name, each in settings.databases.items()
         }
         self.reaches = {
@@ -97,6 +104,11 @@ class Toolbox:
 def _require_known(setting: str, names: Iterable[str], known: Iterable[str]) -> None:
     if unknown := next((name for name in names if name not in known), None):
         raise SettingsError(f"{setting}: there is no {unknown}. {did_you_mean(unknown, known)}")
+
+
+def _limits_of(database: Database, settings: Settings) -> Limits:
+    share = max(database.connections, _JOBS_FOR_STALLED_DATABASES // len(settings.databases))
+    return replace(_limits(settings), connections=database.connections, share=share)
 
 
 def _limits(settings: Settings) -> Limits:

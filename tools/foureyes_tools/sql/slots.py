@@ -15,7 +15,7 @@ Use = Literal["read", "change", "urgent"]
 STALL_SECONDS = 5.0
 """A read, or a change that holds locks, gives up when no connection has come free for this long."""
 LONGEST_WAIT_SECONDS = 20.0
-_STALL_SECONDS_PAST_SHARE = 1.0
+_STALL_SECONDS_PAST_SHARE = 3.0
 
 
 @dataclass(eq=False)

@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 
 from foureyes.settings import Settings
 from foureyes.setup.findings import Finding, failure, ok, warning
+from foureyes.storage import hosting
 from foureyes.storage.store import Store
 
 _WEATHER_TABLE_TOOLS = {"insert_weather_to_db", "query_weather_from_db", "delete_weather_from_db"}
@@ -32,7 +33,8 @@ def check(settings: Settings) -> Iterator[Finding]:
                 "Set weather.database to one of your databases, or list the table's three tools in tools.disabled.",
             )
         try:
-            yield _sqlite(store) if store.is_sqlite else _postgres(store)
+            hosting.require_own_sessions(store.url)
+            yield from [_sqlite(store)] if store.is_sqlite else [_postgres(store), *_other_accounts(store)]
         except DBAPIError as error:
             raise store.unusable(error) from None
 
@@ -64,6 +66,14 @@ def _postgres(store: Store) -> Finding:
             fix = f"ALTER DATABASE {database} OWNER TO {account}; GRANT ALL ON SCHEMA public TO {account};"
             return failure(f"{account} may not create its tables in {place}.", fix)
         return _format(connection, place)
+
+
+def _other_accounts(store: Store) -> Iterator[Finding]:
+    with store.read() as connection:
+        revokes = hosting.exposed(connection)
+    if revokes:
+        problem = "Other accounts have grants on the store's tables, which hold previews and conversations."
+        yield warning(problem, ";\n".join(revokes) + ";")
 
 
 def _format(connection: Connection, place: str) -> Finding:
