@@ -1,0 +1,117 @@
+"""Whatever Slack loses or refuses, work is done once, and a card ends up true."""
+
+import pytest
+
+from tests.support.world import APPROVALS, OPS, change, query
+
+ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
+MANY_ROWS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200) SELECT i FROM n"
+LONG_CHANGE = f"UPDATE orders SET note = '{'x' * 3900}' WHERE id = 10"
+LOSSES = [{"bot_is_member": False}, {"bot_is_member": False, "private": True}, {"archived": True}]
+
+
+def files(world):
+    return [file.name for each in world.slack.messages() for file in each.files]
+
+
+@pytest.mark.parametrize("by_model", [False, True])
+def test_a_read_runs_once_however_often_its_post_fails(small_world, by_model):
+    world = small_world.start()
+    world.model.script(*([query("SELECT name FROM customers"), "Three."] if by_model else []))
+    world.slack.fail("chat.postMessage", 500, 7)
+
+    thread = world.mention("who is there?" if by_model else "sql SELECT name FROM customers")
+
+    assert len([each for each in thread.messages if each.table]) == 1
+    assert len(world.audit("query")) == 1
+
+
+@pytest.mark.parametrize("sql", [MANY_ROWS, LONG_CHANGE], ids=["result", "card"])
+@pytest.mark.parametrize(
+    ("method", "fault"),
+    [("files.completeUploadExternal", "lose_reply"), ("files.completeUploadExternal", 500), ("files.upload_bytes", 500)],
+)
+def test_a_file_is_attached_once(small_world, sql, method, fault):
+    world = small_world.start()
+    world.slack.fail(method, fault)
+
+    thread = world.mention(f"sql {sql}")
+
+    assert files(world) and len(files(world)) == len(set(files(world)))
+    assert "could not be attached" not in thread.text
+
+
+def test_two_results_with_one_file_name_are_both_attached(small_world):
+    world = small_world.start()
+    thread = world.mention(f"sql {MANY_ROWS}")
+    world.slack.fail("files.completeUploadExternal", 500)
+
+    thread.mention(f"sql {MANY_ROWS}")
+
+    assert len(files(world)) == 2
+
+
+@pytest.mark.parametrize("way", ["mention", "dm"])
+def test_an_open_card_that_is_deleted_comes_back(small_world, way):
+    world = small_world.start()
+    getattr(world, way)(f"sql {LONG_CHANGE}")
+    channel = OPS if way == "mention" else APPROVALS
+
+    for _ in range(2):
+        (card,) = [each for each in world.posted_in(channel) if "Approve" in each.buttons]
+        world.after(lambda card=card: world.approver.delete(card))
+    (card,) = [each for each in world.posted_in(channel) if "Approve" in each.buttons]
+
+    assert any(each.files for each in world.slack.messages(channel, card.thread_ts or card.ts))
+    assert "Done." in world.approve(card).text
+
+
+def test_a_finished_card_that_is_deleted_stays_deleted(small_world):
+    world = small_world.start()
+    thread = world.mention(f"sql {ADD_TEN}")
+
+    world.after(lambda: world.approver.delete(world.approve(thread.card)))
+
+    assert thread.cards == []
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+def test_a_change_decided_while_the_channel_is_lost_is_shown_and_told_truly(small_world, loss):
+    world = small_world.start()
+    world.model.script(change(ADD_TEN))
+    world.model.respond = lambda _: "Noted."
+    thread = world.mention("add ten")
+    world.slack.add_channel(OPS, "ops", **loss)
+
+    world.approve(thread.card)
+    assert world.balances() == [110, 200, 300]
+    world.after(lambda: world.slack.add_channel(OPS, "ops"))
+
+    assert "Done." in thread.card.text
+    thread.mention("did it run?")
+    assert "Updated 1 row" in world.results_seen()[0]
+    assert "unknown" not in world.results_seen()[0]
+
+
+def test_a_card_that_went_stale_is_mended_at_start_up_without_any_event(small_world):
+    world = small_world.start()
+    thread = world.mention(f"sql {ADD_TEN}")
+    world.slack.fail("chat.update", "not_in_channel", 100)
+    world.approve(thread.card)
+    world.slack.clear_faults()
+
+    world.start().idle()
+
+    assert "Done." in thread.card.text
+
+
+def test_cards_follow_a_freeze_whenever_they_were_posted(small_world):
+    world = small_world.start()
+    before = world.mention(f"sql {ADD_TEN}")
+
+    world.command("freeze", by=world.approver)
+    during = world.mention("sql DELETE FROM orders WHERE id = 10")
+    assert ["frozen" in each.card.text for each in (before, during)] == [True, True]
+
+    world.command("unfreeze", by=world.approver)
+    assert ["frozen" in each.card.text for each in (before, during)] == [False, False]
