@@ -63,6 +63,11 @@ def _mangled(found: re.Match[str]) -> str:
     }.get(found.lastgroup or "", text)
 
 
+def as_composed(text: str) -> str:
+    """Slack's composer turns a name that stands alone into its emoji as it is typed."""
+    return re.sub(r"(?<![\w:]):[\w+-]+:(?![\w:])", lambda found: emoji.emojize(found[0], language="alias"), text)
+
+
 def name_emoji(text: str) -> str:
     """Slack sends every emoji in a text as `:name:`, even inside quotes and backticks."""
     return emoji.replace_emoji(text, lambda found, _: emoji_name(found))

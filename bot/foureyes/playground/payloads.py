@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import emoji
 
-from foureyes.playground.markup import emoji_name, name_emoji
+from foureyes.playground.markup import as_composed, emoji_name, name_emoji
 from foureyes.playground.reading import Json, echoed
 from foureyes.playground.snapshots import Message, View
 from foureyes.playground.workspace import APP_ID, BOT_ID, SLACKBOT, Channel, Member, Workspace, new_id
@@ -46,15 +46,15 @@ def _typed_elements(message: Message) -> Iterator[Json]:
         if span.kind == "user":
             yield {"type": "user", "user_id": span.target}
             continue
-        start = 0
-        for found in emoji.emoji_list(span.text):
-            if before := span.text[start : found["match_start"]]:
+        start, text = 0, span.text if {"code", "pre"} & {*span.styles} else as_composed(span.text)
+        for found in emoji.emoji_list(text):
+            if before := text[start : found["match_start"]]:
                 yield {"type": "text", "text": before}
             name, _, tone = emoji_name(found["emoji"]).strip(":").partition("::skin-tone-")
             points = "-".join(f"{ord(each):x}" for each in found["emoji"])
             yield {"type": "emoji", "name": name, "unicode": points, **({"skin_tone": int(tone)} if tone else {})}
             start = found["match_end"]
-        if rest := span.text[start:]:
+        if rest := text[start:]:
             yield {"type": "text", "text": rest}
 
 

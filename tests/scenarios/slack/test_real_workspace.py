@@ -75,7 +75,7 @@ def test_emoji_in_typed_sql_are_stored_as_typed_and_colons_stay_colons(small_wor
 def test_an_emoji_against_a_word_is_exact_in_a_message_and_pointed_out_after_a_command(small_world):
     world = small_world.start()
 
-    assert "'Done🎉 :tada:'" in world.mention("sql UPDATE orders SET note = 'Done🎉 :tada:' WHERE id = 10").card.text
+    assert "'Done🎉 a:tada:'" in world.mention("sql UPDATE orders SET note = 'Done🎉 a:tada:' WHERE id = 10").card.text
     world.command("sql UPDATE orders SET note = 'Done🎉' WHERE id = 11")
 
     assert "🎉" in world.told(world.requester).text
