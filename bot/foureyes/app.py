@@ -1,6 +1,5 @@
 """The one place that wires the parts together, starts them in order and stops them in reverse."""
 
-import threading
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,6 @@ from typing import Self
 import structlog
 from slack_bolt import App as Bolt
 from slack_bolt.adapter.socket_mode import SocketModeHandler
-from slack_sdk.errors import SlackApiError
 from sqlalchemy.exc import DBAPIError
 
 from foureyes.api.server import WebServer, routes
@@ -23,6 +21,7 @@ from foureyes.runtime.jobs import Jobs
 from foureyes.runtime.retention import HOURLY, RetentionWorker, Tidy
 from foureyes.runtime.takeover import Heartbeat
 from foureyes.settings import Secrets, Settings, SettingsError
+from foureyes.slack import socket_mode
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
 from foureyes.slack.commands import Parser
 from foureyes.slack.controls import Controls
@@ -89,8 +88,8 @@ class Bot:
         stack.callback(web.stop)
         self.port = web.port
         self._start_jobs(worker, stack)
-        if self._secrets.slack_app_token:
-            self._connect(bolt, self._secrets.slack_app_token, stack)
+        if app_token := self._secrets.slack_app_token:
+            self._socket = stack.enter_context(socket_mode.connected(bolt, app_token, self._secrets.slack_api_url))
         self._taking_work = True
 
     def _directory(self) -> Directory:
@@ -178,17 +177,6 @@ class Bot:
         model.prepare()
         return MeteredModel(model, self.store, chosen.concurrency, self.settings.limits.model_calls_per_hour)
 
-    def _connect(self, bolt: Bolt, app_token: str, stack: ExitStack) -> None:
-        self._socket = socket = SocketModeHandler(bolt, app_token, concurrency=16)
-        stack.callback(_hang_up, socket)
-        try:
-            socket.connect()  # type: ignore[no-untyped-call]
-        except SlackApiError as error:
-            raise SettingsError(
-                f"Slack did not accept SLACK_APP_TOKEN ({error.response.get('error')}). "
-                "Make an app-level token with the scope connections:write."
-            ) from None
-
     def _not_ready(self) -> str | None:
         if not self._taking_work:
             return "starting or stopping"
@@ -200,10 +188,3 @@ class Bot:
         except OUTAGES:
             return "the store is out of reach"
         return None
-
-
-def _hang_up(socket: SocketModeHandler) -> None:
-    """The SDK takes seconds to notice that it has closed, and nothing needs to wait for that."""
-    closing = threading.Thread(target=socket.close, daemon=True)
-    closing.start()
-    closing.join(0.1)

@@ -11,6 +11,10 @@ from slack_sdk.errors import SlackApiError, SlackRequestError
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
 _TEMPORARY = {"ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_NOT_THERE = {
+    *("not_in_channel", "channel_not_found", "is_archived", "is_inactive", "missing_scope"),
+    *("thread_not_found", "cannot_reply_to_message"),
+}
 # Jobs wait for a working token, so that replacing a revoked one loses nothing.
 BAD_TOKEN = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
 
@@ -27,6 +31,11 @@ class SlackRefused(Exception):
     def __init__(self, method: str, code: str) -> None:
         super().__init__(f"Slack refused {method}: {code}")
         self.code = code
+
+    @property
+    def is_about_the_place(self) -> bool:
+        """The bot cannot write in that channel or thread, whatever the message."""
+        return self.code in _NOT_THERE or self.code.startswith("restricted_action")
 
 
 @cache

@@ -13,8 +13,10 @@ from foureyes.common.values import is_group
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
 from foureyes.storage.fence import current_claim
 
-_SECONDS = {"person": 60, "group": 10, "channel": 30, "dm": 86400}
-_OUTSIDER = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "is_app_user", "deleted")
+_SECONDS = {"person": 60, "group": 10, "channel": 30, "shared": 30, "dm": 86400}
+_OUTSIDER = ("is_restricted", "is_ultra_restricted", "is_stranger", "is_bot", "deleted")
+SLACKBOT = "USLACKBOT"
+"""Slack reports it as a person, and it says whatever anyone put in a reminder."""
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,19 @@ class Directory:
 
     def require_member(self, user: str) -> None:
         try:
-            is_member = self._recall("person", user, lambda: self._is_member(user))
+            is_member = user != SLACKBOT and self._is_member(user)
         except _no_answer():
             raise NotAllowed(
                 "Slack could not confirm who you are, so nothing was done. Try again in a minute."
             ) from None
         if not is_member:
             raise NotAllowed("Only full members of this workspace can use foureyes, so nothing was done.")
+
+    def is_bot(self, user: str) -> bool:
+        try:
+            return bool(self._person(user).get("is_bot"))
+        except SlackRefused:
+            return True
 
     def roster(self, names: Iterable[str], *, fresh: bool = False) -> Roster:
         groups = {}
@@ -73,11 +81,28 @@ class Directory:
         return Roster(groups)
 
     def is_shared(self, channel: str) -> bool:
-        return not channel.startswith("D") and bool(self._recall("channel", channel, lambda: self._is_shared(channel)))
+        with self._lock:
+            if ("shared", channel) in self._known:
+                return True
+        found = self._channel(channel)
+        return bool(found.get("is_ext_shared") or found.get("is_pending_ext_shared"))
+
+    def forbids_replies(self, channel: str) -> bool:
+        found = self._channel(channel)
+        return bool(found.get("is_read_only") or found.get("is_non_threadable"))
+
+    def can_write(self, channel: str) -> bool:
+        """As of now."""
+        with self._lock:
+            self._known.pop(("channel", channel), None)
+        with suppress(SlackRefused):
+            found = self._channel(channel)
+            return bool(found.get("is_member", found.get("is_mpim")) and not found.get("is_archived"))
+        return False
 
     def note_shared(self, channel: str) -> None:
         with self._lock:
-            self._known["channel", channel] = True
+            self._known["shared", channel] = True
 
     def dm(self, user: str) -> str:
         return str(self._recall("dm", user, lambda: self.api.call("conversations.open", users=user)["channel"]["id"]))
@@ -86,22 +111,29 @@ class Directory:
         members = self._recall("group", group, lambda: self.api.call("usergroups.users.list", usergroup=group)["users"])
         return frozenset(members)
 
+    def _person(self, user: str) -> Any:
+        return self._recall("person", user, lambda: self.api.call("users.info", user=user)["user"])
+
     def _is_member(self, user: str) -> bool:
-        person = self.api.call("users.info", user=user)["user"]
+        person = self._person(user)
         ours = person.get("team_id") == self.workspace.team or self.workspace.team in (
             person.get("enterprise_user") or {}
         ).get("teams", ())
         return ours and not any(person.get(flag) for flag in _OUTSIDER)
 
-    def _is_shared(self, channel: str) -> bool:
+    def _channel(self, channel: str) -> Any:
+        if channel.startswith("D"):
+            return {"is_member": True}
+        return self._recall("channel", channel, lambda: self._look_up_channel(channel))
+
+    def _look_up_channel(self, channel: str) -> Any:
         try:
-            found = self.api.call("conversations.info", channel=channel)["channel"]
+            return self.api.call("conversations.info", channel=channel)["channel"]
         except SlackRefused as refusal:
             # Nothing can be posted where the bot is not, and that has a message of its own.
             if refusal.code == "channel_not_found":
-                return False
+                return {}
             raise
-        return bool(found.get("is_ext_shared") or found.get("is_pending_ext_shared"))
 
     def _recall(self, kind: str, name: str, fetch: Callable[[], Any]) -> Any:
         with self._lock:

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any, Literal
 
@@ -11,6 +13,8 @@ from foureyes_tools.contract import BadArguments
 
 FieldKind = Literal["text", "integer", "number", "boolean", "choice", "date", "json"]
 _KINDS: dict[str, FieldKind] = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
+# What a checkpoint can hold, which is also all that a BIGINT can, signed or not.
+_WHOLE = (-(2**63), 2**64 - 1)
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,18 @@ def read_all(tool: Tool, typed: Mapping[str, str]) -> dict[str, Any]:
             values[name] = fields[name].read(text) if name in fields else text
         except ValueError:
             raise BadArguments(tool.name, {name: 'This must be JSON, such as ["a", "b"]'}) from None
+        if name in fields and _is_too_large(fields[name], values[name]):
+            raise BadArguments(tool.name, {name: f"A whole number can be from {_WHOLE[0]:,} to {_WHOLE[-1]:,}"})
     return values
+
+
+def _is_too_large(field: Field, value: Any) -> bool:
+    if field.kind == "integer" and isinstance(value, str):
+        with suppress(InvalidOperation):
+            return not _WHOLE[0] <= Decimal(value) <= _WHOLE[-1]
+    if isinstance(value, dict | list):
+        return any(_is_too_large(field, each) for each in (value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int) and not _WHOLE[0] <= value <= _WHOLE[-1]
 
 
 def _field(name: str, part: Mapping[str, Any], schema: Mapping[str, Any]) -> Field:

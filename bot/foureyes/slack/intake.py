@@ -24,8 +24,6 @@ from foureyes.slack.work import OpenThread, RetryTurn, ThreadMessage, UserInput
 from foureyes_graphs import history
 from foureyes_graphs.state import Incoming
 
-_NOT_THERE = ("not_in_channel", "channel_not_found", "is_archived", "restricted_action", "missing_scope")
-
 
 @dataclass(frozen=True)
 class Intake:
@@ -59,6 +57,8 @@ class Intake:
             command = self.controls.undo_of_last(place) or command
         if isinstance(command, Invocation) and command.name == undoing.TOOL and asker.thread:
             self._start_thread(asker, UserInput(text=f"undo {command.arguments['request']}"), command)
+        elif (command is None or isinstance(command, Invocation)) and self._cannot_reply_to(message):
+            self._start_thread(asker, message.words, command)
         elif command is None or isinstance(command, Invocation):
             with self.chats.enter(place, self.poster, self.job) as (conversation, chat):
                 self._converse(conversation, chat, message, command)
@@ -100,6 +100,12 @@ class Intake:
         if shared:
             raise NotAllowed(SHARED)
 
+    def _cannot_reply_to(self, message: ThreadMessage) -> bool:
+        try:
+            return not message.asker.thread and self.poster.directory.forbids_replies(message.place.channel)
+        except SlackRefused:
+            return False
+
     def _respond(self, asker: Asker, place: SlackThread | None, command: Command) -> None:
         assert not isinstance(command, Invocation)
         post = self.controls.respond(self.poster, self.job, asker, place, command)
@@ -114,19 +120,23 @@ class Intake:
     def _start_thread(self, asker: Asker, words: UserInput, command: Invocation | None) -> None:
         directory, channel = self.poster.directory, asker.channel
         root = replies.root(asker.user, words.text, *self._led_here(words, command))
+        ts, obstacle = None, "I cannot start a thread here"
         try:
-            directory.is_shared(channel)
-            ts = self.poster.post(channel, None, f"{self.job}/root", root)
+            if not directory.forbids_replies(channel):
+                ts = self.poster.post(channel, None, f"{self.job}/root", root)
         except SlackRefused as refusal:
-            if refusal.code not in _NOT_THERE:
+            if not refusal.is_about_the_place:
                 raise
+            if not refusal.code.startswith("restricted_action"):
+                obstacle = "I cannot post here until I am invited"
+        if ts is None:
             channel = directory.dm(asker.user)
             ts = self.poster.post(channel, None, f"{self.job}/root", root)
         place, event = SlackThread(team=directory.workspace.team, channel=channel, thread=ts), f"{ts}:{channel}"
         message = ThreadMessage(place=place, asker=Asker(user=asker.user, channel=channel), words=words, event=event)
         self.jobs.add(f"{event}:message", message, asker.user)
         if channel != asker.channel or asker.thread:
-            why = "I cannot post here until I am invited, so this" if channel != asker.channel else "This"
+            why = f"{obstacle}, so this" if channel != asker.channel else "This"
             moved = f"{why} continues in {self._link(place, 'a new thread')}"
             moved += " in our direct messages." if channel != asker.channel else "."
             self.poster.tell(asker, f"{self.job}/moved", Post(moved, [blocks.section(moved)]))

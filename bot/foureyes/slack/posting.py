@@ -12,7 +12,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from foureyes.slack import blocks
 from foureyes.slack.api import SlackRefused, SlackUnavailable, tls
 from foureyes.slack.blocks import Post
-from foureyes.slack.directory import Directory
+from foureyes.slack.directory import SLACKBOT, Directory
 from foureyes.slack.threads import Asker
 
 TOO_BIG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
@@ -69,6 +69,8 @@ class Poster:
 
     def tell(self, asker: Asker, key: str, post: Post) -> None:
         """Answer one person, where nobody else sees it."""
+        if asker.user == SLACKBOT:
+            return
         content: dict[str, Any] = {"text": post.text, "blocks": list(post.blocks)}
         if asker.response_url:
             body = {**content, "response_type": "ephemeral", "replace_original": False, "unfurl_links": False}

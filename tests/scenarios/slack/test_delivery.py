@@ -29,7 +29,11 @@ def test_a_read_runs_once_however_often_its_post_fails(small_world, by_model):
 @pytest.mark.parametrize("sql", [MANY_ROWS, LONG_CHANGE], ids=["result", "card"])
 @pytest.mark.parametrize(
     ("method", "fault"),
-    [("files.completeUploadExternal", "lose_reply"), ("files.completeUploadExternal", 500), ("files.upload_bytes", 500)],
+    [
+        ("files.completeUploadExternal", "lose_reply"),
+        ("files.completeUploadExternal", 500),
+        ("files.upload_bytes", 500),
+    ],
 )
 def test_a_file_is_attached_once(small_world, sql, method, fault):
     world = small_world.start()

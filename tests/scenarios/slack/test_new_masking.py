@@ -43,7 +43,9 @@ def test_a_card_that_new_masking_does_not_touch_keeps_its_votes(small_world):
     assert world.balances() == [100, 200, 1]
 
 
-@pytest.mark.parametrize("sql", ["DELETE FROM customers WHERE id = 3", "UPDATE customers SET name = email WHERE id = 3"])
+@pytest.mark.parametrize(
+    "sql", ["DELETE FROM customers WHERE id = 3", "UPDATE customers SET name = email WHERE id = 3"]
+)
 def test_a_finished_card_is_never_redrawn_in_clear(small_world, sql):
     world = small_world.start()
     card = world.approve(world.mention(f"sql {sql}").card)

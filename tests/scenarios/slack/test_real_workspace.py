@@ -4,7 +4,7 @@ import pytest
 
 from foureyes.settings import SettingsError
 from foureyes.setup.manifest import SCOPES
-from tests.support.world import APPROVALS, OPS, Thread
+from tests.support.world import OPS, Thread
 
 ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
 
@@ -51,16 +51,6 @@ def test_a_group_dm_works_like_a_channel_with_the_manifests_scopes(small_world):
     assert world.balances() == [110, 200, 300]
 
 
-def test_a_card_from_a_group_dm_goes_where_approvers_can_see_it(small_world):
-    world = small_world.start()
-    group = world.slack.add_group_dm("C0GROUP", [world.requester, world.bystander])
-
-    thread = world.command(ADD_TEN, channel=group)
-    world.approve(world.posted_in(APPROVALS)[0])
-
-    assert (thread.channel, world.balances()) == (group, [110, 200, 300])
-
-
 @pytest.mark.parametrize("way", ["command", "mention"])
 def test_emoji_in_typed_sql_are_stored_as_typed_and_colons_stay_colons(small_world, way):
     world = small_world.start()
@@ -90,6 +80,15 @@ def test_a_command_in_a_restricted_channel_moves_to_a_dm(small_world, restrictio
 
     assert (thread.channel, thread.last.table[1]) == (world.requester.dm_channel, ["Third"])
     assert (world.told(world.requester).channel, world.posted_in("C0NEWS")) == ("C0NEWS", [])
+
+
+def test_a_mention_where_threads_are_forbidden_moves_to_a_dm(small_world):
+    world = small_world.start()
+    world.slack.add_channel("C0NEWS", "news", restriction="non_threadable")
+
+    thread = world.opening(lambda: world.requester.mention("C0NEWS", "sql SELECT name FROM customers WHERE id = 3"))
+
+    assert (thread.channel, thread.last.table[1]) == (world.requester.dm_channel, ["Third"])
 
 
 @pytest.mark.parametrize("fault", ["slow", 500, "drop"])

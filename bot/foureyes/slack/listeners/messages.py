@@ -1,4 +1,4 @@
-"""Slash commands, mentions, direct messages, replies to a question, and the Home tab."""
+"""Slash commands, mentions, direct messages and replies to a question."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -10,12 +10,13 @@ from slack_bolt import Ack, App
 
 from foureyes.approvals.people import NotAllowed
 from foureyes.conversations.prompts import Prompt, Prompts
+from foureyes.slack import emoji_names
 from foureyes.slack.commands import Command, Control, Form, Mistake, Parser
 from foureyes.slack.directory import Directory
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.threads import Asker, SlackThread
 from foureyes.slack.typed import as_typed
-from foureyes.slack.work import OpenThread, PublishHome, Tell, ThreadMessage, UserInput
+from foureyes.slack.work import OpenThread, Tell, ThreadMessage, UserInput
 
 _SPOKEN = (None, "thread_broadcast", "file_share")
 _ALSO_ANSWERS = (Control("pending"), Control("history"), Control("undo"))
@@ -43,18 +44,12 @@ class Messages:
         def on_message(event: dict[str, Any], body: dict[str, Any]) -> None:
             if body.get("is_ext_shared_channel") and not event["channel"].startswith("D"):
                 self.directory.note_shared(event["channel"])
-            if _is_spoken(event):
+            if _is_spoken(event) and event["user"] != self.directory.workspace.bot_user:
                 self._message(event)
 
-        @app.event("app_home_opened")
-        def on_home(event: dict[str, Any]) -> None:
-            if event.get("tab") == "home":
-                job = f"{event.get('event_ts') or time.time()}:{event['user']}:home"
-                self.inbox.jobs.add(job, PublishHome(user=event["user"]))
-
     def _command(self, body: Mapping[str, Any]) -> None:
-        text = as_typed(body.get("text") or "", self.directory.workspace.bot_user)
         asker = Asker(user=body["user_id"], channel=body["channel_id"], response_url=body.get("response_url"))
+        text = self._typed(body, asker, body["trigger_id"])
         if text.lower().startswith("call") and len(text.split()) == 2:
             command = self.parser.parse(text)
             # Should this fail, the job gives the reason or a button.
@@ -74,8 +69,12 @@ class Messages:
         answering = in_thread and not mentioned and self._has_question(place, asker.user)
         if not (place.direct or mentioned or answering):
             return
+        # A person's message that was sent through an app has a `bot_id` too.
+        if event.get("bot_id") and self.directory.is_bot(asker.user):
+            return
         # One message can arrive as two events, and each of them twice. Its channel and time are the same in all.
-        name, text = f"{event['ts']}:{asker.channel}", as_typed(raw, workspace.bot_user)
+        name = f"{event['ts']}:{asker.channel}"
+        text = self._typed(event, asker, name)
         if event.get("files"):
             self.inbox.jobs.add(f"{name}:files", Tell(asker=asker, text=_NO_FILES))
             if not text:
@@ -87,6 +86,15 @@ class Messages:
         words = UserInput(text=text, literal=answering and (isinstance(command, Mistake) or command in _ALSO_ANSWERS))
         message = ThreadMessage(place=place, asker=asker, words=words, event=name, urgent=_is_urgent(command))
         self.inbox.submit(f"{name}:message", message)
+
+    def _typed(self, payload: Mapping[str, Any], asker: Asker, job: str) -> str:
+        named = as_typed(payload.get("text") or "", self.directory.workspace.bot_user)
+        text, doubtful = emoji_names.restore(named, payload.get("blocks") or ())
+        if doubtful:
+            name, picture = next(iter(doubtful.items()))
+            doubt = f"I took `{name}` as text, but Slack sends {picture} the same way. If you meant {picture}, "
+            self.inbox.jobs.add(f"{job}:emoji", Tell(asker=asker, text=f"{doubt}press Edit or ask with a mention."))
+        return text
 
     def _short_command(self, text: str) -> Command | None:
         return self.parser.parse(text) if len(text) < _LONGEST_CONTROL else None
@@ -110,4 +118,4 @@ def _is_urgent(command: Command | None) -> bool:
 def _is_spoken(event: Mapping[str, Any]) -> bool:
     """An edit may add a forgotten mention. If the message was taken before, its job's id says so."""
     stale = "edited" in event and time.time() - float(event["ts"]) > _EDITS_COUNT_SECONDS
-    return event.get("subtype") in _SPOKEN and not event.get("bot_id") and "user" in event and not stale
+    return event.get("subtype") in _SPOKEN and "user" in event and not stale
