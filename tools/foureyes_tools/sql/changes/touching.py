@@ -10,13 +10,12 @@ from sqlglot import exp
 from foureyes_tools.preview import Kind, Touch
 from foureyes_tools.sql import lexer, names, unparsed
 from foureyes_tools.sql.changes.capture import capture_of
-from foureyes_tools.sql.changes.cascades import PASSIVE
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.unknowns import may_write, triggers_on
 from foureyes_tools.sql.changes.writes import Write, functions_in, references_in, targets_of
 from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.statements import Statement, kinds_of
-from foureyes_tools.sql.tables import Event, Inexact, Table, TableId
+from foureyes_tools.sql.tables import PASSIVE, Event, Inexact, Table, TableId
 
 _EVENTS: tuple[Event, ...] = ("insert", "update", "delete")
 _FILLED_BY_QUERY = (
