@@ -272,15 +272,15 @@ def test_a_payment_that_commits_between_any_two_steps_of_an_undo_is_kept(empty, 
         empty.run(f"INSERT INTO payments VALUES ({10 + len(paid)}, {wallet}, 1)")
 
     def after_a_payment(step):
-        # Until the undo has locked the first wallet, that one can be paid into too.
-        return lambda *arguments: (pay(2 if paid else 1), step(*arguments))[1]
+        # Until the undo has locked the first wallet, that one can be paid into too. MySQL locks it on reading.
+        return lambda *arguments: (pay(2 if paid or empty.is_mysql else 1), step(*arguments))[1]
 
     for name in ("write", "look"):
         monkeypatch.setattr(Attempt, name, after_a_payment(getattr(Attempt, name)))
     empty.undo(applied)
 
     assert (
-        empty.run("SELECT balance FROM wallets WHERE id < 3 ORDER BY id") == [(101,), (len(paid) - 1,)]
+        empty.run("SELECT balance FROM wallets WHERE id < 3 ORDER BY id") == [(100 + paid.count(1),), (paid.count(2),)]
         and len(paid) > 4
     )
     assert empty.value("SELECT COUNT(*) FROM payments") == 2 + len(paid)
