@@ -106,4 +106,5 @@ def test_freeze_is_answered_while_a_change_hangs_and_the_change_does_not_commit(
     assert slow.balance() == 100
     world.patient = True
     world.mention("unfreeze", by=world.approver)
+    world.approve(thread.card)
     assert slow.balance() == 110

@@ -4,7 +4,6 @@ import pytest
 from sqlalchemy.exc import DBAPIError
 
 from foureyes_tools.sql import grants
-from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.target import Limits
 from tests.support.servers import run_sql
@@ -51,8 +50,7 @@ def test_doctor_finds_an_exposed_table_and_its_statement_mends_it(shop, engine):
 def test_a_publication_that_takes_in_the_receipts_is_reported_beforehand(shop):
     shop.run("CREATE PUBLICATION everything FOR ALL TABLES")
     try:
-        with connect(shop.target, 30) as session:
-            assert "everything" in session.receipt_warnings()[0]
+        assert any("everything" in warning for warning in shop.preview(CHANGE).warnings)
         mend(shop, grants.cautions(shop.target))
         shop.change(CHANGE)
 
@@ -80,6 +78,16 @@ def test_a_result_says_that_policies_may_hide_rows(shop, filtered, sql):
     assert "Row-level security" in result.table.cut and "Row-level security" in result.text
     assert read(shop.target, sql).table.cut is None
     assert read(filtered.target, "SELECT count(*) FROM plain").table.cut is None
+
+
+def test_a_card_and_its_outcome_say_that_policies_may_hide_rows(shop, filtered):
+    writer = shop.account("SELECT, UPDATE")
+
+    preview = writer.preview(CHANGE)
+    writer.apply(preview)
+
+    assert "Row-level security" in " ".join(preview.warnings)
+    assert "Row-level security" in " ".join(writer.outcome.notes)
 
 
 def test_a_view_is_filtered_as_its_owner(shop, filtered):

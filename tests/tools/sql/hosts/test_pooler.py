@@ -5,10 +5,12 @@ from datetime import timedelta
 import pytest
 
 from foureyes_tools import ToolError
+from foureyes_tools.errors import Busy
 from foureyes_tools.sql import changes, grants, oncall
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.schema import describe_tables
+from foureyes_tools.sql.target import Limits
 from tests.support.proxies import PgBouncer
 from tests.support.servers import run_sql
 
@@ -58,6 +60,27 @@ def test_nothing_is_left_on_the_connection_that_the_application_gets(shop, poole
     assert shop.snapshot() == before
     assert shop.value("SELECT indisvalid FROM pg_index WHERE indexrelid = 'by_visits'::regclass")
     assert run_sql(application, "SELECT pg_backend_pid()") == backend, "the pooler had to replace its connection"
+
+
+def test_a_change_whose_trigger_writes_needs_two_server_connections(shop, pooler, server):
+    shop.run(
+        "CREATE TABLE totals AS SELECT 0 AS visits",
+        "CREATE FUNCTION total() RETURNS trigger LANGUAGE plpgsql "
+        "AS 'BEGIN UPDATE totals SET visits = visits + 1; RETURN NULL; END'",
+        "CREATE TRIGGER total AFTER UPDATE ON people FOR EACH ROW EXECUTE FUNCTION total()",
+    )
+    sql, before = "UPDATE people SET visits = 1", shop.snapshot()
+
+    with pytest.raises(Busy, match="second connection"):
+        shop.having(pooler.through(shop.url), limits=Limits(grace=0.5)).change(sql)
+    assert shop.snapshot() == before
+
+    roomy = PgBouncer(server("postgres"), pool_size=2)
+    try:
+        shop.having(roomy.through(shop.url)).round_trip(sql)
+        assert roomy.left_behind(shop.url) == []
+    finally:
+        roomy.destroy()
 
 
 def test_what_would_queue_the_application_without_a_lock_timeout_is_refused(shop, pooled):

@@ -76,6 +76,8 @@ def test_a_replica_is_refused_as_the_write_url(replica, primary):
 
     assert "takes no changes" in problem
     assert grants.check(primary.target) == []
+    with pytest.raises(ToolError, match="takes no changes"):
+        on_replica.preview(CHANGE)
 
 
 @pytest.mark.parametrize("replica", ["mariadb", "mysql"], indirect=True)
