@@ -153,7 +153,7 @@ def test_triggers_that_the_account_cannot_read(ledger, monkeypatch):
     assert tally(undone(writer, PAY)) == PAID
 
     fill(ledger, "accounts", "n, 'Many', 0", 50)
-    assert tally(undone(writer, "DELETE FROM accounts WHERE id = 3"))["payments", "delete"] == 1
+    assert tally(undone(writer, "UPDATE accounts SET id = 4 WHERE id = 1000")) == {("accounts", "update"): 1}
     with pytest.raises(Drifted) as raised:
         writer.change(PAY)
     assert raised.value.preview.no_undo
@@ -180,16 +180,18 @@ def test_a_large_log_costs_no_undo_and_another_large_table_is_named_beforehand(l
 def test_rows_that_a_statement_names_need_no_search(ledger, no_search):
     fill(ledger, "accounts", "n, 'Many', 0", 50)
     ledger.create(
-        "CREATE TABLE cards (id INT PRIMARY KEY, holder INT, FOREIGN KEY (holder) REFERENCES accounts (id) ON DELETE SET NULL)"
+        "CREATE TABLE cards (id INT PRIMARY KEY, holder INT, "
+        "FOREIGN KEY (holder) REFERENCES accounts (id) ON DELETE SET NULL)"
     )
     fill(ledger, "cards", "n, n", 50)
+    ledger.run("DROP TABLE payments")
     twice = "UPDATE accounts SET balance = 1 WHERE id = 1000; UPDATE accounts SET balance = 2 WHERE id = 1000"
     random = f"UPDATE accounts SET balance = 1 + {random_number(ledger)} WHERE id = 1001"
 
     assert tally(undone(ledger, twice)) == tally(undone(ledger, random)) == {("accounts", "update"): 1}
     small = ledger.having(limits=Limits(preview_rows=2))
-    small.change("DELETE FROM accounts WHERE id > 1040")
-    assert tally(small.outcome) == {("accounts", "delete"): 9, ("cards", "update"): 9} and small.outcome.receipt
+    outcome = undone(small, "DELETE FROM accounts WHERE id > 1040")
+    assert tally(outcome) == {("accounts", "delete"): 9, ("cards", "update"): 9}
 
 
 @pytest.mark.parametrize("engine", SERVERS)

@@ -24,6 +24,10 @@ def rehearse(database, sql, **options):
     return card
 
 
+def written(card):
+    return [touch for touch in card.touches if touch.kinds != ["read"]]
+
+
 def test_it_shows_what_triggers_write_and_can_be_applied_and_undone(ledger):
     before, card = dump(ledger), rehearse(ledger, PAY)
 
@@ -46,8 +50,8 @@ def test_other_rows_ask_again_and_a_busy_value_only_once(ledger):
     for weight in (5, 7):
         ledger.run(f"UPDATE tags SET weight = {weight} WHERE label = 'a'")
         card = asks_again(ledger, card)
-    ledger.run("UPDATE tags SET label = 'a'")
-    assert tally(asks_again(ledger, card)) == {("tags", "update"): 3}
+    ledger.run("UPDATE tags SET label = CASE label WHEN 'a' THEN 'b' ELSE 'a' END")
+    assert tally(asks_again(ledger, card)) == {("tags", "update"): 1}
 
 
 def test_values_and_rows_that_chance_picks_do_not_ask_for_ever(ledger):
@@ -69,18 +73,18 @@ def test_a_routine_is_judged_by_what_it_did(ledger):
     assert None in [touch.table for touch in ledger.preview("CALL tidy()").touches]
 
     card = rehearse(ledger, "CALL tidy()")
-    assert card.touches == [Touch("tags", ["delete"], 1)] and not card.no_undo
+    assert written(card) == [Touch("tags", ["delete"], 1)] and not card.no_undo
 
     ledger.run("INSERT INTO audit (amount) VALUES (-1)")
     ledger.run("DELETE FROM tags")
-    assert asks_again(ledger, card).touches == [Touch("audit", ["delete"], 1)]
+    assert written(asks_again(ledger, card)) == [Touch("audit", ["delete"], 1)]
 
 
 @pytest.mark.parametrize("engine", MYSQLS)
 def test_what_a_rollback_would_not_take_back_is_not_rehearsed(ledger):
     ledger.create("CREATE TABLE old (id INT) ENGINE=MyISAM")
     add_trigger(ledger, "AFTER DELETE ON payments", "INSERT INTO old VALUES (1)")
-    add_routine(ledger, "built", "PREPARE s FROM CONCAT('DELETE ', 'FROM tags')", "EXECUTE s")
+    add_routine(ledger, "built", "SET @s = 'DELETE FROM tags'", "PREPARE s FROM @s", "EXECUTE s")
     hidden = ledger.account("SELECT, INSERT, UPDATE, DELETE")
 
     for sql in ("DELETE FROM payments", "ALTER TABLE tags ADD seen INT", "TRUNCATE TABLE tags", "CALL built()"):

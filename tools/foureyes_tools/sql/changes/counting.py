@@ -139,7 +139,9 @@ def _selection(write: Write) -> str:
 
 
 def _has_keys(session: ChangeSession, table: Table) -> bool:
-    return bool(table.key) and table.transactional and not table.is_view and session.may("update", table)
+    # A table's key does not cover the tables that inherit from it.
+    ordinary = table.transactional and not table.is_view and "inherit" not in (table.flaw or "")
+    return bool(table.key) and ordinary and session.may("update", table)
 
 
 def _changes_keys(write: Write) -> bool:

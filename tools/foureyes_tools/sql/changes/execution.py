@@ -43,9 +43,10 @@ class Execution:
         return captured
 
     def _name(self, table: Table, members: Collection[Row]) -> None:
+        # All old rows first, because one may take over the key of another.
         for row in members:
-            if row.original:
-                self._capture.know(table, [row.original], cascade=row.cascade and row.touched)
+            self._capture.know(table, [row.original] if row.original else [], cascade=row.cascade and row.touched)
+        for row in members:
             if (key := _key_after(row)) and not row.original:
                 self._capture.expect(table, [key])
             elif key and row.original and key != table.key_of(row.original):

@@ -128,7 +128,7 @@ class Rehearsed:
             found.append(Touch(table.name, ["insert"] if counted.only_added else EVENTS, counted.rows))
         names = {touch.table for touch in found}
         unsure = self._any_rows or captured.unseen or captured.unseen_additions
-        named = {name.casefold() for statement in statements for name in statement.tables}
+        named = {name.casefold() for each in statements if not each.opaque for name in each.tables}
         for touch in self._shown.touches:
             # A rule about a view, a partition or a table that is read still applies.
             if list(touch.kinds) == ["read"] or (touch.table not in names and (touch.table or "").casefold() in named):

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from foureyes_tools.errors import Busy
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.capture.base import Capture, NotKept, Sides, too_many
 from foureyes_tools.sql.changes.capture.captured import Counted
@@ -43,9 +44,9 @@ SELECT * FROM (
     SELECT oid::bigint, pg_stat_get_xact_tuples_inserted(oid) AS i, pg_stat_get_xact_tuples_updated(oid) AS u,
            pg_stat_get_xact_tuples_deleted(oid) AS d
     FROM pg_class WHERE relkind = 'r' AND relpersistence <> 't' AND relname <> '{RECEIPTS}'
-      AND (oid >= 16384 OR relname ~ '^pg_(proc|largeobject.*|auth.*|namespace|policy|trigger|enum|db_role_setting)$')
+      AND (oid >= 16384 OR relname ~ '^pg_(proc|largeobject.*|auth.*|policy|trigger|enum|db_role_setting)$')
 ) AS counts WHERE i + u + d > 0
-UNION ALL SELECT 0, pg_current_xact_id()::text::bigint, current_setting('track_counts')::bool::int, 0"""
+UNION ALL SELECT 0, pg_current_xact_id()::text::bigint, current_setting('track_counts')::bool::int, mxid_age('1')"""
 _LOCKED = "SELECT relation::bigint FROM pg_locks WHERE pid = pg_backend_pid() AND mode = '{mode}' AND relation > 0"
 _TABLES = f"""
 SELECT c.oid::bigint, c.relkind::text, ARRAY(
@@ -83,6 +84,7 @@ class PostgresCapture(Capture):
         self._partitioned: set[Table] = set()
         self._places: dict[int, Table] = {}
         self._written = 0
+        self._refused_second = False
 
     def trigger_bodies(self, table: Table) -> Sequence[tuple[Collection[str], str | None]]:
         name = self.session.text(table.sql)
@@ -104,7 +106,7 @@ class PostgresCapture(Capture):
 
     def _start(self) -> None:
         self._baseline = self._counts()
-        self._xid, self._tracked, _ = self._baseline.pop(0)
+        self._xid, self._tracked, self._multixacts = self._baseline.pop(0)
         self._exclusive = self._locked("AccessExclusiveLock") if self.reach.runs_code else set()
 
     def _run_deferred(self) -> None:
@@ -202,10 +204,12 @@ class PostgresCapture(Capture):
         if len(new) != counts.new or not self._tracked:
             new = self._new(table, ["true"])
             old = self._old_by_key(table, new, counts)
-        # An xmax that others share is no transaction's number, so its age says nothing.
-        for deleted in (f"age(t.xmax) <= age('{self._xid % 2**32}'::xid)", "true"):
-            if len(old) != counts.old or not self._tracked:
-                old = self._old(table, [f"t.xmax <> 0 AND {deleted}"])
+        updated_in_place = not counts.inserted and not counts.deleted and len(old) == len(new)
+        if not self._tracked or not (len(old) == counts.old or updated_in_place):
+            # Where others hold a lock on the row too, its xmax is a multixact, which has numbers of its own.
+            alone = f"age(t.xmax) <= (SELECT age('{self._xid % 2**32}'::xid))"
+            shared = f"mxid_age(t.xmax) BETWEEN 0 AND (SELECT mxid_age('1')::bigint - {self._multixacts})"
+            old = self._old(table, [f"t.xmax <> 0 AND ({alone} OR {shared})"])
         if self._tracked and (len(new), len(old)) != (counts.new, counts.old) and not table.readable:
             raise NotKept("has row-level security, which may hide some of the rows that changed")
         if self._tracked and len(new) > counts.new:
@@ -218,6 +222,9 @@ class PostgresCapture(Capture):
             key = self.session.quote(table.key[0])
             last = f"SELECT {key} FROM {table.sql} ORDER BY {key} DESC LIMIT {count + _TAIL}"
             return f"t.{key} = ANY (ARRAY({last}))"
+        # An undo could not find such rows again without searching the table, so they count as a log's.
+        if not table.key and self.obstacle(table):
+            return None
         if table in self._partitioned or self.session.connection.info.server_version < 140000:
             return None
         size = f"SELECT pg_relation_size({self.session.text(table.sql)}) / current_setting('block_size')::int"
@@ -233,9 +240,23 @@ class PostgresCapture(Capture):
         return self._old(table, self._among(table, {*self._named[table], *map(table.key_of, new.values())}))
 
     def _old(self, table: Table, conditions: Iterable[str]) -> Versions:
+        if not self._has_second():
+            raise NotKept("has changed rows that only a second connection could read, and the pooler gave none")
         seen = self._versions(self.second, table, conditions)
         gone = seen - self._versions(self.session, table, _at(seen))
         return self._images(self.second, table, gone)
+
+    def _has_second(self) -> bool:
+        """A pool of one will never give another, so trying again later would not help."""
+        if self._refused_second:
+            return False
+        try:
+            return bool(self.second)
+        except Busy:
+            if self.session.rows("SELECT pg_backend_pid()")[0][0] == self.session.connection.info.backend_pid:
+                raise
+            self._refused_second = True
+            return False
 
     def _versions(self, session: ChangeSession, table: Table, conditions: Iterable[str]) -> set[str]:
         return {version for each in conditions for (version,) in self._select(session, table, _VERSION, each)}
