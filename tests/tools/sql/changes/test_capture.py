@@ -1,5 +1,7 @@
 """Apply records what really changed, in any table, and nothing that another writer did."""
 
+from dataclasses import replace
+
 import pytest
 from sqlalchemy import create_engine
 
@@ -7,6 +9,7 @@ from foureyes_tools import Drifted
 from foureyes_tools.preview import MASKED
 from foureyes_tools.sql.changes.capture import Capture, base
 from foureyes_tools.sql.target import Limits
+from tests.support.proxies import PgBouncer
 from tests.tools.sql.changes.dumps import assert_restored, dump
 from tests.tools.sql.changes.ledger import add_routine, add_trigger, fill, random_number, tally, with_ledger
 from tests.tools.sql.changes.support import MYSQLS, SERVERS
@@ -154,9 +157,47 @@ def test_triggers_that_the_account_cannot_read(ledger, monkeypatch):
 
     fill(ledger, "accounts", "n, 'Many', 0", 50)
     assert tally(undone(writer, "UPDATE accounts SET id = 4 WHERE id = 1000")) == {("accounts", "update"): 1}
+    assert tally(undone(writer, "UPDATE accounts SET balance = 50 WHERE id < 3")) == {("accounts", "update"): 1}
     with pytest.raises(Drifted) as raised:
         writer.change(PAY)
     assert raised.value.preview.no_undo
+
+
+@pytest.mark.parametrize("engine", MYSQLS)
+def test_a_function_that_only_a_trigger_can_see(ledger):
+    ledger.run("CREATE FUNCTION weigh() RETURNS INT DETERMINISTIC BEGIN UPDATE tags SET weight = 9; RETURN 1; END")
+    add_trigger(ledger, "AFTER UPDATE ON payments", "SET @done = weigh()")
+    writer = ledger.account("SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE TEMPORARY TABLES, TRIGGER")
+
+    assert tally(undone(writer, "UPDATE payments SET amount = 0 WHERE id = 1"))["tags", "update"] == 3
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+@pytest.mark.parametrize("pool_size", [1, 2])
+def test_behind_a_pooler_a_second_connection_is_needed_for_the_undo_alone(ledger, server, pool_size):
+    pooler = PgBouncer(server("postgres"), pool_size=pool_size)
+    try:
+        pooled = ledger.having(pooler.through(ledger.url), limits=Limits(grace=0.5))
+        if pool_size == 2:
+            assert tally(undone(pooled, PAY)) == PAID
+            return
+        with pytest.raises(Drifted, match="second connection") as raised:
+            pooled.change(PAY)
+        pooled.apply(raised.value.preview)
+        assert ledger.value("SELECT balance FROM accounts WHERE id = 1") == 105
+    finally:
+        pooler.destroy()
+
+
+def test_a_card_of_format_1_still_applies(ledger):
+    preview = ledger.preview(PAY)
+    said = "What a trigger does to other rows is not shown, and not undone."
+    plan = {name: preview.plan[name] for name in ("salt", "digests")}
+    old = replace(preview, plan={**plan, "triggers": [f"{each} {said}" for each in preview.plan["triggers"]]})
+
+    ledger.undo(ledger.apply(old))
+
+    assert tally(ledger.outcome) == PAID and ledger.value("SELECT balance FROM accounts WHERE id = 1") == 100
 
 
 @pytest.mark.parametrize("engine", SERVERS)

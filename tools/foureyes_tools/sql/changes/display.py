@@ -99,7 +99,7 @@ def notes_on(captured: Captured) -> Iterator[str]:
     if captured.unseen:
         yield captured.unseen
     elif captured.unseen_additions:
-        yield "Triggers that this account cannot see may have added rows to tables that could not be searched."
+        yield "Triggers that this account cannot see may have written to tables that could not be searched."
 
 
 def cut(changes: Sequence[TableChange], most: int, characters: int = 20_000_000) -> tuple[list[TableChange], list[str]]:

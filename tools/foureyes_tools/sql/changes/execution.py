@@ -71,6 +71,7 @@ class Execution:
             self._capture.expect(table, self._numbered_keys(step, unkeyed, reply))
         events = [each.event for each in effects if not each.cascade]
         self._capture.sent.update(events)
+        self._capture.matched += events.count("update") + len(step.spared)
         if write.event == "insert":  # An upsert first tries to insert the rows that it updates.
             self._capture.sent["insert"] += events.count("update") + len(step.spared)
 

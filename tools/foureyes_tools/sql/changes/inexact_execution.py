@@ -104,6 +104,8 @@ class InexactExecution:
             naming.expect(write.table, (rows.decoded(session, row) for row in reply.rows))
         elif naming and write and matches and affected > matches.count:
             naming.reach.add_unnamed(write.table, [write.event])
+        if capture and write and write.event == "update":
+            capture.matched += affected
         if write:
             self.written.setdefault(write.table, set()).update(name for name, _ in write.assignments)
         self.affected += affected

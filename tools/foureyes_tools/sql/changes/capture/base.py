@@ -41,6 +41,8 @@ class Capture(ABC):
         self.reach = Reach(session, self)
         self.sent: Counter[Event] = Counter()
         """Optional: how many rows the caller's own statements have written, without cascades."""
+        self.matched = 0
+        """Optional: how many rows its updates have matched, whether they changed them or not."""
         self.doubted: set[Table] = set()
         """Where another writer may have changed which rows match, after they were named."""
         self._named: defaultdict[Table, dict[Values, Image | None]] = defaultdict(dict)
@@ -99,6 +101,9 @@ class Capture(ABC):
         followed = self.reach.own.intersection(self.reach.unnamed) - self.reach.direct if self.reach.direct else ()
         cascaded = {*self._cascaded, *((table, None) for table in followed if not self._named[table])}
         return Captured(found, self._counted, by_triggers, cascaded, self._unseen, self._unseen_additions)
+
+    def explained(self) -> None:  # noqa: B027
+        """The caller has named every row of the last difference, so the writes so far need no further search."""
 
     def named_changes(self, table: Table) -> list[Change]:
         """Of the named rows alone, for a table whose other rows were only counted."""
@@ -198,6 +203,12 @@ class Capture(ABC):
     def _is_by_triggers(self, table: Table) -> bool:
         return table not in self.reach.own and (table in self.reach.unnamed or not self.reach.hidden_routine)
 
+    def trigger_bodies(self, table: Table) -> Sequence[tuple[Collection[str], str | None]]:
+        return [(trigger.events, trigger.body) for trigger in self.session.triggers(table) or ()]
+
+    def may_hide_routines(self, names: Collection[str]) -> bool:
+        return False
+
     def _start(self) -> None:  # noqa: B027
         """Note whatever the difference will be measured against."""
 
@@ -210,9 +221,6 @@ class Capture(ABC):
     @abstractmethod
     def _look(self) -> None:
         """`_record` each table that may have changed."""
-
-    @abstractmethod
-    def trigger_bodies(self, table: Table) -> Sequence[tuple[Collection[str], str | None]]: ...
 
     @abstractmethod
     def routine_bodies(self, names: Collection[str]) -> Mapping[str, Sequence[str | None]]: ...

@@ -40,7 +40,7 @@ class Captured:
     unseen: str | None = None
     """A sentence, if something may have changed that is neither in `rows` nor in `counted`."""
     unseen_additions: bool = False
-    """Hidden triggers may have added rows to tables that could not be searched."""
+    """Hidden triggers may have written to tables that could not be searched. As far as is known, they added rows."""
 
     @property
     def logs(self) -> list[Table]:

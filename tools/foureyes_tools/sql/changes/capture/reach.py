@@ -21,6 +21,9 @@ class Bodies(Protocol):
     def routine_bodies(self, names: Collection[str]) -> Mapping[str, Sequence[str | None]]:
         """Of those of these names that are routines and may write, by the name in lower case."""
 
+    def may_hide_routines(self, names: Collection[str]) -> bool:
+        """Whether one of these names, which `routine_bodies` does not know, may be a routine all the same."""
+
     def view_body(self, view: Table) -> str | None: ...
 
 
@@ -166,7 +169,8 @@ class Reach:
         calls = {name.casefold() for name in code.calls - written}
         routines = self._bodies.routine_bodies(sorted(calls)) if calls else {}
         self.calls |= calls - set(routines)
-        if code.builds_sql or any(name.casefold() not in routines for name in code.procedures):
+        missing = any(name.casefold() not in routines for name in code.procedures)
+        if code.builds_sql or missing or (is_code and self._bodies.may_hide_routines(calls - set(routines))):
             self._hide(own=own)
         for called in (each for bodies in routines.values() for each in bodies):
             self.runs_code = True

@@ -4,20 +4,25 @@ The tables come from the text of triggers and routines. A second connection read
 uncommitted changes. Rows that differ are ours if they still differ once we hold their lock.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from foureyes_tools.sql import lexer
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.changes.capture.base import Capture, NotKept, Sides, too_many
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.dialects.connection import RECEIPTS
+from foureyes_tools.sql.dialects.mysql.reading import _BUILT_IN
+from foureyes_tools.sql.names import unfamiliar_calls
 from foureyes_tools.sql.tables import Event, Image, Table, TableId, Values
 
 _COUNTERS: dict[str, Event] = {"Handler_write": "insert", "Handler_update": "update", "Handler_delete": "delete"}
 _INTEGERS = {"tinyint", "smallint", "mediumint", "int", "bigint"}
+_KEYWORDS = {"elseif", "while", "until", "return"}
 _BUCKETS = 2048
 _FEW_ROWS = 2000
 """So few that comparing them one by one is quicker than comparing sums first."""
@@ -33,11 +38,16 @@ class MySQLCapture(Capture):
         self._handled: Counter[Event] = Counter()
 
     def trigger_bodies(self, table: Table) -> Sequence[tuple[Collection[str], str | None]]:
-        found = self.session.rows(
-            "SELECT event_manipulation, action_statement FROM information_schema.triggers WHERE "
-            f"event_object_schema = {self._schema(table)} AND event_object_table = {self.session.text(table.name)}"
+        # The names in a trigger of another database are that database's.
+        return [(events, None if table.id.schema else body) for events, body in super().trigger_bodies(table)]
+
+    def may_hide_routines(self, names: Collection[str]) -> bool:
+        """An account sees no routine that it has no grant on, though a trigger may call it."""
+        tokens = lexer.tokens_of(
+            ", ".join(f"{name}()" for name in names if name.isidentifier()), self.session.dialect.grammar
         )
-        return [([event.lower()], body or None) for event, body in found]
+        unfamiliar = unfamiliar_calls(self.session.target, None, tokens, ()) - _KEYWORDS if tokens else ()
+        return any(not re.fullmatch(_BUILT_IN, name) for name in unfamiliar) or not all(map(str.isidentifier, names))
 
     def routine_bodies(self, names: Collection[str]) -> Mapping[str, Sequence[str | None]]:
         found = defaultdict(list)
@@ -57,6 +67,9 @@ class MySQLCapture(Capture):
 
     def obstacle(self, table: Table) -> str | None:
         return None if self._has_tail(table) else super().obstacle(table)
+
+    def explained(self) -> None:
+        self.sent |= self._handled
 
     def keys_added(self, table: Table, condition: str) -> list[Values]:
         before, after = self._rows_within(table, condition)
@@ -95,7 +108,7 @@ class MySQLCapture(Capture):
         found = self.session.rows(f"SHOW SESSION STATUS WHERE Variable_name IN {tuple(_COUNTERS)}")
         return Counter({_COUNTERS[name]: int(value) for name, value in found})
 
-    def _unexplained(self) -> Counter[Event]:
+    def _unexplained(self, matched: int = 0) -> Counter[Event]:
         named: Counter[Event] = Counter()
         others: Counter[Event] = Counter()
         for table, changes in self._rows.items():
@@ -103,6 +116,7 @@ class MySQLCapture(Capture):
                 key = table.key_of(change.before or change.after or {})
                 if (table, key) not in self._cascaded:
                     (named if key in self._named[table] else others)[change.event] += 1
+        named["update"] = max(named["update"], matched)
         return self._handled - (named | self.sent) - others
 
     def _search_everywhere(self) -> None:
@@ -125,13 +139,13 @@ class MySQLCapture(Capture):
             passed_over.append(name)
             if unexplained["insert"] and self._is_numbered(table) and table not in self.reach.events:
                 self._record(table, partial(self._last_rows, count=unexplained["insert"] + _TAIL))
-        unexplained = self._unexplained()
         blind = passed_over or any(self.session.blind_spots(table) for table in self.reach.events)
-        self._unseen_additions = bool(unexplained["insert"] and blind)
-        # Otherwise a row that was written twice explains it.
-        in_doubt = blind or known == sum(map(len, self._rows.values()))
-        changed = unexplained["update"] or unexplained["delete"]
-        if (changed and in_doubt) or (self._unseen_additions and self.reach.hidden_routine):
+        # The server may count a row that an update leaves as it is, and counts twice one that is written twice.
+        unexplained = self._unexplained(self.matched)
+        found_none = known == sum(map(len, self._rows.values()))
+        self._unseen_additions = bool((blind and unexplained) or (found_none and unexplained["update"]))
+        lost = unexplained["update"] or (unexplained["insert"] and self.reach.hidden_routine)
+        if (blind and lost) or ((blind or found_none) and unexplained["delete"]):
             self._unseen = "Code that this account cannot read changes rows that foureyes could not find."
 
     def _searched(self, table: Table) -> Sides:

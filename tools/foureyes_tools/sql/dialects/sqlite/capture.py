@@ -26,23 +26,11 @@ class SQLiteCapture(Capture):
     def obstacle(self, table: Table) -> str | None:
         return None if table.columns else _NOT_ORDINARY
 
-    def trigger_bodies(self, table: Table) -> Sequence[tuple[Collection[str], str | None]]:
-        found = self.session.rows(
-            "SELECT sql FROM main.sqlite_master "
-            f"WHERE type = 'trigger' AND tbl_name = {self.session.text(table.name)} COLLATE NOCASE"
-        )
-        return [self._trigger(sql) for (sql,) in found]
-
     def routine_bodies(self, names: Collection[str]) -> Mapping[str, Sequence[str | None]]:
         return {}
 
     def view_body(self, view: Table) -> str | None:
         return ""  # Only its triggers write.
-
-    def _trigger(self, sql: str) -> tuple[Collection[str], str]:
-        tokens = lexer.scan(sql, self.session.dialect.grammar)
-        event = next(token for token in tokens if token.word.lower() in EVENTS)
-        return [event.word.lower()], sql[next(token for token in tokens if token.word == "BEGIN").end :]
 
     def _start(self) -> None:
         if not self.reach.unnamed:
