@@ -9,14 +9,13 @@ from sqlglot import exp
 
 from foureyes_tools.sql.changes import rows, scripts, volatility
 from foureyes_tools.sql.changes.capture import base
-from foureyes_tools.sql.changes.cascades import PASSIVE
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.simulation import limit_of, search_of
 from foureyes_tools.sql.changes.touching import existing, shape_of
 from foureyes_tools.sql.changes.unknowns import may_write
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import Event, ForeignKey, Image, Inexact, Table, Values, values_of
+from foureyes_tools.sql.tables import PASSIVE, Event, ForeignKey, Image, Inexact, Table, Values, values_of
 
 
 @dataclass

@@ -24,9 +24,9 @@ class Leaks:
             return ()
         reach, triggers = self._reach, self._session.triggers(table)
         plain = {name for name in table.key if table.columns[name].serial or table in reach.own}
-        if table in reach.by_code or table not in reach.events:
+        if table in reach.by_code or table not in reach.own:
             return set(table.columns) - plain
-        if event == "delete" or (triggers is not None and not triggers):
+        if event == "delete" or not (triggers or reach.hidden):
             return ()
         assigned = table.named(name for trigger in triggers or () for name in trigger.sets)
         unmentioned = {name for name in table.columns if not any(mentions(text, name) for text in reach.texts)}

@@ -19,6 +19,7 @@ MAX_CHARACTERS = 100_000_000
 """Of their values before and after. An exact preview's rows always fit, even as hexadecimal text."""
 SCAN_ROWS = 2_000_000
 """The largest table that is searched for rows which nobody named."""
+_BEYOND_ROLLBACK = ("dblink", "http", "setval", "lo_export", "pg_terminate_", "pg_cancel_", "sys_exec")
 
 Sides = tuple[Collection[Image], Collection[Image]]
 """Rows as they were, and rows as they are. Both may hold unchanged ones."""
@@ -48,6 +49,8 @@ class Capture(ABC):
         self._named: defaultdict[Table, dict[Values, Image | None]] = defaultdict(dict)
         self._moves: defaultdict[Table, dict[Values, Values]] = defaultdict(dict)
         self._cascaded: set[tuple[Table, Values]] = set()
+        self._observed: dict[Table, set[Event]] = {}
+        """What the server's counts say was done to tables that no readable code leads to."""
         self._large: dict[Table, bool] = {}
         self._resources = ExitStack()
         self._started = False
@@ -107,7 +110,7 @@ class Capture(ABC):
 
     def named_changes(self, table: Table) -> list[Change]:
         """Of the named rows alone, for a table whose other rows were only counted."""
-        return net_changes(table, *self._named_rows(table), self._moves[table], self.reach.events[table])
+        return net_changes(table, *self._named_rows(table), self._moves[table], self._events(table))
 
     def keys_added(self, table: Table, condition: str) -> list[Values]:
         """Of the rows that meet the condition, those that we added. For a server without RETURNING."""
@@ -115,7 +118,7 @@ class Capture(ABC):
 
     def can_roll_back(self) -> bool:
         """Whether a rollback is known to take back every write."""
-        outside = any(name.startswith(("dblink", "http")) for name in self.reach.calls)
+        outside = any(name.startswith(_BEYOND_ROLLBACK) for name in self.reach.calls)
         return not outside and not self.reach.hidden_routine and all(each.transactional for each in self.reach.events)
 
     def foreseen_gaps(self) -> dict[Table, Counted]:
@@ -150,7 +153,7 @@ class Capture(ABC):
         characters = self._characters
         self._rows.pop(table, None)
         try:
-            changes = net_changes(table, *find(table), self._moves[table], self.reach.events[table])
+            changes = net_changes(table, *find(table), self._moves[table], self._events(table))
             # A preview's limit may have been set higher than ours.
             if len(changes) > self._room + len(self._named[table]):
                 raise too_many()
@@ -198,7 +201,10 @@ class Capture(ABC):
         return table.readable
 
     def _only_grows(self, table: Table) -> bool:
-        return self.reach.events[table] == {"insert"}
+        return self._events(table) == {"insert"}
+
+    def _events(self, table: Table) -> set[Event]:
+        return self.reach.events.get(table) or self._observed.get(table, set())
 
     def _is_by_triggers(self, table: Table) -> bool:
         return table not in self.reach.own and (table in self.reach.unnamed or not self.reach.hidden_routine)

@@ -7,9 +7,7 @@ from typing import Protocol
 from foureyes_tools.sql.changes.capture.code import EVENTS, Code
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import Event, Inexact, Table, TableId
-
-_PASSIVE = ("RESTRICT", "NO ACTION")
+from foureyes_tools.sql.tables import PASSIVE, Event, Inexact, Table, TableId
 
 
 class Bodies(Protocol):
@@ -84,7 +82,7 @@ class Reach:
         return bool(self.by_triggers)
 
     def is_log(self, table: Table) -> bool:
-        return table not in self.own and self.events[table] == {"insert"}
+        return table not in self.own and self.events.get(table) == {"insert"}
 
     def _write(self, table: Table, event: Event, columns: frozenset[str] | None, *, own: bool, fires: bool) -> None:
         if not self._is_new(table, event, columns, own, fires):
@@ -129,7 +127,7 @@ class Reach:
             return
         for key in keys:
             rule = key.on_delete if event == "delete" else key.on_update
-            if rule not in _PASSIVE and (event == "delete" or assigned.intersection(key.referenced)):
+            if rule not in PASSIVE and (event == "delete" or assigned.intersection(key.referenced)):
                 self._write(
                     self._session.require_table(key.child),
                     event if rule == "CASCADE" else "update",

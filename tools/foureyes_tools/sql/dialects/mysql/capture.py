@@ -133,6 +133,7 @@ class MySQLCapture(Capture):
             if table in self.reach.unnamed and table not in self._tails:
                 continue
             budget -= size
+            self._observed[table] = set(self._handled)
             if budget >= 0 and not super().obstacle(table):
                 self._record(table, partial(self._rows_within, where=_EVERY_ROW))
                 continue

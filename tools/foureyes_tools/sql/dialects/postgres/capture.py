@@ -129,6 +129,7 @@ class PostgresCapture(Capture):
             self._look_for_ddl()
         for table in self._in_order(tables):
             counts = tables[table]
+            self._observed[table] = {event for event, count in zip(EVENTS, counts, strict=True) if count}
             if table not in self._counted:
                 counted = Counted("", sum(counts), not counts.old) if self._tracked else None
                 self._record(table, partial(self._changed_rows, counts=counts), counted)
