@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import subprocess
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -34,8 +34,9 @@ def press(world, person, button):
     return world.opening(lambda: world.slack.send_raw("interactive", payload))
 
 
-@pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
-def test_a_stored_format_opens_and_finishes(folder, new_database, server, tmp_path):
+@contextmanager
+def opened(folder, new_database, server, tmp_path):
+    """A world with the recorded store and target, not yet started, and the recorded buttons and their threads."""
     buttons = json.loads((folder / "buttons.json").read_text())
     with closing(World(tmp_path, new_database(folder.name), new_database("sqlite"))) as world:
         for url, name in ((world.state_url, "store.sql"), (world.shop_url, "shop.sql")):
@@ -45,6 +46,12 @@ def test_a_stored_format_opens_and_finishes(folder, new_database, server, tmp_pa
             root = {"type": "message", "channel": OPS, "user": world.requester.id, "ts": thread.ts, "text": "root"}
             with suppress(NotAcked):
                 world.slack.send_raw("events_api", {"type": "event_callback", "event": root})
+        yield world, buttons, threads
+
+
+@pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
+def test_a_stored_format_opens_and_finishes(folder, new_database, server, tmp_path):
+    with opened(folder, new_database, server, tmp_path) as (world, buttons, threads):
         world.model.script("Added.", "Mild.")
 
         world.start(SETTINGS).idle()
@@ -59,3 +66,40 @@ def test_a_stored_format_opens_and_finishes(folder, new_database, server, tmp_pa
         assert len(world.sql("SELECT id FROM orders")) == 3
         assert audit.verify(world.store).problem is None
         assert [entry["event"] for entry in world.audit()][:3] == ["request", "vote", "outcome"]
+
+
+EDIT = {"by": "U0SECOND", "channel": OPS, "problem": None}
+EDIT["arguments"] = {"database": "shop", "sql": "UPDATE customers SET balance = 7 WHERE id = 2", "reason": ""}
+VOTED = {"votes": [{"by": "U0APPROVER", "at": 1}], "decided_by": "U0APPROVER", "decided_at": 1}
+
+
+@pytest.mark.parametrize(
+    ("number", "stage", "job", "ending", "balances"),
+    [
+        (1, {"status": "applying", "ended_at": None, "receipt": {}}, {}, "applied", [200, 300]),
+        (2, {"status": "approved", **VOTED}, {}, "applied", [210, 300]),
+        (2, {"status": "applying", **VOTED}, {}, "applied", [210, 300]),
+        (2, {"status": "held", **VOTED}, {}, "frozen", [200, 300]),
+        (2, {"status": "revising", "edit": EDIT}, {}, "pending", [200, 300]),
+        (2, {"expires_at": 1}, {"kind": "timer", "revision": 1, "chasing": False}, "expired", [200, 300]),
+    ],
+)
+def test_format_1_finishes_from_every_stage(number, stage, job, ending, balances, new_database, server, tmp_path):
+    """The recording's rows, put back to a moment that it did not catch, with the job that was then under way."""
+    with opened(Path(__file__).parent / "1" / "sqlite", new_database, server, tmp_path) as (world, _, _):
+        with closing(sqlite3.connect(make_url(world.state_url).database)) as store, store:
+            [(body,)] = store.execute("SELECT body FROM foureyes_requests WHERE id = ?", [number])
+            body = json.loads(body) | stage
+            change = "UPDATE foureyes_requests SET status = ?, body = ? WHERE id = ?"
+            store.execute(change, [body["status"], json.dumps(body), number])
+            work = {"kind": "resume", "place": body["place"], "request": number} | job
+            inputs = json.dumps({"namedArgs": {}, "positionalArgs": [work]})
+            store.execute("UPDATE workflow_input SET inputs = ? WHERE workflow_uuid LIKE '%:queued'", [inputs])
+        world.model.respond = lambda _: "So it went."
+
+        world.start(SETTINGS).idle()
+
+        request = world.approvals.requests.get(number)
+        assert (request.status, world.balances()) == (ending, balances)
+        assert request.revision.edited_by == ("U0SECOND" if "edit" in stage else None)
+        assert world.sql("SELECT count(*) FROM foureyes_receipts") == [(1 + (balances[0] == 210),)]

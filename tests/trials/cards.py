@@ -65,6 +65,12 @@ def is_refusal(message):
     return bool(message.only_for) and not message.text.startswith("This continues in")
 
 
+def event_time(reply):
+    """When the event happened that a private reply answers."""
+    found = re.search(r"\d+\.\d+", reply.blocks[0].get("block_id", ""))
+    return float(found[0]) if found else None
+
+
 def is_last_word(message):
     """What ends a turn: the scripted model's answer, a command's closing line, or an error that stopped it."""
     closing = re.match(r"Finished with|<@\w+> Request \d+: ", message.text)

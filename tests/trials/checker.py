@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from tests.trials.cards import cards_in, is_error, is_last_word, is_progress, is_refusal
+from tests.trials.cards import cards_in, event_time, is_error, is_last_word, is_progress, is_refusal
 from tests.trials.people import EXPIRES_SECONDS
 
+_ROUNDING = 0.001
 KINDS = ("unapproved write", "repeated write", "lost write", "unanswered event", "wrong card")
 UNAPPROVED, REPEATED, LOST, UNANSWERED, WRONG = KINDS
 
@@ -82,27 +83,32 @@ class Checker:
             return WRONG, "has copies that disagree"
         if card.state == "applied" and not any(card.names("Approved", each.user) for each in self._approvals(card)):
             return UNAPPROVED, "is done, and no approver approved that revision"
-        if card.state in ("approved", "applying", "failed", "unknown"):
+        if card.state in ("approved", "applying", "unconfirmed", "partly applied", "failed", "unknown"):
             return LOST, "was approved and is not done"
         if card.state == "rejected" and not any(card.names("Rejected", user) for user in rejecters):
             return WRONG, "was not rejected by whom it names"
-        if card.state in ("revising", "held", "cancelled") or card.state == ("pending" if lapses else "expired"):
+        if card.state in ("revising", "frozen", "cancelled") or card.state == ("pending" if lapses else "expired"):
             return WRONG, f"should not be {card.state} (only a lapsing one expires, after {EXPIRES_SECONDS} s)"
         if ("Approve" in card.message.buttons) != (card.state == "pending") or card.undone != self._is_undone(card):
             return WRONG, "has the wrong buttons, or is wrong about its undo"
         return None
 
     def _events(self):
-        """Each private reply can account for one event only."""
-        waiting = [(ask.at, ask.user, ask) for ask in self._record.asks if ask.acked and not self._is_answered(ask)]
-        waiting += [(each.at, each.user, each) for each in self._record.clicks if each.acked and not self._shows(each)]
-        unused = {user: [float(each.ts) for each in told] for user, told in self._private.items()}
-        for at, user, event in sorted(waiting, key=lambda each: each[0]):
-            reply = next((ts for ts in unused.get(user, ()) if ts >= at), None)
-            if reply is None:
-                yield Problem(UNANSWERED, repr(event))
-            else:
-                unused[user].remove(reply)
+        for ask in self._record.asks:
+            if ask.acked and not self._was_refused(ask) and not self._is_answered(ask):
+                yield Problem(UNANSWERED, repr(ask))
+        # What a card shows can account for one click only, however often the same button was pressed.
+        credited = set()
+        for click in (each for each in self._record.clicks if each.acked and not self._was_refused(each)):
+            effect = click.user, click.label, click.card.request, click.card.revision
+            if effect in credited or not self._shows(click):
+                yield Problem(UNANSWERED, repr(click))
+            credited.add(effect)
+
+    def _was_refused(self, event):
+        """By a reply to this very event: a person sends one at a time, and each reply bears its event's time."""
+        times = filter(None, map(event_time, self._private.get(event.user, ())))
+        return any(event.at - _ROUNDING <= time <= event.until + _ROUNDING for time in times)
 
     def _is_answered(self, ask):
         """By an error, by a card that still waits for people, or by a card and the turn's last word."""

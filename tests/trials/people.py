@@ -6,6 +6,7 @@ from bisect import bisect
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from math import inf
 
 from foureyes.playground.standin import NotAcked
 from tests.support.model import call
@@ -35,6 +36,8 @@ class Ask:
     at: float
     thread: str | None = None
     acked: bool = True
+    until: float = inf
+    """When sending it was over."""
 
 
 @dataclass
@@ -46,6 +49,7 @@ class Click:
     card: Card
     at: float
     acked: bool = False
+    until: float = inf
 
 
 @dataclass
@@ -101,6 +105,7 @@ class Team:
         ask.thread = self._thread = (
             self._command(ask, words) if not self._thread and dice.random() < 0.5 else self._mention(words)
         )
+        ask.until = time.time()
         if not ask.thread:
             return None
         found = self._wait(lambda: self._first_reply(ask))
@@ -197,7 +202,7 @@ class Team:
     def _decide(self, card, act):
         """Act on the card whenever it asks, until it has ended."""
         deadline, acted_on = time.monotonic() + self._patience, None
-        while (shown := self._now(card)).state in ("pending", "revising", "approved", "applying"):
+        while (shown := self._now(card)).state in ("pending", "revising", "approved", "applying", "unconfirmed"):
             if time.monotonic() > deadline:
                 raise _GaveUp
             if shown.state == "pending" and shown.revision != acted_on:
@@ -237,6 +242,8 @@ class Team:
             errors = send()
         except NotAcked:
             return False
+        finally:
+            click.until = time.time()
         click.acked = not errors
         return click.acked
 

@@ -5,7 +5,7 @@ import os
 import signal
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, partialmethod
 from pathlib import Path
 
 from foureyes import cli
@@ -13,6 +13,7 @@ from foureyes.approvals import applying, decisions, proposing
 from foureyes.conversations.models import MeteredModel
 from foureyes.runtime import dbos_internals
 from foureyes.slack.api import Api
+from foureyes.slack.posting import Poster
 from foureyes.storage import checkpoints, fence
 from foureyes_tools.sql.changes import receipts
 
@@ -73,6 +74,7 @@ def _lay_traps():
     for saver in (checkpoints.PostgresSaver, checkpoints.SqliteSaver):
         _trap(saver, "put", before="before_checkpoint")
     receipts.commit = partial(_commit, receipts.commit)
+    Poster.tell = partialmethod(_tell_with_key, Poster.tell)
     call = Api.call
     Api.call = lambda api, method, **arguments: _call_slack(call, api, method, arguments)
 
@@ -85,6 +87,12 @@ def _commit(commit, session, approved):
 
     commit(session, replace(approved, confirm=confirm))
     reach("after_commit")
+
+
+def _tell_with_key(poster, tell, asker, key, post):
+    """A private reply can carry no metadata, so its key, which has its event's time in it, goes in a block's id."""
+    first, *rest = post.blocks
+    tell(poster, asker, key, replace(post, blocks=[{**first, "block_id": key}, *rest]))
 
 
 def _call_slack(call, api, method, arguments):

@@ -44,13 +44,20 @@ def card(state, story="", revision=1, ts="2.0"):
     return replace(message, blocks=[*message.blocks, *buttons])
 
 
-def click(user="U0APPROVER", label="Approve", revision=1):
-    return Click(user, label, card_of(card("pending", revision=revision, ts=f"2.{revision}")), at=3, acked=True)
+def click(user="U0APPROVER", label="Approve", revision=1, at=3):
+    return Click(
+        user, label, card_of(card("pending", revision=revision, ts=f"2.{revision}")), at, acked=True, until=at + 0.1
+    )
+
+
+def refusal(user, of):
+    message = posted("3.9", "You cannot approve that.", "You cannot approve that.", only_for=user)
+    return replace(message, blocks=[{**message.blocks[0], "block_id": f"{of}:tell"}])
 
 
 DONE = card("applied", "Approved by <@U0APPROVER>")
 ANSWER = posted("4.0", "Finished with that account.")
-REFUSAL = posted("3.5", "You cannot approve your own request.", only_for="U0REQUESTER")
+REFUSAL = refusal("U0REQUESTER", of=3.05)
 EDITED = card("applied", "Approved by <@U0APPROVER>", revision=2)
 SOUND = {"messages": [DONE, ANSWER], "clicks": [click()], "change": 10, "glimpse": 0}
 
@@ -68,6 +75,13 @@ SOUND = {"messages": [DONE, ANSWER], "clicks": [click()], "change": 10, "glimpse
         ({"clicks": [click(label="Edit"), click(revision=2)], "messages": [EDITED, ANSWER]}, {UNAPPROVED}),
         ({"clicks": [click(), click("U0REQUESTER")], "messages": [DONE, REFUSAL, ANSWER]}, set()),
         ({"clicks": [click(), click("U0REQUESTER")]}, {UNANSWERED}),
+        ({"clicks": [click(), click(at=3.5)], "messages": [DONE, refusal("U0APPROVER", 3.55), ANSWER]}, set()),
+        ({"clicks": [click(), click(at=3.5)]}, {UNANSWERED}),
+        # A lost click, and a reply that answers some later event of the same person.
+        (
+            {"clicks": [click(), click("U0REQUESTER")], "messages": [DONE, refusal("U0REQUESTER", 3.55), ANSWER]},
+            {UNANSWERED},
+        ),
         ({"messages": [DONE]}, {UNANSWERED}),
         ({"messages": [], "clicks": [], "change": 0}, {UNANSWERED}),
         ({"messages": [card("pending")], "change": 0}, {UNANSWERED}),
@@ -80,7 +94,9 @@ SOUND = {"messages": [DONE, ANSWER], "clicks": [click()], "change": 10, "glimpse
 )
 def test_the_checker_names_each_kind_of_failure(story, kinds):
     story = SOUND | story
-    record = Record([Ask("U0REQUESTER", "C1", ACCOUNT, 1, THREAD)], story["clicks"], [(ACCOUNT, story["glimpse"])])
+    record = Record(
+        [Ask("U0REQUESTER", "C1", ACCOUNT, 1, THREAD, until=1.1)], story["clicks"], [(ACCOUNT, story["glimpse"])]
+    )
 
     checker = Checker(story["messages"], record, {ACCOUNT: story["change"]}, {"U0APPROVER"})
 

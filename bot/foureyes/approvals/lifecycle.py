@@ -46,6 +46,7 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
         "failed": "no new preview",
         "cancelled": "cancel",
         "expired": "time is up",
+        **_RAN_AFTER_ALL,
         **_STOPPED_HALFWAY,
     },
     "approved": {
@@ -65,7 +66,7 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     },
     "unconfirmed": {
         "approved": "there is no receipt",
-        "applying": "a step's receipt is found",
+        "applying": "a step ran, and more follow",
         "cancelled": "closed, and there is no receipt",
         **_AFTER_AN_ATTEMPT,
     },
@@ -73,9 +74,9 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     "rejected": _RAN_AFTER_ALL,
     "cancelled": _RAN_AFTER_ALL,
     "expired": _RAN_AFTER_ALL,
+    "failed": _RAN_AFTER_ALL,
     "applied": {},
     "partly applied": {},
-    "failed": {},
 }
 """From each status: where a request can go, and why."""
 
@@ -101,10 +102,12 @@ def move(request: _HasStatus, to: Status) -> None:
 
 
 def mermaid() -> str:
-    """The table as a diagram, with one arrow for each transition."""
+    """The table as a diagram. The ways that nearly every status shares are drawn once, from `applying`."""
+    shared = {*_STOPPED_HALFWAY.values(), *_RAN_AFTER_ALL.values()}
     ways = [
         f"    {start.replace(' ', '_')} --> {end.replace(' ', '_')}: {why}\n"
         for start, onward in TRANSITIONS.items()
         for end, why in onward.items()
+        if start == "applying" or why not in shared
     ]
     return "".join(["stateDiagram-v2\n    [*] --> pending\n", *ways])

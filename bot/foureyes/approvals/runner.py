@@ -30,7 +30,7 @@ def advance(approvals: Approvals, request_id: int) -> Request:
 def has_work(approvals: Approvals, request: Request) -> bool:
     if request.status == "unconfirmed":
         return bool(request.progress.doubt and request.progress.doubt.due)
-    if request.status in lifecycle.DECLINED:
+    if request.status in (*lifecycle.DECLINED, "failed"):
         return request.progress.receipts is None and receipts.may_be_forgotten(approvals, request)
     return request.is_open and request.status not in lifecycle.WAITING
 
@@ -69,9 +69,7 @@ class _Run:
         while has_work(self._approvals, self._request):
             match self._request.status:
                 case "revising":
-                    revising.revise(self._approvals, self._request, self._preview, self._observed)
-                    self._request, self._preview = self._approvals.requests.with_preview(self._request.id)
-                    self._observed = None
+                    self._revise()
                 case "approved":
                     self._store(self._last_checks())
                 case "applying" if not self._request.is_write:
@@ -106,6 +104,17 @@ class _Run:
     @property
     def _step(self) -> Step:
         return plan.steps_left(self._request, self._preview)[0]
+
+    def _revise(self) -> None:
+        approvals, request = self._approvals, self._request
+        # A new preview of a change that has run would describe running it twice.
+        with suppress(ToolError, OutcomeUnknown):
+            if not request.amendment and (found := receipts.forgotten_runs(approvals, request, self._preview)):
+                self._store(partial(self._note_receipts, found))
+                return
+        revising.revise(approvals, request, self._preview, self._observed)
+        self._request, self._preview = approvals.requests.with_preview(request.id)
+        self._observed = None
 
     def _last_checks(self) -> Change:
         approvals, request = self._approvals, self._request
@@ -194,6 +203,7 @@ class _Run:
 
     def _ran(self, step: Step, outcome: Outcome, transaction: Transaction, request: Request) -> None:
         if outcome.undone:
+            request.progress.receipts = "checked"
             transaction.end(request, "failed", outcome=_UNDONE_SINCE)
             return
         receipts.note_step(transaction, request, step, outcome)
@@ -258,8 +268,8 @@ class _Run:
             return
         for step, outcome in found:
             receipts.note_step(transaction, request, step, outcome)
-        request.progress.decided_by = None
-        remark = f"It ran before the store was restored, so it could not be {request.status}."
+        request.progress.decided_by, request.revision.votes = None, []
+        remark = "It had run before the store was restored."
         if plan.steps_left(request, self._preview):
             transaction.end(request, "failed", outcome=f"{remark} Steps that leave no receipt may have run too.")
         else:

@@ -198,14 +198,14 @@ class Jobs:
         held = current_claim.set(claim)
         self._running.add(claim)
         try:
-            stored = self._patiently(worker, lambda: self._look_up(job))
+            stored = self.patiently(worker, lambda: self._look_up(job))
             with structlog.contextvars.bound_contextvars(job=job, conversation=stored.key):
                 self._see_through(worker, work, job, stored)
         except LostClaim:
             _log.warning("job_taken_over", job=job)
             metrics.JOBS.labels("taken_over").inc()
             if claim.drawn:
-                self._patiently(worker, lambda: self._draw_again(claim.drawn))
+                self.patiently(worker, lambda: self._draw_again(claim.drawn))
         finally:
             current_claim.reset(held)
             threading.Thread(target=self._hand_over, args=(claim, stored), daemon=True).start()
@@ -221,7 +221,7 @@ class Jobs:
 
         for _ in range(_ATTEMPTS_AT_A_FAULT):
             try:
-                self._patiently(worker, lambda: attempt(job, lambda each: self._do(worker, work, each)))
+                self.patiently(worker, lambda: attempt(job, lambda each: self._do(worker, work, each)))
             except Exception as error:
                 _log.error("job_failed", **logs.fault(error))
                 metrics.JOBS.labels("failed").inc()
@@ -232,7 +232,7 @@ class Jobs:
                 metrics.JOBS.labels("done").inc()
                 return
         try:
-            self._patiently(worker, lambda: attempt(f"{job}/give-up", lambda each: worker.give_up(work, each, fault)))
+            self.patiently(worker, lambda: attempt(f"{job}/give-up", lambda each: worker.give_up(work, each, fault)))
         except Exception as error:
             _log.error("job_failure_not_reported", **logs.fault(error))
 
@@ -249,7 +249,8 @@ class Jobs:
                 self.redraw(connection, number)
         self.wake(urgent=True)
 
-    def _patiently(self, worker: Worker, task: Callable[[], T]) -> T:
+    def patiently(self, worker: Worker, task: Callable[[], T]) -> T:
+        """Run the task until neither the store nor what the worker waits out is in its way."""
         def note(state: RetryCallState) -> None:
             error = state.outcome.exception() if state.outcome else None
             cause = str(error) if isinstance(error, worker.waits_out) else None

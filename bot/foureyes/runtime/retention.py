@@ -10,6 +10,7 @@ from dbos import DBOS
 from sqlalchemy import Select, exists, select
 
 from foureyes.approvals.lifecycle import OPEN
+from foureyes.approvals.queries import Queries
 from foureyes.runtime.jobs import Jobs, fresh_id
 from foureyes.runtime.work import JobAttempt, Work
 from foureyes.settings.sections import Retention
@@ -80,7 +81,10 @@ class RetentionWorker:
     def _forget_rows(self, before: float) -> None:
         """Previews and outcomes hold the same row values as the undo images, so they go when those do."""
         ended = (requests.c.ended_at < before, requests.c.status.not_in(OPEN), requests.c.preview.is_not(None))
-        old: Select[Any] = select(requests.c.id).where(*ended).limit(_BATCH)
+        with self._store.read() as connection:
+            # An undo that was asked for in time needs them until it is decided.
+            being_undone = [each.undoes for each in Queries(connection).with_status(*OPEN) if each.undoes]
+        old: Select[Any] = select(requests.c.id).where(*ended, requests.c.id.not_in(being_undone)).limit(_BATCH)
         while True:
             with self._store.write() as connection:
                 if not (numbers := connection.execute(old).scalars().all()):

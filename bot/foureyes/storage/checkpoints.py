@@ -25,18 +25,6 @@ from foureyes.storage.store import Store
 _NOTHING_NEW = frozenset({START, "branch:to:begin"})
 _OLDER = """
     thread_id = :id AND checkpoint_id < (SELECT max(checkpoint_id) FROM checkpoints WHERE thread_id = :id)"""
-_PRUNE = {
-    "sqlite": [text(f"DELETE FROM writes WHERE {_OLDER}"), text(f"DELETE FROM checkpoints WHERE {_OLDER}")],
-    "postgresql": [
-        text(f"""
-            WITH writes AS (DELETE FROM checkpoint_writes WHERE {_OLDER}),
-            older AS (DELETE FROM checkpoints WHERE {_OLDER})
-            DELETE FROM checkpoint_blobs WHERE thread_id = :id AND version IS DISTINCT FROM (
-                SELECT checkpoint -> 'channel_versions' FROM checkpoints
-                WHERE thread_id = :id ORDER BY checkpoint_id DESC LIMIT 1
-            ) ->> channel""")
-    ],
-}
 _WRITES = {"sqlite": "writes", "postgresql": "checkpoint_writes"}
 
 
@@ -140,9 +128,15 @@ def prune(store: Store, conversation: str) -> None:
     now = time.time()
     touch = store.upsert(tables.conversations).values(id=conversation, active_at=now)
     with store.write() as connection:
-        for statement in _PRUNE[connection.dialect.name]:
-            connection.execute(statement, {"id": conversation})
         connection.execute(touch.on_conflict_do_update(index_elements=["id"], set_={"active_at": now}))
+        # SqliteSaver has no `prune`.
+        for table in ("writes", "checkpoints") if store.is_sqlite else ():
+            connection.execute(text(f"DELETE FROM {table} WHERE {_OLDER}"), {"id": conversation})
+    if not store.is_sqlite:
+        # Not fenced, since it is safe beside a replica that is adding to the conversation.
+        with store.read() as connection:
+            driver: Any = connection.connection.driver_connection
+            PostgresSaver(driver).prune([conversation])
 
 
 def forget(store: Store, conversation: str) -> None:

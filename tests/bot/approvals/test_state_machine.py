@@ -22,22 +22,13 @@ from foureyes.storage.migrate import migrate
 from foureyes.storage.store import Store
 from foureyes_tools import Preview, ToolError, Touch, guarded
 from foureyes_tools.sql.target import parse_url
+from tests.bot.approvals.support import NoJobs
 
 REQUESTER, APPROVERS = "U0ASKER", ("U0ONE", "U0TWO", "U0THREE")
 PEOPLE = st.sampled_from((*APPROVERS, *APPROVERS, REQUESTER, "U0STRANGER"))
 MANY, LIFE = 3, 100
 QUICK = settings(max_examples=30, stateful_step_count=40, phases=[Phase.generate])
 calls = count()
-
-
-class NoJobs:
-    """The machine plays the jobs itself, at any moment and in any order."""
-
-    def resume(self, *_): ...
-    def redraw(self, *_): ...
-    def set_timer(self, *_, **__): ...
-    def recheck(self, *_): ...
-    def wake(self, **_): ...
 
 
 class Machine(RuleBasedStateMachine):

@@ -1,0 +1,68 @@
+"""What one file alone may do. import-linter checks the layers themselves."""
+
+import ast
+import inspect
+import re
+from pathlib import Path
+from typing import get_args
+
+import pytest
+from dbos._context import current_owner_xid
+from dbos._schemas.system_database import SystemSchema
+from langgraph.checkpoint.postgres import PostgresSaver
+from langgraph.checkpoint.sqlite import SqliteSaver
+
+from foureyes.approvals import lifecycle
+from foureyes_graphs import graph
+
+ROOT = Path(__file__).parents[2]
+SOURCES = {
+    str(file.relative_to(ROOT / folder)): file.read_text()
+    for folder in ("bot/foureyes", "graphs")
+    for file in (ROOT / folder).rglob("*.py")
+    if "playground" not in file.parts
+}
+
+
+def test_only_the_lifecycle_assigns_a_status():
+    def assigns(source):
+        nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Attribute))
+        return any(node.attr == "status" and isinstance(node.ctx, ast.Store) for node in nodes)
+
+    ours = {name: source for name, source in SOURCES.items() if "foureyes.approvals" in source or "approvals/" in name}
+    assert [name for name, source in ours.items() if assigns(source)] == ["approvals/lifecycle.py"]
+
+
+def test_the_lifecycle_covers_every_status_and_the_docs_draw_it():
+    assert set(lifecycle.TRANSITIONS) == set(get_args(lifecycle.Status))
+    assert lifecycle.mermaid() in (ROOT / "docs" / "architecture.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("private", "file"),
+    [
+        (r"dbos\._|workflow_status|owner_xid", "runtime/dbos_internals.py"),
+        (
+            r"langgraph\S*\._|branch:to:|_cursor\b\(|checkpoint_(writes|blobs)|FROM checkpoints",
+            "storage/checkpoints.py",
+        ),
+    ],
+)
+def test_a_library_s_private_names_are_used_in_one_file(private, file):
+    assert [name for name, source in SOURCES.items() if re.search(private, source)] == [file]
+
+
+def test_dbos_still_has_what_we_rely_on():
+    used = {"workflow_uuid", "status", "owner_xid", "executor_id", "created_at", "recovery_attempts"}
+    used |= {"queue_name", "queue_partition_key", "authenticated_user"}
+
+    assert used <= set(SystemSchema.workflow_status.c.keys())
+    assert next(iter(inspect.signature(current_owner_xid).parameters)) == "workflow_id"
+
+
+def test_langgraph_still_has_what_we_rely_on():
+    """The fence rests on every write of a saver going through the cursor that we replace."""
+    for saver, opening in ((PostgresSaver, "self._cursor(pipeline=True)"), (SqliteSaver, "self.cursor()")):
+        for method in (saver.put, saver.put_writes, saver.delete_thread):
+            assert opening in inspect.getsource(method), method
+    assert "branch:to:begin" in graph.build().channels

@@ -1,0 +1,273 @@
+"""A request's true state survives a lost checkpoint, a lost reply, a restored store, crashes and a full queue."""
+
+import re
+import shutil
+import threading
+from contextlib import closing
+
+import pytest
+from dbos import DBOS
+from sqlalchemy import make_url
+
+from foureyes.runtime.retention import Tidy
+from tests.support.model import held
+from tests.support.processes import Fleet, eventually
+from tests.support.proxies import Proxy
+from tests.support.servers import run_sql
+from tests.support.world import SHOP, World, change
+
+ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
+TOOLS = '''
+import os
+import time
+from pathlib import Path
+
+from foureyes_tools import Preview, guarded, read_only
+
+HERE = Path(__file__).parent
+
+
+@read_only
+def crash() -> str:
+    """Kill the process."""
+    with (HERE / "crashes").open("a") as crashes:
+        crashes.write("x")
+    os._exit(1)
+
+
+@read_only
+def wait() -> str:
+    """Wait until told to go on."""
+    (HERE / f"waiting-{time.time()}").touch()
+    while not (HERE / "go").exists():
+        time.sleep(0.02)
+    return "Waited."
+
+
+@guarded()
+def colour(to: str) -> Preview:
+    """Change the colour."""
+    return Preview("Paint", {"colour": (HERE / "colour").read_text()}, {"colour": to})
+
+
+@colour.apply
+def paint(approved, to):
+    (HERE / "colour").write_text(to)
+
+
+@colour.undo
+def repaint(approved, to):
+    (HERE / "colour").write_text(approved.undoes.preview.before["colour"])
+'''
+WITH_TOOLS = '[tools]\nmodules = ["mine.py"]\n'
+
+
+def status(world, number=1):
+    return world.approvals.requests.get(number).status
+
+
+def test_a_request_whose_checkpoint_is_gone_still_runs_and_its_thread_is_told(world):
+    world.start().model.script(change(ADD_TEN), "Hello again.")
+    thread = world.mention("add ten")
+    run_sql(world.state_url, "DELETE FROM checkpoints")
+
+    card = world.approve(thread.card)
+
+    assert (world.balances()[0], "Undo" in card.buttons) == (110, True)
+    assert world.requester.id in thread.last.pings
+    thread.mention("hello")
+    assert thread.last.text == "Hello again."
+
+
+class LosingProxy(Proxy):
+    """Once armed, it lets one COMMIT reach the server, loses the reply, and then drops every connection."""
+
+    armed = away = False
+
+    def _pass(self, key, client):
+        if self.away:
+            return False
+        data = key.fileobj.recv(65536)
+        key.data.sendall(data)
+        if self.armed and key.fileobj is client and re.search(rb"(?<![A-Z ])COMMIT\0?$", data):
+            key.data.recv(65536)
+            self.armed, self.away = False, True
+        return bool(data) and not self.away
+
+
+@pytest.fixture(params=["postgres", "mariadb"])
+def unconfirmed(request, new_store, new_database, tmp_path):
+    """A world in which a change has committed, and its database has gone away without saying so."""
+    url = new_database(request.param)
+    with closing(LosingProxy(make_url(url).port)) as proxy, closing(World(tmp_path, new_store("sqlite"), url)) as world:
+        world.sql(*SHOP)
+        world.start(f'[databases.shop]\nurl = "{proxy.through(url)}"')
+        thread, proxy.armed = world.mention(f"sql {ADD_TEN}"), True
+        world.approve(thread.card)
+        yield world, thread, proxy
+
+
+def test_a_lost_commit_reply_is_shown_at_once_and_settled_when_the_database_returns(unconfirmed):
+    world, thread, proxy = unconfirmed
+    assert (status(world), world.balances()[0]) == ("unconfirmed", 110)
+    assert thread.card.buttons == ["Check again", "Close as unknown"]
+    assert {world.requester.id, world.approver.id} <= thread.last.pings
+
+    proxy.away = False
+
+    world.until(lambda: "Undo" in thread.card.buttons)
+    assert (status(world), world.balances()[0]) == ("applied", 110)
+
+
+def test_an_approver_can_close_an_unconfirmed_request_and_check_it_later(unconfirmed):
+    world, thread, proxy = unconfirmed
+    card = thread.card
+
+    world.click(world.approver, card, "Close as unknown")
+    assert status(world) == "unknown"
+    proxy.away = False
+    thread.mention("sql DELETE FROM orders WHERE id = 12")
+    assert status(world, 2) == "pending"
+    world.click(world.approver, world.slack.current(card), "Check again")
+
+    assert (status(world), world.balances()[0]) == ("applied", 110)
+
+
+class Restored:
+    """A request that was open at the backup, ran afterwards, and is open again in the restored store."""
+
+    def __init__(self, world, undone=False):
+        self.world, backup = world.start(), world.folder / "backup.db"
+        self.thread = world.mention(f"sql {ADD_TEN}")
+        self.card = self.thread.card
+        run_sql(world.state_url, f"VACUUM INTO '{backup}'")
+        done = world.approve(self.card)
+        if undone:
+            world.approve(world.click(world.requester, done, "Undo").card)
+        world.stop()
+        world.state_url = f"sqlite:///{shutil.copy(backup, world.folder / 'restored.db')}"
+        world.start()
+
+
+def test_after_a_restore_an_old_receipt_does_not_vouch_for_an_edit(small_world):
+    world, restored = small_world, Restored(small_world)
+
+    world.edit(restored.card, sql="DELETE FROM customers WHERE id = 1")
+    assert "Revision 1 has already run" in restored.thread.card.text
+    world.approve(restored.thread.card, by=world.second)
+
+    assert (status(world), world.balances()) == ("applied", [200, 300])
+
+
+def test_after_a_restore_rewording_the_reason_does_not_run_a_change_twice(small_world):
+    world, restored = small_world, Restored(small_world)
+
+    world.edit(restored.card, reason="in other words")
+    world.approve(restored.thread.card, by=world.second)
+
+    assert (status(world), world.balances()[0]) == ("applied", 110)
+
+
+def test_after_a_restore_a_change_that_was_undone_is_not_called_done(small_world):
+    world, restored = small_world, Restored(small_world, undone=True)
+
+    card = world.approve(restored.card)
+
+    assert (status(world), world.balances()[0]) == ("failed", 100)
+    assert "undone since" in card.text
+
+
+@pytest.mark.parametrize(("undone", "ending", "balance"), [(False, "applied", 110), (True, None, 100)])
+@pytest.mark.parametrize("how", ["cancelled", "rejected"])
+def test_after_a_restore_declining_a_change_that_ran_says_that_it_ran(small_world, how, undone, ending, balance):
+    world, restored = small_world, Restored(small_world, undone)
+
+    world.command("cancel 1") if how == "cancelled" else world.reject(restored.card)
+
+    assert (status(world), world.balances()[0]) == (ending or how, balance)
+    assert ("Nothing was changed" in restored.thread.card.text) == undone
+    if not undone:
+        assert all("Nothing was changed" not in each.text for each in world.slack.messages() if each.only_for)
+        world.approve(world.click(world.requester, restored.thread.card, "Undo").card)
+        assert world.balances()[0] == 100
+
+
+def test_a_job_that_kills_the_process_is_given_up_and_its_neighbour_is_not(new_store, new_database, tmp_path):
+    (tmp_path / "mine.py").write_text(TOOLS)
+    with closing(Fleet(tmp_path, new_store("sqlite"), new_database("sqlite"))) as world:
+        world.prepare(tools={"modules": ["mine.py"]})
+        (replica,) = world.replicas.start()
+        neighbour = world.mention("call wait")
+        world.until(lambda: list(tmp_path.glob("waiting-*")))
+        thread = world.mention("call crash")
+        for start in range(2, 9):
+            world.until(lambda replica=replica: not replica.alive or "crashed" in thread.text)
+            if replica.alive:
+                break
+            if start == 3:
+                (tmp_path / "go").touch()
+            replica = world.replicas.launch()
+        world.until(lambda: "Waited." in neighbour.text)
+
+        assert (replica.alive, (tmp_path / "crashes").read_text()) == (True, "xxxx")
+
+
+def test_freeze_and_cancel_wait_behind_nothing(small_world, monkeypatch):
+    world = small_world
+    monkeypatch.setattr("foureyes.app._SLOTS_WITHOUT_MODEL", 1)
+    (world.folder / "mine.py").write_text(TOOLS)
+    world.start(f"{WITH_TOOLS}[model]\nconcurrency = 1")
+    thread, world.patient = world.mention(f"sql {ADD_TEN}"), False
+    try:
+        for _ in range(3):
+            world.mention("call wait")
+        world.until(lambda: len(list(world.folder.glob("waiting-*"))) == 2)
+
+        world.command("freeze", by=world.approver)
+        thread.mention("cancel")
+
+        world.until(lambda: world.audit("freeze") and status(world) == "cancelled")
+        world.until(lambda: "Approve" not in thread.card.buttons)
+    finally:
+        (world.folder / "go").touch()
+
+
+def test_a_cancel_that_overtakes_its_request_still_cancels_it(small_world):
+    world, thinking = small_world.start(), threading.Event()
+    world.model.script(held(thinking, change(ADD_TEN)))
+    world.patient = False
+    thread = world.mention("add ten")
+    thread.mention("cancel")
+    world.until(lambda: world.stored(f"SELECT 1 FROM {world.jobs_table} WHERE workflow_uuid LIKE '%in-turn'"))
+
+    thinking.set()
+    world.idle()
+
+    assert status(world) == "cancelled"
+
+
+def test_an_undo_that_was_asked_for_in_time_outlives_retention(small_world):
+    world, colour = small_world, small_world.folder / "colour"
+    (world.folder / "mine.py").write_text(TOOLS)
+    colour.write_text("red")
+    done = world.start(WITH_TOOLS).approve(world.mention("call colour to=blue").card)
+    undo = world.click(world.requester, done, "Undo")
+    world.start(f'{WITH_TOOLS}[retention]\nundo = "1ms"')
+
+    world.after(lambda: world.bot.jobs.add("9999999999:tidy", Tidy()))
+    world.approve(undo.card)
+
+    assert (status(world, 2), colour.read_text()) == ("applied", "red")
+
+
+def test_the_hourly_schedule_drops_previews_and_the_rows_that_steps_reported(world):
+    world.start('[retention]\nundo = "1ms"\n[[approvals.rules]]\ntable = "orders"\nkind = "read"\nrequired = 1')
+    thread = world.mention("sql SELECT note FROM orders")
+    world.approve(thread.card)
+    assert "three" in thread.text
+    assert len(world.stored("SELECT * FROM foureyes_outcomes")) == 1
+
+    DBOS.trigger_schedule("tidy")
+
+    assert eventually(lambda: not world.stored("SELECT * FROM foureyes_outcomes"))
+    assert "three" not in str(world.stored("SELECT * FROM foureyes_requests"))
