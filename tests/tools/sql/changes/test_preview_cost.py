@@ -45,14 +45,18 @@ def test_a_script_costs_the_same_for_each_statement(empty, traffic):
 def test_an_update_of_heavy_rows_fetches_only_the_columns_that_it_needs(empty, traffic, monkeypatch):
     monkeypatch.setattr(overlay, "MAX_BYTES", 100_000)
     empty.create(
-        "CREATE TABLE t (id INT PRIMARY KEY, body TEXT NOT NULL, n INT, most INT, "
+        "CREATE TABLE t (id INT PRIMARY KEY, body TEXT NOT NULL, n INT DEFAULT 2, most INT, "
         "twice INT GENERATED ALWAYS AS (n * 2) STORED, CHECK (n <= most)); CREATE INDEX by_most ON t (most)"
     )
     empty.run(
         "INSERT INTO t (id, body, n, most) VALUES " + ", ".join(f"({n}, '{'x' * 50_000}', 0, 5)" for n in range(4))
     )
 
-    preview = empty.preview("UPDATE t SET n = 2; UPDATE t SET n = n + 1 WHERE twice = 4 AND id < 3")
+    preview = empty.preview(
+        "UPDATE t SET n = {}; UPDATE t SET n = n + 1 WHERE twice = 4 AND id < 3".format(
+            2 if empty.engine == "sqlite" else "DEFAULT"
+        )
+    )
 
     assert traffic["fetched"] < 50_000
     assert [row.after["twice"] for row in preview.changes[0].rows] == ["6", "6", "6", "4"]

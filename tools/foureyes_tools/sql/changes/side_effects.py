@@ -9,22 +9,14 @@ from functools import cache
 
 from sqlglot import exp
 
-from foureyes_tools.sql import lexer, names
+from foureyes_tools.sql.changes.capture.code import Code
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.changes.unknowns import may_write, set_by_triggers, triggers_on
 from foureyes_tools.sql.changes.writes import Write
-from foureyes_tools.sql.tables import PASSIVE, Event, Inexact, Table, TableId, Trigger
+from foureyes_tools.sql.tables import PASSIVE, Event, Inexact, Table, Trigger, assigned_in
 
-_NAMED = r"(?:(?P<schema>\S+) \. )?(?P<table>\S+) "
-# Matched against one word for each token.
-_WRITES: dict[Event, re.Pattern[str]] = {
-    "insert": re.compile(rf"\b(?:INSERT|REPLACE) (?:OR \w+ |IGNORE )?INTO {_NAMED}(?P<rest>[^;]*)"),
-    "update": re.compile(rf"\bUPDATE (?:OR \w+ |ONLY )?{_NAMED}(?:(?:AS )?\w+ )?SET (?P<rest>[^;]*)"),
-    "delete": re.compile(rf"\bDELETE FROM (?:ONLY )?{_NAMED}(?P<rest>[^;]*)"),
-}
-_ANY_WRITE = re.compile(r"(?<!\bFOR )(?<!\bDO )(?<!\bKEY )\b(?:INSERT|UPDATE|DELETE|(?<!OR )REPLACE) (?!\()")
-_UNFOLLOWED = re.compile(r"\b(?:EXECUTE|CALL|TRUNCATE|MERGE) ")
+_BEFORE_EQUALS = r"""("[^"]+"|`[^`]+`|\[[^]]+\]|\w+)\s*="""
 
 
 class SideEffects:
@@ -119,43 +111,18 @@ class SideEffects:
                 self._write(trigger, child, "delete" if deletes else "update", set(() if deletes else key.columns))
 
     def _writes_of(self, trigger: Trigger) -> Iterator[tuple[Table | None, Event, set[str]]]:
-        dialect = self._session.dialect
-        tokens = [
-            each for each in lexer.scan(trigger.body or "", dialect.grammar) if each.kind not in ("space", "comment")
-        ]
-        shape = f"{lexer.shape_of(tokens)} "
-        found = [(event, match) for event, pattern in _WRITES.items() for match in pattern.finditer(shape)]
-        calls = tuple(sorted(names.calls_in(tokens))) if tokens else ()
-        unfollowed = len(found) != len(_ANY_WRITE.findall(shape)) or _UNFOLLOWED.search(shape)
-        if trigger.body is None or unfollowed or (calls and may_write(self._functions(calls))):
+        session, body = self._session, trigger.body or ""
+        code = Code(body, session.dialect, joins_write=session.target.dialect == "mysql")
+        calls = tuple(sorted(name.casefold() for name in code.calls))
+        if trigger.body is None or code.builds_sql or code.procedures or (calls and may_write(self._functions(calls))):
             yield None, "update", set()
             return
-
-        def within(match: re.Match[str], group: str) -> list[lexer.Token]:
-            start, end = match.span(group)
-            return tokens[shape.count(" ", 0, start) : shape.count(" ", 0, end + 1)] if start >= 0 else []
-
-        for event, match in found:
-            schema, name = (
-                "".join(dialect.fold(each.name, quoted=each.kind == "quoted") for each in within(match, group))
-                for group in ("schema", "table")
-            )
-            table, rest = self._session.table(TableId(schema, name)), within(match, "rest")
-            merges = event == "insert" and " UPDATE " in match["rest"]
-            yield table, event, _assigned_in(table, rest) if event == "update" else set()
-            if merges:
-                yield table, "update", _assigned_in(table, rest[[each.word for each in rest].index("UPDATE") + 1 :])
-            if "REPLACE " in shape[match.start() : match.start("table")]:
-                yield table, "delete", set()
-
-
-def _assigned_in(table: Table | None, tokens: list[lexer.Token]) -> set[str]:
-    """Of a SET list: each name that stands before the `=` of an item."""
-    found, left, depth = [], True, 0
-    for token in tokens:
-        depth += (token.text == "(") - (token.text == ")")
-        if not depth and token.word in ("WHERE", "FROM", "RETURNING"):
-            break
-        left = (token.text == "," and not depth) or (left and token.text != "=")
-        found += [token.name] * left
-    return table.named(found) if table else set()
+        for written in code.writes:
+            table = session.table(written.table) if written.table.name else None
+            columns = set(table.columns) if table else set()
+            if table and written.columns is not None:
+                columns = table.named(written.columns)
+            if table and not re.search(r"[)\]]\s*=|\bSET\s+\w+\s*\.", body, re.IGNORECASE):
+                columns &= table.named(assigned_in(body, _BEFORE_EQUALS))  # The others are only read.
+            for event in sorted(written.events):
+                yield table, event, columns if event == "update" else set()

@@ -50,13 +50,13 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
 
     def create_shadow(self, table: Table, name: str, *, constrained: bool) -> None:
         # The extra column comes last, so an INSERT without a column list leaves it alone.
-        rules = "INCLUDING DEFAULTS INCLUDING CONSTRAINTS" * constrained
+        rules = f"INCLUDING CONSTRAINTS {'' if table.narrowed else 'INCLUDING DEFAULTS'}" * constrained
         self.run(
             f"CREATE TEMPORARY TABLE {name} (LIKE {table.sql} INCLUDING GENERATED {rules}, {ROW_NUMBER} int) "
             "ON COMMIT DROP"
         )
-        if unused := [each for each in self.require_table(table.id).columns if each not in table.columns]:
-            self.run(f"ALTER TABLE {name} {', '.join(f'DROP {self.quote(each)}' for each in unused)}")
+        if table.narrowed:
+            self._narrow(table, name)
         if not constrained:
             return
         for sequence, column in self._sequences(table, name):
@@ -113,6 +113,18 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
             f"WHERE proname IN ({', '.join(map(self.text, names))}) AND prokind = 'f' GROUP BY 1"
         )
         return {row[0]: row[1] for row in found}
+
+    def _narrow(self, table: Table, shadow: str) -> None:
+        """Defaults are set afterwards, because copying and dropping a thousand of them takes seconds."""
+        actions = [
+            f"DROP {self.quote(each)}" for each in self.require_table(table.id).columns if each not in table.columns
+        ]
+        defaults = self._about(definitions.DEFAULTS, table.sql)
+        actions += [
+            f"ALTER {self.quote(each)} SET DEFAULT {value}" for each, value in defaults if each in table.columns
+        ]
+        if actions:
+            self.run(f"ALTER TABLE {shadow} {', '.join(actions)}")
 
     def _about(self, query: str, table: str, side: str = "") -> Sequence[Sequence[Any]]:
         return self.rows(query.format(table=self.text(table), side=side))

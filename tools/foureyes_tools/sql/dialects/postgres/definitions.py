@@ -31,22 +31,27 @@ SELECT n.nspname::text, c.relname::text, c.relkind::text, has_table_privilege(c.
            WHERE relid <> c.oid AND (indisunique OR indisexclusion) AND NOT i.relispartition),
        CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) ELSE '' END
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({table})"""
+# Given a table, pg_get_expr takes time for each of its columns. A default names none, so it is given no table.
 COLUMNS = r"""
 SELECT a.attname::text,
        CASE WHEN t.typname = 'bpchar' AND a.atttypmod >= 0 THEN 'character'
             ELSE coalesce(base.typname, t.typname)::text END,
        NOT a.attnotnull,
        CASE WHEN a.attgenerated <> '' THEN pg_get_expr(d.adbin, d.adrelid) END,
-       a.attidentity <> '' OR coalesce(pg_get_expr(d.adbin, d.adrelid) ~ '^nextval\([^()]*\)$', false),
+       a.attidentity <> '' OR coalesce(given.value ~ '^nextval\([^()]*\)$', false),
        coalesce(d.adbin::text, t.typdefaultbin::text, '') LIKE '%SQLVALUEFUNCTION%'
-       OR coalesce(pg_get_expr(d.adbin, d.adrelid), '') ~* '''(now|today|tomorrow|yesterday)''::text' OR EXISTS (
+       OR coalesce(given.value, '') ~* '''(now|today|tomorrow|yesterday)''::text' OR EXISTS (
            SELECT FROM regexp_matches(coalesce(d.adbin, t.typdefaultbin)::text, ':(?:op)?funcid (\d+)', 'g') m
            JOIN pg_proc p ON p.oid = m[1]::oid WHERE p.provolatile <> 'i'),
        a.attlen < 0 AND t.typname <> 'numeric'
 FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
 LEFT JOIN pg_type base ON base.oid = t.typbasetype AND base.typname <> 'bpchar'
 LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
+CROSS JOIN LATERAL (SELECT CASE a.attgenerated WHEN '' THEN pg_get_expr(d.adbin, 0) END) given (value)
 WHERE a.attrelid = {table}::regclass AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"""
+DEFAULTS = """
+SELECT attname::text, pg_get_expr(adbin, 0) FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
+WHERE adrelid = {table}::regclass AND attgenerated = ''"""
 UNIQUES = """
 SELECT ARRAY(SELECT pg_get_indexdef(indexrelid, k + 1, false) || coalesce((
                  SELECT ' COLLATE ' || collnamespace::regnamespace || '.' || quote_ident(collname)
