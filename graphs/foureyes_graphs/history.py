@@ -37,13 +37,16 @@ def for_model(memory: Memory, turn: Turn, options: Options) -> list[Message]:
 
 
 def _as_seen_by(user: str, turn: Turn, memory: Memory, options: Options) -> list[Message]:
-    if turn["private"] or (options.consent and turn["user"] not in memory["consented"]):
+    if not turns.has_reached_model(turn) or (options.consent and turn["user"] not in memory["consented"]):
         return []
+    messages = turn["messages"]
+    if turn["private"] and turns.held_phrase(turn["unscreened"] or "", options.held_phrases):
+        messages = turns.without_new_answers(turn)
     if not options.draft or turn["command"] or turn["user"] == user:
-        return turn["messages"]
+        return messages
     # Under draft review, others saw only the message and the answer that was sent.
-    first, *rest = turn["messages"]
-    return [first, *(each for each in rest if each["role"] == "assistant" and "tool_calls" not in each)]
+    first, last = messages[0], messages[-1]
+    return [first, last] if last["role"] == "assistant" else [first]
 
 
 def _within(messages: Sequence[Message], characters: int) -> list[Message]:
@@ -84,12 +87,7 @@ def with_result(turn: Turn, index: int, result: str) -> list[Message]:
 
 def results(turn: Turn) -> list[tuple[int, str, str]]:
     """Each tool message's index, tool and text."""
-    names = {call["id"]: call["function"]["name"] for m in turn["messages"] for call in m.get("tool_calls", ())}
-    return [
-        (index, names[message["tool_call_id"]], message["content"])
-        for index, message in enumerate(turn["messages"])
-        if message["role"] == "tool"
-    ]
+    return [(index, call["name"], turn["messages"][index]["content"]) for index, call in turns.answered_calls(turn)]
 
 
 def while_waiting(state: State, card: str, characters: int) -> Memory:
@@ -102,7 +100,7 @@ def while_waiting(state: State, card: str, characters: int) -> Memory:
         turns.give_result(turn, prompts.UNDER_REVIEW if has_run else prompts.WAITING.format(card=card))
     elif turn["pause"] and turn["pause"]["purpose"] == "draft":
         # Nobody but the requester has seen the draft, and an answer could quote it.
-        turn["private"] = True
+        turn["messages"][-1]["content"] = prompts.NOT_SENT_YET
     turns.drop_calls(turn, prompts.NOT_YET)
     return remember(memory, turn, characters)
 

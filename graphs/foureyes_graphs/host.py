@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from foureyes_graphs.masking import Masking
 from foureyes_graphs.model import Reply
 from foureyes_graphs.state import Message, Pause, Turn
 from foureyes_tools import Tool
@@ -38,6 +39,9 @@ class Checked:
 class Host(Protocol):
     @property
     def options(self) -> Options: ...
+
+    @property
+    def masking(self) -> Masking: ...
 
     def briefing(self, user: str) -> Briefing: ...
 

@@ -16,6 +16,12 @@ _MAX_CALLS_AT_ONCE = 25
 _UNDER_OPEN_CARD = (
     "This conversation has an open request, so nothing ran. Wait for it, `cancel` it, or start a new one."
 )
+_NO_PAUSE_ASIDE = {
+    "consent": "Your words go to the model only with your consent, which I cannot take while a request is open here. "
+    "Nothing was sent. Ask again once that request is decided, or in a new thread.",
+    "held": "That message has a held phrase, so it needs an approver, whom I cannot ask while a request is open here. "
+    "Nothing was sent. Put it another way, or ask in a new thread.",
+}
 
 
 def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "call", "__end__"]]:
@@ -40,7 +46,8 @@ def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "
 
 
 def model(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "preview", "answer", "__end__"]]:
-    host, turn, memory = runtime.context.host, _turn(state), state["memory"]
+    host = runtime.context.host
+    memory, turn = host.masking.apply(state["memory"], _turn(state))
     if _pause_before_model(host, turn, memory):
         return _go(turn, "preview")
     turn["private"], turn["unscreened"] = False, None
@@ -72,7 +79,7 @@ def preview(state: State, runtime: Runtime[Context]) -> Command[Literal["review"
     host, turn = runtime.context.host, _turn(state)
     try:
         if host.options.aside:
-            raise ToolError(_UNDER_OPEN_CARD)
+            raise ToolError(_NO_PAUSE_ASIDE.get(_pause(turn)["purpose"], _UNDER_OPEN_CARD))
         _pause(turn)["request"] = host.propose(turns.current_key(turn), turn, _pause(turn))
     except ToolError as error:
         return _go(turn, routing.refused(host, turn, error))
@@ -86,6 +93,9 @@ def review(
     turn, memory = _turn(state), state["memory"]
     resolution: Resolution = interrupt({"request": _pause(turn)["request"]})
     purpose = _pause(turn)["purpose"]
+    if purpose in ("call", "question", "step"):
+        # Now, so that what comes of this pause is not withheld along with the results from before it.
+        _, turn = runtime.context.host.masking.apply(memory, turn)
     update: dict[str, Any] = {"turn": turn}
     if resolution["event"]:
         update["event"] = resolution["event"]
@@ -150,6 +160,7 @@ def _take(host: Host, turn: Turn, stepping: bool) -> str:
     elif checked.needs_request:
         turns.pause(turn, "call", name, checked.arguments)
     else:
+        host.masking.note_result(turn)
         result = host.read(turns.next_key(turn), turn, name, checked.arguments)
         turns.record(turn, "read")
         return routing.deliver(turn, result)

@@ -52,6 +52,16 @@ STOPPED = "Not run: the turn was stopped."
 INTERRUPTED = "The turn was cut short by a fault. It is not known whether this ran."
 RESULT_WITHHELD = "The person stopped the turn and kept this result back."
 DISCARDED = "(The person discarded this answer, so it was not sent.)"
+NOT_SENT_YET = "(An answer is being reviewed, and has not been sent.)"
+REDRAFT = (
+    "That answer is a draft, and was not sent. Write the whole answer again for the same readers, "
+    "taking into account what the person says about it: {feedback}"
+)
+ANSWER_WITHHELD = "The person answered, but their answer was not passed on."
+RESULT_MASKED = (
+    "[Left out, because more data is hidden from you now. Read again if you need to. This turn's calls: {ran}.]"
+)
+ANSWER_MASKED = "[An answer, left out because more data is hidden from you now.]"
 
 _LONGEST_STATED_LIMIT = 200
 

@@ -1,5 +1,7 @@
 """What a finished call or pause does to the turn. Each function returns the node that comes next."""
 
+from typing import Any
+
 from foureyes_graphs import prompts, turns
 from foureyes_graphs.host import Host
 from foureyes_graphs.state import Purpose, Resolution, Turn
@@ -29,6 +31,7 @@ def refused(host: Host, turn: Turn, error: ToolError) -> str:
     host.problem(turns.next_key(turn), turn, error)
     if not turn["calls"]:
         return END
+    host.masking.note_result(turn)
     turns.record(turn, "not run")
     turns.give_result(turn, turns.bounded(prompts.ERROR.format(error=error)))
     return onward(turn)
@@ -43,6 +46,12 @@ def conclude(host: Host, turn: Turn, purpose: Purpose, resolution: Resolution) -
     if purpose == "question" and resolution["ending"] == "expired":
         turns.give_result(turn, prompts.EXPIRED)
         return onward(turn)
+    if purpose == "draft" and resolution["text"]:
+        turn["messages"][-1]["content"], turn["steps"] = resolution["arguments"]["answer"], 0
+        turns.add_words(turn, prompts.REDRAFT.format(feedback=resolution["text"]))
+        return "model"
+    if purpose in ("held", "consent"):
+        turn["messages"] = turns.without_new_answers(turn)
     if purpose == "draft":
         turn["messages"][-1]["content"] = prompts.DISCARDED
     elif purpose == "result":
@@ -56,6 +65,7 @@ def conclude(host: Host, turn: Turn, purpose: Purpose, resolution: Resolution) -
 def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
     ending, text = resolution["ending"], resolution["text"]
     _note_edits(turn, resolution)
+    host.masking.note_result(turn)
     turns.record(turn, ending, resolution["request"])
     if turn["command"] or ending == "cancelled":
         host.ended(turns.next_key(turn), turn, resolution["request"])
@@ -83,6 +93,8 @@ def _continued(turn: Turn, purpose: Purpose, resolution: Resolution) -> str:
     if purpose == "step":
         _note_edits(turn, resolution)
         turn["calls"][0].update({"arguments": arguments, "stepped": True})
+        if resolution["superseded"] and resolution["superseded"][0] != arguments:
+            _take_over(turn, resolution["superseded"][0], arguments)
         return "call"
     if purpose == "draft":
         turn["messages"][-1]["content"] = arguments["answer"]
@@ -94,8 +106,18 @@ def _continued(turn: Turn, purpose: Purpose, resolution: Resolution) -> str:
         turns.give_result(turn, resolution["text"])
         turn["private"], turn["unscreened"] = True, f"{turn['unscreened'] or ''}\n{resolution['text']}".strip()
     elif purpose == "held":
+        if resolution["superseded"]:
+            corrections = arguments["message"].removeprefix(resolution["superseded"][0]["message"])
+            turns.add_words(turn, corrections.strip())
         turn["unscreened"] = None
     return onward(turn)
+
+
+def _take_over(turn: Turn, proposed: dict[str, Any], edited: dict[str, Any]) -> None:
+    """A call that was edited in step mode is the requester's, and the model's reason was for another statement."""
+    if edited.get("sql") != proposed.get("sql") and edited.get("reason") and edited["reason"] == proposed.get("reason"):
+        edited = {**edited, "reason": ""}
+    turn["calls"][0].update({"arguments": edited, "superseded": [proposed], "author": turn["user"]})
 
 
 def _note_edits(turn: Turn, resolution: Resolution) -> None:

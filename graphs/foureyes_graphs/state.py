@@ -16,6 +16,8 @@ class Call(TypedDict):
     author: str
     """The requester, or the person whose feedback led to this call."""
     stepped: NotRequired[bool]
+    superseded: NotRequired[list[dict[str, Any]]]
+    """The arguments that the requester replaced in step mode."""
     remark: NotRequired[str]
     """What the model is told before this call's result."""
 
@@ -39,9 +41,9 @@ class Resolution(TypedDict):
     """The arguments that edits replaced."""
     by: str | None
     text: str
-    """The outcome, the reason for a rejection, or the answer to a question."""
+    """The outcome, the reason for a rejection, the answer to a question, or feedback on a draft."""
     event: str | None
-    """The message that answered a question."""
+    """The message that answered a question, or gave feedback on a draft."""
 
 
 class Ran(TypedDict):
@@ -61,7 +63,7 @@ class Turn(TypedDict):
     command: bool
     rewound: bool
     private: bool
-    """The model must not see this turn: it is held, or nobody has consented."""
+    """Its latest words may not go to the model yet: they may be held, or their author may not have consented."""
     unscreened: str | None
     """Words that have not yet been checked for held phrases."""
     messages: list[Message]
@@ -75,6 +77,8 @@ class Turn(TypedDict):
     serial: int
     """Counts posts and pauses, to give each a name that a restart repeats."""
     failed: bool
+    sources: NotRequired[dict[str, list[str]]]
+    """The databases whose rows its messages may quote, each with what was hidden from the model at the time."""
 
 
 class Memory(TypedDict):
@@ -100,6 +104,7 @@ class Incoming(TypedDict):
     """Seeds a rewound conversation, or a question under an open card."""
     messages: NotRequired[list[Message]]
     """The start of a turn that is rewound to one of its results."""
+    sources: NotRequired[dict[str, list[str]]]
     unscreened: NotRequired[str]
     rewound: NotRequired[bool]
     stepping: NotRequired[bool]

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from foureyes_graphs import prompts
 from foureyes_graphs.state import Call, Incoming, Message, Purpose, Turn
 
 _RESULT_CHARACTERS = 8000
@@ -31,6 +32,7 @@ def start(incoming: Incoming) -> Turn:
         steps=0,
         serial=0,
         failed=False,
+        sources=dict(incoming.get("sources", {})),
     )
     if command:
         call_id = "call_" + "".join(filter(str.isalnum, turn["id"]))[:32]
@@ -64,6 +66,36 @@ def drop_calls(turn: Turn, why: str) -> None:
     while turn["calls"]:
         give_result(turn, why)
     turn["pause"] = None
+
+
+def answered_calls(turn: Turn) -> list[tuple[int, Message]]:
+    """Each tool message's index, and the `name` and `arguments` of its call."""
+    messages = turn["messages"]
+    calls = {call["id"]: call["function"] for message in messages for call in message.get("tool_calls", ())}
+    return [(index, calls[each["tool_call_id"]]) for index, each in enumerate(messages) if each["role"] == "tool"]
+
+
+def has_reached_model(turn: Turn) -> bool:
+    """A turn is private again after an answer, but the model has seen all that came before its own question."""
+    return not turn["private"] or any(each["outcome"] == "answered" for each in turn["ran"])
+
+
+def without_new_answers(turn: Turn) -> list[Message]:
+    """The messages, less what the person has answered since the model last spoke."""
+    messages = list(turn["messages"])
+    spoke = max((index for index, each in enumerate(messages) if each["role"] == "assistant"), default=0)
+    for index, call in answered_calls(turn):
+        if index > spoke and call["name"] == prompts.ask_human.name:
+            messages[index] = {**messages[index], "content": prompts.ANSWER_WITHHELD}
+    return messages
+
+
+def add_words(turn: Turn, text: str) -> None:
+    """More from the person, within the same turn."""
+    if len(turn["messages"]) == 1:
+        turn["text"] = turn["messages"][0]["content"] = f"{turn['text']}\n{text}"
+    else:
+        turn["messages"].append({"role": "user", "content": text})
 
 
 def record(turn: Turn, outcome: str, request: int | None = None) -> None:

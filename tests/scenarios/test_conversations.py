@@ -93,8 +93,8 @@ def test_a_top_level_dm_answers_the_only_open_question(world):
     assert world.results_seen() == ["London"]
     assert thread.last.text == "Thanks."
     world.model.script(call("ask_human", question="A?"), call("ask_human", question="B?"), "A new conversation.")
-    world.mention("one")
-    world.mention("two")
+    world.command("one", channel=world.requester.dm_channel)
+    world.command("two", channel=world.requester.dm_channel)
     assert world.dm("Paris").text == "A new conversation."
 
 
@@ -279,10 +279,10 @@ def test_an_answer_that_looks_like_a_command_is_still_the_answer(small_world):
     assert world.results_seen() == ["pending", "weather"]
 
 
-def test_a_second_quick_dm_is_not_taken_into_the_questions_channel(small_world):
+def test_a_second_quick_dm_is_not_taken_into_the_questions_thread(small_world):
     world = small_world.start()
     world.model.script(call("ask_human", question="Which city?"), "Thanks.", "In private.")
-    thread = world.mention("what's the weather?")
+    thread = world.dm("what's the weather?")
     world.slack.delay("users.info", 1)
     world.start().patient = False
 

@@ -91,7 +91,9 @@ def require_people(approvals: Approvals, request: Request, why: str) -> None:
 
 
 def _fingerprint(request: Request, preview: Preview) -> str:
-    what = preview.statement if preview.statement and not request.undoes else [request.tool, request.revision.arguments]
+    # A low-risk tool picks its own statement: the same weather is an INSERT at first, and an UPDATE when saved again.
+    by_statement = preview.statement and not request.undoes and request.revision.facts.risk != "low"
+    what = preview.statement if by_statement else [request.tool, request.revision.arguments]
     change = json.dumps([request.database, request.undoes, what], sort_keys=True)
     return hashlib.sha256(change.encode()).hexdigest()[:32]
 
@@ -136,14 +138,14 @@ def _why_not_automatic(approvals: Approvals, request: Request, preview: Preview)
         with approvals.requests.read() as queries:
             earlier = queries.last_run_of(revision.fingerprint)
         revision.repeats = (earlier.id, earlier.status) if earlier else None
-    may_repeat = revision.repeats and (request.proposal.rewound or revision.repeats[1] != "applied")
     reasons = {
         "it is an undo": request.undoes is not None,
         "it was edited": revision.edited_by is not None,
         "feedback led to it": revision.author != request.requester,
         "it has no exact preview": not preview.exact,
         "it fires triggers, whose effects no rule can see": preview.fires_triggers,
-        "the same change may have run before": may_repeat,
+        "the same change may have run before": revision.repeats and revision.repeats[1] != "applied",
+        "it comes from a rewound turn": request.is_write and request.proposal.rewound,
         "its rows keep changing": revision.number > _AUTOMATIC_REVISIONS,
     }
     return next((why for why, holds in reasons.items() if holds), revision.not_automatic)

@@ -13,7 +13,7 @@ from foureyes.approvals.request import Amendment, Doubt, Request, Vote
 from foureyes.approvals.service import Approvals
 from foureyes_tools.contract import BadArguments
 
-Action = Literal["approve", "reject", "edit", "rehearse", "cancel", "stop", "recheck", "close"]
+Action = Literal["approve", "reject", "edit", "correct", "rehearse", "cancel", "stop", "recheck", "close"]
 
 _POSSIBLE_WHILE: dict[Action, tuple[Status, ...]] = {
     "cancel": ("pending", "revising", "approved", "frozen", "unconfirmed"),
@@ -21,7 +21,7 @@ _POSSIBLE_WHILE: dict[Action, tuple[Status, ...]] = {
     "recheck": ("unconfirmed", "unknown"),
     "close": ("unconfirmed",),
 }
-_OPEN_TO_THE_REQUESTER = ("edit", "cancel", "stop", "recheck", "close")
+_OPEN_TO_THE_REQUESTER = ("edit", "correct", "cancel", "stop", "recheck", "close")
 _TOO_LATE: dict[Status, str] = {
     "pending": "is not running",
     "revising": "is being previewed again. Its card will update in a moment",
@@ -89,6 +89,16 @@ def edit(approvals: Approvals, click: Click, changes: Mapping[str, Any], channel
             raise BadArguments(tool.name, {"database": "An edit cannot change the database. Ask again there instead."})
         asked = Amendment(kind="edit", by=click.user, at=transaction.now, arguments=arguments, channel=channel)
         _amend(transaction, request, asked)
+
+
+def correct(approvals: Approvals, click: Click, text: str) -> None:
+    """Add the requester's further words to their held message, so that approvers read all that the model will."""
+    with _acting(approvals, click, "correct") as (transaction, request, _):
+        before = request.revision.arguments
+        # A repeated job brings the same words again.
+        if not before["message"].endswith(f"\n{text}"):
+            arguments = {**before, "message": f"{before['message']}\n{text}"}
+            _amend(transaction, request, Amendment(kind="edit", by=click.user, at=transaction.now, arguments=arguments))
 
 
 def rehearse(approvals: Approvals, click: Click, channel: str | None = None) -> None:
@@ -196,7 +206,7 @@ def _require(approvals: Approvals, click: Click, action: Action, request: Reques
     _require_status(action, request, approvals.requests.clock())
     click.require_revision(request.revision.number)
     terms, own = quorum.terms_for(approvals.policy, request), click.user == request.requester
-    if action == "edit" and not request.editable:
+    if (action == "edit" and not request.editable) or (action == "correct" and (request.is_call or not own)):
         raise NotAllowed(f"That cannot be done to request {request.id}.")
     if own and action in _OPEN_TO_THE_REQUESTER:
         return

@@ -1,6 +1,6 @@
 """Opening a request."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from foureyes.approvals import assessing, calls, plan, timers, undoing
@@ -12,10 +12,15 @@ from foureyes_tools import Preview
 
 
 def propose(
-    approvals: Approvals, proposal: Proposal, arguments: Mapping[str, Any], author: str | None = None
+    approvals: Approvals,
+    proposal: Proposal,
+    arguments: Mapping[str, Any],
+    author: str | None = None,
+    superseded: Sequence[dict[str, Any]] = (),
 ) -> Request:
     """Raises `ToolError` where there is to be no request. Asked again after a crash, it returns the same one.
 
+    `superseded` are arguments that the requester has already replaced, in step mode.
     It leaves no job: the caller goes on with `runner.advance`, and shows the request.
     """
     with approvals.requests.read() as queries:
@@ -23,6 +28,8 @@ def propose(
             return existing
     with calls.refusals_audited(approvals, proposal.origin, proposal.requester, proposal.tool, arguments):
         request = _first_revision(approvals, proposal, arguments, author or proposal.requester)
+        if superseded:
+            request.revision.superseded, request.revision.edited_by = list(superseded), proposal.requester
         preview = assessing.assess(approvals, request, assessing.preview_of(approvals, request))
         request.revision.receipt_key = plan.receipt_key(request, preview)
         with approvals.requests.change() as transaction:

@@ -9,14 +9,16 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph.types import Command, Interrupt
 
-from foureyes.approvals import runner
+from foureyes.approvals import decisions, runner
+from foureyes.approvals.decisions import Click
+from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Request
 from foureyes.conversations.chat import Chat
 from foureyes.conversations.host import GraphHost
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
 from foureyes.storage import checkpoints
-from foureyes_graphs import history, prompts
+from foureyes_graphs import history, prompts, turns
 from foureyes_graphs.host import Context
 from foureyes_graphs.state import Incoming, Message, Pause, Resolution, State
 from foureyes_tools import Result
@@ -83,6 +85,20 @@ class Conversation:
     def start(self, incoming: Incoming) -> None:
         """Only once `settle` has returned None, because new input would drop a pending interrupt."""
         self._run({"incoming": incoming})
+        self.settle()
+
+    def reply(self, waiting: Request | Prompt, text: str, event: str) -> None:
+        """Its requester's words answer a question, ask for another draft, or correct a held message."""
+        click = Click(waiting.requester, waiting.id)
+        if isinstance(waiting, Request):
+            decisions.correct(self._approvals, click, text)
+        elif waiting.purpose == "question":
+            self._conversations.prompts.answer(click, text, event)
+        elif phrase := turns.held_phrase(text, self._host.options.held_phrases):
+            # An approver's card would show in the thread what may have been said in private.
+            raise NotAllowed(f"“{phrase}” is a held phrase, so the draft stays as it is. Put it another way.")
+        else:
+            self._conversations.prompts.send_back(click, text, event)
         self.settle()
 
     def ask_aside(self, incoming: Incoming) -> None:
@@ -177,6 +193,12 @@ class Conversation:
         result: Any = graph.invoke(command, self._config, context=Context(self._host), durability="sync")
         interrupt = next(iter(result.pop("__interrupt__", ())), None)
         self._position = _Position(result, interrupt, unfinished=False)
+
+
+def takes_replies(subject: Request | Prompt, user: str) -> bool:
+    """Whether this person's words under it belong to its turn. Any others are a side question."""
+    fits = subject.purpose in ("question", "draft") if isinstance(subject, Prompt) else not subject.is_call
+    return fits and subject.requester == user
 
 
 def _outcome_of(request: Request) -> str:

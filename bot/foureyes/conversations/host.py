@@ -31,6 +31,7 @@ class GraphHost:
         self._origin = origin
         self._chat = chat
         self.with_tools = True
+        self.masking = conversations.masking
         self.options = replace(conversations.options, draft=origin.channel in conversations.draft_channels)
 
     def briefing(self, user: str) -> Briefing:
@@ -80,7 +81,8 @@ class GraphHost:
                 by_model=not turn["command"],
                 rewound=turn["rewound"],
             )
-            return proposing.propose(self._approvals, proposal, pause["arguments"], pause["author"]).id
+            superseded = turn["calls"][0].get("superseded", []) if purpose == "call" else []
+            return proposing.propose(self._approvals, proposal, pause["arguments"], pause["author"], superseded).id
         prompt = Prompt(
             created_at=self._approvals.requests.clock(),
             origin=self._origin,

@@ -6,8 +6,8 @@ from typing import Any
 
 from foureyes.common import metrics
 from foureyes.storage.store import Store
-from foureyes.storage.usage import count_model_call
-from foureyes_graphs.model import Model, ModelError, Reply
+from foureyes.storage.usage import count_model_call, refund_model_call
+from foureyes_graphs.model import Model, ModelBusy, ModelError, Reply
 
 
 class MeteredModel:
@@ -19,20 +19,28 @@ class MeteredModel:
         self._slots = threading.BoundedSemaphore(concurrency)
 
     def complete(self, user: str, messages: Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]]) -> Reply:
+        if not self._slots.acquire(blocking=False):
+            raise ModelError("The model is busy with other conversations (model.concurrency). Retry in a moment.")
+        try:
+            return self._within_quota(user, messages, tools)
+        finally:
+            self._slots.release()
+
+    def _within_quota(
+        self, user: str, messages: Sequence[Mapping[str, Any]], tools: Sequence[Mapping[str, Any]]
+    ) -> Reply:
         if count_model_call(self._store, user) > self._calls_per_hour:
             raise ModelError(
                 f"You have reached the limit of {self._calls_per_hour:,} model calls an hour "
                 "(limits.model_calls_per_hour). It starts again on the hour, and commands still work."
             )
-        if not self._slots.acquire(blocking=False):
-            raise ModelError("The model is busy with other conversations (model.concurrency). Retry in a moment.")
         try:
             reply = self.model.complete(messages, tools)
-        except ModelError:
+        except ModelError as error:
             metrics.MODEL_CALLS.labels("failed").inc()
+            if isinstance(error, ModelBusy):
+                refund_model_call(self._store, user)
             raise
-        finally:
-            self._slots.release()
         metrics.MODEL_CALLS.labels("answered").inc()
         for kind in ("input", "output", "cached"):
             metrics.MODEL_TOKENS.labels(kind).inc(getattr(reply, f"{kind}_tokens"))

@@ -20,7 +20,7 @@ from foureyes_tools import Tool, read_only
 from foureyes_tools.contract import BadArguments
 
 PromptState = Literal["pending", "accepted", "cancelled", "expired"]
-PromptAction = Literal["accept", "answer", "edit", "cancel"]
+PromptAction = Literal["accept", "answer", "edit", "send back", "cancel"]
 _TOO_LATE = {"accepted": "is already done", "cancelled": "was already cancelled", "expired": "has expired"}
 
 
@@ -56,8 +56,9 @@ class Prompt(BaseModel):
     state: PromptState = "pending"
     decided_by: str | None = None
     answer: str = ""
+    """To a question, or the feedback with which a draft was sent back."""
     answered_in: str | None = None
-    """The message that answered a question."""
+    """The message that held it."""
 
     @property
     def is_open(self) -> bool:
@@ -129,6 +130,12 @@ class Prompts:
         with self._acting(click, "answer") as (transaction, prompt):
             prompt.answer, prompt.answered_in = text, event
             _end(transaction, prompt, "accepted", click.user)
+
+    def send_back(self, click: Click, feedback: str, event: str) -> None:
+        """Discard a draft for one that the model writes with this feedback."""
+        with self._acting(click, "send back") as (transaction, prompt):
+            prompt.answer, prompt.answered_in = feedback, event
+            _end(transaction, prompt, "cancelled", click.user)
 
     def cancel(self, click: Click) -> Prompt:
         with self._acting(click, "cancel") as (transaction, prompt):
@@ -203,7 +210,12 @@ def _require(click: Click, action: PromptAction, prompt: Prompt, now: float) -> 
     if state != "pending":
         raise NotAllowed(f"Request {prompt.id} {_TOO_LATE[state]}. This changed nothing.")
     click.require_revision(prompt.revision)
-    fits = {"answer": prompt.purpose == "question", "accept": prompt.purpose != "question", "edit": prompt.editable}
+    fits = {
+        "answer": prompt.purpose == "question",
+        "accept": prompt.purpose != "question",
+        "edit": prompt.editable,
+        "send back": prompt.purpose == "draft",
+    }
     if not fits.get(action, True):
         raise NotAllowed(f"That cannot be done to request {prompt.id}.")
     if click.user != prompt.requester:

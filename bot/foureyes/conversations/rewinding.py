@@ -6,25 +6,33 @@ from typing import Any
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin
 from foureyes.conversations.service import Conversations
-from foureyes_graphs import history
+from foureyes_graphs import history, turns
 from foureyes_graphs.state import Incoming, Memory, Turn
+
+_ONLY_THEY = "Only they can rewind it, so nothing was done."
 
 
 def look_back(conversations: Conversations, source: Origin, turn_id: str, user: str) -> tuple[Memory, Turn]:
     """The turn and what came before it, if this person may see them. Raises `NotAllowed`."""
-    found = history.before(conversations.state_of(source), turn_id, conversations.options.history_characters)
+    state = conversations.state_of(source)
+    found = history.before(state, turn_id, conversations.options.history_characters)
     if found is None:
         raise NotAllowed("That turn is no longer kept, so nothing was done. Say `history` again.")
     turn, approvals = found[1], conversations.approvals
     if turn["user"] != user:
+        asker = [turn["user"]]
         if source.channel in conversations.draft_channels:
+            raise NotAllowed("Answers here are reviewed as drafts, so only a turn's own asker can rewind it.", asker)
+        if conversations.options.consent and turn["user"] not in state["memory"]["consented"]:
+            raise NotAllowed(f"Its asker has not given consent to send this thread to the model. {_ONLY_THEY}", asker)
+        if not turn["command"] and not turns.has_reached_model(turn):
             raise NotAllowed(
-                "Answers here are reviewed as drafts, so only a turn's own asker can rewind it.", [turn["user"]]
+                f"That message was kept from the model, for want of consent or approval. {_ONLY_THEY}", asker
             )
         for call in (call["function"] for message in turn["messages"] for call in message.get("tool_calls", ())):
             if tool := approvals.tools.get(call["name"]):
                 approvals.access.require(user, source.channel, tool, tool.database_of(json.loads(call["arguments"])))
-    return found
+    return found[0], conversations.masking.apply(*found)[1]
 
 
 def command_of(turn: Turn) -> dict[str, Any] | None:
@@ -46,4 +54,5 @@ def seeded(
     index, text = result
     # A turn that was held back is screened again as a whole.
     unscreened = f"{turn['text']}\n{turn['unscreened'] or ''}\n{text}" if turn["private"] else text
-    return {**incoming, "call": None, "messages": history.with_result(turn, index, text), "unscreened": unscreened}
+    messages = history.with_result(turn, index, text)
+    return {**incoming, "call": None, "messages": messages, "sources": turn["sources"], "unscreened": unscreened}

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from foureyes.approvals.request import Origin, Request
 from foureyes.approvals.service import Approvals
@@ -9,8 +11,9 @@ from foureyes.conversations.models import MeteredModel
 from foureyes.conversations.prompts import Prompt, Prompts
 from foureyes_graphs.graph import Graph
 from foureyes_graphs.host import Options
+from foureyes_graphs.masking import ALL_ROWS, Masking
 from foureyes_graphs.state import State
-from foureyes_tools import Tool
+from foureyes_tools import Tool, ToolError
 from foureyes_tools.sql.target import Target
 
 _SQL_TOOLS = ("query_database", "change_database")
@@ -27,6 +30,24 @@ class Conversations:
     graph: Graph
     aside_graph: Graph
     """The same graph without a saver. A question under an open card leaves nothing behind."""
+
+    @cached_property
+    def masking(self) -> Masking:
+        def database_of(name: str, arguments: Mapping[str, Any]) -> str | None:
+            tool = self.approvals.tools.get(name)
+            # A tool that has left the settings since may still name its database.
+            if tool is None:
+                return str(arguments.get("database"))
+            try:
+                return tool.database_of(tool.validate(arguments) if callable(tool.database) else {})
+            except ToolError:
+                return None
+
+        hidden = {
+            name: [column.casefold() for column in target.masked] if target.share_rows else [ALL_ROWS]
+            for name, target in self.targets.items()
+        }
+        return Masking(hidden, database_of)
 
     def state_of(self, origin: Origin) -> State:
         state: State = self.graph.get_state({"configurable": {"thread_id": origin.id}}).values  # type: ignore[assignment]

@@ -1,13 +1,13 @@
 """What happens to a person's input: a control is answered, and anything else enters a conversation."""
 
 from dataclasses import dataclass
+from decimal import Decimal
 
 from foureyes.approvals import undoing
-from foureyes.approvals.decisions import Click
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Request
 from foureyes.conversations import rewinding
-from foureyes.conversations.conversation import Conversation
+from foureyes.conversations.conversation import Conversation, takes_replies
 from foureyes.conversations.host import NO_MODEL
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
@@ -15,6 +15,7 @@ from foureyes.runtime.jobs import Jobs
 from foureyes.slack import blocks, lists, replies
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Block, Post
+from foureyes.slack.cards.messages import CardMessages
 from foureyes.slack.chat import Chats, ThreadChat
 from foureyes.slack.commands import Command, Control, Invocation, Parser
 from foureyes.slack.controls import Controls
@@ -23,6 +24,8 @@ from foureyes.slack.threads import Asker, SlackThread, thread_of
 from foureyes.slack.work import OpenThread, RetryTurn, ThreadMessage, UserInput
 from foureyes_graphs import history
 from foureyes_graphs.state import Incoming
+
+_RETURNED = ":own"
 
 
 @dataclass(frozen=True)
@@ -160,6 +163,8 @@ class Intake:
         user, text = message.asker.user, message.words.text
         incoming = Incoming(kind="message", event=message.event, user=user, text=text)
         incoming["call"] = {"name": command.name, "arguments": command.arguments} if command else None
+        if not (command or conversation.state.get("turn")) and self._pass_to_origin(message):
+            return
         # A card from a direct message has a thread of its own, whose readers must not learn that conversation.
         above = None if command else self.controls.card_above(message.place)
         if above and above.is_open and not conversation.pause:
@@ -170,12 +175,12 @@ class Intake:
         waiting = conversation.settle()
         if conversation.state.get("event") == message.event:
             return
-        if waiting and _answers(message, waiting) and not command:
-            self.conversations.prompts.answer(Click(user, waiting.id), text, message.event)
-            self._point_to_question(message)
-            conversation.settle()
-        elif message.asker.thread is None and message.event != f"{message.place.thread}:{message.place.channel}":
-            self._give_own_thread(message)
+        if waiting and not command and self._is_reply(message, waiting):
+            self._point_to(waiting, message)
+            conversation.reply(waiting, text, message.event)
+        elif (typed_in := _typed_in(message)) != message.place:
+            # It was brought here as a reply to something that is no longer waiting.
+            self.jobs.add(f"{message.event}{_RETURNED}", message.model_copy(update={"place": typed_in}), user)
         elif command is None and self.conversations.model is None:
             chat.say(self.job, blocks.notice(NO_MODEL))
         elif waiting:
@@ -186,17 +191,37 @@ class Intake:
         else:
             conversation.start(incoming)
 
-    def _give_own_thread(self, message: ThreadMessage) -> None:
-        """A direct message was taken for an answer, but the question has closed since."""
-        ts, _, channel = message.event.partition(":")
-        place = SlackThread(team=message.place.team, channel=channel, thread=ts)
-        self.jobs.add(f"{message.event}:own", message.model_copy(update={"place": place}), message.asker.user)
+    def _pass_to_origin(self, message: ThreadMessage) -> bool:
+        """A draft, or a held message from a direct message, is shown outside its conversation. A reply goes there."""
+        number = self._card_messages.number_shown_by(message.place.channel, message.place.thread)
+        if number is None or self.job.endswith(_RETURNED):
+            return False
+        above = self.conversations.numbered(number)
+        # A draft that was sent back has a successor, which the reply is then about.
+        if not takes_replies(above, message.asker.user) or not (above.is_open or isinstance(above, Prompt)):
+            return False
+        passed = message.model_copy(update={"place": SlackThread.of(above.origin)})
+        self.jobs.add(f"{message.event}:passed", passed, message.asker.user)
+        return True
 
-    def _point_to_question(self, message: ThreadMessage) -> None:
-        place = message.place
-        if message.asker.channel != place.channel or message.asker.thread != place.thread:
-            text = f"Taken as your answer to {self._link(place, 'my question')}."
+    def _is_reply(self, message: ThreadMessage, waiting: Request | Prompt) -> bool:
+        if not takes_replies(waiting, message.asker.user):
+            return False
+        # Both times are Slack's own.
+        typed_at, shown = Decimal(message.event.partition(":")[0]), self._card_messages.of([waiting.id])
+        here = [each for each in shown if each.channel == message.asker.channel]
+        if isinstance(waiting, Prompt) and waiting.purpose == "question":
+            return any(Decimal(each.ts) < typed_at for each in here)
+        return bool(here)
+
+    def _point_to(self, waiting: Request | Prompt, message: ThreadMessage) -> None:
+        if _typed_in(message) != message.place and isinstance(waiting, Prompt) and waiting.purpose == "question":
+            text = f"Taken as your answer to {self._link(message.place, 'my question')}."
             self.poster.tell(message.asker, f"{self.job}/taken", Post(text, [blocks.context(text)]))
+
+    @property
+    def _card_messages(self) -> CardMessages:
+        return CardMessages(self.conversations.approvals.requests.store)
 
     def _steer(self, conversation: Conversation, message: ThreadMessage, word: str) -> Post:
         waiting = conversation.settle()
@@ -218,5 +243,6 @@ class Intake:
         return blocks.link(self.poster.directory.workspace.link(place.channel, place.thread), label)
 
 
-def _answers(message: ThreadMessage, waiting: Request | Prompt) -> bool:
-    return isinstance(waiting, Prompt) and waiting.purpose == "question" and waiting.requester == message.asker.user
+def _typed_in(message: ThreadMessage) -> SlackThread:
+    asker, ts = message.asker, message.event.partition(":")[0]
+    return SlackThread(team=message.place.team, channel=asker.channel, thread=asker.thread or ts)

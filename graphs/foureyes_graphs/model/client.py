@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import SecretStr, ValidationError
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt, stop_before_delay
 
-from foureyes_graphs.model.errors import ModelError, TransientError, from_status, in_brackets, server_words
+from foureyes_graphs.model.errors import ModelBusy, ModelError, TransientError, from_status, in_brackets, server_words
 from foureyes_graphs.model.replies import Completion, Json, Reply, Usage, reply_of, with_usage
 from foureyes_tools.https import tls
 
@@ -177,7 +177,7 @@ class Model:
 
     def _parse(self, received: bytes) -> Completion:
         if not received.strip():
-            raise TransientError("The model service was busy and sent no reply. Try again in a minute.")
+            raise ModelBusy("The model service was busy and sent no reply. Try again in a minute.")
         try:
             completion = Completion.model_validate_json(received)
         except ValidationError:

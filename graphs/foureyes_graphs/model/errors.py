@@ -19,6 +19,10 @@ class TransientError(ModelError):
         self.retry_after = retry_after
 
 
+class ModelBusy(TransientError):
+    """The service turned the call away without working on it."""
+
+
 def from_status(status: int, words: str, retry_after: str, fields: Collection[str]) -> ModelError:
     """`words` are the server's own, and `fields` are those of the request that settings could drop."""
     pause, detail = int(retry_after) if retry_after.isdecimal() else 0, in_brackets(words)
@@ -27,12 +31,10 @@ def from_status(status: int, words: str, retry_after: str, fields: Collection[st
     if status == 402:
         return ModelError("The model account's balance is used up (HTTP 402). Top it up, then try again.")
     if status == 429:
-        return TransientError(
-            "The model service is getting too many requests (HTTP 429). Try again in a minute.", pause
-        )
+        return ModelBusy("The model service is getting too many requests (HTTP 429). Try again in a minute.", pause)
     if status == 503:
         # A local server says here that it is still loading. Other failures can quote a reply that nobody has seen.
-        return TransientError(f"The model service gave HTTP 503{detail}. Try again in a minute.", pause)
+        return ModelBusy(f"The model service gave HTTP 503{detail}. Try again in a minute.", pause)
     if status == 408 or status >= 500:
         return TransientError(f"The model service is down or overloaded (HTTP {status}). Try again in a minute.", pause)
     if status == 413 or _OVERFLOW.search(words):

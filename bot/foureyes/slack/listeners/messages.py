@@ -81,7 +81,7 @@ class Messages:
                 return
         command = self._short_command(text)
         if place.direct and not in_thread:
-            place = self._only_question(asker.user, text) or place
+            place = self._only_question(asker, text) or place
         # "pending" or "weather" is a likely answer to a question.
         words = UserInput(text=text, literal=answering and (isinstance(command, Mistake) or command in _ALSO_ANSWERS))
         message = ThreadMessage(place=place, asker=asker, words=words, event=name, urgent=_is_urgent(command))
@@ -105,8 +105,9 @@ class Messages:
     def _has_question(self, place: SlackThread, user: str) -> bool:
         return any(question.origin == place.origin for question in self._questions_for(user))
 
-    def _only_question(self, user: str, text: str) -> SlackThread | None:
-        questions = self._questions_for(user)
+    def _only_question(self, asker: Asker, text: str) -> SlackThread | None:
+        """Never one in a channel, where the answer would be printed."""
+        questions = [each for each in self._questions_for(asker.user) if each.origin.channel == asker.channel]
         return SlackThread.of(questions[0].origin) if len(questions) == 1 and self.parser.parse(text) is None else None
 
 
