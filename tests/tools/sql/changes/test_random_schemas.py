@@ -82,6 +82,7 @@ def run(database, seeds, captures):
     return results
 
 
+@pytest.mark.timeout(40 * EXAMPLES)
 def test_the_capture_is_true_and_the_undo_exact(empty, captures):
     results = run(empty, range(EXAMPLES), captures)
 

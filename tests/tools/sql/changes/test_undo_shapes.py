@@ -3,6 +3,7 @@
 import pytest
 
 from foureyes_tools import ToolError
+from foureyes_tools.sql.dialects.connection import WriteConnection
 from tests.tools.sql.changes.dumps import dump
 from tests.tools.sql.changes.test_undo_triggers import refused, undone
 
@@ -48,6 +49,16 @@ def test_unique_values_without_null_are_swapped_back(empty):
         "UPDATE seats SET place = 9, code = 'z' WHERE id = 1; UPDATE seats SET place = 1, code = 'a' WHERE id = 2; "
         "UPDATE seats SET place = 2, code = 'b' WHERE id = 1",
     )
+
+
+def test_the_undo_of_a_plain_update_reads_only_the_columns_that_it_changed(shop, monkeypatch):
+    applied, sent, run = shop.change("UPDATE customers SET visits = 3"), [], WriteConnection.run
+    monkeypatch.setattr(WriteConnection, "run", lambda session, sql: sent.append(sql) or run(session, sql))
+
+    shop.undo(applied)
+
+    assert any("visits" in sql for sql in sent) and not any("balance" in sql for sql in sent)
+    assert shop.value("SELECT MAX(visits) FROM customers") == 0
 
 
 def test_a_column_that_was_added_since_gets_its_default(shop):

@@ -104,7 +104,7 @@ class Attempt:
                 self._know(table, writes)
             else:
                 self._capture.reach.add_unnamed(table, events_of(writes)[table], own=False)
-        self._capture.sent |= self._capture._handled
+        self._capture.explained()
 
     def _know(self, table: Table, writes: Sequence[RowWrite]) -> None:
         self._capture.know(table, (each.before for each in writes if each.before and key_of(table, each.before)))
@@ -119,7 +119,7 @@ class Attempt:
         capture = self._capture
         self._named.add(table)
         self._know(table, writes)
-        if self._session.target.dialect == "sqlite":
+        if self._session.target.dialect == "sqlite" and not table.narrowed:
             # It has to be told beforehand of whatever a later round may write, and watches a table cheaply.
             capture.reach.add_unnamed(table, ("insert", "update", "delete"))
         elif self._passes_keys_on(table, writes):

@@ -61,7 +61,7 @@ class Restoration:
             refused = attempt.write(writes)
             self._updated |= _identities(each for each in writes if each.before) - _identities(refused)
             if len(refused) == len(writes) or writes == earlier:
-                if stuck and not (refused and detours):
+                if stuck and (not refused or not detours or refused[0].table.narrowed):
                     break
                 if stuck:
                     attempt.watch_closely(refused)

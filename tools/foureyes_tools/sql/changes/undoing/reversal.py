@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal, InvalidOperation, localcontext
 from functools import cache
 
@@ -57,6 +58,10 @@ class Reversal:
         ]
         if self.obstacles:
             return
+        if all(self._is_plain(table) for table in self._by_table):
+            narrowed = {table: self._narrowed(table) for table in self._by_table}
+            self._changes = [change._replace(table=narrowed[change.table]) for change in self._changes]
+            self._by_table = by_table(self._changes)
         cascaded, logged = self._cascaded(), self._logged()
         sent = (each for each in self._changes if id(each) not in cascaded and not self.is_by_triggers(each.table))
         self._reach = capture_of(session, events_of(sent)).reach
@@ -122,11 +127,40 @@ class Reversal:
         needed = set(table.key or table.stored_columns)
         return bool(table.columns) and all(needed <= shape <= set(table.columns) for shape in shapes)
 
+    def _is_plain(self, table: Table) -> bool:
+        """Whether its rows were only updated, in columns on which no key and no code depends."""
+        changes, session = self._by_table[table], self.session
+        if (
+            session.triggers(table) != []
+            or table.has_rules
+            or (table, ()) in {row for each in changes for row in each.identities}
+        ):
+            return False
+        if any(change.event != "update" for change in changes):
+            return False
+        changed = table.derived_from({name for change in changes for name in differing(*change.images)})
+        keys = " ".join([*(each.definition for each in table.uniques), *map(session.quote, table.key)])
+        linked = {name for key in table.parents for name in key.columns}
+        if any(table.columns[name].referable for name in changed):
+            linked |= {name for key in session.children(table) for name in key.referenced}
+        return not any(name in linked or mentions(keys, name) for name in changed)
+
+    def _narrowed(self, table: Table) -> Table:
+        """Without the columns that the undo has no use for, which in a wide table are most of its bytes."""
+        used = {name for change in self._by_table[table] for name in change.images[0]} | table.stamped_columns
+        columns = {name: each for name, each in table.columns.items() if name in used and each.generated is None}
+        return replace(table, columns=columns, uniques=(), narrowed=True)
+
     def _is_log(self, table: Table) -> bool:
         changes = self._by_table.get(table, [])
         refers = any(self.session.table(key.parent) in self._by_table for key in table.parents)
         # A log that refers to its subject is also reached by cascades, and is a log all the same.
-        if changes and not self.is_by_triggers(table) and (not refers or mentions(self._statement, table.name)):
+        if (
+            table.narrowed
+            or (changes
+            and not self.is_by_triggers(table)
+            and (not refers or mentions(self._statement, table.name)))
+        ):
             return False
         # What only insert triggers write is more likely a row that belongs to the new one, such as a profile.
         known = [self.session.triggers(each) for each in self._by_table if each != table]
