@@ -187,6 +187,25 @@ def test_words_about_a_draft_make_a_new_draft(small_world, where):
     assert [each["content"] for each in world.model.requests[-1]["messages"][1:-1]] == ["who are they?", "Short."]
 
 
+def test_a_new_dm_below_a_draft_shows_it_to_the_model_and_leaves_it_open(small_world):
+    world = small_world.start(DRAFTS)
+    world.model.script(
+        query("SELECT name FROM customers"), "Third is there, at length.", "Shorter.", "Heard.", "Heard."
+    )
+    thread = world.mention("who are they?")
+    draft = world.posted_in(world.requester.dm_channel)[-1]
+
+    private = world.dm("make it shorter")
+
+    assert "Third is there, at length." in last_sent(world)
+    assert (private.text, "shorter" in thread.text.lower()) == ("Shorter.", False)
+    assert "Send" in world.slack.current(draft).buttons
+    world.start(f"{DRAFTS}\ndatabases.shop.share_rows = false").model.requests.clear()
+    private.say("again")
+    world.dm("and again")
+    assert "Third" not in json.dumps(world.model.requests)
+
+
 def test_a_draft_is_kept_from_others_and_from_held_phrases(small_world):
     world = small_world.start(f"{DRAFTS}\n{HELD}")
     world.model.script(query("SELECT name FROM customers"), "Third is there.", "Soon.")

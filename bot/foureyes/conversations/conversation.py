@@ -115,6 +115,19 @@ class Conversation:
     def about_card(self, request_id: int, question: str) -> list[Message]:
         return [{"role": "user", "content": prompts.UNDER_CARD.format(card=self._card(request_id), question=question)}]
 
+    def after_draft(self, incoming: Incoming) -> Incoming:
+        """A new direct message stands right under the person's open draft, and may or may not be about it."""
+        conversations = self._conversations
+        drafts = [each for each in conversations.prompts.open_by(incoming["user"]) if each.purpose == "draft"]
+        state = conversations.state_of(drafts[0].origin) if drafts else {}
+        if not (drafted := state.get("turn")):
+            return incoming
+        asked = {"role": "user", "content": drafted["text"]}
+        draft = {"role": "assistant", "content": drafts[0].text}
+        _, turn = conversations.masking.apply(state["memory"], {**drafted, "messages": [asked, draft]})
+        messages = [*turn["messages"], {"role": "user", "content": incoming["text"]}]
+        return {**incoming, "messages": messages, "sources": turn["sources"]}
+
     def abandon(self, event: str) -> None:
         """After a fault, close what was under way, so that the thread stays usable. An open card stays open."""
         with self._approvals.requests.read() as queries:

@@ -188,6 +188,8 @@ class Intake:
         elif rewind := message.words.rewind:
             source = rewind.source.origin
             conversation.start(rewinding.seeded(self.conversations, incoming, source, rewind.turn, rewind.result))
+        elif message.place.direct and not (command or message.asker.thread):
+            conversation.start(conversation.after_draft(incoming))
         else:
             conversation.start(incoming)
 
