@@ -51,6 +51,19 @@ def test_rows_that_arrive_before_the_vote_do_not_ride_along(tables, subtests):
             tables.apply(again)
 
 
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_rows_that_keep_expiring_and_cannot_be_shown_ask_only_once_more(empty):
+    empty.create("CREATE TABLE visits (expires TEXT); INSERT INTO visits VALUES ('2020')")
+    preview = empty.preview("DELETE FROM visits WHERE expires < CURRENT_TIMESTAMP")
+    fill(empty, "visits", "'2020'", 5)
+    again = asks_again(empty, preview)
+    fill(empty, "visits", "'2020'", 5)
+
+    empty.apply(again)
+
+    assert again.bound == 12 and tally(empty.outcome) == {("visits", "delete"): 11}
+
+
 def test_a_tenth_more_is_allowed(tables):
     fill(tables, "tags", "'many', n", 20)
     preview = tables.preview("DELETE FROM tags WHERE label = 'many'")

@@ -79,6 +79,12 @@ def test_forms_without_an_exact_preview_are_captured_and_undone(ledger, subtests
             "WITH gone AS (DELETE FROM payments WHERE id = 3 RETURNING amount) INSERT INTO tags SELECT 'p', * FROM gone"
         )
         cases[moved] = {("payments", "delete"): 1, ("tags", "insert"): 1}
+        if int(ledger.value("SHOW server_version_num")) >= 150000:
+            merge = (
+                "MERGE INTO accounts USING (VALUES (2), (8)) AS given (id) ON accounts.id = given.id "
+                "WHEN MATCHED THEN UPDATE SET owner = 'X' WHEN NOT MATCHED THEN INSERT VALUES (given.id, 'Y', 0)"
+            )
+            cases[merge] = {("accounts", "update"): 1, ("accounts", "insert"): 1}
     for sql, expected in cases.items():
         with subtests.test(sql):
             assert tally(undone(ledger, sql)) == expected
@@ -113,6 +119,17 @@ def test_deferred_triggers_savepoints_and_partitions(ledger):
         "FOR EACH ROW EXECUTE FUNCTION late()"
     )
     assert tally(undone(ledger, PAY)) == {**PAID, ("totals", "delete"): 1, ("totals", "insert"): 1}
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+def test_an_old_row_whose_lock_another_reader_shares(ledger):
+    other = create_engine(ledger.url)
+    with other.connect() as connection:
+        connection.exec_driver_sql("SELECT * FROM tags FOR KEY SHARE")
+        ledger.change("UPDATE tags SET weight = 5 WHERE label = 'b'")
+    other.dispose()
+
+    assert [(row.before, row.after) for row in ledger.outcome.changes[0].rows] == [({"weight": "2"}, {"weight": "5"})]
 
 
 @pytest.mark.parametrize("engine", ["postgres"])

@@ -9,7 +9,7 @@ from foureyes_tools.errors import Drifted, ToolError, Unavailable
 from foureyes_tools.preview import Preview
 from foureyes_tools.results import Approved, Outcome
 from foureyes_tools.sql import schema
-from foureyes_tools.sql.changes import counting, display, previewing, promises, receipts, scripts, undoable
+from foureyes_tools.sql.changes import counting, display, previewing, promises, receipts, scripts, undoable, volatility
 from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.changes.execution import Mismatch
 from foureyes_tools.sql.changes.inexact_execution import PastBound, run_unprotected
@@ -123,7 +123,10 @@ def _asking_again(target: Target, shown: Preview) -> Iterator[None]:
     try:
         yield
     except PastBound as error:
-        raise Drifted(str(error), preview=_with_bound(shown, error.rows) if error.ran else None) from None
+        # What the clock picks keeps growing while people decide.
+        growing = volatility.reads_clock(sql)
+        card = _with_bound(shown, error.rows, growing=growing) if error.ran or growing else None
+        raise Drifted(str(error), preview=card) from None
     except (Mismatch, NotSimulated) as error:
         said = f"The database changed after the preview. {error}"
         try:
@@ -139,8 +142,8 @@ def _asking_again(target: Target, shown: Preview) -> Iterator[None]:
         raise Drifted(str(error), preview=previewing.preview(target, sql, unsure=str(error))) from None
 
 
-def _with_bound(shown: Preview, rows: int) -> Preview:
-    bound = counting.bound_of(rows)
+def _with_bound(shown: Preview, rows: int, *, growing: bool = False) -> Preview:
+    bound = 2 * rows if growing else counting.bound_of(rows)
     plan = {name: value for name, value in shown.plan.items() if name != "rehearsal"}
     too_many = promises.too_many() if bound > base.MAX_ROWS else None
     earlier = shown.plan.get("rehearsal", {}).get("warnings", ())

@@ -106,7 +106,7 @@ def foreseen(session: ChangeSession, statement: Statement) -> tuple[Write | None
             return None, None if size is None else Matches(size)
         scripts.foresee(session, statement)
         write = write_of(session, statement)
-        return write, write and matches_of(write)
+        return write, matches_of(write) if write else None
     except Inexact:
         return None, None
     except session.driver_error as error:

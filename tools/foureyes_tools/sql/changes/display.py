@@ -106,7 +106,8 @@ def cut(changes: Sequence[TableChange], most: int, characters: int = 20_000_000)
     """The first rows of each table, within these limits, and a sentence if some are left out."""
     kept: dict[int, TableChange] = {}
     for number, change in sorted(enumerate(changes), key=lambda each: len(each[1].rows)):
-        sharing, members = len(changes) - len(kept), []
+        sharing = len(changes) - len(kept)
+        members: list[RowChange] = []
         room = characters // sharing
         for row in change.rows[: max(1, most // sharing)]:
             short = RowChange(*(_shortened(cells, room) for cells in (row.key, row.before, row.after)))

@@ -11,6 +11,7 @@ from foureyes_tools.sql.changes.counting import Matches
 from foureyes_tools.sql.changes.inexact_execution import capture_for
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.touching import TouchedTables, existing, is_atomic, shape_of, summary_of_code
+from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Table, TableId
 
@@ -76,7 +77,7 @@ def preview(
     return promises.completed(undoable.foreseen_by_tables(session, shown, capture.reach), capture)
 
 
-def _is_named(write: counting.Write, matches: Matches) -> bool:
+def _is_named(write: Write, matches: Matches) -> bool:
     return counting.is_nameable(write) and (write.event == "insert" or bool(matches.keys))
 
 
