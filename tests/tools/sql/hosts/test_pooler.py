@@ -4,8 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from foureyes_tools import ToolError
-from foureyes_tools.errors import Busy
+from foureyes_tools import Drifted, ToolError
 from foureyes_tools.sql import changes, grants, oncall
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.reading import read
@@ -62,7 +61,7 @@ def test_nothing_is_left_on_the_connection_that_the_application_gets(shop, poole
     assert run_sql(application, "SELECT pg_backend_pid()") == backend, "the pooler had to replace its connection"
 
 
-def test_a_change_whose_trigger_writes_needs_two_server_connections(shop, pooler, server):
+def test_a_change_whose_trigger_writes_needs_two_server_connections_for_its_undo(shop, pooler, server):
     shop.run(
         "CREATE TABLE totals AS SELECT 0 AS visits",
         "CREATE FUNCTION total() RETURNS trigger LANGUAGE plpgsql "
@@ -71,8 +70,9 @@ def test_a_change_whose_trigger_writes_needs_two_server_connections(shop, pooler
     )
     sql, before = "UPDATE people SET visits = 1", shop.snapshot()
 
-    with pytest.raises(Busy, match="second connection"):
+    with pytest.raises(Drifted) as drift:
         shop.having(pooler.through(shop.url), limits=Limits(grace=0.5)).change(sql)
+    assert "second connection" in drift.value.preview.no_undo
     assert shop.snapshot() == before
 
     roomy = PgBouncer(server("postgres"), pool_size=2)
