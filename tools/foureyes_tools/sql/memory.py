@@ -4,7 +4,7 @@ import ctypes
 import sys
 import threading
 
-_TURNS = threading.BoundedSemaphore(2)
+_TURNS = threading.BoundedSemaphore(1)
 
 
 def take_turn(seconds: float) -> bool:

@@ -4,8 +4,10 @@ from collections import Counter
 
 import pytest
 
+from foureyes_tools.sql import memory
 from foureyes_tools.sql.changes import overlay
 from foureyes_tools.sql.dialects.connection import WriteConnection
+from foureyes_tools.sql.target import Limits
 from tests.tools.sql.changes.support import counts
 
 
@@ -73,3 +75,19 @@ def test_a_huge_result_is_never_fetched(shop, traffic):
 
     assert "too large" in shop.preview("UPDATE notes SET body = REPEAT('x', 5000000)").inexact
     assert traffic["fetched"] < 50_000
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_large_previews_take_turns_and_show_long_texts_cut(shop, monkeypatch):
+    monkeypatch.setattr(overlay, "MAX_BYTES", 100_000)
+    shop.run(f"UPDATE notes SET body = '{'x' * 30_000}a'")
+    large = "UPDATE notes SET body = REPLACE(body, 'a', 'b')"
+
+    assert memory.take_turn(0)
+    assert not shop.having(limits=Limits(write_timeout=0.5)).preview(large).exact
+    assert shop.preview("UPDATE customers SET visits = 1").exact
+    memory.end_turn()
+    [row] = shop.round_trip(large).changes[0].rows
+
+    assert row.before != row.after and len(row.after["body"]) < 11_000
+    assert memory.take_turn(0)

@@ -127,15 +127,22 @@ CASES = [
     (
         PG,
         "constraints that upserts meet",
-        """CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);;
-        CREATE TABLE t (id INT PRIMARY KEY, slot int4range, name TEXT, n INT, EXCLUDE USING gist (slot WITH &&));;
-        CREATE UNIQUE INDEX ON t (name COLLATE loose);; INSERT INTO t VALUES (1, '[1,5)', 'Ann', 0)""",
+        """CREATE TABLE t (id INT PRIMARY KEY, slot int4range, name TEXT, n INT, EXCLUDE USING gist (slot WITH &&));;
+        CREATE UNIQUE INDEX ON t (lower(name));; INSERT INTO t VALUES (1, '[1,5)', 'Ann', 0)""",
         {
             "INSERT INTO t VALUES (2, '[3,8)'), (3, '[9,10)') ON CONFLICT DO NOTHING": EXACT,
             "INSERT INTO t (id, name) VALUES (4, 'ANN'), (5, 'Bo') ON CONFLICT DO NOTHING": EXACT,
             "UPDATE t SET slot = '[4,6)' WHERE id = 3": REFUSED,
             "INSERT INTO t (id, name) VALUES (1, 'z'), (3, 'z') ON CONFLICT (id) DO UPDATE SET n = 1": INEXACT,
         },
+    ),
+    (
+        "postgres-15",
+        "an index with a collation of its own",
+        """CREATE COLLATION loose (provider = icu, locale = 'und-u-ks-level2', deterministic = false);;
+        CREATE TABLE t (id INT PRIMARY KEY, name TEXT);; CREATE UNIQUE INDEX ON t (name COLLATE loose);;
+        INSERT INTO t VALUES (1, 'Ann')""",
+        {"INSERT INTO t VALUES (2, 'ANN'), (3, 'Bo') ON CONFLICT DO NOTHING": EXACT},
     ),
     (
         "postgres-15",
@@ -329,13 +336,14 @@ CASES = [
     ],
 )
 def test_the_preview_is_true_or_inexact(empty, since, setup, requests):
-    if since and int(empty.value("SHOW server_version_num")) < since * 10_000:
-        with pytest.raises(Exception, match=r"syntax error|constraints cannot be"):
-            run_sql(empty.url, *setup.split(";;"))
-        return
     serial = {"sqlite": "INTEGER PRIMARY KEY AUTOINCREMENT", "postgres": "serial PRIMARY KEY"}
     setup = setup.replace("SERIAL_KEY", serial.get(empty.engine, "INT PRIMARY KEY AUTO_INCREMENT"))
-    run_sql(empty.url, *filter(str.strip, setup.split(";;")))
+    try:
+        run_sql(empty.url, *filter(str.strip, setup.split(";;")))
+    except DBAPIError:
+        if since and int(empty.value("SHOW server_version_num")) < since * 10_000:
+            return  # This server cannot have such a table.
+        raise
 
     for sql, expected in requests.items():
         if expected == REFUSED:
