@@ -23,15 +23,17 @@ from foureyes.runtime.takeover import Heartbeat
 from foureyes.settings import Secrets, Settings, SettingsError
 from foureyes.slack import socket_mode
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
+from foureyes.slack.cards.upkeep import EVERY_MINUTE
 from foureyes.slack.commands import Parser
 from foureyes.slack.controls import Controls
 from foureyes.slack.directory import Directory, Workspace
 from foureyes.slack.listeners import bolt_app
 from foureyes.slack.listeners.inbox import Inbox
+from foureyes.slack.work import RetryCards
 from foureyes.slack.worker import SlackWorker
 from foureyes.storage import checkpoints
 from foureyes.storage.migrate import alone_on_sqlite, migrate
-from foureyes.storage.store import OUTAGES, Store
+from foureyes.storage.store import Store
 from foureyes.toolbox import Toolbox
 from foureyes_graphs import graph
 from foureyes_graphs.host import Options
@@ -119,6 +121,8 @@ class Bot:
             people=directory,
             undo_for=settings.retention.undo,
             retry_for=settings.sql.retry_for,
+            masked={name: each.masked for name, each in settings.databases.items()},
+            rehearse={name: each.rehearse for name, each in settings.databases.items()},
         )
         options = Options(
             max_steps=settings.model.max_steps,
@@ -143,7 +147,8 @@ class Bot:
         callable_by_name = {name: tool for name, tool in self.toolbox.tools.items() if tool is not ask_human}
         parser = Parser(callable_by_name, self.toolbox.targets)
         inbox = Inbox(self.jobs, conversations.approvals, settings.limits)
-        secret, controls = self._secrets.slack_signing_secret, Controls(conversations, settings, directory.workspace)
+        secret = self._secrets.slack_signing_secret
+        controls = Controls(conversations, settings, directory.workspace, self.jobs)
         bolt = bolt_app(conversations, directory, parser, inbox, settings.slack.command, secret)
         return bolt, SlackWorker(conversations, controls, replace(parser, may_connect=True), directory, self.jobs)
 
@@ -152,12 +157,13 @@ class Bot:
         retention = RetentionWorker(self.store, self.jobs, self.settings.retention, targets)
         heartbeat = Heartbeat(self.store, self.jobs)
         heartbeat.announce()
-        self.jobs.start([slack, retention], [(HOURLY, Tidy())])
+        self.jobs.start([slack, retention], [(HOURLY, Tidy()), (EVERY_MINUTE, RetryCards())])
         heartbeat.start()
         stack.callback(heartbeat.stop)
         stack.callback(self.jobs.stop, self.settings.server.drain)
         stack.callback(heartbeat.drain)
         retention.catch_up()
+        slack.upkeep.catch_up()
 
     def _model(self, stack: ExitStack) -> MeteredModel | None:
         chosen, secrets = self.settings.model, self._secrets
@@ -182,9 +188,6 @@ class Bot:
             return "starting or stopping"
         if self._socket and not self._socket.client.is_connected():
             return "not connected to Slack"
-        try:
-            with self.store.read() as connection:
-                connection.exec_driver_sql("SELECT 1")
-        except OUTAGES:
-            return "the store is out of reach"
-        return None
+        if problem := self.store.problem():
+            _log.warning("not_ready", cause=problem)
+        return problem

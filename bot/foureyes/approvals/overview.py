@@ -3,15 +3,18 @@
 from dataclasses import dataclass
 
 from foureyes.approvals import quorum
+from foureyes.approvals.lifecycle import WAITING
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
 
 _SEARCHED = 500
-"""How many of the newest requests are looked through for each list."""
+"""How many of the last calls are looked through for recent changes."""
 
 
 @dataclass(frozen=True)
 class Overview:
+    """Open requests come oldest first, and changes latest first."""
+
     waiting: list[Request]
     asked: list[Request]
     recent: list[Request]
@@ -20,7 +23,7 @@ class Overview:
 
 def overview(approvals: Approvals, user: str) -> Overview:
     with approvals.requests.read() as queries:
-        pending, asked = queries.with_status("pending", limit=_SEARCHED), queries.open_by(user, _SEARCHED)
+        pending, asked = queries.with_status(*WAITING)[::-1], queries.open_by(user)[::-1]
         ended, frozen_by = queries.changes(_SEARCHED), queries.frozen_by()
     waiting = [request for request in pending if _awaits(approvals, request, user)]
     return Overview(
@@ -32,11 +35,14 @@ def overview(approvals: Approvals, user: str) -> Overview:
 
 
 def _awaits(approvals: Approvals, request: Request, user: str) -> bool:
-    if user in request.revision.voters or (request.is_call and not _may_use(approvals, request, user)):
+    """What a freeze holds, or is unconfirmed, waits for its approvers whether or not they voted."""
+    pending = request.status == "pending"
+    if (pending and user in request.revision.voters) or (request.is_call and not _may_use(approvals, request, user)):
         return False
     if user == request.requester and not approvals.policy.self_approval:
-        return request.revision.author != user
-    return user in approvals.roster_for(request).members(quorum.terms_for(approvals.policy, request).approvers)
+        return pending and request.revision.author != user
+    approvers = quorum.terms_for(approvals.policy, request).approvers or list(approvals.policy.approvers)
+    return user in approvals.people.roster(approvers).members(approvers)
 
 
 def _may_use(approvals: Approvals, request: Request, user: str) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
-from foureyes.approvals.lifecycle import MAY_HAVE_RUN, OPEN
+from foureyes.approvals.lifecycle import MAY_HAVE_RUN, OPEN, TRANSITIONS
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Request
 from foureyes.storage.tables import LARGEST_ID, flags, outcomes, requests
@@ -75,7 +75,7 @@ class Queries:
     def open_from(self, origin: Origin) -> list[Request]:
         return self._list(requests.c.origin == origin.id, _IS_OPEN)
 
-    def open_by(self, requester: str, limit: int) -> list[Request]:
+    def open_by(self, requester: str, limit: int | None = None) -> list[Request]:
         return self._list(requests.c.requester == requester, _IS_OPEN, limit=limit)
 
     def cancelled_since(self, requester: str, since: float) -> list[Request]:
@@ -83,9 +83,11 @@ class Queries:
         return self._list(requests.c.requester == requester, *cancelled)
 
     def changes(self, limit: int) -> list[Request]:
-        """The writes among the last calls that ran, or may have."""
-        found = self._list(requests.c.status.in_(MAY_HAVE_RUN), _IS_CALL, limit=limit)
-        return [request for request in found if request.is_write]
+        """The writes among the last calls that ran, or may have, by when they ended."""
+        # Said as a negative, so that the index on `ended_at` is used, and not the one on `status`.
+        ran = requests.c.status.not_in([status for status in TRANSITIONS if status not in MAY_HAVE_RUN])
+        query = _BODIES.where(requests.c.ended_at.is_not(None), ran, _IS_CALL).order_by(requests.c.ended_at.desc())
+        return [each for each in map(_request_of, self.connection.execute(query.limit(limit))) if each.is_write]
 
     def last_change_from(self, origin: Origin) -> Request | None:
         ran = requests.c.status.in_(["applied", "partly applied"])

@@ -63,6 +63,8 @@ class Revision(BaseModel):
     """In an undo: for each of its steps, the step that it reverses."""
     restricted_rows: bool = False
     """Its preview shows rows that need approval to be read, so its origin never gets it."""
+    masked: list[str] = []
+    """The columns that were masked when it was previewed."""
     repeats: tuple[int, Status] | None = None
     """An earlier request for the same change, which ran or may have."""
 

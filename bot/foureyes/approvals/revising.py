@@ -3,11 +3,11 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from foureyes.approvals import assessing, freeze, lifecycle, plan, proposing, receipts, timers
+from foureyes.approvals import assessing, lifecycle, plan, proposing, receipts, rehearsing, timers
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Amendment, Request
-from foureyes.approvals.service import Approvals, faults_as_errors
-from foureyes_tools import Approved, Drifted, OutcomeUnknown, Preview, ToolError
+from foureyes.approvals.service import Approvals
+from foureyes_tools import Drifted, OutcomeUnknown, Preview, ToolError
 
 
 def revise(approvals: Approvals, request: Request, shown: Preview, observed: Preview | None = None) -> None:
@@ -22,7 +22,8 @@ def revise(approvals: Approvals, request: Request, shown: Preview, observed: Pre
     try:
         revised, preview = _next_revision(approvals, request, shown, amendment, observed)
     except (ToolError, Drifted, OutcomeUnknown) as error:
-        _keep_or_fail(approvals, request.id, str(error))
+        ends = isinstance(error, rehearsing.RehearsalRefused) and amendment and amendment.kind == "rehearsal"
+        _keep_or_fail(approvals, request.id, str(error), keep=not ends)
         return
     with approvals.requests.change() as transaction:
         stored = transaction.get(request.id)
@@ -56,28 +57,18 @@ def _next_revision(
     revision = revised.revision
     revision.number += 1
     if amendment and amendment.kind == "rehearsal":
-        observed = _rehearse(approvals, request, shown, amendment.by)
-        revision.asks_again = "It was rehearsed and rolled back, and this is what it did."
-        revision.not_automatic = revision.not_automatic or "it was rehearsed"
-    elif amendment:
+        revision.asks_again = "It was rehearsed, and this is what it did."
+        return revised, rehearsing.rehearse(approvals, revised, shown, amendment.by)
+    if amendment:
         revision.superseded.append(revision.arguments)
         revision.arguments, revision.asks_again = amendment.arguments, None
         revision.author = revision.edited_by = amendment.by
     preview = assessing.assess(approvals, revised, observed or assessing.preview_of(approvals, revised))
+    preview = rehearsing.if_always(approvals, revised, preview)
     if plan.what_is_asked(revised, preview) != plan.what_is_asked(request, shown):
         revision.receipt_key = plan.receipt_key(revised, preview)
         preview = replace(preview, warnings=[*_earlier_runs(approvals, request, shown), *preview.warnings])
     return revised, preview
-
-
-def _rehearse(approvals: Approvals, request: Request, shown: Preview, by: str) -> Preview:
-    tool = approvals.guarded_tool(request.tool)
-    approvals.require_access(request)
-    with approvals.requests.read() as queries:
-        freeze.require_no_freeze(queries)
-    permission = Approved(request.revision.receipt_key, shown, requester=request.requester, approvers=[by])
-    with faults_as_errors(tool):
-        return tool.rehearse(permission, request.revision.arguments)
 
 
 def _earlier_runs(approvals: Approvals, request: Request, shown: Preview) -> list[str]:
@@ -90,15 +81,16 @@ def _earlier_runs(approvals: Approvals, request: Request, shown: Preview) -> lis
     return []
 
 
-def _keep_or_fail(approvals: Approvals, request_id: int, problem: str) -> None:
+def _keep_or_fail(approvals: Approvals, request_id: int, problem: str, *, keep: bool) -> None:
     with approvals.requests.change() as transaction:
         request = transaction.get(request_id)
         if request.status != "revising":
             return
-        if (amendment := request.amendment) and not amendment.problem:
+        if keep and (amendment := request.amendment) and not amendment.problem:
             amendment.problem = problem
             lifecycle.move(request, "pending")
             transaction.record("refusal", amendment.by, request, action=amendment.kind, arguments=amendment.arguments)
             transaction.save(request)
         else:
-            transaction.end(request, "failed", outcome=f"{request.revision.asks_again or ''} {problem}".strip())
+            why = request.revision.asks_again if keep else None
+            transaction.end(request, "failed", outcome=f"{why or ''} {problem}".strip())

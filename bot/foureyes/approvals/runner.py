@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from foureyes.approvals import applying, calls, freeze, lifecycle, plan, quorum, receipts, revising
+from foureyes.approvals import applying, calls, freeze, lifecycle, masking, plan, quorum, receipts, revising
 from foureyes.approvals.applying import CHECK_FIRST, Attempt, Frozen, ToolFault
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.plan import Step
@@ -126,6 +126,7 @@ class _Run:
             if not quorum.is_met(approvals.policy, request, approvals.roster_for(request), self._voters_still_here()):
                 raise Drifted("Its votes no longer satisfy the policy.")
             if request.is_call:
+                masking.require_current(approvals, request, self._preview)
                 applying.check_drift(approvals, request, self._preview)
         except Drifted as drift:
             return partial(_drifted, why=str(drift))

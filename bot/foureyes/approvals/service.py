@@ -1,10 +1,10 @@
 """What every part of this package works with: the stored requests, the policy, the tools and the people."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import Any
+from typing import Any, Literal
 
 import structlog
 
@@ -15,9 +15,10 @@ from foureyes.approvals.policy import Policy
 from foureyes.approvals.repository import Repository
 from foureyes.approvals.request import Request
 from foureyes.common import logs
-from foureyes_tools import Drifted, GuardedTool, OutcomeUnknown, Tool, ToolError
+from foureyes_tools import Drifted, GuardedTool, OutcomeUnknown, Preview, Tool, ToolError
 
 _log = structlog.get_logger()
+RehearseWhen = Literal["ask", "always", "never"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Approvals:
     people: People
     undo_for: timedelta | None
     retry_for: timedelta
+    masked: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    rehearse: Mapping[str, RehearseWhen] = field(default_factory=dict)
+    """Both by database."""
 
     def tool(self, name: str) -> Tool:
         if name not in self.tools:
@@ -47,6 +51,13 @@ class Approvals:
     def approvals_channel(self, database: str | None) -> str:
         access = self.access.databases.get(database or "")
         return (access and access.approvals_channel) or self.policy.channel
+
+    def masked_in(self, database: str | None) -> list[str]:
+        return sorted(self.masked.get(database or "", ()))
+
+    def may_rehearse(self, request: Request, preview: Preview) -> bool:
+        allowed = self.rehearse.get(request.database or "") != "never"
+        return allowed and preview.rehearsable and not request.progress.steps
 
     def require_access(self, request: Request) -> None:
         self.access.require(request.requester, request.origin.channel, self.tool(request.tool), request.database)

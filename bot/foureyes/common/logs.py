@@ -11,12 +11,25 @@ import structlog
 # At lower levels these print URLs, payloads and statements.
 _LIBRARIES = ("dbos", "alembic", "httpx", "httpcore", "openai", "slack_bolt", "slack_sdk", "waitress", "sqlalchemy")
 _SHORTEST_SECRET = 4
+FULL, READ_ONLY = "full", "read-only"
+_MEANINGS = {"SQLITE_FULL": FULL, "53100": FULL, "SQLITE_READONLY": READ_ONLY, "25006": READ_ONLY}
 
 
 def fault(error: BaseException) -> dict[str, Any]:
     """An exception's type and place, without its message, which can quote a row or a key."""
     frames = traceback.extract_tb(error.__traceback__)[-6:]
-    return {"error": type(error).__name__, "at": [f"{each.filename}:{each.lineno}" for each in frames]}
+    place = [f"{each.filename}:{each.lineno}" for each in frames]
+    return {"error": type(error).__name__, **({"cause": known} if (known := cause(error)) else {}), "at": place}
+
+
+def cause(error: BaseException | None) -> str | None:
+    """What a database driver's error means, from its code alone."""
+    driver = getattr(error, "orig", error)
+    code = getattr(driver, "sqlite_errorname", None) or getattr(driver, "sqlstate", None)
+    if not code:
+        return None
+    meaning = next((words for start, words in _MEANINGS.items() if code.startswith(start)), type(driver).__name__)
+    return f"{meaning} ({code})"
 
 
 def configure(level: str, as_json: bool, secrets: Iterable[str | None]) -> None:

@@ -251,9 +251,10 @@ class Jobs:
 
     def patiently(self, worker: Worker, task: Callable[[], T]) -> T:
         """Run the task until neither the store nor what the worker waits out is in its way."""
+
         def note(state: RetryCallState) -> None:
             error = state.outcome.exception() if state.outcome else None
-            cause = str(error) if isinstance(error, worker.waits_out) else None
+            cause = str(error) if isinstance(error, worker.waits_out) else logs.cause(error)
             _log.warning("job_waits", error=type(error).__name__, cause=cause)
             metrics.JOBS.labels("waited").inc()
 

@@ -24,7 +24,10 @@ SCOPES = {
     "users:read": "tell full members from guests",
 }
 """Each scope, and what the bot cannot do without it."""
-EVENTS = ("app_home_opened", "app_mention", "message.channels", "message.groups", "message.im", "message.mpim")
+EVENTS = (
+    *("app_home_opened", "app_mention", "channel_unarchive", "group_unarchive", "member_joined_channel"),
+    *("message.channels", "message.groups", "message.im", "message.mpim"),
+)
 
 
 def manifest(command: str, url: str | None = None) -> dict[str, Any]:

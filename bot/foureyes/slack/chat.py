@@ -1,6 +1,6 @@
 """One Slack thread, as the `Chat` of a conversation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
@@ -9,6 +9,7 @@ from foureyes.conversations.conversation import Conversation, entered
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
 from foureyes.slack import replies
+from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
 from foureyes.slack.cards.publisher import CardPublisher
 from foureyes.slack.posting import Poster
@@ -21,6 +22,7 @@ class ThreadChat:
     def __init__(self, place: SlackThread, poster: Poster, cards: CardPublisher, line: ProgressLine) -> None:
         self._place, self._poster, self._line = place, poster, line
         self.cards = cards
+        self._told_of_loss = False
 
     @property
     def repeat(self) -> bool:
@@ -47,7 +49,7 @@ class ThreadChat:
         return self.cards.has_shown(number)
 
     def tell_ended(self, key: str, request: Request) -> None:
-        self.say(key, replies.ended(request))
+        self.say(key, replies.ended(request), instead=replies.ended(request))
 
     def result(self, key: str, result: Result, *, with_text: bool, only_for: str | None) -> None:
         if post := replies.result(result, with_text=with_text):
@@ -63,22 +65,32 @@ class ThreadChat:
     def failure(self, key: str, text: str, *, retry: str | None) -> None:
         self.say(key, replies.failure(text, retry))
 
-    def say(self, key: str, post: Post, only_for: str | None = None) -> None:
+    def say(self, key: str, post: Post, only_for: str | None = None, *, instead: Post | None = None) -> None:
+        """If the channel is lost, the turn goes on, and whoever waits for it gets `instead` or an explanation."""
+        poster, place = self._poster, self._place
         if only_for:
-            channel = self._poster.directory.dm(only_for)
-            self._poster.attach(channel, self._poster.post(channel, None, key, post), key, post)
-        else:
-            self._poster.post(self._place.channel, self._place.thread, key, post)
-            self._poster.attach(self._place.channel, self._place.thread, key, post)
+            poster.deliver(poster.directory.dm(only_for), None, key, post)
+            return
+        try:
+            poster.deliver(place.channel, place.thread, key, post)
+        except SlackRefused as refusal:
+            if not refusal.is_about_the_place or not poster.user or place.direct:
+                raise
+            # Not the message itself, because a database's rows may be confined to that channel.
+            if instead or not self._told_of_loss:
+                told = instead or replies.lost_channel(place.channel, refusal.code)
+                poster.deliver(poster.directory.dm(poster.user), None, f"{key}/instead", told)
+                self._told_of_loss = True
 
 
 class Chats:
-    def __init__(self, conversations: Conversations) -> None:
-        self._conversations = conversations
+    def __init__(self, conversations: Conversations, on_change: Callable[[], None]) -> None:
+        self._conversations, self._on_change = conversations, on_change
         self._allowance = Allowance()
 
     def cards(self, poster: Poster, *, announces: bool = True) -> CardPublisher:
-        return CardPublisher(self._conversations.approvals, self._conversations.prompts, poster, announces=announces)
+        approvals, prompts = self._conversations.approvals, self._conversations.prompts
+        return CardPublisher(approvals, prompts, poster, self._on_change, announces=announces)
 
     @contextmanager
     def enter(self, place: SlackThread, poster: Poster, job: str) -> Iterator[tuple[Conversation, ThreadChat]]:

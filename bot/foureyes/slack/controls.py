@@ -8,8 +8,9 @@ from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Request
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
+from foureyes.runtime.jobs import Jobs
 from foureyes.settings import Settings
-from foureyes.slack import blocks, lists
+from foureyes.slack import blocks, lists, pending
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
 from foureyes.slack.cards.messages import CardMessages
@@ -17,6 +18,7 @@ from foureyes.slack.commands import Control, Form, Invocation, Mistake
 from foureyes.slack.directory import Workspace
 from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker, SlackThread
+from foureyes.slack.work import RedrawWaiting
 from foureyes_graphs.prompts import ask_human
 
 _LISTED_AT_MOST = 20
@@ -27,6 +29,7 @@ class Controls:
     conversations: Conversations
     settings: Settings
     workspace: Workspace
+    jobs: Jobs
 
     def respond(
         self, poster: Poster, key: str, asker: Asker, place: SlackThread | None, command: Control | Form | Mistake
@@ -42,7 +45,7 @@ class Controls:
             case Control("help"):
                 return self._help(asker)
             case Control("pending"):
-                return self.pending(asker.user)
+                return pending.message(self.listing(asker.user))
             case Control("cancel", number):
                 return self._cancel(asker, place, number, poster)
             case Control("freeze" | "unfreeze" as word):
@@ -51,10 +54,16 @@ class Controls:
                 return blocks.notice("Say which request, as in `undo 12`. `pending` lists recent changes.")
         return blocks.notice(f"`{command.word}` belongs to one conversation. Mention me with it in that thread.")
 
-    def pending(self, user: str) -> Post:
+    def listing(self, user: str) -> pending.Listing:
         seen, prompts = overview(self.conversations.approvals, user), self.conversations.prompts.open_by(user)
-        numbers = [each.id for each in (*seen.waiting, *seen.asked, *seen.recent[: lists.RECENT])]
-        return lists.pending(seen, prompts, self._card_messages.of(numbers), self.workspace)
+        asked: list[pending.Entry] = [*seen.asked, *prompts]
+        asked.sort(key=lambda each: each.id)
+        return pending.Listing(
+            {"waiting": seen.waiting, "asked": asked, "recent": seen.recent},
+            seen.frozen_by,
+            self._card_messages.of,
+            self.workspace,
+        )
 
     def open_in(self, place: SlackThread) -> list[Request | Prompt]:
         with self.conversations.approvals.requests.read() as queries:
@@ -128,6 +137,7 @@ class Controls:
         approvals = self.conversations.approvals
         if not freeze.set_frozen(approvals, asker.user, frozen) and not poster.repeat:
             return blocks.notice("Writes are already frozen." if frozen else "Writes are not frozen.")
+        self.jobs.add(f"{key}:cards", RedrawWaiting())
         effect = (
             "❄️ Writes are frozen on every database, approved ones included, until an approver says `unfreeze`."
             if frozen

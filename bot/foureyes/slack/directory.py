@@ -97,7 +97,8 @@ class Directory:
             self._known.pop(("channel", channel), None)
         with suppress(SlackRefused):
             found = self._channel(channel)
-            return bool(found.get("is_member", found.get("is_mpim")) and not found.get("is_archived"))
+            closed = found.get("is_archived") or found.get("is_read_only")
+            return bool(found.get("is_member", found.get("is_mpim")) and not closed)
         return False
 
     def note_shared(self, channel: str) -> None:

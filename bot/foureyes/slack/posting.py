@@ -1,15 +1,15 @@
 """Posting once. Each post carries its key as metadata, and is looked for before it is sent a second time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 import httpx
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from foureyes.slack import blocks
+from foureyes.slack import blocks, uploads
 from foureyes.slack.api import SlackRefused, SlackUnavailable, tls
 from foureyes.slack.blocks import Post
 from foureyes.slack.directory import SLACKBOT, Directory
@@ -17,6 +17,7 @@ from foureyes.slack.threads import Asker
 
 TOO_BIG = ("msg_blocks_too_long", "msg_too_long", "invalid_blocks")
 SHARED = "This channel is shared with another company, so foureyes shows nothing here. Ask in a direct message instead."
+_THREAD_GONE = ("thread_not_found", "cannot_reply_to_message")
 _EVENT_TYPE = "foureyes_post"
 _CLOCK_SLACK = 300
 _ATTEMPTS = 3
@@ -30,6 +31,10 @@ class Poster:
     since: float
     """Nothing of this job's was posted before this time."""
     repeat: bool
+    patiently: Callable[[Callable[[], object]], object]
+    """Runs a task again until Slack is available, for as long as the bot runs."""
+    user: str | None = None
+    """Who is waiting for this job."""
 
     def post(self, channel: str, thread: str | None, key: str, post: Post) -> str:
         """Returns the message's `ts`."""
@@ -51,21 +56,41 @@ class Poster:
             return str(sent["ts"])
 
         temporary, limit = retry_if_exception_type(SlackUnavailable), stop_after_attempt(_ATTEMPTS)
-        return Retrying(retry=temporary, stop=limit, wait=wait_exponential(0.2), reraise=True)(send)
+        try:
+            return Retrying(retry=temporary, stop=limit, wait=wait_exponential(0.2), reraise=True)(send)
+        except SlackRefused as refusal:
+            if not thread or refusal.code not in _THREAD_GONE:
+                raise
+            return self.post(channel, None, key, post)
 
     def update(self, channel: str, ts: str, post: Post) -> None:
         self.directory.api.call("chat.update", ts=ts, **self._content(channel, post))
 
-    def attach(self, channel: str, thread: str, key: str, post: Post) -> None:
+    def attach(self, channel: str, thread: str | None, message: str, key: str, post: Post) -> None:
+        """Put a post's files after its `message`, in that message's thread."""
+        thread = thread or message
         if not post.files or self.directory.is_shared(channel):
             return
-        uploads = [{"filename": file.name, "title": file.name, "content": file.content} for file in post.files]
+        attached = self._attached(channel, thread, message) if self.repeat else set()
+        if not (files := [file for file in post.files if file.name not in attached]):
+            return
         try:
-            self.directory.api.call("files.upload_v2", channel=channel, thread_ts=thread, file_uploads=uploads)
+            uploads.upload(self.directory.api, channel, thread, files)
         except (SlackRefused, SlackUnavailable) as error:
-            names = ", ".join(file.name for file in post.files)
-            problem = f"⚠️ {names} could not be attached ({error}), so the message above is not the whole of it."
-            self.post(channel, thread, f"{key}/files", blocks.notice(f"{problem} `foureyes doctor` checks the scopes."))
+            if names := ", ".join(sorted({file.name for file in files} - self._attached(channel, thread, message))):
+                problem = f"⚠️ {names} could not be attached ({error}), so the message above is not the whole of it."
+                notice = blocks.notice(f"{problem} `foureyes doctor` checks the scopes.")
+                self.post(channel, thread, f"{key}/files", notice)
+
+    def deliver(self, channel: str, thread: str | None, key: str, post: Post) -> None:
+        """Post with its files, waiting here while Slack is down: a repeated job would do the work behind it again."""
+        attempts = count()
+
+        def send() -> None:
+            poster = replace(self, repeat=self.repeat or next(attempts) > 0)
+            poster.attach(channel, thread, poster.post(channel, thread, key, post), key, post)
+
+        self.patiently(send)
 
     def tell(self, asker: Asker, key: str, post: Post) -> None:
         """Answer one person, where nobody else sees it."""
@@ -94,6 +119,14 @@ class Poster:
                 ours = message.get("user") == self.directory.workspace.bot_user
                 if ours and (message.get("metadata") or {}).get("event_payload", {}).get("key") == key:
                     yield str(message["ts"])
+
+    def _attached(self, channel: str, thread: str, after: str) -> set[str]:
+        """An upload takes no metadata, so it is known by its name and its place."""
+        with suppress(SlackRefused):
+            later = [each for each in self._recent(channel, thread) if float(each["ts"]) > float(after)]
+            ours = (each for each in later if each.get("user") == self.directory.workspace.bot_user)
+            return {file.get("name") for each in ours for file in each.get("files", ())}
+        return set()
 
     def _recent(self, channel: str, thread: str | None) -> Iterator[dict[str, Any]]:
         method, root = ("conversations.replies", {"ts": thread}) if thread else ("conversations.history", {})

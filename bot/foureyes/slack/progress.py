@@ -60,6 +60,9 @@ class ProgressLine:
     def __exit__(self, *_: object) -> None:
         self._done.set()
         self._thread.join()
+        self._poster.patiently(self._remove)
+
+    def _remove(self) -> None:
         channel = self._place.channel
         lines = {self._ts} if self._ts else set()
         # Each replica that had the job may have left one.

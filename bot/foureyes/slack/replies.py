@@ -74,9 +74,22 @@ def failure(text: str, turn: str | None) -> Post:
 def ended(request: Request) -> Post:
     """An edited card notifies nobody, so its requester is told."""
     state = f"{blocks.mention(request.requester)} Request {request.id}: {status.STATES[request.status].lower()}."
+    if request.status == "rejected" and request.progress.outcome and not request.revision.restricted_rows:
+        reason = request.progress.outcome
+        return Post(
+            f"{state} {blocks.notification(reason)}", [blocks.context(state), blocks.rich(blocks.quote(reason))]
+        )
     done = request.progress.outcome if request.status == "applied" and request.is_write else ""
     detail = [blocks.plain(blocks.clip(done, 200))] if done else []
     return Post(f"{state} {blocks.notification(done)}", [blocks.context(state, *detail)])
+
+
+def lost_channel(channel: str, code: str) -> Post:
+    text = (
+        f"I could not reply to you in {blocks.mention(channel)} ({blocks.escape(code)}). `pending` lists what has run."
+    )
+    text += " Once I can post there, I will bring its cards up to date. Ask again for anything else."
+    return Post(text, [blocks.section(text)])
 
 
 def _rows(table: Table, room: int) -> tuple[list[Block], str, list[File]]:

@@ -1,9 +1,11 @@
 """The work that Slack's listeners leave for jobs."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
+from foureyes.approvals.request import Request
+from foureyes.conversations.prompts import Prompt
 from foureyes.runtime.work import Work
 from foureyes.slack.threads import Asker, SlackThread
 
@@ -75,6 +77,63 @@ class Tell(Work):
     who_can: tuple[str, ...] = ()
 
 
-class PublishHome(Work):
+class ShowMore(Work):
+    kind: Literal["more"] = "more"
+    asker: Asker
+    name: str
+    after: int
+
+
+class _AboutHome(Work):
+    @property
+    def queue_key(self) -> str:
+        return "homes"
+
+
+class PublishHome(_AboutHome):
     kind: Literal["home"] = "home"
     user: str
+    more: str | None = None
+    """The list under which More was pressed."""
+
+
+class LeaveHome(_AboutHome):
+    kind: Literal["leave-home"] = "leave-home"
+    user: str
+
+
+class RefreshHomes(_AboutHome):
+    kind: Literal["homes"] = "homes"
+
+
+class RedrawWaiting(Work):
+    """Something that every waiting card shows has changed."""
+
+    kind: Literal["redraw-waiting"] = "redraw-waiting"
+
+    @property
+    def queue_key(self) -> str:
+        return self.kind
+
+
+class RetryCards(Work):
+    """See whether cards that were left behind in a lost channel can be reached again."""
+
+    kind: Literal["retry-cards"] = "retry-cards"
+
+
+class Repost(Work):
+    """Show a request or a prompt whole, posting whatever is missing. So it runs in its origin's own line."""
+
+    kind: Literal["repost"] = "repost"
+    number: int
+    line: str
+
+    @classmethod
+    def of(cls, subject: Request | Prompt) -> Self:
+        in_thread = subject.origin.kind == "thread"
+        return cls(number=subject.id, line=subject.origin.id if in_thread else f"request:{subject.id}")
+
+    @property
+    def queue_key(self) -> str:
+        return self.line

@@ -1,7 +1,8 @@
 """Doing each job that ends in Slack, and making sure that one which fails still ends in a visible error."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 
 from foureyes.approvals import runner, timers
 from foureyes.approvals.people import NotAllowed
@@ -11,20 +12,37 @@ from foureyes.conversations.service import Conversations
 from foureyes.runtime.crashes import KeepsCrashing
 from foureyes.runtime.jobs import Jobs
 from foureyes.runtime.work import JobAttempt, Redraw, Resume, Timer, Work
-from foureyes.slack import blocks, lists, replies
+from foureyes.slack import blocks, pending, replies
 from foureyes.slack.api import SlackRefused, SlackUnavailable
+from foureyes.slack.cards.upkeep import CardUpkeep
 from foureyes.slack.chat import Chats
 from foureyes.slack.commands import Parser
 from foureyes.slack.controls import Controls
 from foureyes.slack.directory import Directory
+from foureyes.slack.home import Homes
 from foureyes.slack.intake import Intake
 from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker, SlackThread, thread_of
-from foureyes.slack.work import OpenThread, PublishHome, RetryTurn, Tell, ThreadMessage
+from foureyes.slack.work import (
+    LeaveHome,
+    OpenThread,
+    PublishHome,
+    RedrawWaiting,
+    RefreshHomes,
+    Repost,
+    RetryCards,
+    RetryTurn,
+    ShowMore,
+    Tell,
+    ThreadMessage,
+)
 
 
 class SlackWorker:
-    kinds: Sequence[type[Work]] = (OpenThread, ThreadMessage, RetryTurn, Resume, Timer, Redraw, Tell, PublishHome)
+    kinds: Sequence[type[Work]] = (
+        *(OpenThread, ThreadMessage, RetryTurn, Resume, Timer, Tell, ShowMore),
+        *(Redraw, RedrawWaiting, RetryCards, Repost, PublishHome, LeaveHome, RefreshHomes),
+    )
     waits_out: tuple[type[Exception], ...] = (SlackUnavailable,)
 
     def __init__(
@@ -32,10 +50,12 @@ class SlackWorker:
     ) -> None:
         self._conversations, self._approvals = conversations, conversations.approvals
         self._controls, self._parser, self._directory, self._jobs = controls, parser, directory, jobs
-        self._chats = Chats(conversations)
+        self._homes = Homes(self._approvals.requests.store, controls, directory, jobs)
+        self._chats = Chats(conversations, self._homes.note_change)
+        self.upkeep = CardUpkeep(conversations, self._chats, jobs)
 
     def do(self, work: Work, attempt: JobAttempt) -> None:
-        poster, job = self._poster(attempt), attempt.job
+        poster, job = self._poster(work, attempt), attempt.job
         match work:
             case OpenThread() | ThreadMessage() | RetryTurn():
                 self._take_in(work, poster, job)
@@ -49,11 +69,24 @@ class SlackWorker:
                 self._chats.cards(poster, announces=False).show(self._conversations.numbered(work.request))
             case Tell():
                 poster.tell(work.asker, job, blocks.notice(work.text, work.who_can))
+            case RedrawWaiting():
+                self._homes.note_change()
+                self.upkeep.redraw_waiting(poster)
+            case RetryCards():
+                self.upkeep.retry(poster)
+            case Repost():
+                self.upkeep.repost(work.number, poster)
+            case ShowMore():
+                self._show_more(work, poster, job)
             case PublishHome():
-                self._publish_home(work.user)
+                self._homes.open(work.user, work.more)
+            case LeaveHome():
+                self._homes.leave(work.user)
+            case RefreshHomes():
+                self._homes.refresh(poster)
 
     def give_up(self, work: Work, attempt: JobAttempt, error: Exception) -> None:
-        poster, job = self._poster(attempt), attempt.job
+        poster, job = self._poster(work, attempt), attempt.job
         text = f"{_cause(error)}, and stopped. `pending` lists what has run. The log has it under job {job}."
         if isinstance(work, OpenThread) or (isinstance(work, ThreadMessage) and work.queue_key is None):
             poster.tell(work.asker, f"{job}/failure", replies.failure(text, None))
@@ -68,8 +101,9 @@ class SlackWorker:
                 self._abandon(place, asker, text, poster, job)
             self._chats.cards(poster).show(subject)
 
-    def _poster(self, attempt: JobAttempt) -> Poster:
-        return Poster(self._directory, attempt.stored_at, attempt.repeat)
+    def _poster(self, work: Work, attempt: JobAttempt) -> Poster:
+        user = work.asker.user if isinstance(work, OpenThread | ThreadMessage | RetryTurn) else None
+        return Poster(self._directory, attempt.stored_at, attempt.repeat, partial(self._jobs.patiently, self), user)
 
     def _take_in(self, work: OpenThread | ThreadMessage | RetryTurn, poster: Poster, job: str) -> None:
         intake = Intake(self._conversations, self._chats, self._controls, self._parser, self._jobs, poster, job)
@@ -85,9 +119,17 @@ class SlackWorker:
             self._approvals.audit_refusal(work.asker.user, refusal, action="ask")
             poster.tell(work.asker, f"{job}/refusal", blocks.notice(str(refusal), refusal.who_can))
 
+    def _show_more(self, work: ShowMore, poster: Poster, job: str) -> None:
+        try:
+            self._directory.require_member(work.asker.user)
+            post = pending.more(self._controls.listing(work.asker.user), work.name, work.after)
+        except NotAllowed as refusal:
+            post = blocks.notice(str(refusal))
+        poster.tell(work.asker, job, post)
+
     def _resume(self, subject: Request | Prompt, poster: Poster, job: str) -> Request | Prompt:
         if place := thread_of(subject.origin):
-            with self._chats.enter(place, poster, job) as (conversation, _):
+            with self._chats.enter(place, replace(poster, user=subject.requester), job) as (conversation, _):
                 return conversation.resume(subject)
         runner.advance(self._approvals, subject.id)
         return self._chats.cards(poster).show(subject)
@@ -105,7 +147,8 @@ class SlackWorker:
             self._chats.cards(poster).chase(subject)
 
     def _abandon(self, place: SlackThread, asker: Asker, text: str, poster: Poster, job: str) -> None:
-        with self._chats.enter(place, poster, job) as (conversation, chat):
+        # With nobody waiting, a lost channel raises, and the failure itself goes to the asker.
+        with self._chats.enter(place, replace(poster, user=None), job) as (conversation, chat):
             paused = conversation.pause
             conversation.abandon(job)
             turn = conversation.state.get("turn")
@@ -116,14 +159,6 @@ class SlackWorker:
                 poster.tell(asker, f"{job}/failure", replies.failure(text, None))
             if paused and "request" in paused:
                 chat.cards.show(self._conversations.numbered(paused["request"]))
-
-    def _publish_home(self, user: str) -> None:
-        pending = None
-        with suppress(NotAllowed):
-            self._directory.require_member(user)
-            pending = self._controls.pending(user)
-        view = lists.home(pending, self._controls.settings.slack.command)
-        self._directory.api.call("views.publish", user_id=user, view=view)
 
 
 def _cause(error: Exception) -> str:

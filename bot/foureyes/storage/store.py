@@ -1,5 +1,6 @@
 """Connections and transactions on foureyes's own database."""
 
+import secrets
 import sqlite3
 import threading
 import time
@@ -12,11 +13,14 @@ from typing import Any
 import psycopg
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc
 from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.engine import ExceptionContext
 from sqlalchemy.pool import ConnectionPoolEntry
 from tenacity import retry, retry_if_exception_type, wait_exponential
 
+from foureyes.common import logs
 from foureyes.common.errors import StoreError
 from foureyes.storage import fence
+from foureyes.storage.tables import flags
 
 OUTAGES = (
     exc.OperationalError,
@@ -38,6 +42,7 @@ _POOL_SIZE = 7
 _KEPT_FOR_ACKS = 2
 _POOL_SECONDS = 30
 _TRUSTED_SECONDS = 1
+_SMALL_PROBE, _LARGE_PROBE = 8_000, 256_000
 _LONGEST_SILENCE = timedelta(seconds=10)
 
 
@@ -48,6 +53,7 @@ class Store:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         # On SQLite a restart recovers the jobs of the same id. Replicas need an id for each life.
         self.replica = "foureyes" if self.is_sqlite else f"foureyes-{uuid.uuid4().hex[:12]}"
+        self._has_failed = False
         self.engine = self.new_engine()
         self._statements = self.engine if self.is_sqlite else self.new_engine(autocommit=True)
         # Threads queue here, holding no connection, instead of in the database.
@@ -63,6 +69,7 @@ class Store:
         options |= {"hide_parameters": True, "isolation_level": "AUTOCOMMIT" if autocommit else None}
         if self.is_sqlite:
             engine = create_engine(self.url, connect_args={"timeout": 30, "isolation_level": "IMMEDIATE"}, **options)
+            event.listen(engine, "handle_error", self._note_failure)
             event.listen(engine, "connect", lambda connection, _: connection.execute("PRAGMA foreign_keys = ON"))
             return engine
         silence = min(self.takeover_after / 2, _LONGEST_SILENCE) // timedelta(milliseconds=1)
@@ -81,6 +88,7 @@ class Store:
             connection.execute(f"SET idle_in_transaction_session_timeout = {silence}")
             connection.commit()
 
+        event.listen(engine, "handle_error", self._note_failure)
         _replace_dead_connections(engine)
         return engine
 
@@ -111,6 +119,28 @@ class Store:
             if fenced:
                 fence.check(connection)
             yield connection
+
+    def problem(self) -> str | None:
+        """Why the store can take no work. Only a write shows that it is full or read-only."""
+        # After a failure, a small row might still fit where a request would not.
+        size, name = _LARGE_PROBE if self._has_failed else _SMALL_PROBE, f"probe:{self.replica}"
+        try:
+            with self.write(fenced=False) as connection:
+                connection.execute(flags.insert(), {"name": name, "value": secrets.token_hex(size // 2)})
+                connection.execute(flags.delete().filter_by(name=name))
+        except (*OUTAGES, exc.DBAPIError) as error:
+            cause = logs.cause(error) or ""
+            if cause.startswith((logs.FULL, logs.READ_ONLY)):
+                return f"the store is {cause}"
+            return f"the store refuses writes: {cause}" if cause else "the store is out of reach"
+        self._has_failed = False
+        return None
+
+    def _note_failure(self, context: ExceptionContext) -> None:
+        self._has_failed = True
+        # A connection stays read-only after its database is mended, or after a failover has left it on a standby.
+        if (logs.cause(context.original_exception) or "").startswith(logs.READ_ONLY):
+            context.is_disconnect = True  # type: ignore[misc]
 
     def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)

@@ -26,6 +26,7 @@ requests = Table(
     Index("foureyes_requests_status", "status", "id"),
     Index("foureyes_requests_requester", "requester", "created_at"),
     Index("foureyes_requests_fingerprint", "fingerprint", "status", "id"),
+    Index("foureyes_requests_ended", "ended_at"),
     sqlite_autoincrement=True,
 )
 
@@ -67,6 +68,22 @@ cards = Table(
     Column("ts", Text, primary_key=True),
     Column("body", Text, nullable=False),
     Index("foureyes_cards_message", "channel", "ts"),
+)
+
+stale_cards = Table(
+    "foureyes_stale_cards",
+    metadata,
+    # A card that is to be drawn again once the bot can write in its channel.
+    Column("number", BigInteger, primary_key=True),
+    Column("channel", Text, primary_key=True),
+)
+
+home_viewers = Table(
+    "foureyes_home_viewers",
+    metadata,
+    Column("person", Text, primary_key=True),
+    Column("opened_at", Double, nullable=False),
+    Column("body", Text, nullable=False),
 )
 
 audit = Table(

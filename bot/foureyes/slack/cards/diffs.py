@@ -39,8 +39,8 @@ def diff(preview: Preview, file_name: str, room: int) -> tuple[list[Block], list
 
 
 def _count(change: TableChange) -> str:
-    cascade = " by cascade" if change.cascade else ""
-    return f"{change.table}: {change.kind} {counted(len(change.rows), 'row')}{cascade}"
+    cause = " by a trigger" if change.by_trigger else " by cascade" if change.cascade else ""
+    return f"{change.table}: {change.kind} {counted(len(change.rows), 'row')}{cause}"
 
 
 def _stamped(change: TableChange) -> list[str]:
@@ -85,7 +85,7 @@ def _rows(change: TableChange, named: bool) -> Iterator[list[Line]]:
     stamped = _stamped(change)
     for row in change.rows[:_MOST_LINES]:
         key = cells.shown(*row.key.values()) if len(row.key) == 1 else _listed(row.key)
-        label = f"{change.table} {key}" if named else key
+        label = f"{change.table} {key}".strip() if named else key
         if change.kind == "update":
             names = [name for name in {**row.before, **row.after} if name not in stamped]
             yield [

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import bindparam, select
 
 from foureyes.storage.store import Store, riding_out_outages
-from foureyes.storage.tables import cards
+from foureyes.storage.tables import cards, stale_cards
 
 _OF_NUMBERS = select(cards).where(cards.c.number.in_(bindparam("numbers", expanding=True))).order_by(cards.c.ts)
 _COLUMNS = {"number", "channel", "ts"}
@@ -36,6 +36,24 @@ class CardMessages:
         with self._store.read() as connection:
             query = select(cards.c.number).where(cards.c.channel == channel, cards.c.ts == ts)
             return connection.execute(query).scalar()
+
+    def left_behind(self) -> dict[str, list[int]]:
+        """By channel, the cards that could not be brought up to date there."""
+        found: dict[str, list[int]] = {}
+        with self._store.read() as connection:
+            for row in connection.execute(select(stale_cards).order_by(stale_cards.c.number)):
+                found.setdefault(row.channel, []).append(row.number)
+        return found
+
+    @riding_out_outages
+    def note_left_behind(self, number: int, channel: str) -> None:
+        with self._store.write(fenced=False) as connection:
+            insert = self._store.upsert(stale_cards).values(number=number, channel=channel)
+            connection.execute(insert.on_conflict_do_nothing())
+
+    def forget_left_behind(self, number: int) -> None:
+        with self._store.write() as connection:
+            connection.execute(stale_cards.delete().filter_by(number=number))
 
     @riding_out_outages
     def replace(self, before: Sequence[CardMessage], after: Sequence[CardMessage]) -> None:

@@ -56,7 +56,10 @@ def _foot(prompt: Prompt, workspace: Workspace) -> list[Block]:
         place = SlackThread.of(prompt.origin)
         thread = blocks.link(workspace.link(place.channel, place.thread), "this thread")
         whose = f"For {thread}. Only you see it." if prompt.private else f"{who} decides."
+        whose += " Reply in its thread to have it rewritten." if prompt.purpose == "draft" else ""
         return [status.buttons_of(prompt, *buttons), blocks.context(whose)]
+    if prompt.purpose == "draft" and prompt.answer:
+        return [blocks.context(f"Sent back by {who}. The new draft comes as a new message.")]
     if not prompt.decided_by:
         return [blocks.context(f"{status.STATES[_shown_as(prompt)]}.")]
     edited = " after an edit" if prompt.superseded and prompt.state == "accepted" else ""

@@ -1,27 +1,27 @@
 """Making Slack show a request or a prompt as it is stored now."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from foureyes.approvals import quorum, runner
+from foureyes.approvals import freeze, masking, quorum, runner
+from foureyes.approvals.queries import Queries
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
 from foureyes.conversations.prompts import Prompt, Prompts
-from foureyes.slack import blocks
+from foureyes.slack import blocks, replies
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
-from foureyes.slack.cards import prompts, requests
-from foureyes.slack.cards.messages import CardMessage, CardMessages
+from foureyes.slack.cards import outcomes, prompts, requests
+from foureyes.slack.cards.drawing import Drawing
+from foureyes.slack.cards.messages import CardMessages
 from foureyes.slack.cards.status import CardContext
-from foureyes.slack.posting import TOO_BIG, Poster
+from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker, SlackThread, thread_of
 from foureyes.storage import fence
-from foureyes_tools import Preview
-
-_NOT_EDITABLE = ("message_not_found", "edit_window_closed", "cant_update_message")
+from foureyes_tools import Outcome, Preview
 
 
 class CardPublisher:
@@ -30,10 +30,13 @@ class CardPublisher:
     Only a job in the origin's own line `announces`: any other could attach a file or call people a second time.
     """
 
-    def __init__(self, approvals: Approvals, prompts: Prompts, poster: Poster, *, announces: bool = True) -> None:
+    def __init__(
+        self, approvals: Approvals, prompts: Prompts, poster: Poster, on_change: Callable[[], None], *, announces: bool
+    ) -> None:
+        self._on_change = on_change
         self._approvals, self._prompts, self._poster, self._announces = approvals, prompts, poster, announces
         self._messages = CardMessages(approvals.requests.store)
-        self._shown: dict[int, Request] = {}
+        self._shown: dict[int, tuple[Request, bool]] = {}
         self._lock = threading.Lock()
 
     def has_shown(self, number: int) -> bool:
@@ -44,17 +47,21 @@ class CardPublisher:
 
     def show_request(self, number: int, *, again: bool = False) -> Request:
         """Draws until the request holds still, so that a slow drawing cannot cover a newer one."""
+        approvals = self._approvals
         with self._lock:
             while True:
-                with self._approvals.requests.read() as queries:
-                    shown = None if again else self._shown.get(number)
-                    if shown and shown.version == queries.version(number):
+                with approvals.requests.read() as queries:
+                    shown, frozen = self._shown.get(number, (None, False))
+                    same = shown and shown.version == queries.version(number) and frozen == self._held(queries, shown)
+                    if shown and same and not again:
                         return shown
                     request, preview = queries.with_preview(number)
-                    frozen = request.status == "pending" and queries.frozen_by() is not None
-                with self._drawing(number) as drawing:
-                    self._draw_request(drawing, request, preview, self._context(request, frozen))
-                self._shown[number], again = request, False
+                    frozen = self._held(queries, request)
+                    ran = queries.outcomes(number) if request.progress.steps and not request.is_open else {}
+                self._draw_masked(request, preview, frozen, [outcome for _, outcome in sorted(ran.items())])
+                self._shown[number], again = (request, frozen), False
+                if not same:
+                    self._on_change()
 
     def show_prompt(self, number: int) -> Prompt:
         shown, workspace = None, self._poster.directory.workspace
@@ -67,6 +74,7 @@ class CardPublisher:
                     drawing.put(home.channel, home.thread, prompt.key, prompts.stub(prompt, workspace))
                 drawing.attach(channel, thread, f"revision/{prompt.revision}", prompt.key, card)
             shown = prompt
+        self._on_change()
         return prompt
 
     def chase(self, subject: Request | Prompt) -> None:
@@ -77,32 +85,37 @@ class CardPublisher:
             else:
                 revision = subject.revision
                 place, number, expires_at = self._card_place(subject, drawing), revision.number, revision.expires_at
-                people = [name for name in self._context(subject, False).terms.approvers if name not in revision.voters]
+                people = [name for name in self._context(subject).terms.approvers if name not in revision.voters]
             news = f"still waits, and expires {blocks.when(expires_at or 0)}"
             drawing.call(*place, f"{subject.key}/{number}/chase", news, people)
 
     @contextmanager
-    def _drawing(self, number: int) -> Iterator["_Drawing"]:
+    def _drawing(self, number: int) -> Iterator[Drawing]:
         fence.note_drawn(number)
         before = self._messages.of([number])
-        drawing = _Drawing(self._poster, number, [each.model_copy(deep=True) for each in before], self._announces)
+        drawing = Drawing(self._poster, number, [each.model_copy(deep=True) for each in before], self._announces)
         try:
             yield drawing
         finally:
             # Even if Slack failed halfway, as a message that nobody knows of would never be updated.
             self._messages.replace(before, drawing.messages)
+            for channel in drawing.unreachable:
+                self._messages.note_left_behind(number, channel)
 
-    def _context(self, request: Request, frozen: bool) -> CardContext:
-        approvals, policy = self._approvals, self._approvals.policy
-        terms = quorum.terms_for(policy, request) if request.status == "pending" else request.revision.terms
+    def _context(self, request: Request) -> CardContext:
+        approvals, policy, pending = self._approvals, self._approvals.policy, request.status == "pending"
+        terms = quorum.terms_for(policy, request) if pending else request.revision.terms
+        tally = quorum.Tally()
+        if pending and request.revision.votes:
+            tally = quorum.tally(policy, request, approvals.roster_for(request), request.revision.voters)
         workspace, now = self._poster.directory.workspace, approvals.requests.clock()
-        return CardContext(workspace, terms, now, approvals.undo_for, frozen, policy.self_approval)
+        return CardContext(workspace, terms, now, approvals.undo_for, self_approval=policy.self_approval, tally=tally)
 
     def _prompt_place(self, prompt: Prompt) -> tuple[str, str | None]:
         home = SlackThread.of(prompt.origin)
         return (self._poster.directory.dm(prompt.requester), None) if prompt.private else (home.channel, home.thread)
 
-    def _card_place(self, request: Request, drawing: "_Drawing") -> tuple[str, str | None]:
+    def _card_place(self, request: Request, drawing: Drawing) -> tuple[str, str | None]:
         home = thread_of(request.origin)
         if home and request.audience == "origin":
             return home.channel, home.thread
@@ -110,41 +123,75 @@ class CardPublisher:
         posted = (each.channel for each in drawing.messages if not home or each.channel != home.channel)
         return next(posted, self._approvals.approvals_channel(request.database)), None
 
-    def _draw_request(self, drawing: "_Drawing", request: Request, preview: Preview, context: CardContext) -> None:
+    def _held(self, queries: Queries, request: Request) -> bool:
+        """Whether a freeze would hold it if it were approved now."""
+        return request.status == "pending" and freeze.stops(self._approvals, queries, request)
+
+    def _draw_masked(self, request: Request, preview: Preview, frozen: bool, ran: Sequence[Outcome]) -> None:
+        if masking.may_reveal(self._approvals, request):
+            (request, preview), ran = masking.without_rows(request, preview), ()
+        rehearsable = not frozen and self._approvals.may_rehearse(request, preview)
+        context = replace(self._context(request), frozen=frozen, rehearsable=rehearsable, outcomes=ran)
+        with self._drawing(request.id) as drawing:
+            self._draw_request(drawing, request, preview, context)
+
+    def _draw_request(self, drawing: Drawing, request: Request, preview: Preview, context: CardContext) -> None:
+        home, revision = thread_of(request.origin), request.revision
+        earlier = list(drawing.messages)
+        if not (placed := self._put_card(drawing, request, preview, context)):
+            return
+        channel, thread, card = placed
+        message = drawing.message_in(channel)
+        if home and message and channel != home.channel:
+            elsewhere = replace(context, card_channel=channel, card_link=context.workspace.link(channel, message.ts))
+            with drawing.if_reachable(home.channel):
+                stub = drawing.put(home.channel, home.thread, request.key, requests.stub(request, preview, elsewhere))
+                _attach(drawing, request, home.channel, home.thread, f"{request.key}/stub", stub)
+        if request.status == "revising":
+            return
+        is_news = drawing.is_new(channel, f"revision/{revision.number}") and revision.number > 1
+        if is_news and message in earlier and request.status == "pending":
+            why = "was edited, and needs new votes" if revision.asks_again is None else "asks again"
+            why = "was rehearsed, and needs new votes" if preview.rehearsed and revision.asks_again else why
+            drawing.call(channel, thread, f"{request.key}/{revision.number}/revision", why, context.terms.approvers)
+        _attach(drawing, request, channel, thread, request.key, card)
+        self._tell_of_doubt(drawing, request, channel, thread)
+        self._tell_of_failed_amendment(drawing, request, channel)
+        self._tell_of_feedback(drawing, request)
+
+    def _put_card(
+        self, drawing: Drawing, request: Request, preview: Preview, context: CardContext
+    ) -> tuple[str, str | None, Post] | None:
+        """Where the card is and what it holds, or None if it has no place."""
         home, revision = thread_of(request.origin), request.revision
         channel, thread = self._card_place(request, drawing)
-        had_card = drawing.message_in(channel) is not None
         unremarkable = revision.terms.automatic and revision.facts.risk == "low"
         render = partial(requests.stub if unremarkable else requests.card, request, preview, context)
         try:
-            card = drawing.put_card(channel, thread, request.key, render)
+            return channel, thread, drawing.put_card(channel, thread, request.key, render)
         except SlackRefused as refusal:
-            if not home or thread or revision.restricted_rows:
-                raise
-            if request.status == "pending":
+            has_another_place = home and not thread and not revision.restricted_rows
+            if request.status == "pending" and has_another_place:
                 fix = "Invite foureyes to the approvals channel, or correct approvals.channel, and ask again."
-                runner.fail_undecided(
-                    self._approvals, request.id, f"Its card could not be posted ({refusal.code}). {fix}"
-                )
-                return
-            channel, thread = home.channel, home.thread
-            card = drawing.put_card(channel, thread, request.key, render)
-        occasion, message = f"revision/{revision.number}", drawing.message_in(channel)
-        if home and message and channel != home.channel:
-            elsewhere = replace(context, card_channel=channel, card_link=context.workspace.link(channel, message.ts))
-            stub = requests.stub(request, preview, elsewhere)
-            drawing.put(home.channel, home.thread, request.key, stub)
-            drawing.attach(home.channel, home.thread, occasion, f"{request.key}/stub", stub)
-        if request.status == "revising":
-            return
-        if drawing.is_new(channel, occasion) and had_card and request.status == "pending":
-            why = "was edited, and needs new votes" if revision.asks_again is None else "asks again"
-            drawing.call(channel, thread, f"{request.key}/{revision.number}/revision", why, context.terms.approvers)
-        drawing.attach(channel, thread, occasion, request.key, card)
-        self._tell_of_doubt(drawing, request, channel, thread)
-        self._tell_of_failed_amendment(drawing, request, channel)
+                why = f"Its card could not be posted ({refusal.code}). {fix}"
+                runner.fail_undecided(self._approvals, request.id, why)
+                return None
+            if request.status == "pending" or not (has_another_place or refusal.is_about_the_place):
+                raise
+        if home and has_another_place:
+            with drawing.if_reachable(home.channel):
+                return home.channel, home.thread, drawing.put_card(home.channel, home.thread, request.key, render)
+        drawing.unreachable.add(channel)
+        return None
 
-    def _tell_of_doubt(self, drawing: "_Drawing", request: Request, channel: str, thread: str | None) -> None:
+    def _tell_of_feedback(self, drawing: Drawing, request: Request) -> None:
+        """The model's next words notify nobody, and may not pass the reason on. A command's end is told anyway."""
+        home, feedback = thread_of(request.origin), request.status == "rejected" and request.progress.outcome
+        if home and feedback and request.is_call and request.proposal.by_model and drawing.is_new(home.channel, "why"):
+            drawing.reply(home.channel, home.thread, f"{request.key}/why", replies.ended(request))
+            drawing.note(home.channel, "why")
+
+    def _tell_of_doubt(self, drawing: Drawing, request: Request, channel: str, thread: str | None) -> None:
         doubt, home = request.progress.doubt, thread_of(request.origin)
         if request.status != "unconfirmed" or not doubt or doubt.due:
             return
@@ -157,13 +204,13 @@ class CardPublisher:
                 drawing.call(where, under, f"{request.key}/{occasion}", news, people)
                 drawing.note(where, occasion)
 
-    def _tell_of_failed_amendment(self, drawing: "_Drawing", request: Request, channel: str) -> None:
+    def _tell_of_failed_amendment(self, drawing: Drawing, request: Request, channel: str) -> None:
         amendment, revision, home = request.amendment, request.revision, thread_of(request.origin)
         if not amendment or not amendment.problem or not drawing.is_new(channel, occasion := f"failed/{amendment.at}"):
             return
         changed = [str(value) for name, value in amendment.arguments.items() if value != revision.arguments.get(name)]
         typed = [blocks.rich(blocks.words("You wrote:"), blocks.code(blocks.clip("\n".join(changed), 3000)))]
-        what = "Your edit was not taken" if amendment.kind == "edit" else "The rehearsal showed nothing"
+        what = "Your edit was not taken" if amendment.kind == "edit" else "The rehearsal failed"
         text = f"{what}, and request {request.id} stays at revision {revision.number}. {amendment.problem}"
         where = amendment.channel or channel
         asker = Asker(user=amendment.by, channel=where, thread=home.thread if home and home.channel == where else None)
@@ -171,58 +218,10 @@ class CardPublisher:
         drawing.note(channel, occasion)
 
 
-class _Drawing:
-    """The messages of one request or prompt, while they are brought up to date."""
-
-    def __init__(self, poster: Poster, number: int, messages: list[CardMessage], announces: bool) -> None:
-        self._poster, self._number, self._announces = poster, number, announces
-        self.messages = messages
-        self._lean = False
-
-    def message_in(self, channel: str) -> CardMessage | None:
-        return next((each for each in self.messages if each.channel == channel), None)
-
-    def put_card(self, channel: str, thread: str | None, key: str, render: Callable[..., Post]) -> Post:
-        try:
-            return self.put(channel, thread, key, render())
-        except SlackRefused as refusal:
-            if refusal.code not in TOO_BIG:
-                raise
-            self._lean = True
-            return self.put(channel, thread, key, render(lean=True))
-
-    def put(self, channel: str, thread: str | None, key: str, post: Post) -> Post:
-        lost = None
-        for message in [each for each in self.messages if each.channel == channel]:
-            try:
-                self._poster.update(channel, message.ts, post)
-            except SlackRefused as refusal:
-                # It was deleted, or the workspace no longer lets it be edited, so it is posted again.
-                if refusal.code not in _NOT_EDITABLE:
-                    raise
-                self.messages.remove(lost := message)
-        if not self.message_in(channel) and (lost or self._announces):
-            ts = self._poster.post(channel, thread, f"{key}/after/{lost.ts}" if lost else key, post)
-            announced = lost.announced if lost else []
-            self.messages.append(CardMessage(number=self._number, channel=channel, ts=ts, announced=announced))
-        return post
-
-    def is_new(self, channel: str, occasion: str) -> bool:
-        here = [each for each in self.messages if each.channel == channel]
-        return self._announces and bool(here) and not any(occasion in each.announced for each in here)
-
-    def note(self, channel: str, *occasions: str) -> None:
-        if message := self.message_in(channel):
-            message.announced = list(dict.fromkeys([*message.announced, *occasions]))
-
-    def attach(self, channel: str, thread: str | None, occasion: str, key: str, post: Post) -> None:
-        """A lean card has files that the full one had not."""
-        files = f"{occasion}/lean" if self._lean else occasion
-        if (message := self.message_in(channel)) and self.is_new(channel, files):
-            self._poster.attach(channel, thread or message.ts, f"{key}/{files}", post)
-            self.note(channel, occasion, files)
-
-    def call(self, channel: str, thread: str | None, key: str, news: str, people: list[str]) -> None:
-        """An edited message notifies nobody, so this is a reply under the card."""
-        message, text = self.message_in(channel), f"Request {self._number} {news}. {blocks.mentions(people)}"
-        self._poster.post(channel, thread or (message.ts if message else None), key, Post(text, [blocks.context(text)]))
+def _attach(drawing: Drawing, request: Request, channel: str, thread: str | None, key: str, post: Post) -> None:
+    """A revision's files go with its first drawing, and those of what it did with its last."""
+    late = [file for file in post.files if outcomes.FILE_MARK in file.name]
+    early = replace(post, files=[file for file in post.files if file not in late])
+    drawing.attach(channel, thread, f"revision/{request.revision.number}", key, early)
+    if late:
+        drawing.attach(channel, thread, "outcome", key, replace(post, files=late))

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator
 
 from foureyes.approvals.request import Request
+from foureyes.common.values import counted
 from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block, File, Post, span, words
-from foureyes.slack.cards import diffs, status
+from foureyes.slack.cards import outcomes, status
 from foureyes.slack.cards.status import CardContext
 from foureyes_tools import Preview
 
@@ -27,7 +28,7 @@ def card(
     cautions, more_files = _cautions(request, preview, name)
     # The room depends on nothing that a decision changes, so the files stay right for the whole revision.
     room = 0 if lean else _ROOM_ABOVE_STATUS - blocks.size([head[1:], cautions])
-    rows, row_files = diffs.diff(preview, f"{name}.csv", room)
+    rows, row_files = outcomes.rows(request, preview, context.outcomes, name, room)
     drawn = [*head, *cautions, *rows, *status.of_card(request, preview, context, for_requester)]
     called = f" {blocks.mentions(context.terms.approvers)}" if request.status == "pending" else ""
     return Post(f"{status.notification(request)}{called}", drawn, [*files, *more_files, *row_files])
@@ -39,7 +40,10 @@ def stub(request: Request, preview: Preview, context: CardContext, *, lean: bool
     if request.is_call and shaped_by_another and not request.revision.restricted_rows:
         # The requester's approval may now be needed, and they need not be in the approvals channel.
         return card(request, preview, context, lean=lean, for_requester=True)
-    return Post(status.notification(request), [_headline(request), *status.of_stub(request, preview, context)])
+    ran = () if request.revision.restricted_rows else context.outcomes
+    results, files = outcomes.results(ran, file_name(request.id, request.revision.number))
+    drawn = [_headline(request), *results, *status.of_stub(request, preview, context)]
+    return Post(status.notification(request), drawn, files)
 
 
 def _headline(request: Request) -> Block:
@@ -66,7 +70,8 @@ def _who_asked(request: Request, preview: Preview) -> Iterator[Block]:
     reason = request.revision.arguments.get("reason") if preview.statement and not request.undoes else None
     if reason and isinstance(reason, str):
         original = (request.revision.superseded or [request.revision.arguments])[0].get("reason")
-        label = "The model's reason: " if request.proposal.by_model and reason == original else "Reason: "
+        label = "The model's reason" if request.proposal.by_model and reason == original else "Reason"
+        label += ", before the edit: " if request.revision.superseded and reason == original else ": "
         said.append(words(span(label, "italic"), blocks.clip(reason, 300)))
     if said:
         yield blocks.rich(*said)
@@ -97,8 +102,7 @@ def file_name(number: int, revision: int) -> str:
 def _cautions(request: Request, preview: Preview, name: str) -> tuple[list[Block], list[File]]:
     lines = list(preview.warnings)
     if preview.inexact:
-        estimate = f" It concerns an estimated {preview.estimate:,} rows." if preview.estimate is not None else ""
-        lines.insert(0, f"No exact preview. {preview.inexact}{estimate}")
+        lines.insert(0, f"No exact preview. {preview.inexact}")
     if request.revision.repeats and not request.undoes:
         number, ending = request.revision.repeats
         ran = {"applied": "has already run", "partly applied": "has already run in part"}.get(
@@ -110,8 +114,23 @@ def _cautions(request: Request, preview: Preview, name: str) -> tuple[list[Block
     if not lines:
         return [], []
     shown = [blocks.clip(line, 900 if index == 0 else 350) for index, line in enumerate(lines[:_MOST_WARNINGS])]
-    drawn = [blocks.rich(words("\n".join(f"⚠️ {line}" for line in shown)))]
+    # Apart from the warnings, which can be clipped.
+    counts = [words(span(count, "bold"))] if (count := _count(preview)) else []
+    drawn = [blocks.rich(words("\n".join(f"⚠️ {line}" for line in shown)), *counts)]
     if shown == lines:
         return drawn, []
     file = File(f"{name}-warnings.txt", "\n".join(lines).encode())
     return [*drawn, blocks.context(f"📎 The warnings are attached in full as `{file.name}`.")], [file]
+
+
+def _count(preview: Preview) -> str:
+    said = []
+    if preview.inexact and preview.estimate is not None and not preview.rehearsed:
+        said.append(f"It concerns an estimated {counted(preview.estimate, 'row')}.")
+    for number, step in enumerate(preview.steps or [preview], 1):
+        if step.bound is not None and number <= _MOST_WARNINGS:
+            said.append(
+                f"{f'Step {number}' if preview.steps else 'It'} may change at most {counted(step.bound, 'row')}."
+            )
+    bounded = any(step.bound is not None for step in preview.steps or [preview])
+    return " ".join([*said, *(["Past that, it rolls back and asks again."] if bounded else [])])

@@ -1,21 +1,22 @@
 """The foot of a card: where the request stands, who can act, and the buttons."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 
 from foureyes.approvals.audit import SHORT
 from foureyes.approvals.lifecycle import DECLINED, OPEN
 from foureyes.approvals.plan import steps_left
 from foureyes.approvals.policy import DEFAULTS, Terms
+from foureyes.approvals.quorum import Tally
 from foureyes.approvals.request import Request, UndoLink
-from foureyes.common.values import counted, spoken
+from foureyes.common.values import counted, is_group, spoken
 from foureyes.conversations.prompts import Prompt
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block, mention, mentions, when
 from foureyes.slack.directory import Workspace
 from foureyes.slack.threads import thread_of
-from foureyes_tools import Preview
+from foureyes_tools import Outcome, Preview
 
 SIGNS = {
     "pending": "👀",
@@ -48,6 +49,8 @@ STATES = {
     "expired": "Expired",
 }
 _MOST_STEPS = 8
+# All that the Reject form takes, after our own words.
+_LONGEST_REASON = 3100
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,9 @@ class CardContext:
     self_approval: bool = False
     card_channel: str | None = None
     card_link: str | None = None
+    tally: Tally = field(default_factory=Tally)
+    rehearsable: bool = False
+    outcomes: Sequence[Outcome] = ()
 
 
 def button_value(request: Request) -> str:
@@ -80,12 +86,17 @@ def notification(request: Request) -> str:
 def of_card(request: Request, preview: Preview, context: CardContext, for_requester: bool) -> list[Block]:
     if request.status != "pending":
         return [*_record(request, preview, context), _footer(request)]
-    refuse = "Cancel" if for_requester else "Reject"
-    buttons = [_approve(request, preview), *_edit(request)]
-    buttons.append(blocks.button(refuse, refuse.lower(), button_value(request), "danger"))
+    value, buttons = button_value(request), [_approve(request, preview), *_edit(request)]
+    if not for_requester:
+        buttons += [blocks.button("Rehearse", "rehearse", value)] if context.rehearsable else []
+        buttons.append(blocks.button("Reject", "reject", value, "danger"))
+    # In the approvals channel, the requester has a card of their own elsewhere.
+    if for_requester or request.audience == "origin":
+        buttons.append(blocks.button("Cancel", "cancel", value))
     promises = [blocks.context(blocks.plain(_promises(request, preview, context)))] if request.is_write else []
     needs = blocks.section(_needs(request, context))
-    return [*_steps(request, preview), *promises, needs, buttons_of(request, *buttons), _footer(request)]
+    above = [*_steps(request, preview), *promises, needs, *_failed_amendment(request)]
+    return [*above, buttons_of(request, *buttons), _footer(request)]
 
 
 def of_stub(request: Request, preview: Preview, context: CardContext) -> list[Block]:
@@ -96,10 +107,23 @@ def of_stub(request: Request, preview: Preview, context: CardContext) -> list[Bl
             *_record(request, preview, context, with_outcome=not request.revision.restricted_rows),
             _footer(request, card),
         ]
-    approved = f" Approved so far by {mentions(request.revision.voters)}." if request.revision.votes else ""
+    approved = f" Approved so far by {mentions(context.tally.counted)}." if context.tally.counted else ""
     buttons = [*_edit(request), blocks.button("Cancel", "cancel", button_value(request))]
     waiting = blocks.section(f"Waiting for approval in {mention(context.card_channel or '#')}.{approved}")
-    return [waiting, buttons_of(request, *buttons), _footer(request, card)]
+    failed = [] if request.revision.restricted_rows else _failed_amendment(request, only_by=request.requester)
+    return [waiting, *failed, buttons_of(request, *buttons), _footer(request, card)]
+
+
+def _failed_amendment(request: Request, only_by: str | None = None) -> list[Block]:
+    """Right above the buttons, so that nobody approves the old statement in the belief that it was changed."""
+    amendment = request.amendment
+    if not amendment or not amendment.problem or only_by not in (None, amendment.by):
+        return []
+    what = "An edit by " if amendment.kind == "edit" else "A rehearsal by "
+    effect = " was not taken, so Approve runs it unchanged. " if amendment.kind == "edit" else " failed. "
+    who = {"type": "user", "user_id": amendment.by}
+    said = [blocks.span(f"⚠️ {what}", "bold"), who, blocks.span(effect, "bold"), blocks.clip(amendment.problem, 600)]
+    return [blocks.rich(blocks.words(*said))]
 
 
 def _promises(request: Request, preview: Preview, context: CardContext) -> str:
@@ -121,7 +145,9 @@ def _needs(request: Request, context: CardContext) -> str:
     lines = []
     for each in context.terms.strictest[:5]:
         rule = "default policy" if each.rule == DEFAULTS else blocks.escape(blocks.clip(each.rule, 80))
-        among = mentions(each.approvers, " or " if each.required == 1 else ", ")
+        names = [name for name in each.approvers if context.self_approval or name != request.requester]
+        among = mentions(names, " or " if each.required == 1 else ", ") or "nobody who may give one"
+        among += ", not counting the requester" if not context.self_approval and any(map(is_group, names)) else ""
         lines.append(f"*Needs {counted(each.required, 'approval')}* from {among} ({rule})")
     if (
         request.revision.author != request.requester
@@ -132,8 +158,15 @@ def _needs(request: Request, context: CardContext) -> str:
         lines.append(f"{author} shaped this revision, so it *also needs someone else*, who may be {requester}.")
     if context.terms.raised and request.revision.not_automatic and not request.undoes:
         lines.append(f"Not approved automatically, because {request.revision.not_automatic}.")
-    if request.revision.votes:
-        lines.append(f"*Approved so far* by {mentions(request.revision.voters)}")
+    tally = context.tally
+    if tally.counted:
+        lines.append(
+            f"*Approved so far* by {mentions(tally.counted)}"
+            + f". It needs {tally.missing} more." * bool(tally.missing)
+        )
+    for voter in (each for each in request.revision.voters if each not in tally.counted):
+        why = "is its requester" if voter == request.requester else "is no longer an approver"
+        lines.append(f"{mention(voter)} agrees, but {why}, so that is not one of the approvals.")
     return "\n".join(lines) or f"Policy has changed since this was asked. {mentions(context.terms.approvers)}"
 
 
@@ -161,7 +194,8 @@ def _record(request: Request, preview: Preview, context: CardContext, *, with_ou
         outcome = (unsure if progress.receipts == "unreachable" else "Nothing was changed.") + (
             f" Reason: {outcome}" if outcome else ""
         )
-    yield blocks.rich(blocks.words(blocks.span(f"{state}. ", "bold"), blocks.clip(outcome, 900)))
+    longest = _LONGEST_REASON if request.status == "rejected" else 900
+    yield blocks.rich(blocks.words(blocks.span(f"{state}. ", "bold"), blocks.clip(outcome, longest)))
     if with_outcome and request.status != "applied":
         yield from _steps(request, preview)
     if story := " ".join(_story(request, preview, context)):
@@ -198,6 +232,8 @@ def _later_buttons(request: Request, preview: Preview, context: CardContext) -> 
         yield blocks.button("Stop", "stop", value, "danger")
     if request.status == "unconfirmed" or (request.status == "unknown" and left and left[0].preview.exactly_once):
         yield blocks.button("Check again", "recheck", value)
+    if request.status == "frozen":
+        yield blocks.button("Cancel", "cancel", value)
     if request.status == "unconfirmed":
         yield blocks.button("Close as unknown", "close", value, "danger")
     if _offers_undo(request, context):

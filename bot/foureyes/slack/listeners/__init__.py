@@ -11,7 +11,7 @@ from foureyes.common import logs
 from foureyes.conversations.service import Conversations
 from foureyes.slack.commands import Parser
 from foureyes.slack.directory import Directory
-from foureyes.slack.listeners import home
+from foureyes.slack.listeners import home, upkeep
 from foureyes.slack.listeners.clicks import Clicks
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.listeners.messages import Messages
@@ -37,8 +37,11 @@ def bolt_app(
         signing_secret=secret or "",
         # A listener that fails then leaves its event unacked, and Slack sends it again.
         process_before_response=True,
+        # Bolt would take the deletion of a card for the bot's own event.
+        ignoring_self_events_enabled=False,
         raise_error_for_unhandled_request=True,
     )
+    upkeep.register(app, conversations, inbox.jobs, workspace.bot_user)
     clicks = Clicks(conversations, directory, inbox)
     clicks.register(app)
     Messages(conversations.prompts, directory, parser, inbox, clicks.open_form).register(app, command)

@@ -20,7 +20,7 @@ from foureyes.slack.threads import Asker, SlackThread
 from foureyes.slack.work import OpenThread, RetryTurn, Rewind, UserInput
 from foureyes_graphs import history
 
-_ON_A_CARD = r"approve|edit|reject|cancel|stop|recheck|close|answer:\d+|undo"
+_ON_A_CARD = r"approve|edit|rehearse|reject|cancel|stop|recheck|close|answer:\d+|undo"
 _ACTIONS = re.compile(f"^({_ON_A_CARD}|retry|replay|branch|form)$")
 
 
@@ -56,7 +56,7 @@ class Clicks:
         @app.action(_ACTIONS)
         def on_click(ack: Ack, body: dict[str, Any], action: dict[str, Any]) -> None:
             pressed = action["action_id"], action.get("value", ""), action["action_ts"]
-            press = Press(_asker(body), *pressed, body["trigger_id"], action.get("block_id", ""))
+            press = Press(asker_of(body), *pressed, body["trigger_id"], action.get("block_id", ""))
             try:
                 self._follow(press)
             except NotAllowed as refusal:
@@ -89,6 +89,8 @@ class Clicks:
                 decisions.approve(approvals, click)
             case "cancel":
                 decisions.cancel(approvals, click)
+            case "rehearse":
+                decisions.rehearse(approvals, click, press.asker.channel)
             case "stop":
                 decisions.stop(approvals, click)
             case "recheck":
@@ -155,7 +157,7 @@ def _carried(press: Press) -> dict[str, Any]:
     return {"asker": press.asker.model_dump(), "request": click.request, "revision": click.revision, "key": click.key}
 
 
-def _asker(body: Mapping[str, Any]) -> Asker:
+def asker_of(body: Mapping[str, Any]) -> Asker:
     container, message = body.get("container") or {}, body.get("message") or {}
     thread = container.get("thread_ts") or message.get("thread_ts")
     # A root with replies names itself, and an answer in its thread would go unseen.

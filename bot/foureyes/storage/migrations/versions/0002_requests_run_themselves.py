@@ -28,6 +28,10 @@ def upgrade() -> None:
     message = [_key("number", sa.BigInteger()), _key("channel", sa.Text()), _key("ts", sa.Text())]
     cards = op.create_table("foureyes_cards", *message, *_texts("body"))
     op.create_index("foureyes_cards_message", "foureyes_cards", ["channel", "ts"])
+    op.create_table("foureyes_stale_cards", _key("number", sa.BigInteger()), _key("channel", sa.Text()))
+    opened_at = sa.Column("opened_at", sa.Double, nullable=False)
+    op.create_table("foureyes_home_viewers", _key("person", sa.Text()), opened_at, *_texts("body"))
+    op.create_index("foureyes_requests_ended", "foureyes_requests", ["ended_at"])
     _convert_rows(prompts, cards)
 
 
