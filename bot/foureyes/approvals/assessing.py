@@ -42,6 +42,7 @@ def assess(approvals: Approvals, request: Request, preview: Preview) -> Preview:
         _restrict_rows(approvals, request, preview)
         reversible = any(step.preview.no_undo is None for step in plan.steps_of(request, preview))
         revision.undoable = request.is_write and not request.undoes and reversible
+        revision.masked = approvals.masked_in(request.database)
         revision.fingerprint = _fingerprint(request, preview)
         revision.not_automatic = _why_not_automatic(approvals, request, preview)
         revision.facts = revision.facts.model_copy(update={"by_people": revision.not_automatic is not None})

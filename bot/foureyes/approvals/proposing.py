@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from foureyes.approvals import assessing, calls, plan, timers, undoing
+from foureyes.approvals import assessing, calls, plan, rehearsing, timers, undoing
 from foureyes.approvals.policy import Facts
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Proposal, Request, Revision
@@ -31,6 +31,7 @@ def propose(
         if superseded:
             request.revision.superseded, request.revision.edited_by = list(superseded), proposal.requester
         preview = assessing.assess(approvals, request, assessing.preview_of(approvals, request))
+        preview = rehearsing.if_always(approvals, request, preview)
         request.revision.receipt_key = plan.receipt_key(request, preview)
         with approvals.requests.change() as transaction:
             if request.undoes:

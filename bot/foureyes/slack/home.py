@@ -23,6 +23,8 @@ from foureyes.storage.tables import home_viewers
 
 # Slack says when Home is opened, and seldom when it is left.
 _OPEN_FOR_SECONDS = 8 * 3600
+# A job's time can be rounded to the second, and comes from another clock.
+_CLOCK_MARGIN = 3
 
 
 class _Viewer(BaseModel):
@@ -64,7 +66,7 @@ class Homes:
     def refresh(self, poster: Poster) -> None:
         for user, viewer in self._viewers().items():
             # An earlier job of a burst has shown this change already.
-            if viewer.drawn_at <= poster.since + 0.01:
+            if viewer.drawn_at <= poster.since + _CLOCK_MARGIN:
                 with suppress(SlackRefused):
                     poster.patiently(partial(self._publish, user, viewer))
 

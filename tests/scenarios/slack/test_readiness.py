@@ -20,7 +20,6 @@ def ready(world):
 def test_sqlite_that_is_full_or_read_only_is_not_ready_and_the_log_says_which(small_world, pragma, word):
     world = small_world.start()
     world.idle()
-    world.stored("VACUUM")
 
     def restrict(connection, _):
         connection.execute(f"PRAGMA {pragma}")
