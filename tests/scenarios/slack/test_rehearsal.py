@@ -11,11 +11,11 @@ BY_CHANCE = "sql UPDATE orders SET note = 'picked' WHERE id IN (SELECT id FROM o
 LEDGER_RULE = '[[approvals.rules]]\nname = "the ledger"\ntable = "ledger"\n'
 
 
-def with_ledger(world):
+def with_ledger(world, contact="NULL"):
     world.sql(
         "CREATE TABLE ledger (customer INTEGER, amount INTEGER, contact VARCHAR(80))",
-        """CREATE TRIGGER keep_ledger AFTER UPDATE ON customers FOR EACH ROW
-           BEGIN INSERT INTO ledger VALUES (NEW.id, NEW.balance + 7000, NEW.email); END""",
+        f"""CREATE TRIGGER keep_ledger AFTER UPDATE ON customers FOR EACH ROW
+           BEGIN INSERT INTO ledger VALUES (NEW.id, NEW.balance + 7000, {contact}); END""",
     )
     return world
 
@@ -39,13 +39,22 @@ def test_a_plain_change_keeps_a_plain_card(world):
     assert (done.table, "really" in done.text) == (card.table, False)
 
 
-def test_the_finished_card_shows_what_triggers_did_masked(world):
-    thread = with_ledger(world).start(MASKED).mention(ADD_TEN)
+def test_the_finished_card_shows_what_triggers_did(world):
+    thread = with_ledger(world).start().mention(ADD_TEN)
     assert "7110" not in thread.card.text
 
     card = world.approve(thread.card)
 
     assert "7110" in card.text and "ledger: insert 1 row by a trigger" in card.text
+
+
+@pytest.mark.parametrize("rehearsing", ["always", "never"])
+def test_a_masked_value_that_a_trigger_copies_stays_masked(small_world, rehearsing):
+    world = with_ledger(small_world, "NEW.email").start(f'{MASKED}\ndatabases.shop.rehearse = "{rehearsing}"')
+
+    card = world.approve(world.mention(ADD_TEN).card)
+
+    assert "contact=(masked)" in card.text
     assert "secret.example" not in everything_in_slack(world)
 
 
@@ -80,7 +89,7 @@ def test_an_inexact_card_states_its_bound(small_world):
 
 
 def test_a_rehearsal_changes_nothing_and_policy_judges_its_rows(world):
-    thread = with_ledger(world).start(f"{MASKED}\n{LEDGER_RULE}required = 2").mention(ADD_TEN)
+    thread = with_ledger(world).start(f"{LEDGER_RULE}required = 2").mention(ADD_TEN)
     assert "Needs 2" not in thread.card.text
     for outsider in (world.requester, world.bystander):
         assert "revision 2" not in rehearse(world, thread.card, by=outsider).text
@@ -93,7 +102,6 @@ def test_a_rehearsal_changes_nothing_and_policy_judges_its_rows(world):
     assert [(each["person"], each["request"]) for each in world.audit("rehearsal")] == [("U0APPROVER", 1)]
     assert "Done." in world.approve(world.approve(card), by=world.second).text
     assert world.balances() == [110, 200, 300]
-    assert "secret.example" not in everything_in_slack(world)
 
 
 def test_a_rehearsal_that_shows_something_forbidden_ends_the_request(small_world):

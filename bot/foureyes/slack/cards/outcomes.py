@@ -1,5 +1,6 @@
 """What a finished card shows of what really happened, where its preview does not say it already."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -24,9 +25,11 @@ def rows(
     if not changed or _as_set(changed) == _as_set(preview.changes):
         drawn, files = diffs.diff(preview, f"{name}.csv", room)
     else:
-        real = replace(preview, summary="", changes=changed)
+        # Filling in a generated id is no news.
+        as_shown = preview.exact and _counts(changed) == _counts(preview.changes)
+        real = replace(preview, summary=preview.summary if as_shown else "", changes=changed)
         drawn, files = diffs.diff(real, f"{name}{FILE_MARK}.csv", room - blocks.size([notes, found]))
-        drawn.insert(0, blocks.context("*What really changed*"))
+        drawn = drawn if as_shown else [blocks.context("*What really changed*"), *drawn]
     return [*drawn, *notes, *found], [*files, *note_files, *result_files]
 
 
@@ -35,13 +38,10 @@ def results(outcomes: Sequence[Outcome], name: str) -> tuple[list[Block], list[F
     tables = [table for outcome in outcomes for table in outcome.results]
     if not tables:
         return [], []
-    return _fitted("Its queries returned", "\n\n".join(map(_written, tables)), f"{name}{FILE_MARK}-results.txt")
-
-
-def _fitted(title: str, text: str, name: str) -> tuple[list[Block], list[File]]:
+    text = "\n\n".join(map(_written, tables))
     shown = blocks.clip(text, _RESULTS_ROOM)
-    drawn = [blocks.rich(blocks.words(blocks.span(title, "bold")), blocks.code(shown))]
-    return (drawn, []) if shown == text else _attached(drawn, text, name)
+    drawn = [blocks.rich(blocks.words(blocks.span("Its queries returned", "bold")), blocks.code(shown))]
+    return (drawn, []) if shown == text else _attached(drawn, text, f"{name}{FILE_MARK}-results.txt")
 
 
 def _notes(request: Request, name: str) -> tuple[list[Block], list[File]]:
@@ -58,7 +58,12 @@ def _attached(drawn: list[Block], text: str, name: str) -> tuple[list[Block], li
 
 def _written(table: Table) -> str:
     lines = [" | ".join(map(cells.shown, row)) for row in (table.columns, *table.rows)]
-    return "\n".join([*lines, *([] if table.rows else ["(no rows)"]), *filter(None, [table.cut])])
+    empty = "(no rows)" if table.columns and not table.rows else ""
+    return "\n".join(filter(None, [*lines, empty, table.cut]))
+
+
+def _counts(changes: Iterable[TableChange]) -> Counter[tuple[str, str]]:
+    return Counter((change.table, change.kind) for change in changes for _ in change.rows)
 
 
 def _as_set(changes: Iterable[TableChange]) -> list[str]:

@@ -25,9 +25,9 @@ def card(
     name = file_name(request.id, request.revision.number)
     statement, files = _statement(request, preview, name, lean)
     head = [_headline(request), *_who_asked(request, preview), *statement]
-    cautions, more_files = _cautions(request, preview, name)
+    cautions, more_files = _cautions(request, preview, name, ran=bool(request.progress.steps))
     # The room depends on nothing that a decision changes, so the files stay right for the whole revision.
-    room = 0 if lean else _ROOM_ABOVE_STATUS - blocks.size([head[1:], cautions])
+    room = 0 if lean else _ROOM_ABOVE_STATUS - blocks.size([head[1:], _cautions(request, preview, name, ran=False)[0]])
     rows, row_files = outcomes.rows(request, preview, context.outcomes, name, room)
     drawn = [*head, *cautions, *rows, *status.of_card(request, preview, context, for_requester)]
     called = f" {blocks.mentions(context.terms.approvers)}" if request.status == "pending" else ""
@@ -99,7 +99,7 @@ def file_name(number: int, revision: int) -> str:
     return f"request-{number}" + (f"-revision-{revision}" if revision > 1 else "")
 
 
-def _cautions(request: Request, preview: Preview, name: str) -> tuple[list[Block], list[File]]:
+def _cautions(request: Request, preview: Preview, name: str, *, ran: bool) -> tuple[list[Block], list[File]]:
     lines = list(preview.warnings)
     if preview.inexact:
         lines.insert(0, f"No exact preview. {preview.inexact}")
@@ -116,7 +116,8 @@ def _cautions(request: Request, preview: Preview, name: str) -> tuple[list[Block
     shown = [blocks.clip(line, 900 if index == 0 else 350) for index, line in enumerate(lines[:_MOST_WARNINGS])]
     # Apart from the warnings, which can be clipped.
     counts = [words(span(count, "bold"))] if (count := _count(preview)) else []
-    drawn = [blocks.rich(words("\n".join(f"⚠️ {line}" for line in shown)), *counts)]
+    past = [words(span("Before it ran, this card said:", "italic"))] if ran else []
+    drawn = [blocks.rich(*past, words("\n".join(f"⚠️ {line}" for line in shown)), *counts)]
     if shown == lines:
         return drawn, []
     file = File(f"{name}-warnings.txt", "\n".join(lines).encode())
