@@ -104,7 +104,7 @@ def correct(approvals: Approvals, click: Click, text: str) -> None:
 def rehearse(approvals: Approvals, click: Click, channel: str | None = None) -> None:
     """The runner makes the change and rolls it back. What that did becomes the next revision, by the same author."""
     with _acting(approvals, click, "rehearse") as (transaction, request, _):
-        if request.progress.steps or not transaction.with_preview(request.id)[1].rehearsable:
+        if not approvals.may_rehearse(request, transaction.with_preview(request.id)[1]):
             raise NotAllowed(f"Request {request.id} cannot be rehearsed. Nothing ran.")
         freeze.require_no_freeze(transaction)
         arguments = request.revision.arguments
