@@ -13,7 +13,7 @@ def test_a_delete_goes_from_slash_command_to_card_to_committed_row(world):
     thread = world.command("Delete Beijing's weather")
 
     card = thread.card
-    assert card.buttons == ["Approve", "Edit", "Reject"]
+    assert card.buttons == ["Approve", "Edit", "Reject", "Cancel"]
     assert {"U0APPROVER", "U0SECOND"} <= card.pings
     assert [row[:2] for row in card.table] == [["city_id", "city_name"], [str(BEIJING), "Beijing"]]
     assert "Delete Beijing's weather" in card.text

@@ -75,7 +75,7 @@ def test_model_calls_past_one_persons_hourly_limit_are_refused(small_world, monk
     assert "the limit of 2 model calls an hour" in answers[2]
     assert len(world.model.requests) == 2
     assert world.mention("A question", by=world.bystander).last.text == "Answered."
-    assert world.mention(ADD_TEN).card.buttons == ["Approve", "Edit", "Reject"]
+    assert world.mention(ADD_TEN).card.buttons == ["Approve", "Edit", "Reject", "Cancel"]
     hour = 2
     assert world.mention("A question").last.text == "Answered."
 

@@ -223,7 +223,7 @@ def test_a_second_process_on_one_sqlite_file_is_refused(fleet):
     assert second.exit_code() == 1
     assert "Another foureyes is already running on" in second.log.read_text()
     assert "Traceback" not in second.log.read_text()
-    assert world.ask(f"sql {ADD_TEN}").card.buttons == ["Approve", "Edit", "Reject"]
+    assert world.ask(f"sql {ADD_TEN}").card.buttons == ["Approve", "Edit", "Reject", "Cancel"]
 
 
 def _status(url):

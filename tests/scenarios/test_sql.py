@@ -72,7 +72,7 @@ def test_an_update_shows_before_and_after_and_can_be_undone(world):
 
     assert undo.ts != thread.ts
     assert undo.card.table[1] == ["1", "balance", "110", "100"]
-    assert undo.card.buttons == ["Approve", "Reject"]
+    assert undo.card.buttons == ["Approve", "Reject", "Cancel"]
     assert thread.card.buttons == []
     assert world.balances() == [110, 210, 310]
     world.approve(undo.card)

@@ -155,8 +155,11 @@ class Reversal:
         changes = self._by_table.get(table, [])
         refers = any(self.session.table(key.parent) in self._by_table for key in table.parents)
         # A log that refers to its subject is also reached by cascades, and is a log all the same.
-        if table.narrowed or (
-            changes and not self.is_by_triggers(table) and (not refers or mentions(self._statement, table.name))
+        if (
+            table.narrowed
+            or (changes
+            and not self.is_by_triggers(table)
+            and (not refers or mentions(self._statement, table.name)))
         ):
             return False
         # What only insert triggers write is more likely a row that belongs to the new one, such as a profile.
