@@ -7,8 +7,8 @@ import pytest
 from tests.support.world import SHOP, World, change
 
 SCRIPT = """UPDATE customers SET balance = balance + 1 WHERE id = 1;
-ALTER TABLE orders ADD tag VARCHAR(9);
-UPDATE customers SET balance = balance * 2 WHERE id IN (1, 2)"""
+CREATE TABLE tags (id INTEGER PRIMARY KEY);
+UPDATE orders SET note = 'new' WHERE id = 10"""
 FAILS = "CREATE UNIQUE INDEX one_each ON orders (customer_id); DELETE FROM orders WHERE id = 12"
 
 
@@ -20,42 +20,32 @@ def world(request, new_store, new_database, tmp_path):
         assert world.slack.violations == []
 
 
-def undo(world, card):
-    world.approve(world.click(world.requester, world.slack.current(card), "Undo").card)
+def notes(world):
+    return [note for (note,) in world.sql("SELECT note FROM orders ORDER BY id")]
 
 
 def test_a_script_of_ddl_and_rows_runs_step_by_step_on_one_approval(world):
-    card = world.approve(world.mention(f"sql {SCRIPT}").card)
+    world.approve(world.mention("sql ALTER TABLE orders ADD tag VARCHAR(9); UPDATE orders SET tag = 'a'").card)
 
     assert world.approvals.requests.get(1).status == "applied"
-    assert world.balances() == [202, 400, 300]
-    assert world.sql("SELECT count(tag) FROM orders") == [(0,)]
-    assert "Undo" in card.buttons
+    assert world.sql("SELECT count(tag) FROM orders") == [(3,)]
 
 
 def test_a_failure_in_the_middle_is_partly_applied_and_its_row_changes_are_undone_last_first(world):
     world.model.script(change(f"{SCRIPT}; {FAILS}"), "Some of it ran.")
-    thread = world.mention("migrate")
 
-    card = world.approve(thread.card)
+    card = world.approve(world.mention("migrate").card)
 
     assert "Partly applied" in card.text
     assert [f"Step {number} ran" in card.text for number in range(1, 6)] == [True, True, True, False, False]
     assert "Step 3 ran" in world.results_seen()[0]
-    assert (world.balances(), len(world.sql("SELECT id FROM orders"))) == ([202, 400, 300], 3)
+    assert "Nothing was changed" not in card.text + world.results_seen()[0]
+    assert (world.balances(), notes(world)) == ([101, 200, 300], ["new", "two", "three"])
 
-    # Step 1's row was changed again by step 3, so its undo cannot be previewed until that one is reversed.
-    undo(world, card)
-    assert world.balances() == [101, 200, 300]
-    undo(world, card)
-    assert world.balances() == [100, 200, 300]
-    assert "Undo" not in world.slack.current(card).buttons
+    undo = world.click(world.requester, card, "Undo")
+    assert "Step 2 stays" in undo.card.text
+    world.approve(undo.card)
 
-
-def test_steps_on_different_rows_are_undone_by_one_request(world):
-    card = world.approve(world.mention(f"sql {SCRIPT.replace('IN (1, 2)', '= 2')}; {FAILS}").card)
-
-    undo(world, card)
-
-    assert world.balances() == [100, 200, 300]
+    assert (world.balances(), notes(world)) == ([100, 200, 300], ["one", "two", "three"])
     assert world.approvals.requests.get(2).revision.reverses == [2, 0]
+    assert "Undo" not in world.slack.current(card).buttons

@@ -1,6 +1,5 @@
 """A request's true state survives a lost checkpoint, a lost reply, a restored store, crashes and a full queue."""
 
-import re
 import shutil
 import threading
 from contextlib import closing
@@ -80,16 +79,17 @@ def test_a_request_whose_checkpoint_is_gone_still_runs_and_its_thread_is_told(wo
 
 
 class LosingProxy(Proxy):
-    """Once armed, it lets one COMMIT reach the server, loses the reply, and then drops every connection."""
+    """Once armed, it lets a change's COMMIT reach the server, loses the reply, and then drops every connection."""
 
-    armed = away = False
+    armed = away = written = False
 
     def _pass(self, key, client):
         if self.away:
             return False
         data = key.fileobj.recv(65536)
         key.data.sendall(data)
-        if self.armed and key.fileobj is client and re.search(rb"(?<![A-Z ])COMMIT\0?$", data):
+        self.written |= b"foureyes_receipts SET summary" in data
+        if self.armed and self.written and key.fileobj is client and b"COMMIT" in data:
             key.data.recv(65536)
             self.armed, self.away = False, True
         return bool(data) and not self.away

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from foureyes.approvals import freeze, lifecycle, quorum, timers
+from foureyes.approvals import freeze, lifecycle, quorum, receipts, timers
 from foureyes.approvals.lifecycle import Status
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.repository import Transaction
@@ -118,8 +118,8 @@ def cancel(approvals: Approvals, click: Click) -> Request:
         if request.status == "unconfirmed":
             _check_receipt(transaction, request, "close", click.user)
             return request
-        if request.status in ("revising", "approved"):
-            # Its origin's own job may be busy with a slow preview.
+        # Its origin's own job may have to wait. One that a restored store may have forgotten is checked first.
+        if not receipts.may_be_forgotten(approvals, request):
             transaction.redraw(request.id)
         transaction.decide(request, click.user)
         transaction.end(request, "cancelled", click.user)

@@ -1,6 +1,7 @@
 """Storing requests. A change, its audit entry and the job that follows from it commit together."""
 
 import json
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -85,7 +86,8 @@ class Transaction(Queries):
         progress = request.progress
         if progress.steps and status in ("failed", *lifecycle.DECLINED):
             why = outcome if status == "failed" else f"The rest was {status}. {outcome}".strip()
-            status, outcome = "partly applied", why
+            # A tool speaks of its own step, and knows nothing of those before it.
+            status, outcome = "partly applied", re.sub(r"\b([Nn]othing) (was changed|ran)\b", r"\1 more \2", why)
         if status != "applied" and progress.steps:
             detail["steps"] = [index + 1 for index in sorted(progress.steps)]
         elif status != "applied":

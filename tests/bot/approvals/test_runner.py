@@ -129,6 +129,23 @@ def test_a_plan_that_stops_halfway_is_partly_applied_and_undone_last_first(desk,
         desk.undo(request)
 
 
+def test_a_step_that_a_later_one_overwrote_waits_for_a_second_undo(desk, warehouse):
+    def undo_preview(applied, letters):
+        if applied.preview.summary == "a" and "-b" not in warehouse.log:
+            raise ToolError("Its rows have changed since.")
+        return Preview(f"-{applied.preview.summary}")
+
+    warehouse.tool.undo_preview(undo_preview)
+    request = desk.approve(desk.propose("ship", letters="ab"))
+
+    first = desk.undo(request)
+    assert "Step 1 is not undone" in desk.preview(first).warnings[0]
+    desk.approve(first)
+    desk.approve(desk.undo(request))
+
+    assert warehouse.log == ["a", "b", "-b", "-a"]
+
+
 def test_an_undo_that_stops_halfway_leaves_the_rest_for_another(desk, warehouse):
     request = desk.approve(desk.propose("ship", letters="abc"))
     warehouse.trouble["-b"] = [(ToolError("No."), None)]
