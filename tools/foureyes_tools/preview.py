@@ -82,7 +82,7 @@ class Preview:
     plan: Mapping[str, Any] = field(default_factory=dict)
     """JSON that the tool needs at apply. It is stored with the request and never shown."""
     bound: int | None = None
-    """The most rows that an inexact change may touch. Past it, apply rolls back and raises `Drifted`."""
+    """The most rows that an inexact change may touch, without its triggers'. Past it, apply raises `Drifted`."""
     rehearsable: bool = False
     """A rehearsal would show more than this does, and is safe."""
     rehearsed: bool = False

@@ -88,7 +88,10 @@ def _inexact(session: ChangeSession, statements: Sequence[Statement], shown: Pre
     # Without a count of the server's own, only the capture can hold it to its bound.
     worthwhile = of_rows and bound is not None and (bound <= base.MAX_ROWS or not all(shown.plan["counted"]))
     with capture_for(session, statements, shown.plan) if worthwhile else nullcontext() as capture:
-        captured = execution.run(capture)
+        try:
+            captured = execution.run(capture)
+        except Inexact as error:  # The preview could count it, or it would not be counted now.
+            raise Drifted(f"The database changed after the preview. {error}") from None
     if capture is None or captured is None:
         return Performed(execution.summary, execution.script.results)
     return _performed(capture, captured, execution.script, execution.written)
