@@ -4,8 +4,11 @@ import pytest
 
 from foureyes_tools import Drifted, ToolError
 from foureyes_tools.preview import SET_WHEN_APPLIED
+from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.changes.undoing.attempt import Attempt
+from tests.support.proxies import PgBouncer
 from tests.tools.sql.changes.dumps import assert_restored, dump
+from tests.tools.sql.changes.support import SERVERS
 from tests.tools.sql.changes.triggers import setting, trigger
 
 WALLETS = """
@@ -114,8 +117,9 @@ def test_a_value_that_the_change_would_move_today_is_not_guessed(empty):
         "id SERIAL_KEY, user_id INT UNIQUE, theme VARCHAR(9), "
         "FOREIGN KEY (user_id) REFERENCES users (id) ON DELETE CASCADE",
         "user_id INT, theme VARCHAR(9)",
+        "user_id INT PRIMARY KEY, theme VARCHAR(9)",
     ],
-    ids=["keyed by its user", "numbered", "no keys"],
+    ids=["keyed by its user", "numbered", "no keys", "outliving its user"],
 )
 def test_a_row_that_an_insert_trigger_creates_is_not_created_twice(empty, profiles):
     schema = f"{USERS} CREATE TABLE profiles ({profiles}); INSERT INTO profiles (user_id, theme) VALUES (1, 'dark');"
@@ -161,6 +165,45 @@ def test_a_log_that_refers_to_its_subject_keeps_what_it_can(empty):
         (None, "went"),
         (1, "came"),
     ]
+
+
+@pytest.mark.parametrize("engine", SERVERS)
+def test_tables_too_large_to_search_do_not_cost_a_change_its_undo(empty, monkeypatch):
+    monkeypatch.setattr(base, "SCAN_ROWS", 50)
+    empty.create(
+        "CREATE TABLE posts (id INT PRIMARY KEY, title TEXT, edited TIMESTAMP NULL);"
+        "CREATE TABLE audit (id SERIAL_KEY, what TEXT);"
+        f"INSERT INTO posts (id) VALUES {', '.join(f'({number})' for number in range(99))};"
+        "INSERT INTO audit (what) SELECT 'old' FROM posts;"
+        + setting(empty.engine, "edited", "UPDATE", "posts", "edited", "CURRENT_TIMESTAMP")
+        + trigger(empty.engine, "note", "AFTER UPDATE ON posts", "INSERT INTO audit (what) VALUES (NEW.title);")
+    )
+
+    empty.undo(empty.change("UPDATE posts SET title = 'new' WHERE id = 7"))
+
+    assert empty.value("SELECT COUNT(title) FROM posts") == 0
+    assert empty.run("SELECT what FROM audit WHERE id > 99 ORDER BY id") == [("new",), (None,)]
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+def test_an_undo_that_has_to_mend_works_behind_a_transaction_pool(empty, server):
+    pool = PgBouncer(server("postgres"), pool_size=2)
+    try:
+        undone(with_triggers(empty, WALLETS, CREDIT).having(pool.through(empty.url)), REFUND)
+    finally:
+        pool.destroy()
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+def test_rules_view_triggers_and_row_security_need_no_code_of_their_own(empty):
+    empty.create(f"""{WALLETS}
+        CREATE RULE credit AS ON INSERT TO payments DO ALSO UPDATE wallets SET balance = balance + NEW.amount;
+        CREATE VIEW receipts AS SELECT id, amount FROM payments;
+        {trigger("postgres", "through", "INSTEAD OF DELETE ON receipts", "DELETE FROM payments WHERE id = OLD.id;")}
+        ALTER TABLE payments ENABLE ROW LEVEL SECURITY; CREATE POLICY small ON payments USING (amount < 60)""")
+    undone(empty, "DELETE FROM receipts WHERE id = 1")
+
+    undone(empty.account("SELECT, INSERT, UPDATE, DELETE"), "UPDATE payments SET amount = amount + 1")
 
 
 def test_what_triggers_copied_from_a_masked_column_stays_masked(empty):
@@ -264,7 +307,8 @@ def test_triggers_that_the_account_cannot_read_are_put_right_too(empty):
 def test_a_payment_that_commits_between_any_two_steps_of_an_undo_is_kept(empty, monkeypatch):
     # In a tiny table, MySQL would rather scan, and so lock every row.
     others = ", ".join(f"({number}, 0, 0)" for number in range(2, 200))
-    with_triggers(empty, f"{WALLETS} INSERT INTO wallets VALUES {others};", CREDIT)
+    old = ", ".join(f"({number}, 199, 0)" for number in range(100, 300))
+    with_triggers(empty, f"{WALLETS} INSERT INTO wallets VALUES {others}; INSERT INTO payments VALUES {old};", CREDIT)
     applied, paid = empty.change(REFUND), []
 
     def pay(wallet):
@@ -283,4 +327,4 @@ def test_a_payment_that_commits_between_any_two_steps_of_an_undo_is_kept(empty, 
         empty.run("SELECT balance FROM wallets WHERE id < 3 ORDER BY id") == [(100 + paid.count(1),), (paid.count(2),)]
         and len(paid) > 4
     )
-    assert empty.value("SELECT COUNT(*) FROM payments") == 2 + len(paid)
+    assert empty.value("SELECT COUNT(*) FROM payments") == 202 + len(paid)

@@ -16,6 +16,7 @@ from foureyes_tools.sql.changes.undoing import card
 from foureyes_tools.sql.changes.undoing.obstacles import obstacles_to
 from foureyes_tools.sql.changes.undoing.restoring import Restoration
 from foureyes_tools.sql.changes.undoing.reversal import Reversal
+from foureyes_tools.sql.changes.undoing.triggers import unwatchable
 from foureyes_tools.sql.tables import Inexact
 from foureyes_tools.sql.target import Target
 
@@ -62,6 +63,6 @@ def _reversal(session: ChangeSession, applied: Applied, refusal: type[Exception]
             f"This cannot be undone, because rows changed since: {display.listing([*dict.fromkeys(obstacles)], '; ')}. "
             "Nothing was changed. Put those rows back and undo again, or ask for the change you want."
         )
-    if why := reversal.out_of_sight():
+    if why := reversal.unrecorded() or (None if locking else unwatchable(reversal.capture)):
         raise ToolError(f"This cannot be undone. {why} Nothing was changed. Ask for the change you want instead.")
     return reversal

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes.capture import Captured
 from foureyes_tools.sql.changes.undoing.reversal import Reversal
+from foureyes_tools.sql.changes.undoing.triggers import unwatchable
 from foureyes_tools.sql.changes.undoing.writer import Writer
 from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, events_of, gained, key_of, lost, net
 from foureyes_tools.sql.tables import Table
@@ -44,6 +45,9 @@ class Attempt:
             if not (self._counts_writes and self.reversal.is_by_triggers(table)):
                 self._name(table, writes)
         with self._capture:
+            # Not earlier: until the capture has its second connection, sizing a table would lock it on MySQL.
+            if reason := unwatchable(self._capture):
+                raise ToolError(f"This cannot be undone. {reason} Nothing was changed.")
             self._session.defer_constraints()
             yield
             if not self.seen.complete:
@@ -85,6 +89,20 @@ class Attempt:
                 self.seen = earlier
 
             yield take_back
+
+    def make_room(self, refused: Iterable[RowWrite]) -> None:
+        """An insert trigger fails if the row that it makes has outlived its parent. So that row goes for a moment."""
+        reach = self._capture.reach
+        made = [each for each, events in reach.unnamed.items() if "insert" in events and not self.reversal.is_log(each)]
+        for parent, writes in by_table(each for each in refused if each.before is None).items():
+            types = [parent.columns[name].type for name in parent.key]
+            for table in made if types else ():
+                if table not in self._tables and [table.columns[name].type for name in table.key] == types:
+                    keys = [dict(zip(table.key, parent.key_of(each.images[0]), strict=True)) for each in writes]
+                    reach.add_unnamed(table, ["delete"], own=False)
+                    self.writer.step_aside(
+                        [RowWrite(table, row, None) for row in self.reversal.stored.like(table, keys)]
+                    )
 
     def watch_closely(self, writes: Iterable[RowWrite]) -> None:
         """Before a detour, which may give these rows keys that nobody has named, and cascade from there."""

@@ -47,7 +47,7 @@ class Restoration:
 
     def _restore(self, only: Collection[Identity] | None = None) -> None:
         attempt, writer = self._attempt, self._attempt.writer
-        detours = [writer.unlink, writer.vacate, writer.replace] * 2
+        detours = [writer.unlink, writer.vacate, writer.replace, attempt.make_room] * 2
         stuck, earlier = False, None
         for _ in range(_MOST_ROUNDS):
             remaining = [each for each in self._remaining() if not self._is_set_again(each)]
@@ -60,14 +60,14 @@ class Restoration:
                 writes = [each for each in remaining if not each.after or each.identities & wanted]
             refused = attempt.write(writes)
             self._updated |= _identities(each for each in writes if each.before) - _identities(refused)
-            if len(refused) == len(writes) or writes == earlier:
-                if stuck and (not refused or not detours or refused[0].table.narrowed):
+            in_vain, earlier = len(refused) == len(writes) or writes == earlier, writes
+            if in_vain and stuck:
+                if not refused or not detours or refused[0].table.narrowed:
                     break
-                if stuck:
-                    attempt.watch_closely(refused)
-                    detours.pop(0)(refused)
-                stuck = True
-            earlier = writes
+                attempt.watch_closely(refused)
+                detours.pop(0)(refused)
+                earlier = None
+            stuck |= in_vain
             attempt.look()
         raise writer.refusal or Unrestorable(
             f"{_listing(writes)} would not take the earlier value. A trigger or a changed column type may be the cause"

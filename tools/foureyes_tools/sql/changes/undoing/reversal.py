@@ -14,7 +14,7 @@ from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.undoing import logs, timestamps
 from foureyes_tools.sql.changes.undoing.masks import Masks
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
-from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, unwatchable
+from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers
 from foureyes_tools.sql.changes.undoing.writes import (
     Place,
     RowWrite,
@@ -111,10 +111,8 @@ class Reversal:
             return None
         return number if number.is_finite() else None
 
-    def out_of_sight(self) -> str | None:
-        """Why nobody could tell whether this undo came out right, as a sentence."""
-        if reason := unwatchable(self.capture):
-            return reason
+    def unrecorded(self) -> str | None:
+        """What a receipt of format 1 leaves out and nothing would take back, as a sentence."""
         if self.images.captured:
             return None
         for table, events in self._reach.unnamed.items():
@@ -155,11 +153,8 @@ class Reversal:
         changes = self._by_table.get(table, [])
         refers = any(self.session.table(key.parent) in self._by_table for key in table.parents)
         # A log that refers to its subject is also reached by cascades, and is a log all the same.
-        if (
-            table.narrowed
-            or (changes
-            and not self.is_by_triggers(table)
-            and (not refers or mentions(self._statement, table.name)))
+        if table.narrowed or (
+            changes and not self.is_by_triggers(table) and (not refers or mentions(self._statement, table.name))
         ):
             return False
         # What only insert triggers write is more likely a row that belongs to the new one, such as a profile.

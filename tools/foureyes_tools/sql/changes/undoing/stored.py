@@ -1,5 +1,6 @@
 """Finding stored rows by their images, with or without a key."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
@@ -12,6 +13,7 @@ from foureyes_tools.sql.dialects.restoring import Restoring
 from foureyes_tools.sql.dialects.sqlite.restoring import SQLiteRestoring
 from foureyes_tools.sql.tables import Image, Table, Values
 
+_COMPARABLE = re.compile(r"(?i)(tiny|small|medium|big)?int(eger|\d)?|(var|bp)?char(\(\d+\))?|text|uuid")
 _DIALECTS: dict[str, type[Restoring]] = {
     "mysql": MySQLRestoring,
     "postgres": PostgresRestoring,
@@ -29,9 +31,16 @@ class StoredRows:
         """Conditions of a size that the server takes, which together match these rows and their duplicates."""
         for keys in rows.batches(key for image in images if (key := key_of(table, image))):
             yield rows.among(self.session, table, table.key, keys)
-        alike = dict.fromkeys(self.identical(table, image) for image in images if not key_of(table, image))
+        alike = {self.identical(table, image): image for image in images if not key_of(table, image)}
         for batch in rows.batches(alike):
-            yield f"(({') OR ('.join(batch)}))"
+            yield f"({self._sieve(table, [alike[each] for each in batch])}(({') OR ('.join(batch)})))"
+
+    def _sieve(self, table: Table, images: Sequence[Image]) -> str:
+        """A cheap test that most other rows fail, and that can use an index."""
+        plain = (name for name in table.stored_columns if _COMPARABLE.fullmatch(table.columns[name].type))
+        values = {name: {(image[name],) for image in images} for name in plain}
+        best = max((name for name in values if (None,) not in values[name]), key=lambda n: len(values[n]), default=None)
+        return f"{rows.among(self.session, table, [best], values[best])} AND " if best else ""
 
     def identical(self, table: Table, image: Image) -> str:
         return " AND ".join(

@@ -49,7 +49,7 @@ class Writer:
             links = {name for key in table.parents for name in key.columns if table.columns[name].nullable}
             if links := links - set(table.key):
                 unlinked.append(RowWrite(table, before, {**(before or after or {}), **dict.fromkeys(links)}))
-        self._step_aside(unlinked)
+        self.step_aside(unlinked)
 
     def vacate(self, refused: Sequence[RowWrite]) -> None:
         """For rows that each want a unique value of the other: give them one that nobody has."""
@@ -65,9 +65,9 @@ class Writer:
     def replace(self, refused: Sequence[RowWrite]) -> None:
         """For a row that cannot be updated, such as one whose id is always generated: make it anew."""
         updates = [each for each in refused if each.event == "update"]
-        blocked = self._step_aside([each._replace(before=None) for each in updates])
+        blocked = self.step_aside([each._replace(before=None) for each in updates])
         unwritten = {id(each.after) for each in blocked}
-        self._step_aside([each._replace(after=None) for each in updates if id(each.after) in unwritten])
+        self.step_aside([each._replace(after=None) for each in updates if id(each.after) in unwritten])
 
     @contextmanager
     def savepoint(self) -> Iterator[Callable[[], object]]:
@@ -77,7 +77,8 @@ class Writer:
         yield partial(self.session.run, f"ROLLBACK TO SAVEPOINT {name}")
         self.session.run(f"RELEASE SAVEPOINT {name}")
 
-    def _step_aside(self, writes: Sequence[RowWrite]) -> list[RowWrite]:
+    def step_aside(self, writes: Sequence[RowWrite]) -> list[RowWrite]:
+        """Like `write`, for a detour, whose refusal is not the one to report."""
         refusal, refused = self.refusal, self.write([each for each in writes if each.changed])
         self.refusal = refusal
         return refused
