@@ -102,9 +102,9 @@ class Person:
         if view.body.get("notify_on_close"):
             self._send_view("view_closed", view, {}, is_cleared=False)
 
-    def visit_home(self) -> None:
-        """Open the Home tab without waiting for the bot to draw it."""
-        event = {"type": "app_home_opened", "user": self.id, "channel": self.dm_channel, "tab": "home"}
+    def visit_home(self, tab: str = "home") -> None:
+        """Open the Home tab, or `messages` beside it, without waiting for the bot to draw it."""
+        event = {"type": "app_home_opened", "user": self.id, "channel": self.dm_channel, "tab": tab}
         self._delivery.publish(payloads.event(self._space, {**event, "event_ts": self._space.next_ts()}))
 
     def open_home(self, timeout: float = 20) -> View:

@@ -94,8 +94,10 @@ class Poster:
 
     def tell(self, asker: Asker, key: str, post: Post) -> None:
         """Answer one person, where nobody else sees it."""
-        if asker.user == SLACKBOT:
-            return
+        if asker.user != SLACKBOT:
+            self.patiently(lambda: self._tell(asker, key, post))
+
+    def _tell(self, asker: Asker, key: str, post: Post) -> None:
         content: dict[str, Any] = {"text": post.text, "blocks": list(post.blocks)}
         if asker.response_url:
             body = {**content, "response_type": "ephemeral", "replace_original": False, "unfurl_links": False}
@@ -106,7 +108,7 @@ class Poster:
             where: dict[str, Any] = {"channel": asker.channel, "user": asker.user, "thread_ts": asker.thread}
             self.directory.api.call("chat.postEphemeral", parse="none", **where, **content)
             return
-        self.post(self.directory.dm(asker.user), None, key, post)
+        self.deliver(self.directory.dm(asker.user), None, key, post)
 
     def find(self, channel: str, thread: str | None, key: str) -> str | None:
         """The newest, because after a takeover an older one is known to whoever posted it."""

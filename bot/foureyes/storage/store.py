@@ -140,7 +140,7 @@ class Store:
         self._has_failed = True
         # A connection stays read-only after its database is mended, or after a failover has left it on a standby.
         if (logs.cause(context.original_exception) or "").startswith(logs.READ_ONLY):
-            context.is_disconnect = True  # type: ignore[misc]
+            context.is_disconnect = True
 
     def upsert(self, table: Table) -> sqlite.Insert | postgresql.Insert:
         return sqlite.insert(table) if self.is_sqlite else postgresql.insert(table)

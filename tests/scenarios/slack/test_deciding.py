@@ -76,3 +76,19 @@ def test_a_huge_number_in_a_form_is_an_error_beside_its_field(small_world, numbe
     world.command("call credit")
 
     assert list(world.submit(world.requester, {"id": number})) == ["id"]
+
+
+@pytest.mark.parametrize("words", [f"call credit id={10**19}", f"call credit id={10**20}"])
+def test_a_huge_number_in_a_command_is_no_fault(small_world, words):
+    thread = small_world.start(RUNBOOK).mention(words)
+
+    assert "fault" not in small_world.slack.transcript() and thread.cards == []
+
+
+def test_a_card_for_a_repeated_change_does_not_speak_of_itself_as_past(small_world):
+    world = small_world.start()
+    world.approve(world.mention(ADD_TEN).card)
+
+    again = world.mention(ADD_TEN).card
+
+    assert "request 1" in again.text and "Before it ran" not in again.text

@@ -26,6 +26,17 @@ def test_a_read_runs_once_however_often_its_post_fails(small_world, by_model):
     assert len(world.audit("query")) == 1
 
 
+def test_a_refusal_is_audited_once_however_often_its_post_fails(small_world):
+    world = small_world.start()
+    guest = world.slack.add_person("U0GUEST", "Guest", guest=True)
+    world.slack.fail("chat.postEphemeral", 500, 5)
+
+    world.mention("help", by=guest)
+
+    assert "full members" in world.told(guest).text
+    assert len(world.audit("refusal")) == 1
+
+
 @pytest.mark.parametrize("sql", [MANY_ROWS, LONG_CHANGE], ids=["result", "card"])
 @pytest.mark.parametrize(
     ("method", "fault"),
@@ -89,6 +100,7 @@ def test_a_change_decided_while_the_channel_is_lost_is_shown_and_told_truly(smal
 
     world.approve(thread.card)
     assert world.balances() == [110, 200, 300]
+    assert len(world.posted_in(world.requester.dm_channel)) == 1, "the requester hears of the lost reply"
     world.after(lambda: world.slack.add_channel(OPS, "ops"))
 
     assert "Done." in thread.card.text
@@ -107,6 +119,14 @@ def test_a_card_that_went_stale_is_mended_at_start_up_without_any_event(small_wo
     world.start().idle()
 
     assert "Done." in thread.card.text
+
+
+def test_a_waiting_card_follows_a_new_policy(small_world):
+    thread = small_world.start().mention(f"sql {ADD_TEN}")
+
+    small_world.start("approvals.required = 2").idle()
+
+    assert "Needs 2 approvals" in thread.card.text
 
 
 def test_cards_follow_a_freeze_whenever_they_were_posted(small_world):

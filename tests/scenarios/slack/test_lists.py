@@ -58,3 +58,6 @@ def test_an_open_home_follows_what_happens_and_nobody_elses_is_drawn(small_world
 
     assert numbers(world.approver.home, "Waiting for you") == []
     assert (world.requester.home, world.second.home) == (None, None)
+    left = world.after(lambda: world.approver.visit_home("messages")) or world.approver.home
+    ask(world, 2)
+    assert world.approver.home is left

@@ -1,10 +1,12 @@
 """Rehearse, the bound, and the finished card: what a change really does, beyond its preview."""
 
+from contextlib import closing
 from unittest.mock import ANY
 
 import pytest
 
 from tests.scenarios.test_privacy import MASKED, everything_in_slack
+from tests.support.world import SHOP, World
 
 ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
 BY_CHANCE = "sql UPDATE orders SET note = 'picked' WHERE id IN (SELECT id FROM orders ORDER BY random() LIMIT 1)"
@@ -150,3 +152,17 @@ def test_always_rehearses_each_revision_but_not_during_a_freeze(small_world):
     assert (len(world.audit("rehearsal")), untouched(world)) == (2, True)
     world.command("unfreeze", by=world.approver)
     assert "Done." in world.approve(thread.card).text
+
+
+def test_a_routine_on_postgres_is_rehearsed_applied_and_shown(new_store, new_database, tmp_path):
+    with closing(World(tmp_path, new_store("sqlite"), new_database("postgres"))) as world:
+        raise_all = "UPDATE customers SET balance = balance + 7000 WHERE id < 3"
+        world.sql(*SHOP, f"CREATE PROCEDURE bonus() LANGUAGE plpgsql AS $$ BEGIN {raise_all}; END $$")
+        first = world.start().mention("sql CALL bonus()").card
+
+        card = rehearse(world, first)
+        assert (first.table, [row[-1] for row in card.table[1:]]) == ([], ["7100", "7200"])
+        assert world.balances() == [100, 200, 300]
+
+        assert world.approve(card).table == card.table
+        assert world.balances() == [7100, 7200, 300]

@@ -105,10 +105,10 @@ def _cautions(request: Request, preview: Preview, name: str, *, ran: bool) -> tu
         lines.insert(0, f"No exact preview. {preview.inexact}")
     if request.revision.repeats and not request.undoes:
         number, ending = request.revision.repeats
-        ran = {"applied": "has already run", "partly applied": "has already run in part"}.get(
+        fate = {"applied": "has already run", "partly applied": "has already run in part"}.get(
             ending, "may already have run, with an unknown outcome,"
         )
-        lines.insert(0, f"The same change {ran} as request {number}.")
+        lines.insert(0, f"The same change {fate} as request {number}.")
     if request.revision.asks_again:
         lines.insert(0, f"Asking again. {request.revision.asks_again}")
     if not lines:

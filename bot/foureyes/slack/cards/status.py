@@ -122,8 +122,8 @@ def _failed_amendment(request: Request, only_by: str | None = None) -> list[Bloc
     what = "An edit by " if amendment.kind == "edit" else "A rehearsal by "
     effect = " was not taken, so Approve runs it unchanged. " if amendment.kind == "edit" else " failed. "
     who = {"type": "user", "user_id": amendment.by}
-    said = [blocks.span(f"⚠️ {what}", "bold"), who, blocks.span(effect, "bold"), blocks.clip(amendment.problem, 600)]
-    return [blocks.rich(blocks.words(*said))]
+    said = [blocks.span(f"⚠️ {what}", "bold"), who, blocks.span(effect, "bold")]
+    return [blocks.rich(blocks.words(*said, blocks.clip(amendment.problem, 600)))]
 
 
 def _promises(request: Request, preview: Preview, context: CardContext) -> str:
