@@ -1,9 +1,9 @@
 """The tool contract. The names in `__all__` are public; the submodules are private."""
 
 from foureyes_tools.contract import GuardedTool, ReadOnlyTool, Tool, guarded, read_only
-from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError, Unavailable
+from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError, Unavailable, Unfinished
 from foureyes_tools.preview import Cell, Kind, Note, Preview, RowChange, TableChange, Touch
-from foureyes_tools.results import Applied, Approved, Credit, Outcome, Result, Table
+from foureyes_tools.results import Applied, Approved, Credit, Outcome, Progress, Result, Table
 
 __all__ = [
     "Applied",
@@ -17,6 +17,7 @@ __all__ = [
     "Outcome",
     "OutcomeUnknown",
     "Preview",
+    "Progress",
     "ReadOnlyTool",
     "Result",
     "RowChange",
@@ -26,6 +27,7 @@ __all__ = [
     "ToolError",
     "Touch",
     "Unavailable",
+    "Unfinished",
     "guarded",
     "read_only",
 ]

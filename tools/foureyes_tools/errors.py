@@ -26,3 +26,11 @@ class Drifted(Exception):
 
 class OutcomeUnknown(Exception):
     """The change may or may not have happened. It is tried again only if its preview was `exactly_once`."""
+
+
+class Unfinished(Exception):
+    """A resumable apply has done what it can for now. It is called again, with the same key, after `seconds`."""
+
+    def __init__(self, seconds: float = 0) -> None:
+        super().__init__()
+        self.seconds = seconds

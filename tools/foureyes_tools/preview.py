@@ -89,6 +89,12 @@ class Preview:
     """`changes` and `touches` are what a rehearsal really did."""
     steps: Sequence["Preview"] = ()
     """What cannot be one transaction. Apply is called for each in turn, with that preview and a key of its own."""
+    resumable: bool = False
+    """Apply works for some seconds, commits as it goes and raises `Unfinished`. The tool must keep receipts."""
+    sampled: bool = False
+    """`changes` has only a few of the rows that `touches` counts."""
+    too_large: bool = False
+    """It has more rows than a preview shows, and is a kind of statement that could run in batches."""
 
     @property
     def exact(self) -> bool:

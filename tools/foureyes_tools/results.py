@@ -53,6 +53,19 @@ class Outcome:
     """Why it cannot be undone after all, as a sentence."""
     undone: bool = False
     """It comes from the receipt of a change that ran earlier and has been undone since."""
+    unfinished: bool = False
+    """It comes from the receipts of a resumable change, which has more to do."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a long apply has got, for its card."""
+
+    text: str = ""
+    """What it is doing or waiting for, as a sentence. It quotes no row."""
+    done: int | None = None
+    total: int | None = None
+    unit: str = "rows"
 
 
 @dataclass(frozen=True)
@@ -81,3 +94,5 @@ class Approved:
     """Call just before the point of no return. It raises if the permission has gone; roll back and let that pass."""
     stop_requested: Callable[[], bool] = lambda: False
     """Whether someone pressed Stop. Ask about once a second, from any thread."""
+    report: Callable[[Progress], None] = lambda progress: None
+    """Show progress on the card. Call it as often as you like, from any thread."""
