@@ -34,7 +34,7 @@ _RAN_AFTER_ALL: Mapping[Status, str] = {"applied": "a receipt is found", "partly
 TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     "pending": {
         "approved": "enough votes, or none needed",
-        "revising": "edit or rehearsal",
+        "revising": "edit, rehearsal or new masking",
         "rejected": "reject",
         "cancelled": "cancel",
         "expired": "time is up",
