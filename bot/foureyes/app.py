@@ -18,6 +18,7 @@ from foureyes.conversations.models import MeteredModel
 from foureyes.conversations.prompts import Prompts
 from foureyes.conversations.service import Conversations
 from foureyes.runtime.jobs import Jobs
+from foureyes.runtime.long_work import StretchWorker
 from foureyes.runtime.retention import HOURLY, RetentionWorker, Tidy
 from foureyes.runtime.takeover import Heartbeat
 from foureyes.settings import Secrets, Settings, SettingsError
@@ -157,7 +158,8 @@ class Bot:
         retention = RetentionWorker(self.store, self.jobs, self.settings.retention, targets)
         heartbeat = Heartbeat(self.store, self.jobs)
         heartbeat.announce()
-        self.jobs.start([slack, retention], [(HOURLY, Tidy()), (EVERY_MINUTE, RetryCards())])
+        stretches = StretchWorker(self.conversations.approvals, slack.waits_out)
+        self.jobs.start([slack, retention, stretches], [(HOURLY, Tidy()), (EVERY_MINUTE, RetryCards())])
         heartbeat.start()
         stack.callback(heartbeat.stop)
         stack.callback(self.jobs.stop, self.settings.server.drain)

@@ -36,6 +36,17 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Progress:
+    """How far a long apply has got, for its card."""
+
+    text: str = ""
+    """What it is doing or waiting for, as a sentence. It quotes no row."""
+    done: int | None = None
+    total: int | None = None
+    unit: str = "rows"
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What an apply did. People and the model both see `summary`."""
 
@@ -53,19 +64,10 @@ class Outcome:
     """Why it cannot be undone after all, as a sentence."""
     undone: bool = False
     """It comes from the receipt of a change that ran earlier and has been undone since."""
-    unfinished: bool = False
-    """It comes from the receipts of a resumable change, which has more to do."""
-
-
-@dataclass(frozen=True)
-class Progress:
-    """How far a long apply has got, for its card."""
-
-    text: str = ""
-    """What it is doing or waiting for, as a sentence. It quotes no row."""
-    done: int | None = None
-    total: int | None = None
-    unit: str = "rows"
+    left_alone: Table | None = None
+    """The rows that an undo did not restore, because they have changed since."""
+    unfinished: Progress | None = None
+    """From the receipts of a resumable change that has more to do: how far it has got."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Applying one step: exactly once where its tool keeps a receipt, and otherwise at most once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import structlog
@@ -11,7 +12,18 @@ from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals, faults_as_errors
 from foureyes.common import logs
 from foureyes.storage.store import OUTAGES
-from foureyes_tools import Approved, Drifted, GuardedTool, Outcome, OutcomeUnknown, Preview, ToolError, Unavailable
+from foureyes_tools import (
+    Approved,
+    Drifted,
+    GuardedTool,
+    Outcome,
+    OutcomeUnknown,
+    Preview,
+    Progress,
+    ToolError,
+    Unavailable,
+    Unfinished,
+)
 from foureyes_tools.errors import Busy
 
 _log = structlog.get_logger()
@@ -31,13 +43,14 @@ class Attempt:
     approvals: Approvals
     request: Request
     step: Step
+    report: Callable[[Progress], None] = lambda progress: None
 
     def run(self, *, patiently: bool) -> Outcome:
         """Raises `Frozen`, `Drifted`, `OutcomeUnknown` or `ToolError`."""
         tool, permission = self.approvals.guarded_tool(self.request.tool), self.permission()
         try:
             return _retrying(self.approvals, patiently)(tool.run, permission, self.request.revision.arguments)
-        except (ToolError, Drifted, OutcomeUnknown, Frozen):
+        except (ToolError, Drifted, OutcomeUnknown, Frozen, Unfinished):
             raise
         except Exception as error:
             # Only the type is told, as the message could hold a secret.
@@ -54,6 +67,7 @@ class Attempt:
             undoes=undoing.reversed_by(self.approvals, request, self.step) if request.undoes else None,
             confirm=self._confirm,
             stop_requested=self._stop_requested,
+            report=self.report,
         )
 
     def _confirm(self) -> None:
@@ -66,7 +80,8 @@ class Attempt:
 
     def _stop_requested(self) -> bool:
         try:
-            return self.approvals.requests.get(self.request.id).progress.stopped_by is not None
+            progress = self.approvals.requests.get(self.request.id).progress
+            return bool(progress.stopped_by or progress.paused_by)
         except OUTAGES:
             return False
 

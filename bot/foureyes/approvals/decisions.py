@@ -5,29 +5,36 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from foureyes.approvals import freeze, lifecycle, quorum, receipts, timers
+from foureyes.approvals import freeze, lifecycle, quorum, receipts, stretches, timers
 from foureyes.approvals.lifecycle import Status
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Amendment, Doubt, Request, Vote
 from foureyes.approvals.service import Approvals
+from foureyes_tools import Preview
 from foureyes_tools.contract import BadArguments
 
-Action = Literal["approve", "reject", "edit", "correct", "rehearse", "cancel", "stop", "recheck", "close"]
+Action = Literal[
+    "approve", "reject", "edit", "correct", "rehearse", "batch", "cancel", "stop", "pause", "resume", "recheck", "close"
+]
+IN_BATCHES = "change_in_batches"
 
 _POSSIBLE_WHILE: dict[Action, tuple[Status, ...]] = {
     "cancel": ("pending", "revising", "approved", "frozen", "unconfirmed"),
-    "stop": ("applying",),
+    "stop": ("applying", "paused"),
+    "pause": ("applying",),
+    "resume": ("paused",),
     "recheck": ("unconfirmed", "unknown"),
     "close": ("unconfirmed",),
 }
-_OPEN_TO_THE_REQUESTER = ("edit", "correct", "cancel", "stop", "recheck", "close")
+_OPEN_TO_THE_REQUESTER = ("edit", "correct", "batch", "cancel", "stop", "pause", "recheck", "close")
 _TOO_LATE: dict[Status, str] = {
     "pending": "is not running",
     "revising": "is being previewed again. Its card will update in a moment",
     "approved": "is already approved",
     "frozen": "is already approved, and held while writes are frozen",
     "applying": "is already approved, and is running",
+    "paused": "is paused. Its card has Resume and Stop",
     "unconfirmed": "is already approved, and its database has yet to confirm whether it ran",
     "applied": "is already approved and done",
     "partly applied": "has already ended, partly applied",
@@ -112,6 +119,21 @@ def rehearse(approvals: Approvals, click: Click, channel: str | None = None) -> 
         _amend(transaction, request, asked)
 
 
+def run_in_batches(approvals: Approvals, click: Click, channel: str | None = None) -> None:
+    """The next revision is the same statement in batches, by the same author."""
+    with _acting(approvals, click, "batch") as (transaction, request, _):
+        if not may_run_in_batches(approvals, request, transaction.with_preview(request.id)[1]):
+            raise NotAllowed(f"Request {request.id} cannot run in batches. Nothing was changed.")
+        arguments = request.revision.arguments
+        asked = Amendment(kind="batches", by=click.user, at=transaction.now, arguments=arguments, channel=channel)
+        _amend(transaction, request, asked)
+
+
+def may_run_in_batches(approvals: Approvals, request: Request, preview: Preview) -> bool:
+    offered = request.tool == "change_database" and IN_BATCHES in approvals.tools
+    return offered and preview.too_large and request.editable
+
+
 def cancel(approvals: Approvals, click: Click) -> Request:
     """One that may have run is closed instead."""
     with _acting(approvals, click, "cancel") as (transaction, request, _):
@@ -130,8 +152,31 @@ def stop(approvals: Approvals, click: Click) -> None:
     with _acting(approvals, click, "stop") as (transaction, request, _):
         request.progress.stopped_by = click.user
         transaction.record("stop", click.user, request)
+        if request.status == "paused":
+            # Only its receipts can say how it ends.
+            lifecycle.move(request, "applying")
+        _interrupt(transaction, request)
+
+
+def pause(approvals: Approvals, click: Click) -> None:
+    """It is paused once the batch that is under way has ended."""
+    with _acting(approvals, click, "pause") as (transaction, request, _):
+        if not request.progress.in_stretches or request.progress.stopped_by:
+            raise NotAllowed(f"Request {request.id} cannot be paused. This changed nothing.")
+        request.progress.paused_by = click.user
+        transaction.record("pause", click.user, request)
+        _interrupt(transaction, request)
+
+
+def resume(approvals: Approvals, click: Click) -> None:
+    """Its votes and the policy are checked again, as before any start."""
+    with _acting(approvals, click, "resume") as (transaction, request, _):
+        if freeze.stops(approvals, transaction, request):
+            raise NotAllowed(f"Writes are frozen, so request {request.id} stays paused. Resume it after `unfreeze`.")
+        request.progress.paused_by = None
+        lifecycle.move(request, "approved")
+        transaction.record("resume", click.user, request)
         transaction.save(request)
-        transaction.redraw(request.id)
 
 
 def recheck(approvals: Approvals, click: Click) -> None:
@@ -172,6 +217,13 @@ def look_up(approvals: Approvals, click: Click) -> Request:
     return request
 
 
+def _interrupt(transaction: Transaction, request: Request) -> None:
+    transaction.save(request)
+    transaction.redraw(request.id)
+    if request.progress.in_stretches:
+        stretches.hand_over(transaction, request)
+
+
 def _amend(transaction: Transaction, request: Request, amendment: Amendment) -> None:
     lifecycle.move(request, "revising")
     request.amendment = amendment
@@ -208,7 +260,7 @@ def _require(approvals: Approvals, click: Click, action: Action, request: Reques
     terms, own = quorum.terms_for(approvals.policy, request), click.user == request.requester
     if (action == "edit" and not request.editable) or (action == "correct" and (request.is_call or not own)):
         raise NotAllowed(f"That cannot be done to request {request.id}.")
-    if own and action in _OPEN_TO_THE_REQUESTER:
+    if own and (action in _OPEN_TO_THE_REQUESTER or (action == "resume" and request.progress.paused_by == click.user)):
         return
     if action == "cancel":
         message = "Only the requester can do that, so nothing was changed. An approver can reject it."

@@ -9,6 +9,7 @@ Status = Literal[
     "approved",
     "frozen",
     "applying",
+    "paused",
     "unconfirmed",
     "applied",
     "partly applied",
@@ -62,8 +63,10 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     "applying": {
         "pending": "its database is out of reach",
         "unconfirmed": "the commit's reply is lost",
+        "paused": "Pause or freeze, between two batches",
         **_AFTER_AN_ATTEMPT,
     },
+    "paused": {"approved": "Resume", "applying": "Stop, to read its receipts", "failed": "a fault", **_STOPPED_HALFWAY},
     "unconfirmed": {
         "approved": "there is no receipt",
         "applying": "a step ran, and more follow",
@@ -80,7 +83,7 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
 }
 """From each status: where a request can go, and why."""
 
-WAITING: tuple[Status, ...] = ("pending", "frozen", "unconfirmed")
+WAITING: tuple[Status, ...] = ("pending", "frozen", "paused", "unconfirmed")
 """The runner can do nothing until a person acts or a database returns."""
 OPEN: tuple[Status, ...] = (*WAITING, "revising", "approved", "applying")
 DECLINED: tuple[Status, ...] = ("rejected", "cancelled", "expired")

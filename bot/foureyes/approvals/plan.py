@@ -23,7 +23,7 @@ def steps_of(request: Request, preview: Preview) -> list[Step]:
 
 
 def steps_left(request: Request, preview: Preview) -> list[Step]:
-    return [step for step in steps_of(request, preview) if step.index not in request.progress.steps]
+    return [step for step in steps_of(request, preview) if step.index not in request.steps_done]
 
 
 def applied_step(request: Request, preview: Preview, index: int) -> Applied:

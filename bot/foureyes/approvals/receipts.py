@@ -30,6 +30,7 @@ def forgotten_runs(approvals: Approvals, request: Request, preview: Preview) -> 
     if not may_be_forgotten(approvals, request):
         return []
     steps = [step for step in plan.steps_left(request, preview) if is_kept(approvals, request, step)]
+    steps = [step for step in steps if step.index not in request.progress.steps]
     found = [(step, find(approvals, request, step)) for step in steps]
     return [(step, outcome) for step, outcome in found if outcome and not outcome.undone]
 
@@ -41,8 +42,9 @@ def note_step(transaction: Transaction, request: Request, step: Step, outcome: O
         undoable=request.revision.undoable and step.preview.no_undo is None and outcome.no_undo is None,
         no_undo=outcome.no_undo,
         notes=list(outcome.notes),
+        unfinished=outcome.unfinished is not None,
     )
-    if outcome.changes or outcome.results:
+    if outcome.changes or outcome.results or outcome.left_alone:
         transaction.keep_rows(request, step.index, outcome)
 
 

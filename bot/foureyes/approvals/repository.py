@@ -40,7 +40,10 @@ class Scheduler(Protocol):
 
     def recheck(self, connection: Connection, origin: Origin, number: int, check: int, seconds: float) -> None: ...
 
-    def wake(self, *, urgent: bool = False) -> None: ...
+    def stretch(self, connection: Connection, number: int, stretch: int, seconds: float) -> None:
+        """Have the queue for long work go on with the request's resumable step."""
+
+    def wake(self, *, urgent: bool = False, long: bool = False) -> None: ...
 
 
 class Transaction(Queries):
@@ -49,7 +52,7 @@ class Transaction(Queries):
         self.now = now
         self.scheduler = scheduler
         self.recorded: list[dict[str, Any]] = []
-        self.resumed = self.redrawn = False
+        self.resumed = self.redrawn = self.stretched = False
         self._chain = Chain(connection)
 
     def add(self, request: Request, preview: Preview) -> None:
@@ -61,6 +64,8 @@ class Transaction(Queries):
 
     def keep_rows(self, request: Request, step: int, found: Outcome | Result) -> None:
         body = OUTCOME.dump_json(found, fallback=str) if isinstance(found, Outcome) else RESULT.dump_json(found)
+        # A resumable step reports again each time it leaves off.
+        self.connection.execute(outcomes.delete().where(outcomes.c.request == request.id, outcomes.c.step == step))
         self.connection.execute(outcomes.insert(), {"request": request.id, "step": step, "body": body.decode()})
 
     def set_frozen_by(self, user: str | None) -> None:
@@ -104,7 +109,7 @@ class Transaction(Queries):
         if undo.undoes:
             undone = self.get(undo.undoes)
             undone.undo = UndoLink(request=undo.id, status=undo.status, origin=undo.origin)
-            for index in undo.progress.steps:
+            for index in undo.steps_done:
                 undone.progress.steps[undo.revision.reverses[index]].undone_by = undo.id
             self.save(undone)
             self.redraw(undone.id)
@@ -116,6 +121,10 @@ class Transaction(Queries):
     def redraw(self, number: int) -> None:
         self.scheduler.redraw(self.connection, number)
         self.redrawn = True
+
+    def stretch(self, number: int, stretch: int, seconds: float) -> None:
+        self.scheduler.stretch(self.connection, number, stretch, seconds)
+        self.stretched = True
 
 
 class Repository:
@@ -140,6 +149,8 @@ class Repository:
             self._scheduler.wake()
         if transaction.redrawn:
             self._scheduler.wake(urgent=True)
+        if transaction.stretched:
+            self._scheduler.wake(long=True)
         _report(transaction.recorded)
 
     def get(self, request_id: int) -> Request:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from foureyes.approvals.lifecycle import OPEN, Status
 from foureyes.approvals.policy import Facts, Terms
+from foureyes_tools import Progress as ToolProgress
 
 
 class Origin(BaseModel, frozen=True):
@@ -22,7 +23,7 @@ class Origin(BaseModel, frozen=True):
 
 
 class Proposal(BaseModel, frozen=True):
-    """What stays the same for a request's whole life."""
+    """What stays the same for a request's whole life. Only `Run in batches` changes its tool."""
 
     origin: Origin
     call_id: str
@@ -84,7 +85,7 @@ class Revision(BaseModel):
 class Amendment(BaseModel):
     """What a person asked to have as the next revision."""
 
-    kind: Literal["edit", "rehearsal"]
+    kind: Literal["edit", "rehearsal", "batches"]
     by: str
     at: float
     arguments: dict[str, Any]
@@ -102,6 +103,17 @@ class FinishedStep(BaseModel):
     """Why it cannot be undone, where only running it showed that."""
     notes: list[str] = []
     undone_by: int | None = None
+    unfinished: bool = False
+    """It is resumable, and has run only in part."""
+
+
+class Report(BaseModel):
+    """What the running step last said of itself."""
+
+    progress: ToolProgress
+    at: float
+    rate: float | None = None
+    """In units a second."""
 
 
 class Doubt(BaseModel):
@@ -121,6 +133,14 @@ class Progress(BaseModel):
     steps: dict[int, FinishedStep] = {}
     """The steps that ran, by their index in the plan."""
     doubt: Doubt | None = None
+    report: Report | None = None
+    paused_by: str | None = None
+    in_stretches: bool = False
+    """The queue for long work has its current step."""
+    stretch: int = 0
+    """The number of the one job that may go on with that step."""
+    in_background: bool = False
+    """Its conversation does not wait for it."""
     receipts: Literal["checked", "unreachable"] | None = None
     """Once it is declined: whether its database has confirmed that it never ran."""
     ended_at: float | None = None
@@ -187,6 +207,10 @@ class Request(BaseModel):
     @property
     def editable(self) -> bool:
         return self.is_call and not self.undoes and bool(self.revision.arguments) and not self.progress.steps
+
+    @property
+    def steps_done(self) -> list[int]:
+        return [index for index, step in sorted(self.progress.steps.items()) if not step.unfinished]
 
     @property
     def steps_to_undo(self) -> list[int]:

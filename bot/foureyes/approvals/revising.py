@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from foureyes.approvals import assessing, lifecycle, plan, proposing, receipts, rehearsing, timers
+from foureyes.approvals import assessing, decisions, lifecycle, plan, proposing, receipts, rehearsing, timers
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Amendment, Request
 from foureyes.approvals.service import Approvals
@@ -31,6 +31,7 @@ def revise(approvals: Approvals, request: Request, shown: Preview, observed: Pre
         if stored.status != "revising":
             return
         stored.revision, stored.audience, stored.amendment = revised.revision, revised.audience, None
+        stored.proposal = revised.proposal
         lifecycle.move(stored, "pending")
         assessing.set_terms(approvals, transaction, stored, preview)
         transaction.save(stored, preview)
@@ -42,7 +43,7 @@ def ask_again(approvals: Approvals, transaction: Transaction, request: Request, 
     revision, progress = request.revision, request.progress
     lifecycle.move(request, "pending")
     revision.number, revision.asks_again, revision.votes = revision.number + 1, why, []
-    progress.decided_at = progress.decided_by = progress.stopped_by = request.amendment = None
+    progress.decided_at = progress.decided_by = progress.stopped_by = progress.paused_by = request.amendment = None
     assessing.require_people(approvals, request, "it could not run when it was approved")
     timers.reset(transaction, request)
     timers.start(transaction, request)
@@ -59,7 +60,10 @@ def _next_revision(
     if amendment and amendment.kind == "rehearsal":
         revision.asks_again = "It was rehearsed, and this is what it did."
         return revised, rehearsing.rehearse(approvals, revised, shown, amendment.by)
-    if amendment:
+    if amendment and amendment.kind == "batches":
+        revised.proposal = revised.proposal.model_copy(update={"tool": decisions.IN_BATCHES})
+        revision.asks_again = None
+    elif amendment:
         revision.superseded.append(revision.arguments)
         revision.arguments, revision.asks_again = amendment.arguments, None
         revision.author = revision.edited_by = amendment.by

@@ -5,10 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from foureyes.approvals import applying, calls, freeze, lifecycle, masking, plan, quorum, receipts, revising
+from foureyes.approvals import applying, calls, freeze, lifecycle, masking, plan, quorum, receipts, revising, stretches
 from foureyes.approvals.applying import CHECK_FIRST, Attempt, Frozen, ToolFault
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.plan import Step
+from foureyes.approvals.reports import Reporter
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Doubt, Request
 from foureyes.approvals.service import Approvals
@@ -27,7 +28,14 @@ def advance(approvals: Approvals, request_id: int) -> Request:
     return _Run(approvals, request_id).advance()
 
 
+def run_stretch(approvals: Approvals, request_id: int, number: int) -> None:
+    """Go on with a resumable step for some seconds. Call it only in a job of the queue for long work."""
+    _Run(approvals, request_id).run_stretch(number)
+
+
 def has_work(approvals: Approvals, request: Request) -> bool:
+    if request.status == "applying" and request.progress.in_stretches:
+        return False
     if request.status == "unconfirmed":
         return bool(request.progress.doubt and request.progress.doubt.due)
     if request.status in (*lifecycle.DECLINED, "failed"):
@@ -74,6 +82,8 @@ class _Run:
                     self._store(self._last_checks())
                 case "applying" if not self._request.is_write:
                     self._store(self._read())
+                case "applying" if self._step.preview.resumable:
+                    self._store(stretches.hand_over)
                 case "applying":
                     self._store(self._apply(again=self._interrupted))
                     self._interrupted = False
@@ -82,6 +92,21 @@ class _Run:
                 case _:
                     self._store(self._confirm_that_nothing_ran())
         return self._request
+
+    def run_stretch(self, number: int) -> None:
+        if not stretches.is_due(self._request, number):
+            return
+        step = self._step
+        change = stretches.Stretch(
+            self._approvals,
+            self._request,
+            step,
+            ran=lambda outcome: partial(self._ran, step, outcome),
+            drifted=lambda drift: partial(_drifted, why=str(drift)),
+            within_plan=partial(self._with_step, step),
+        ).run()
+        # After Pause or Stop another job is waiting, which reads the receipts for itself.
+        self._store(lambda transaction, now: change(transaction, now) if stretches.is_due(now, number) else None)
 
     def abandon(self) -> None:
         request = self._request
@@ -150,7 +175,7 @@ class _Run:
             freeze.hold(transaction, request)
             return
         lifecycle.move(request, "applying")
-        request.progress.started_at = transaction.now
+        request.progress.started_at, request.progress.report = transaction.now, None
         transaction.save(request)
 
     def _read(self) -> Change:
@@ -169,7 +194,8 @@ class _Run:
         if again and not step.preview.exactly_once:
             return _unknown(f"{_INTERRUPTED}, and it will not run again. {CHECK_FIRST}")
         try:
-            return partial(self._ran, step, Attempt(self._approvals, self._request, step).run(patiently=not again))
+            attempt = Attempt(self._approvals, self._request, step, Reporter(self._approvals.requests, self._request))
+            return partial(self._ran, step, attempt.run(patiently=not again))
         except Frozen:
             return freeze.hold
         except Drifted as drift:
@@ -194,13 +220,14 @@ class _Run:
     def _after_drift(self, step: Step, drift: Drifted) -> Change:
         if self._request.progress.steps:
             return _failed(str(drift))
-        observed = drift.preview
-        if observed and (steps := list(self._preview.steps)):
-            steps[step.index] = observed
-            touches = [touch for each in steps for touch in each.touches]
-            observed = replace(self._preview, steps=steps, touches=touches)
-        self._observed = observed
+        self._observed = drift.preview and self._with_step(step, drift.preview)
         return partial(_drifted, why=str(drift))
+
+    def _with_step(self, step: Step, observed: Preview) -> Preview:
+        if not (steps := list(self._preview.steps)):
+            return observed
+        steps[step.index] = observed
+        return replace(self._preview, steps=steps, touches=[touch for each in steps for touch in each.touches])
 
     def _ran(self, step: Step, outcome: Outcome, transaction: Transaction, request: Request) -> None:
         if outcome.undone:
@@ -208,7 +235,10 @@ class _Run:
             transaction.end(request, "failed", outcome=_UNDONE_SINCE)
             return
         receipts.note_step(transaction, request, step, outcome)
-        doubt, request.progress.doubt = request.progress.doubt, None
+        doubt, request.progress.doubt, request.progress.report = request.progress.doubt, None, None
+        if outcome.unfinished:
+            transaction.end(request, "failed", outcome="The bot failed while this ran.")
+            return
         if not plan.steps_left(request, self._preview):
             receipts.end_as_applied(transaction, request)
             return

@@ -22,7 +22,7 @@ from foureyes.common import logs, metrics
 from foureyes.runtime import dbos_internals
 from foureyes.runtime.crashes import SUSPECT_FROM_START, CrashCounter, KeepsCrashing
 from foureyes.runtime.dbos_internals import StoredJob
-from foureyes.runtime.work import JobAttempt, Redraw, Resume, Timer, Work, Worker
+from foureyes.runtime.work import JobAttempt, NextStretch, Redraw, Resume, Timer, Work, Worker
 from foureyes.storage import fence
 from foureyes.storage.fence import Claim, LostClaim, current_claim
 from foureyes.storage.store import OUTAGES, Store
@@ -33,13 +33,15 @@ T = TypeVar("T")
 # These are part of the stored format. DBOS strands the jobs of any other name or version.
 NAME = "foureyes"
 _URGENT = "foureyes-urgent"
+_LONG = "foureyes-long"
 _WORKFLOW = "job"
 _ON_SCHEDULE = "on_schedule"
 _VERSION = "1"
 
 _URGENT_SLOTS = 32
+_LONG_SLOTS = 8
 # Whoever stores a job wakes its queue. The polls find delayed jobs, and those of a replica that died first.
-_POLL_SECONDS = {NAME: 0.25, _URGENT: 1.0}
+_POLL_SECONDS = {NAME: 0.25, _URGENT: 1.0, _LONG: 1.0}
 _LAST_MOMENTS = 0.2
 _LONGEST_PAUSE = 5
 _ATTEMPTS_AT_A_FAULT = 2
@@ -56,7 +58,7 @@ class Jobs:
 
     def __init__(self, store: Store, slots: int) -> None:
         self._store = store
-        self._slots = {NAME: slots, _URGENT: _URGENT_SLOTS}
+        self._slots = {NAME: slots, _URGENT: _URGENT_SLOTS, _LONG: _LONG_SLOTS}
         self._crashes = CrashCounter(store)
         self._taking, self._stopped = threading.Event(), threading.Event()
         self._running: set[Claim] = set()
@@ -100,11 +102,16 @@ class Jobs:
         work = Resume(request=number, check=check)
         self._enqueue(connection, fresh_id("recheck"), work, _key_of(origin, number), delay_seconds=seconds)
 
-    def wake(self, *, urgent: bool = False) -> None:
+    def stretch(self, connection: Connection, number: int, stretch: int, seconds: float) -> None:
+        work = NextStretch(request=number, number=stretch)
+        key, delay = f"long:{number}", seconds or None
+        self._enqueue(connection, fresh_id("stretch"), work, key, queue_name=_LONG, delay_seconds=delay)
+
+    def wake(self, *, urgent: bool = False, long: bool = False) -> None:
         # While this replica starts or stops, the job is stored all the same, and its event must be acked.
         with suppress(dbos_errors.DBOSException):
             if self._taking.is_set():
-                DBOS.wake_queue(_URGENT if urgent else NAME)
+                DBOS.wake_queue(_LONG if long else _URGENT if urgent else NAME)
 
     def queued_by(self, person: str) -> int:
         with self._store.read() as connection:
@@ -211,7 +218,7 @@ class Jobs:
             threading.Thread(target=self._hand_over, args=(claim, stored), daemon=True).start()
 
     def _see_through(self, worker: Worker, work: Work, job: str, stored: StoredJob) -> None:
-        if not isinstance(work, Timer) and not (isinstance(work, Resume) and work.check):
+        if not isinstance(work, Timer | NextStretch) and not (isinstance(work, Resume) and work.check):
             metrics.QUEUE_SECONDS.observe(max(time.time() - stored.stored_at, 0))
         attempts = (JobAttempt(job, stored.stored_at, repeat=number > 1) for number in count(max(stored.starts, 1)))
 
@@ -281,7 +288,7 @@ class Jobs:
                     started = dbos_internals.in_line(connection, job)
                 if claim.job not in started:
                     if not all(started.values()) or len(self._running) >= self._slots.get(job.queue, 0):
-                        self.wake(urgent=job.queue == _URGENT)
+                        self.wake(urgent=job.queue == _URGENT, long=job.queue == _LONG)
                     break
         self._running.discard(claim)
 

@@ -37,6 +37,14 @@ class Timer(Work):
     chasing: bool
 
 
+class NextStretch(Work):
+    """Some seconds of a resumable step, on the queue for long work."""
+
+    kind: Literal["stretch"] = "stretch"
+    request: int
+    number: int
+
+
 class Redraw(Work):
     kind: Literal["redraw"] = "redraw"
     request: int
