@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from foureyes.approvals import undoing
+from foureyes.approvals.decisions import IN_BATCHES
 from foureyes.settings.loading import did_you_mean
 from foureyes.slack.fields import fields_of, read_all
 from foureyes_tools import Tool, ToolError
@@ -81,7 +82,7 @@ class Parser:
                 return Invocation(undoing.TOOL, {"request": number})
             return Control(bare[1], number) if number is None or bare[1] == "cancel" else None
         word, rest = _first_word(text)
-        readers = {"weather": self._weather, "sql": self._sql, "call": self._call}
+        readers = {"weather": self._weather, "sql": self._sql, "batch": self._batch, "call": self._call}
         return readers[word.lower()](rest) if word.lower() in readers else None
 
     def _weather(self, place: str) -> Command | None:
@@ -110,6 +111,17 @@ class Parser:
         target = self.targets[name or next(iter(self.targets))]
         tool = tool_for(target, sql, look_up=self.may_connect)
         return Invocation(tool, {"database": target.name, "sql": sql})
+
+    def _batch(self, rest: str) -> Command | None:
+        if not rest or rest.lower().rstrip(":") in map(str.lower, self.targets):
+            return Mistake("Give a statement, as in `batch DELETE FROM events WHERE year < 2020`.")
+        # "batch update the prices" and "batch delete old events" are sentences.
+        if not re.search(r"(?is)\b(update\b.+\bset|delete\b.*\bfrom|into|select|table)\b", rest):
+            return None
+        command = self._sql(rest)
+        if isinstance(command, Mistake):
+            return Mistake(command.text.replace("`sql <database> SELECT", "`batch <database> DELETE"))
+        return Invocation(IN_BATCHES, command.arguments) if isinstance(command, Invocation) else None
 
     def _call(self, rest: str) -> Command | None:
         name, values = _first_word(rest)

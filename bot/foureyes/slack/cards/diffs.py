@@ -26,6 +26,8 @@ def diff(preview: Preview, file_name: str, room: int) -> tuple[list[Block], list
     header, rows, total = _layout(preview, changes)
     table, lines, clipped = cells.fitted(header, chain(*rows), room, _MOST_LINES)
     shown = sum(end <= lines for end in accumulate(map(len, rows)))
+    if preview.sampled:
+        return [blocks.context("A sample of its rows"), *([table] if table else [])], []
     in_headline = len(changes) == 1 and f" {counted(len(changes[0].rows), 'row')} " in preview.summary
     counts = "" if in_headline else blocks.clip(" · ".join(map(_count, changes)), 1500)
     drawn = [*([blocks.context(blocks.plain(counts))] if counts else []), *([table] if table else [])]

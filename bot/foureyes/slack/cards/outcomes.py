@@ -30,7 +30,20 @@ def rows(
         real = replace(preview, summary=preview.summary if as_shown else "", changes=changed)
         drawn, files = diffs.diff(real, f"{name}{FILE_MARK}.csv", room - blocks.size([notes, found]))
         drawn = drawn if as_shown else [blocks.context("*What really changed*"), *drawn]
-    return [*drawn, *notes, *found], [*files, *note_files, *result_files]
+    left, left_files = _left_alone(outcomes, name)
+    return [*drawn, *notes, *found, *left], [*files, *note_files, *result_files, *left_files]
+
+
+def _left_alone(outcomes: Sequence[Outcome], name: str) -> tuple[list[Block], list[File]]:
+    tables = [outcome.left_alone for outcome in outcomes if outcome.left_alone]
+    if not tables:
+        return [], []
+    lines = (list(map(cells.shown, row)) for table in tables for row in table.rows)
+    file = cells.csv_file(f"{name}{FILE_MARK}-left-alone.csv", tables[0].columns, lines)
+    cut = next((table.cut for table in tables if table.cut), "")
+    return [blocks.context(f"📎 The rows left alone are attached in this thread as `{file.name}`. {cut}".strip())], [
+        file
+    ]
 
 
 def results(outcomes: Sequence[Outcome], name: str) -> tuple[list[Block], list[File]]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
-from foureyes.approvals import freeze, masking, quorum, runner
+from foureyes.approvals import decisions, freeze, masking, quorum, runner
 from foureyes.approvals.queries import Queries
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
@@ -131,7 +131,10 @@ class CardPublisher:
         if masking.may_reveal(self._approvals, request):
             (request, preview), ran = masking.without_rows(request, preview), ()
         rehearsable = not frozen and self._approvals.may_rehearse(request, preview)
-        context = replace(self._context(request), frozen=frozen, rehearsable=rehearsable, outcomes=ran)
+        batchable = decisions.may_run_in_batches(self._approvals, request, preview)
+        context = replace(
+            self._context(request), frozen=frozen, rehearsable=rehearsable, batchable=batchable, outcomes=ran
+        )
         with self._drawing(request.id) as drawing:
             self._draw_request(drawing, request, preview, context)
 

@@ -102,7 +102,7 @@ def file_name(number: int, revision: int) -> str:
 def _cautions(request: Request, preview: Preview, name: str, *, ran: bool) -> tuple[list[Block], list[File]]:
     lines = list(preview.warnings)
     if preview.inexact:
-        lines.insert(0, f"No exact preview. {preview.inexact}")
+        lines.insert(0, preview.inexact if preview.sampled else f"No exact preview. {preview.inexact}")
     if request.revision.repeats and not request.undoes:
         number, ending = request.revision.repeats
         fate = {"applied": "has already run", "partly applied": "has already run in part"}.get(
@@ -125,6 +125,8 @@ def _cautions(request: Request, preview: Preview, name: str, *, ran: bool) -> tu
 
 
 def _count(preview: Preview) -> str:
+    if preview.sampled and preview.bound is not None:
+        return f"It may change at most {counted(preview.bound, 'row')}. Past that, it pauses and asks again."
     said = []
     if preview.inexact and preview.estimate is not None and not preview.rehearsed:
         said.append(f"It concerns an estimated {counted(preview.estimate, 'row')}.")

@@ -14,6 +14,7 @@ from foureyes.common.values import counted, is_group, spoken
 from foureyes.conversations.prompts import Prompt
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block, mention, mentions, when
+from foureyes.slack.cards import reports
 from foureyes.slack.directory import Workspace
 from foureyes.slack.threads import thread_of
 from foureyes_tools import Outcome, Preview
@@ -24,6 +25,7 @@ SIGNS = {
     "approved": "⏳",
     "applying": "⏳",
     "frozen": "❄️",
+    "paused": "⏸️",
     "unconfirmed": "❓",
     "partly applied": "⚠️",
     "applied": "✅",
@@ -38,6 +40,7 @@ STATES = {
     "revising": "Being previewed again",
     "approved": "Approved, and about to run",
     "applying": "Running",
+    "paused": "Paused",
     "frozen": "Held while writes are frozen",
     "unconfirmed": "Not yet confirmed",
     "partly applied": "Partly applied",
@@ -67,6 +70,7 @@ class CardContext:
     card_link: str | None = None
     tally: Tally = field(default_factory=Tally)
     rehearsable: bool = False
+    batchable: bool = False
     outcomes: Sequence[Outcome] = ()
 
 
@@ -87,6 +91,7 @@ def of_card(request: Request, preview: Preview, context: CardContext, for_reques
     if request.status != "pending":
         return [*_record(request, preview, context), _footer(request)]
     value, buttons = button_value(request), [_approve(request, preview), *_edit(request)]
+    buttons += [blocks.button("Run in batches", "batch", value)] if context.batchable else []
     if not for_requester:
         buttons += [blocks.button("Rehearse", "rehearse", value)] if context.rehearsable else []
         buttons.append(blocks.button("Reject", "reject", value, "danger"))
@@ -173,8 +178,14 @@ def _needs(request: Request, context: CardContext) -> str:
 def _approve(request: Request, preview: Preview) -> Block:
     approve = blocks.button("Approve", "approve", button_value(request), "primary")
     if preview.inexact:
-        warning = "Its rows could not be shown exactly" + (", and it cannot be undone." if preview.no_undo else ".")
-        texts = {"title": "Approve without an exact preview?", "text": warning, "confirm": "Approve", "deny": "Back"}
+        shown = "It is not one transaction" if preview.sampled else "Its rows could not be shown exactly"
+        warning = shown + (", and it cannot be undone." if preview.no_undo else ".")
+        texts = {
+            "title": "Approve from a sample?" if preview.sampled else "Approve without an exact preview?",
+            "text": warning,
+            "confirm": "Approve",
+            "deny": "Back",
+        }
         approve["confirm"] = {**{name: blocks.plain(text) for name, text in texts.items()}, "style": "danger"}
     return approve
 
@@ -196,6 +207,7 @@ def _record(request: Request, preview: Preview, context: CardContext, *, with_ou
         )
     longest = _LONGEST_REASON if request.status == "rejected" else 900
     yield blocks.rich(blocks.words(blocks.span(f"{state}. ", "bold"), blocks.clip(outcome, longest)))
+    yield from reports.progress_of(request)
     if with_outcome and request.status != "applied":
         yield from _steps(request, preview)
     if story := " ".join(_story(request, preview, context)):
@@ -209,7 +221,15 @@ def _steps(request: Request, preview: Preview) -> Iterator[Block]:
     ran, total = request.progress.steps, len(preview.steps)
     if not ran:
         return
-    lines = [f"Step {index + 1} ran: {blocks.clip(step.summary, 120)}" for index, step in sorted(ran.items())]
+    if not preview.steps:
+        # While it runs, its progress is newer.
+        if request.status not in ("approved", "applying"):
+            yield blocks.rich(blocks.words(blocks.clip(ran[0].summary, 600)))
+        return
+    lines = [
+        f"Step {index + 1} ran{' in part' * step.unfinished}: {blocks.clip(step.summary, 120)}"
+        for index, step in sorted(ran.items())
+    ]
     if len(lines) > _MOST_STEPS:
         lines = [f"{_numbered(sorted(ran))} ran."]
     left = [index for index in range(total) if index not in ran]
@@ -228,7 +248,12 @@ def _numbered(indexes: Sequence[int]) -> str:
 
 def _later_buttons(request: Request, preview: Preview, context: CardContext) -> Iterator[Block]:
     value, left = button_value(request), steps_left(request, preview)
-    if request.status == "applying" and (preview.stoppable or len(left) > 1) and not request.progress.stopped_by:
+    running = request.status == "applying" and not request.progress.stopped_by
+    if running and request.progress.in_stretches and not request.progress.paused_by:
+        yield blocks.button("Pause", "pause", value)
+    if request.status == "paused":
+        yield blocks.button("Resume", "resume", value, "primary")
+    if request.status == "paused" or (running and (preview.stoppable or len(left) > 1)):
         yield blocks.button("Stop", "stop", value, "danger")
     if request.status == "unconfirmed" or (request.status == "unknown" and left and left[0].preview.exactly_once):
         yield blocks.button("Check again", "recheck", value)
@@ -257,6 +282,10 @@ def _story(request: Request, preview: Preview, context: CardContext) -> Iterator
         yield "I keep looking for its receipt, and it will not run twice."
     if request.status == "unknown" and request.progress.doubt and request.progress.doubt.closed_by:
         yield f"Closed by {mention(request.progress.doubt.closed_by)}."
+    if request.progress.paused_by and request.status in ("applying", "paused"):
+        yield f"{mention(request.progress.paused_by)} pressed Pause."
+    elif request.status == "paused":
+        yield "A freeze paused it. After `unfreeze`, an approver can resume it."
     if request.progress.stopped_by:
         yield f"{mention(request.progress.stopped_by)} pressed Stop."
     if request.undo:

@@ -20,7 +20,7 @@ from foureyes.slack.threads import Asker, SlackThread
 from foureyes.slack.work import OpenThread, RetryTurn, Rewind, UserInput
 from foureyes_graphs import history
 
-_ON_A_CARD = r"approve|edit|rehearse|reject|cancel|stop|recheck|close|answer:\d+|undo"
+_ON_A_CARD = r"approve|edit|rehearse|reject|cancel|stop|pause|resume|batch|recheck|close|answer:\d+|undo"
 _ACTIONS = re.compile(f"^({_ON_A_CARD}|retry|replay|branch|form)$")
 
 
@@ -91,6 +91,12 @@ class Clicks:
                 decisions.cancel(approvals, click)
             case "rehearse":
                 decisions.rehearse(approvals, click, press.asker.channel)
+            case "batch":
+                decisions.run_in_batches(approvals, click, press.asker.channel)
+            case "pause":
+                decisions.pause(approvals, click)
+            case "resume":
+                decisions.resume(approvals, click)
             case "stop":
                 decisions.stop(approvals, click)
             case "recheck":
