@@ -1,77 +1,141 @@
-"""The HTTP routes, on waitress. They are served in both transports, but `/slack/events` only over HTTP."""
+"""The one HTTP server, on uvicorn. It runs in both transports, but has `/slack/events` only over HTTP."""
 
+import asyncio
+import socket
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, ExitStack
+from typing import Protocol
 
-from flask import Flask, Response, request
+import uvicorn
+from anyio import CapacityLimiter, to_thread
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from slack_bolt import App
-from slack_bolt.adapter.flask import SlackRequestHandler
-from waitress import wasyncore
-from waitress.server import BaseWSGIServer, create_server
+from slack_bolt import App, BoltRequest
+from slack_bolt.adapter.starlette.handler import to_starlette_response
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route
 
 from foureyes.settings import SettingsError
 from foureyes.settings.sections import Server
 
-_LARGEST_BODY = 2_000_000
-_THREADS = 16
+LARGEST_BODY = 2_000_000
+_THREADS_FOR_SLACK = 16
+_THREADS_FOR_PROBES = 4
+_IDLE_CONNECTION_SECONDS = 120
+"""Longer than a load balancer keeps one, so that it never sends on a connection that we are closing."""
+_LAST_REPLIES_SECONDS = 5
 
 
-def routes(bolt: App | None, not_ready: Callable[[], str | None]) -> Flask:
-    flask = Flask("foureyes", static_folder=None)
+class ApiRoutes(Protocol):
+    routes: Sequence[BaseRoute]
 
-    @flask.get("/healthz")
-    def health() -> Response:
-        return Response("ok\n", mimetype="text/plain")
+    def running(self) -> AbstractAsyncContextManager[None]: ...
 
-    @flask.get("/readyz")
-    def readiness() -> Response:
-        reason = not_ready()
-        return Response(f"{reason or 'ok'}\n", 503 if reason else 200, mimetype="text/plain")
-
-    @flask.get("/metrics")
-    def measurements() -> Response:
-        return Response(generate_latest(), content_type=CONTENT_TYPE_LATEST)
-
-    if bolt:
-        handler = SlackRequestHandler(bolt)
-        flask.add_url_rule("/slack/events", "slack", lambda: handler.handle(request), methods=["POST"])
-    return flask
+    def end_waits(self) -> None:
+        """Answer the callers that wait, because the server is stopping."""
 
 
-class WebServer:
-    def __init__(self, flask: Flask, settings: Server) -> None:
-        self._sockets: dict[int, Any] = {}
-        try:
-            self._server: Any = create_server(
-                flask,
-                map=self._sockets,
-                host=settings.host,
-                port=settings.port,
-                threads=_THREADS,
-                max_request_body_size=_LARGEST_BODY,
-                connection_limit=500,
+def _own_routes(bolt: App | None, not_ready: Callable[[], str | None]) -> list[BaseRoute]:
+    """Each kind of caller has threads of its own, so that none can keep Slack's acks waiting."""
+    for_slack, for_probes = CapacityLimiter(_THREADS_FOR_SLACK), CapacityLimiter(_THREADS_FOR_PROBES)
+
+    async def health(_: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def readiness(_: Request) -> Response:
+        reason = await to_thread.run_sync(not_ready, limiter=for_probes, abandon_on_cancel=True)
+        return PlainTextResponse(f"{reason or 'ok'}\n", 503 if reason else 200)
+
+    async def measurements(_: Request) -> Response:
+        return Response(generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def events(request: Request) -> Response:
+        assert bolt is not None
+        body = (await request.body()).decode(errors="replace")
+        event = BoltRequest(body=body, query=request.url.query, headers=dict(request.headers))
+        # Bolt's own adapter would dispatch on the event loop, and so take one event at a time.
+        ack = await to_thread.run_sync(bolt.dispatch, event, limiter=for_slack, abandon_on_cancel=True)
+        return to_starlette_response(ack)
+
+    slack = [Route("/slack/events", events, methods=["POST"], max_body_size=LARGEST_BODY)] if bolt else []
+    return [*slack, Route("/healthz", health), Route("/readyz", readiness), Route("/metrics", measurements)]
+
+
+def routes(bolt: App | None, not_ready: Callable[[], str | None], api: ApiRoutes | None = None) -> Starlette:
+    async def hung_up(*_: object) -> Response:
+        return Response(status_code=400)
+
+    app = Starlette(
+        routes=[*_own_routes(bolt, not_ready), *(api.routes if api else ())],
+        lifespan=(lambda _: api.running()) if api else None,
+        exception_handlers={ClientDisconnect: hung_up},
+    )
+    app.state.api = api
+    return app
+
+
+class WebServer(uvicorn.Server):
+    """Serves from a thread of its own until `stop`."""
+
+    def __init__(self, app: Starlette, settings: Server) -> None:
+        super().__init__(
+            uvicorn.Config(
+                app,
+                loop="asyncio",
+                http="h11",
+                ws="none",
+                lifespan="on",
+                log_config=None,
+                access_log=False,
+                proxy_headers=False,
+                server_header=False,
+                timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+                timeout_graceful_shutdown=_LAST_REPLIES_SECONDS,
             )
-        except (OSError, ValueError) as error:
-            problem = getattr(error, "strerror", None) or error
-            raise SettingsError(
-                f"Cannot listen on {settings.host}:{settings.port}: {problem}. Change server.host or server.port."
-            ) from None
-        self.port = int(getattr(self._server, "effective_port", settings.port))
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._serve, name="web", daemon=True)
+        )
+        self._api: ApiRoutes | None = app.state.api
+        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
+        listeners = _listen(settings)
+        self.port: int = listeners[0].getsockname()[1]
+        self._thread = threading.Thread(target=self._run, args=(listeners,), name="web", daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
-        self._server.task_dispatcher.shutdown(cancel_pending=False)
-        self._stopping.set()
-        for listener in list(self._sockets.values()):
-            if isinstance(listener, BaseWSGIServer):
-                listener.pull_trigger()
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._stopping.set)
         self._thread.join()
-        wasyncore.close_all(self._sockets)
 
-    def _serve(self) -> None:
-        while not self._stopping.is_set():
-            wasyncore.loop(timeout=0.2, map=self._sockets, use_poll=True, count=1)
+    async def main_loop(self) -> None:
+        """uvicorn's own would notice the stop only at its next tick."""
+        ticking = asyncio.create_task(super().main_loop())
+        await self._stopping.wait()
+        ticking.cancel()
+        if self._api:
+            self._api.end_waits()
+
+    def _run(self, listeners: list[socket.socket]) -> None:
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(self.serve(listeners))
+
+
+def _listen(settings: Server) -> list[socket.socket]:
+    """Here and not in uvicorn, which would exit its thread on a port that is taken."""
+    host, listeners = None if settings.host == "*" else settings.host.strip("[]"), list[socket.socket]()
+    with ExitStack() as opened:
+        try:
+            found = socket.getaddrinfo(host, settings.port, type=socket.SOCK_STREAM, flags=socket.AI_PASSIVE)
+            for family, address in dict.fromkeys((each[0], each[4]) for each in found):
+                port = listeners[0].getsockname()[1] if listeners else settings.port
+                listener = opened.enter_context(socket.create_server((address[0], port), family=family, backlog=1024))
+                # Connections inherit it. Without it, a reply's body waits for the ack of its headers.
+                listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                listeners.append(listener)
+        except (OSError, ValueError) as error:
+            problem = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+            raise SettingsError(
+                f"Cannot listen on {settings.host}:{settings.port}: {problem}. Change server.host or server.port."
+            ) from None
+        opened.pop_all()
+    return listeners

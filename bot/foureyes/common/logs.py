@@ -9,7 +9,7 @@ from typing import Any
 import structlog
 
 # At lower levels these print URLs, payloads and statements.
-_LIBRARIES = ("dbos", "alembic", "httpx", "httpcore", "openai", "slack_bolt", "slack_sdk", "waitress", "sqlalchemy")
+_LIBRARIES = ("dbos", "alembic", "httpx", "httpcore", "openai", "slack_bolt", "slack_sdk", "uvicorn", "sqlalchemy")
 _SHORTEST_SECRET = 4
 FULL, READ_ONLY = "full", "read-only"
 _MEANINGS = {"SQLITE_FULL": FULL, "53100": FULL, "SQLITE_READONLY": READ_ONLY, "25006": READ_ONLY}
@@ -69,7 +69,7 @@ def configure(level: str, as_json: bool, secrets: Iterable[str | None]) -> None:
         library = logging.getLogger(name)
         library.handlers, library.propagate = [handler], False
         library.setLevel(logging.WARNING)
-    for name in ("sqlglot", "waitress.queue"):
+    for name in ("sqlglot", "mcp", "uvicorn.error"):
         logging.getLogger(name).setLevel(logging.ERROR)
     # Bolt warns at every start that it will not read SLACK_BOT_TOKEN itself, which reads as if the token were unused.
     logging.getLogger("slack_bolt.App").addFilter(lambda record: "`token`" not in record.getMessage())

@@ -1,4 +1,4 @@
-"""A baseline bot: Bolt over HTTP on waitress, as foureyes is, with the defaults of Bolt and LangGraph.
+"""A baseline bot: Bolt over HTTP on waitress, with the defaults of Bolt and LangGraph.
 
 python -m tests.benchmarks.bots.baselines plain|agent PORT [LISTENER_THREADS]
 """
