@@ -11,6 +11,17 @@ from tests.support.world import SHOP, World
 ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
 BY_CHANCE = "sql UPDATE orders SET note = 'picked' WHERE id IN (SELECT id FROM orders ORDER BY random() LIMIT 1)"
 LEDGER_RULE = '[[approvals.rules]]\nname = "the ledger"\ntable = "ledger"\n'
+SWEEPING = """
+from foureyes_tools import Outcome, Preview, guarded
+
+@guarded()
+def sweep() -> Preview:
+    return Preview("Sweep")
+
+swept = Outcome("Swept.", notes=["Old logs were only counted."], no_undo="It swept too much to keep.")
+sweep.apply(lambda approved: swept)
+sweep.undo(lambda approved: "Put back.")
+"""
 
 
 def with_ledger(world, contact="NULL"):
@@ -166,3 +177,14 @@ def test_a_routine_on_postgres_is_rehearsed_applied_and_shown(new_store, new_dat
 
         assert world.approve(card).table == card.table
         assert world.balances() == [7100, 7200, 300]
+
+
+def test_what_only_running_it_showed_is_on_the_finished_card(small_world):
+    module = small_world.folder / "sweeping.py"
+    module.write_text(SWEEPING)
+    world = small_world.start(f'tools.modules = ["{module}"]')
+
+    card = world.approve(world.mention("call sweep").card)
+
+    assert "Old logs were only counted." in card.text and "It swept too much to keep." in card.text
+    assert card.buttons == []
