@@ -110,6 +110,7 @@ class GuardedTool(Tool):
         self._undo_preview: Callable[..., Preview] | None = None
         self._rehearsal: Callable[..., Preview] | None = None
         self._receipt: Callable[..., Outcome | None] | None = None
+        self._receipt_search: Callable[..., Mapping[str, Outcome]] | None = None
 
     def apply(self, step: Step) -> Step:
         """Required: `step(approved, **arguments)` makes the change and returns a sentence or an `Outcome`."""
@@ -136,6 +137,14 @@ class GuardedTool(Tool):
         nothing ran under it. It changes nothing, and waits for an attempt that is still in flight."""
         self._receipt = _plain(step)
         return step
+
+    def receipt_search(self, step: Step) -> Step:
+        """Optional: `step(prefix, **arguments)` gives, by key, each stored `Outcome` whose key starts with `prefix`."""
+        self._receipt_search = _plain(step)
+        return step
+
+    def search_receipts(self, prefix: str, arguments: Arguments) -> Mapping[str, Outcome]:
+        return self._receipt_search(prefix, **self._typed(arguments)) if self._receipt_search else {}
 
     @property
     def keeps_receipts(self) -> bool:

@@ -49,7 +49,7 @@ class Attempt:
         """Raises `Frozen`, `Drifted`, `OutcomeUnknown` or `ToolError`."""
         tool, permission = self.approvals.guarded_tool(self.request.tool), self.permission()
         try:
-            return _retrying(self.approvals, patiently)(tool.run, permission, self.request.revision.arguments)
+            return retrying(self.approvals, patiently)(tool.run, permission, self.request.revision.arguments)
         except (ToolError, Drifted, OutcomeUnknown, Frozen, Unfinished):
             raise
         except Exception as error:
@@ -101,10 +101,10 @@ def check_drift(approvals: Approvals, request: Request, preview: Preview) -> Non
         step = plan.steps_of(request, preview)[0] if request.undoes else Step(0, request.revision.receipt_key, preview)
         permission = Attempt(approvals, request, step).permission()
         with faults_as_errors(tool):
-            _retrying(approvals, patiently=True)(tool.check_drift, permission, arguments)
+            retrying(approvals)(tool.check_drift, permission, arguments)
 
 
-def _retrying(approvals: Approvals, patiently: bool) -> Retrying:
+def retrying(approvals: Approvals, patiently: bool = True) -> Retrying:
     out_of_time = stop_before_delay(approvals.retry_for if patiently else 0)
     # A database that is restarting is waited for. One that is locked has been waited for already.
     return Retrying(

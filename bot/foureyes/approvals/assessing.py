@@ -65,6 +65,7 @@ def set_terms(approvals: Approvals, transaction: Transaction, request: Request, 
     """Start a pending revision with no votes, and approve it if policy asks for none."""
     revision = request.revision
     revision.votes, request.progress.decided_at, request.progress.decided_by = [], None, None
+    request.progress.stopped_by = None
     revision.terms, already = quorum.terms_for(approvals.policy, request), revision.automatic_rows
     revision.automatic_rows = 0
     if revision.terms.automatic and preview.statement:
@@ -179,5 +180,7 @@ def _choose_audience(approvals: Approvals, request: Request) -> None:
 
 def _must_leave_origin(approvals: Approvals, request: Request, roster: Roster) -> bool:
     """It stays where nobody else can see it only if the requester's own vote is enough."""
+    if request.origin.kind == "token":
+        return True
     unseen = request.origin.private and request.audience == "origin"
     return unseen and not quorum.is_met(approvals.policy, request, roster, [request.requester])

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from foureyes.approvals import freeze, lifecycle, quorum, receipts, stretches, timers
+from foureyes.approvals import freeze, lifecycle, quorum, stretches, timers
 from foureyes.approvals.lifecycle import Status
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.repository import Transaction
@@ -69,7 +69,8 @@ class Click:
 def approve(approvals: Approvals, click: Click) -> None:
     with _acting(approvals, click, "approve") as (transaction, request, roster):
         revision = request.revision
-        revision.votes.append(Vote(by=click.user, at=transaction.now))
+        if click.user not in revision.voters:
+            revision.votes.append(Vote(by=click.user, at=transaction.now))
         revision.terms = quorum.terms_for(approvals.policy, request)
         request.progress.audit_hash = transaction.record("vote", click.user, request, vote="approve")
         if quorum.is_met(approvals.policy, request, roster, revision.voters):
@@ -140,9 +141,8 @@ def cancel(approvals: Approvals, click: Click) -> Request:
         if request.status == "unconfirmed":
             _check_receipt(transaction, request, "close", click.user)
             return request
-        # Its origin's own job may have to wait. One that a restored store may have forgotten is checked first.
-        if not receipts.may_be_forgotten(approvals, request):
-            transaction.redraw(request.id)
+        # Its origin's own job may have to wait.
+        transaction.redraw(request.id)
         transaction.decide(request, click.user)
         transaction.end(request, "cancelled", click.user)
         return request
@@ -234,6 +234,8 @@ def _amend(transaction: Transaction, request: Request, amendment: Amendment) -> 
 def _check_receipt(transaction: Transaction, request: Request, action: Action, user: str) -> None:
     doubt = request.progress.doubt = request.progress.doubt or Doubt()
     doubt.due = True
+    if action == "recheck":
+        doubt.asked_at = transaction.now
     if action == "close" or request.status == "unknown":
         doubt.closed_by = user
     if request.status == "unknown":
@@ -270,7 +272,9 @@ def _require(approvals: Approvals, click: Click, action: Action, request: Reques
         raise NotAllowed(message, [request.requester])
     approvers = terms.approvers or list(approvals.policy.approvers)
     others = [name for name in approvers if name != click.user]
-    if action == "approve" and click.user in request.revision.voters:
+    voters = request.revision.voters
+    # Under a new policy the votes already cast may be enough, with nobody left to cast another.
+    if action == "approve" and click.user in voters and not quorum.is_met(approvals.policy, request, roster, voters):
         raise NotAllowed("You have already approved this revision. It needs someone else.", others)
     if own and action == "approve" and request.revision.author != click.user:
         return

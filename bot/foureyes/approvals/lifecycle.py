@@ -30,7 +30,7 @@ _AFTER_AN_ATTEMPT: Mapping[Status, str] = {
     **_STOPPED_HALFWAY,
 }
 # A restored store has forgotten what ran after its backup.
-_RAN_AFTER_ALL: Mapping[Status, str] = {"applied": "a receipt is found", "partly applied": "a receipt is found"}
+_RAN_AFTER_ALL: Mapping[Status, str] = dict.fromkeys(("applied", "partly applied", "unknown"), "a receipt is found")
 
 TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     "pending": {
@@ -57,6 +57,7 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
         "pending": "its database is out of reach",
         "failed": "it is no longer allowed",
         "cancelled": "cancel",
+        **_RAN_AFTER_ALL,
         **_STOPPED_HALFWAY,
     },
     "frozen": {"revising": "unfreeze", "cancelled": "cancel", "failed": "a fault", **_STOPPED_HALFWAY},

@@ -17,6 +17,10 @@ class NotAllowed(ToolError):
         self.audited = False
 
 
+class Unconfirmed(NotAllowed):
+    """Who someone is could not be looked up, so trying again may work."""
+
+
 @dataclass(frozen=True)
 class Roster:
     """The members of user groups at one moment. A group that could not be confirmed is absent, and covers nobody."""
@@ -36,7 +40,9 @@ class Roster:
         if self.covers(names, user):
             return
         if not self.confirms(names):
-            refusal = "Slack could not confirm who is in the user group, so nothing was done. Try again in a minute."
+            raise Unconfirmed(
+                "I could not confirm who is in the user group, so nothing was done. Try again in a minute.", names
+            )
         raise NotAllowed(refusal, names)
 
 

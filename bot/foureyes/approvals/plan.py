@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from foureyes.approvals.request import Request
 from foureyes_tools import Applied, Preview
@@ -26,6 +27,23 @@ def steps_left(request: Request, preview: Preview) -> list[Step]:
     return [step for step in steps_of(request, preview) if step.index not in request.steps_done]
 
 
+def with_step(preview: Preview, index: int, observed: Preview) -> Preview:
+    """The plan with a new preview of one step. Its card is drawn from the whole, so that follows too."""
+    if not preview.steps:
+        return observed
+    steps = [observed if at == index else each for at, each in enumerate(preview.steps)]
+    outdated = set(preview.steps[index].warnings).difference(*(each.warnings for each in steps))
+    return replace(
+        preview,
+        steps=steps,
+        changes=[change for each in steps for change in each.changes],
+        touches=[touch for each in steps for touch in each.touches],
+        warnings=[each for each in dict.fromkeys([*preview.warnings, *observed.warnings]) if each not in outdated],
+        inexact=observed.inexact or preview.inexact,
+        no_undo=preview.no_undo or observed.no_undo,
+    )
+
+
 def applied_step(request: Request, preview: Preview, index: int) -> Applied:
     step = steps_of(request, preview)[index]
     return Applied(step.key, step.preview, request.progress.steps[index].receipt)
@@ -36,9 +54,16 @@ def what_is_asked(request: Request, preview: Preview) -> str:
     arguments = dict(request.revision.arguments)
     if preview.statement is not None:
         arguments.pop("reason", None)
-    return hashlib.sha256(json.dumps([arguments, request.revision.reverses], sort_keys=True).encode()).hexdigest()[:16]
+    asked = json.dumps([request.tool, arguments, request.revision.reverses], sort_keys=True)
+    return hashlib.sha256(asked.encode()).hexdigest()[:16]
 
 
 def receipt_key(request: Request, preview: Preview) -> str:
     """A receipt vouches for one change only, and a restored store, asking for that change again, finds it."""
     return f"{request.key}-{what_is_asked(request, preview)}"
+
+
+def revision_key_in(key: str) -> str:
+    """The `receipt_key` with which a step's key starts. In format 1 it has no digest."""
+    found = re.match(r"[0-9a-f]{32}(-[0-9a-f]{16})?", key)
+    return found[0] if found else key

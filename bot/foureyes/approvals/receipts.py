@@ -1,11 +1,10 @@
 """Asking a step's own database whether it ran, and storing the answer."""
 
-from foureyes.approvals import plan
 from foureyes.approvals.plan import Step
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import FinishedStep, Request
 from foureyes.approvals.service import Approvals, faults_as_errors
-from foureyes_tools import Approved, GuardedTool, Outcome, Preview
+from foureyes_tools import Approved, GuardedTool, Outcome
 
 
 def is_kept(approvals: Approvals, request: Request, step: Step) -> bool:
@@ -18,21 +17,6 @@ def find(approvals: Approvals, request: Request, step: Step) -> Outcome | None:
     tool = approvals.guarded_tool(request.tool)
     with faults_as_errors(tool):
         return tool.find_receipt(Approved(step.key, step.preview), request.revision.arguments)
-
-
-def may_be_forgotten(approvals: Approvals, request: Request) -> bool:
-    """A store is restored while the bot is stopped, so it has forgotten nothing about a request made since."""
-    return request.is_write and request.created_at < approvals.requests.opened_at
-
-
-def forgotten_runs(approvals: Approvals, request: Request, preview: Preview) -> list[tuple[Step, Outcome]]:
-    """The steps whose changes stand, though the store knows nothing of them. Raises as `find` does."""
-    if not may_be_forgotten(approvals, request):
-        return []
-    steps = [step for step in plan.steps_left(request, preview) if is_kept(approvals, request, step)]
-    steps = [step for step in steps if step.index not in request.progress.steps]
-    found = [(step, find(approvals, request, step)) for step in steps]
-    return [(step, outcome) for step, outcome in found if outcome and not outcome.undone]
 
 
 def note_step(transaction: Transaction, request: Request, step: Step, outcome: Outcome) -> None:

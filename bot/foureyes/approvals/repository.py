@@ -47,9 +47,9 @@ class Scheduler(Protocol):
 
 
 class Transaction(Queries):
-    def __init__(self, connection: Connection, scheduler: Scheduler, now: float) -> None:
+    def __init__(self, connection: Connection, scheduler: Scheduler, now: float, opened_at: float) -> None:
         super().__init__(connection)
-        self.now = now
+        self.now, self._opened_at = now, opened_at
         self.scheduler = scheduler
         self.recorded: list[dict[str, Any]] = []
         self.resumed = self.redrawn = self.stretched = False
@@ -97,6 +97,9 @@ class Transaction(Queries):
             detail["steps"] = [index + 1 for index in sorted(progress.steps)]
         elif status != "applied":
             request.revision.automatic_rows = 0
+        unrun = status in ("failed", *lifecycle.DECLINED)
+        if unrun and progress.receipts is None and request.may_be_forgotten(self._opened_at):
+            progress.receipts = "due"
         lifecycle.move(request, status)
         progress.outcome, progress.ended_at, request.amendment = outcome, self.now, None
         event = {"expired": "expiry", "applied": "undo" if request.undoes else "outcome"}.get(status, "outcome")
@@ -143,7 +146,7 @@ class Repository:
     def change(self, *, fenced: bool = True) -> Iterator[Transaction]:
         """The audit chain needs one writer at a time, and that settles every race between clicks as well."""
         with self.store.write(serial=True, fenced=fenced) as connection:
-            transaction = Transaction(connection, self._scheduler, self.clock())
+            transaction = Transaction(connection, self._scheduler, self.clock(), self.opened_at)
             yield transaction
         if transaction.resumed:
             self._scheduler.wake()

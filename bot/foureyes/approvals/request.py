@@ -20,6 +20,8 @@ class Origin(BaseModel, frozen=True):
     """What a database's `channels` setting is compared with."""
     private: bool = False
     """Only the requester can see it, so approvers cannot vote there."""
+    token: str | None = None
+    """The name of the token that was used."""
 
 
 class Proposal(BaseModel, frozen=True):
@@ -36,6 +38,8 @@ class Proposal(BaseModel, frozen=True):
     by_model: bool = False
     rewound: bool = False
     undoes: int | None = None
+    digest: str = ""
+    """Of a token's call as it was sent, so that its idempotency key cannot be used for another."""
 
 
 class Vote(BaseModel, frozen=True):
@@ -123,6 +127,8 @@ class Doubt(BaseModel):
     due: bool = False
     closed_by: str | None = None
     """Who asked to wait no longer."""
+    asked_at: float | None = None
+    """When someone last pressed Check again."""
 
 
 class Progress(BaseModel):
@@ -141,8 +147,12 @@ class Progress(BaseModel):
     """The number of the one job that may go on with that step."""
     in_background: bool = False
     """Its conversation does not wait for it."""
-    receipts: Literal["checked", "unreachable"] | None = None
-    """Once it is declined: whether its database has confirmed that it never ran."""
+    receipts: Literal["due", "checked", "unreachable"] | None = None
+    """Once it is declined, if a restored store may have forgotten that it ran: what came of asking its database."""
+    other_runs: dict[str, str] = {}
+    """By receipt key, a sentence on each revision that turned out to have run before the store was restored."""
+    collected: bool = False
+    """A token has fetched how it ended, so the same call again is no retry."""
     ended_at: float | None = None
     outcome: str = ""
     """What happened, or the reason for a rejection."""
@@ -207,6 +217,14 @@ class Request(BaseModel):
     @property
     def editable(self) -> bool:
         return self.is_call and not self.undoes and bool(self.revision.arguments) and not self.progress.steps
+
+    @property
+    def other_runs(self) -> list[str]:
+        return [what for key, what in self.progress.other_runs.items() if key != self.revision.receipt_key]
+
+    def may_be_forgotten(self, store_opened_at: float) -> bool:
+        """A store is restored while the bot is stopped, so it has forgotten nothing about a request made since."""
+        return self.is_write and self.created_at < store_opened_at
 
     @property
     def steps_done(self) -> list[int]:

@@ -1,30 +1,32 @@
 """Giving a request its next revision, after an edit, a rehearsal, drift or a freeze."""
 
 from contextlib import suppress
-from dataclasses import replace
 
-from foureyes.approvals import assessing, decisions, lifecycle, plan, proposing, receipts, rehearsing, timers
+from foureyes.approvals import assessing, decisions, lifecycle, plan, proposing, rehearsing, restores, timers
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Amendment, Request
 from foureyes.approvals.service import Approvals
-from foureyes_tools import Drifted, OutcomeUnknown, Preview, ToolError
+from foureyes_tools import Drifted, OutcomeUnknown, Preview, ToolError, Unavailable
 
 
 def revise(approvals: Approvals, request: Request, shown: Preview, observed: Preview | None = None) -> None:
     """`observed` is what an apply learned before it rolled back, which a new preview would not see."""
-    if request.progress.steps:
+    if request.progress.steps and not observed:
         # A new preview would be of the whole plan, steps that have run included.
-        with approvals.requests.change() as transaction:
-            if (stored := transaction.get(request.id)).status == "revising":
-                ask_again(approvals, transaction, stored, stored.revision.asks_again or "")
+        _ask_again_if_revising(approvals, request.id)
         return
     amendment = request.amendment if request.amendment and not request.amendment.problem else None
     try:
         revised, preview = _next_revision(approvals, request, shown, amendment, observed)
     except (ToolError, Drifted, OutcomeUnknown) as error:
+        if isinstance(error, Unavailable) and not amendment:
+            # Drift is checked once more before anything runs, so the old preview can wait for its database.
+            _ask_again_if_revising(approvals, request.id, f"It could not be previewed again. {error}")
+            return
         ends = isinstance(error, rehearsing.RehearsalRefused) and amendment and amendment.kind == "rehearsal"
         _keep_or_fail(approvals, request.id, str(error), keep=not ends)
         return
+    other_runs = _other_runs(approvals, request, shown, revised)
     with approvals.requests.change() as transaction:
         stored = transaction.get(request.id)
         # It may have been cancelled while the preview was made.
@@ -32,6 +34,9 @@ def revise(approvals: Approvals, request: Request, shown: Preview, observed: Pre
             return
         stored.revision, stored.audience, stored.amendment = revised.revision, revised.audience, None
         stored.proposal = revised.proposal
+        restores.note_other_runs(transaction, stored, other_runs)
+        if stored.other_runs:
+            assessing.require_people(approvals, stored, "another revision has run")
         lifecycle.move(stored, "pending")
         assessing.set_terms(approvals, transaction, stored, preview)
         transaction.save(stored, preview)
@@ -71,18 +76,25 @@ def _next_revision(
     preview = rehearsing.if_always(approvals, revised, preview)
     if plan.what_is_asked(revised, preview) != plan.what_is_asked(request, shown):
         revision.receipt_key = plan.receipt_key(revised, preview)
-        preview = replace(preview, warnings=[*_earlier_runs(approvals, request, shown), *preview.warnings])
     return revised, preview
 
 
-def _earlier_runs(approvals: Approvals, request: Request, shown: Preview) -> list[str]:
-    """The revision being replaced may have run after the backup from which this store was restored."""
-    with suppress(ToolError, OutcomeUnknown):
-        if ran := receipts.forgotten_runs(approvals, request, shown):
-            what = " ".join(outcome.summary for _, outcome in ran)
-            approvals.requests.record("receipt", None, request, summary=what)
-            return [f"Revision {request.revision.number} has already run, before the store was restored: {what}"]
-    return []
+def _other_runs(approvals: Approvals, request: Request, shown: Preview, revised: Request) -> dict[str, str]:
+    """Any revision, the one being replaced included, may have run after the backup that this store came from."""
+    found: dict[str, str] = {}
+    if restores.may_be_forgotten(approvals, request):
+        with suppress(ToolError, OutcomeUnknown):
+            found |= restores.other_runs(approvals, revised)
+            key, number = request.revision.receipt_key, request.revision.number
+            if key != revised.revision.receipt_key and (ran := restores.steps_that_ran(approvals, request, shown)):
+                found[key] = restores.has_run(f"Revision {number}", [outcome.summary for _, outcome in ran])
+    return found
+
+
+def _ask_again_if_revising(approvals: Approvals, request_id: int, more: str = "") -> None:
+    with approvals.requests.change() as transaction:
+        if (stored := transaction.get(request_id)).status == "revising":
+            ask_again(approvals, transaction, stored, f"{stored.revision.asks_again or ''} {more}".strip())
 
 
 def _keep_or_fail(approvals: Approvals, request_id: int, problem: str, *, keep: bool) -> None:

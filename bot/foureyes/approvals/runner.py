@@ -2,10 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
-from foureyes.approvals import applying, calls, freeze, lifecycle, masking, plan, quorum, receipts, revising, stretches
+from foureyes.approvals import (
+    applying,
+    calls,
+    freeze,
+    lifecycle,
+    masking,
+    plan,
+    quorum,
+    receipts,
+    restores,
+    revising,
+    stretches,
+)
 from foureyes.approvals.applying import CHECK_FIRST, Attempt, Frozen, ToolFault
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.plan import Step
@@ -38,9 +49,7 @@ def has_work(approvals: Approvals, request: Request) -> bool:
         return False
     if request.status == "unconfirmed":
         return bool(request.progress.doubt and request.progress.doubt.due)
-    if request.status in (*lifecycle.DECLINED, "failed"):
-        return request.progress.receipts is None and receipts.may_be_forgotten(approvals, request)
-    return request.is_open and request.status not in lifecycle.WAITING
+    return request.status not in lifecycle.WAITING if request.is_open else request.progress.receipts == "due"
 
 
 def recheck(approvals: Approvals, request_id: int, check: int) -> None:
@@ -133,10 +142,11 @@ class _Run:
     def _revise(self) -> None:
         approvals, request = self._approvals, self._request
         # A new preview of a change that has run would describe running it twice.
-        with suppress(ToolError, OutcomeUnknown):
-            if not request.amendment and (found := receipts.forgotten_runs(approvals, request, self._preview)):
-                self._store(partial(self._note_receipts, found))
-                return
+        if restores.may_be_forgotten(approvals, request) and not (request.amendment and not request.amendment.problem):
+            with suppress(ToolError, OutcomeUnknown):
+                if (found := restores.look(approvals, request, self._preview)).steps:
+                    self._store(partial(restores.note, self._preview, found))
+                    return
         revising.revise(approvals, request, self._preview, self._observed)
         self._request, self._preview = approvals.requests.with_preview(request.id)
         self._observed = None
@@ -150,6 +160,8 @@ class _Run:
                 raise ToolError(f"Policy now forbids this ({denied_by}), so nothing ran.")
             if not quorum.is_met(approvals.policy, request, approvals.roster_for(request), self._voters_still_here()):
                 raise Drifted("Its votes no longer satisfy the policy.")
+            if restores.may_be_forgotten(approvals, request) and (change := self._check_forgotten()):
+                return change
             if request.is_call:
                 masking.require_current(approvals, request, self._preview)
                 applying.check_drift(approvals, request, self._preview)
@@ -160,6 +172,19 @@ class _Run:
         except ToolError as error:
             return _failed(str(error))
         return self._start
+
+    def _check_forgotten(self) -> Change | None:
+        """A step's own receipt keeps it from running twice. This finds what no such receipt would stop."""
+        approvals, request, preview = self._approvals, self._request, self._preview
+        patiently, steps = applying.retrying(approvals), plan.steps_left(request, preview)
+        if len(steps) > 1 and not all(receipts.is_kept(approvals, request, step) for step in steps):
+            try:
+                if (found := patiently(restores.look, approvals, request, preview)).steps:
+                    return partial(restores.note, preview, found)
+            except OutcomeUnknown as error:
+                raise Drifted(str(error)) from None
+        others = patiently(restores.other_runs, approvals, request)
+        return partial(_another_revision_ran, approvals, others) if others else None
 
     def _voters_still_here(self) -> list[str]:
         found = []
@@ -218,16 +243,14 @@ class _Run:
             return _unknown(str(fault))
 
     def _after_drift(self, step: Step, drift: Drifted) -> Change:
-        if self._request.progress.steps:
+        # A new preview would be of the whole plan, so once that has begun only the step's own will do.
+        if self._request.progress.steps and not drift.preview:
             return _failed(str(drift))
         self._observed = drift.preview and self._with_step(step, drift.preview)
         return partial(_drifted, why=str(drift))
 
     def _with_step(self, step: Step, observed: Preview) -> Preview:
-        if not (steps := list(self._preview.steps)):
-            return observed
-        steps[step.index] = observed
-        return replace(self._preview, steps=steps, touches=[touch for each in steps for touch in each.touches])
+        return plan.with_step(self._preview, step.index, observed)
 
     def _ran(self, step: Step, outcome: Outcome, transaction: Transaction, request: Request) -> None:
         if outcome.undone:
@@ -284,27 +307,10 @@ class _Run:
         return _unknown(why_unknown if said else f"{why_unknown}, and nothing can say whether it did. {CHECK_FIRST}")
 
     def _confirm_that_nothing_ran(self) -> Change:
-        try:
-            found = receipts.forgotten_runs(self._approvals, self._request, self._preview)
-        except (ToolError, OutcomeUnknown):
-            return partial(self._note_receipts, None)
-        return partial(self._note_receipts, found)
-
-    def _note_receipts(
-        self, found: list[tuple[Step, Outcome]] | None, transaction: Transaction, request: Request
-    ) -> None:
-        request.progress.receipts = "unreachable" if found is None else "checked"
-        if not found:
-            transaction.save(request, visible=found is None)
-            return
-        for step, outcome in found:
-            receipts.note_step(transaction, request, step, outcome)
-        request.progress.decided_by, request.revision.votes = None, []
-        remark = "It had run before the store was restored."
-        if plan.steps_left(request, self._preview):
-            transaction.end(request, "failed", outcome=f"{remark} Steps that leave no receipt may have run too.")
-        else:
-            receipts.end_as_applied(transaction, request, remark)
+        found = None
+        with suppress(ToolError, OutcomeUnknown):
+            found = restores.look(self._approvals, self._request, self._preview)
+        return partial(restores.note, self._preview, found)
 
 
 def _was_read(transaction: Transaction, request: Request, result: Result | None) -> None:
@@ -329,6 +335,13 @@ def _never_ran(transaction: Transaction, request: Request, by: str) -> None:
     transaction.decide(request, by)
     request.progress.receipts = "checked"
     transaction.end(request, "cancelled", by)
+
+
+def _another_revision_ran(
+    approvals: Approvals, found: dict[str, str], transaction: Transaction, request: Request
+) -> None:
+    restores.note_other_runs(transaction, request, found)
+    revising.ask_again(approvals, transaction, request, "Its approvers did not know that another revision had run.")
 
 
 def _drifted(transaction: Transaction, request: Request, why: str) -> None:

@@ -11,6 +11,7 @@ from langgraph.types import Command, Interrupt
 
 from foureyes.approvals import decisions, runner
 from foureyes.approvals.decisions import Click
+from foureyes.approvals.lifecycle import DECLINED
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Request
 from foureyes.conversations.chat import Chat
@@ -63,8 +64,9 @@ class Conversation:
     def resume(self, subject: Request | Prompt) -> Request | Prompt:
         """Let the runner take a request on, and then the graph, if it was waiting for that."""
         subject = self._advance(subject)
-        remembered = any(ran["request"] == subject.id for turn in history.all_turns(self.state) for ran in turn["ran"])
-        if isinstance(subject, Request) and not (subject.is_open or remembered or self._awaited == subject.id):
+        if isinstance(subject, Request) and not (
+            subject.is_open or self._awaited == subject.id or self._knows(subject)
+        ):
             self._tell_without_graph(subject)
         self.settle(subject)
         return subject
@@ -163,8 +165,14 @@ class Conversation:
             if not runner.has_work(self._approvals, request):
                 return request
 
+    def _knows(self, request: Request) -> bool:
+        told = (request.id, _ending_of(request))
+        return any(
+            (ran["request"], ran["outcome"]) == told for turn in history.all_turns(self.state) for ran in turn["ran"]
+        )
+
     def _tell_without_graph(self, request: Request) -> None:
-        """The checkpoint is lost, or has moved on after a fault."""
+        """The checkpoint is lost or has moved on, or a receipt has settled what was unknown."""
         if result := self._result_of(request):
             only_for = request.requester if self._host.options.draft else None
             self._chat.result(f"{request.key}/result", result, with_text=True, only_for=only_for)
@@ -184,7 +192,7 @@ class Conversation:
             arguments, superseded = subject.arguments, subject.superseded
             by, text, event = subject.decided_by, subject.answer, subject.answered_in
         else:
-            ending, arguments, superseded = subject.status, subject.revision.arguments, subject.revision.superseded
+            ending, arguments, superseded = _ending_of(subject), subject.revision.arguments, subject.revision.superseded
             by, text, event = subject.progress.decided_by, _outcome_of(subject), None
             if (result := self._result_of(subject)) and (turn := self.state.get("turn")):
                 self._host.show_result(f"{subject.key}/result", turn, result)
@@ -214,11 +222,16 @@ def takes_replies(subject: Request | Prompt, user: str) -> bool:
     return fits and subject.requester == user
 
 
+def _ending_of(request: Request) -> str:
+    """The model is told of a declined request that nothing was changed, which must be true."""
+    return "unknown" if request.other_runs and request.status in DECLINED else request.status
+
+
 def _outcome_of(request: Request) -> str:
     if request.status == "applied":
         return request.progress.outcome
     ran = (f"Step {index + 1} ran: {step.summary}" for index, step in sorted(request.progress.steps.items()))
-    return " ".join([*ran, request.progress.outcome])
+    return " ".join([*request.other_runs, *ran, request.progress.outcome])
 
 
 @contextmanager

@@ -80,6 +80,7 @@ def ended(request: Request) -> Post:
             f"{state} {blocks.notification(reason)}", [blocks.context(state), blocks.rich(blocks.quote(reason))]
         )
     done = request.progress.outcome if request.status == "applied" and request.is_write else ""
+    done = " ".join([done, *request.other_runs]).strip()
     detail = [blocks.plain(blocks.clip(done, 200))] if done else []
     return Post(f"{state} {blocks.notification(done)}", [blocks.context(state, *detail)])
 

@@ -15,9 +15,9 @@ from foureyes.slack import blocks, replies
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
 from foureyes.slack.cards import outcomes, prompts, requests
-from foureyes.slack.cards.drawing import Drawing
 from foureyes.slack.cards.messages import CardMessages
 from foureyes.slack.cards.status import CardContext
+from foureyes.slack.cards.writer import CardWriter
 from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker, SlackThread, thread_of
 from foureyes.storage import fence
@@ -25,7 +25,7 @@ from foureyes_tools import Outcome, Preview
 
 
 class CardPublisher:
-    """One job's drawing. A card is always drawn from the store, never from what Slack echoes back.
+    """For one job. A card is always drawn from the store, never from what Slack echoes back.
 
     Only a job in the origin's own line `announces`: any other could attach a file or call people a second time.
     """
@@ -46,17 +46,21 @@ class CardPublisher:
         return self.show_request(subject.id) if isinstance(subject, Request) else self.show_prompt(subject.id)
 
     def show_request(self, number: int, *, again: bool = False) -> Request:
-        """Draws until the request holds still, so that a slow drawing cannot cover a newer one."""
+        """Draws until the request holds still, so that a slow update cannot cover a newer one."""
         approvals = self._approvals
         with self._lock:
             while True:
                 with approvals.requests.read() as queries:
                     shown, frozen = self._shown.get(number, (None, False))
-                    same = shown and shown.version == queries.version(number) and frozen == self._held(queries, shown)
+                    same = (
+                        shown
+                        and shown.version == queries.version(number)
+                        and frozen == self._freeze_applies(queries, shown)
+                    )
                     if shown and same and not again:
                         return shown
                     request, preview = queries.with_preview(number)
-                    frozen = self._held(queries, request)
+                    frozen = self._freeze_applies(queries, request)
                     ran = queries.outcomes(number) if request.progress.steps and not request.is_open else {}
                 self._draw_masked(request, preview, frozen, [outcome for _, outcome in sorted(ran.items())])
                 self._shown[number], again = (request, frozen), False
@@ -68,62 +72,68 @@ class CardPublisher:
         while (prompt := self._prompts.get(number)) != shown:
             home = SlackThread.of(prompt.origin)
             channel, thread = self._prompt_place(prompt)
-            with self._drawing(number) as drawing:
-                card = drawing.put_card(channel, thread, prompt.key, partial(prompts.card, prompt, workspace))
+            with self._writer(number) as writer:
+                card = writer.put_card(channel, thread, prompt.key, partial(prompts.card, prompt, workspace))
                 if channel != home.channel:
-                    drawing.put(home.channel, home.thread, prompt.key, prompts.stub(prompt, workspace))
-                drawing.attach(channel, thread, f"revision/{prompt.revision}", prompt.key, card)
+                    writer.put(home.channel, home.thread, prompt.key, prompts.stub(prompt, workspace))
+                writer.attach(channel, thread, f"revision/{prompt.revision}", prompt.key, card)
             shown = prompt
         self._on_change()
         return prompt
 
     def chase(self, subject: Request | Prompt) -> None:
-        with self._drawing(subject.id) as drawing:
+        with self._writer(subject.id) as writer:
             if isinstance(subject, Prompt):
                 place, number, expires_at = self._prompt_place(subject), subject.revision, subject.expires_at
                 people = [subject.requester]
             else:
                 revision = subject.revision
-                place, number, expires_at = self._card_place(subject, drawing), revision.number, revision.expires_at
+                place, number, expires_at = self._card_place(subject, writer), revision.number, revision.expires_at
                 people = [name for name in self._context(subject).terms.approvers if name not in revision.voters]
             news = f"still waits, and expires {blocks.when(expires_at or 0)}"
-            drawing.call(*place, f"{subject.key}/{number}/chase", news, people)
+            writer.call(*place, f"{subject.key}/{number}/chase", news, people)
 
     @contextmanager
-    def _drawing(self, number: int) -> Iterator[Drawing]:
+    def _writer(self, number: int) -> Iterator[CardWriter]:
         fence.note_drawn(number)
         before = self._messages.of([number])
-        drawing = Drawing(self._poster, number, [each.model_copy(deep=True) for each in before], self._announces)
+        writer = CardWriter(self._poster, number, [each.model_copy(deep=True) for each in before], self._announces)
         try:
-            yield drawing
+            yield writer
         finally:
             # Even if Slack failed halfway, as a message that nobody knows of would never be updated.
-            self._messages.replace(before, drawing.messages)
-            for channel in drawing.unreachable:
+            self._messages.replace(before, writer.messages)
+            for channel in writer.unreachable:
                 self._messages.note_left_behind(number, channel)
 
     def _context(self, request: Request) -> CardContext:
-        approvals, policy, pending = self._approvals, self._approvals.policy, request.status == "pending"
-        terms = quorum.terms_for(policy, request) if pending else request.revision.terms
-        tally = quorum.Tally()
-        if pending and request.revision.votes:
-            tally = quorum.tally(policy, request, approvals.roster_for(request), request.revision.voters)
+        approvals, policy, revision = self._approvals, self._approvals.policy, request.revision
         workspace, now = self._poster.directory.workspace, approvals.requests.clock()
-        return CardContext(workspace, terms, now, approvals.undo_for, self_approval=policy.self_approval, tally=tally)
+        context = CardContext(workspace, revision.terms, now, approvals.undo_for, self_approval=policy.self_approval)
+        if request.status != "pending":
+            return context
+        roster = approvals.roster_for(request)
+        return replace(
+            context,
+            terms=quorum.terms_for(policy, request),
+            roster=roster,
+            tally=quorum.tally(policy, request, roster, revision.voters) if revision.votes else quorum.Tally(),
+            has_quorum=bool(revision.votes) and quorum.is_met(policy, request, roster, revision.voters),
+        )
 
     def _prompt_place(self, prompt: Prompt) -> tuple[str, str | None]:
         home = SlackThread.of(prompt.origin)
         return (self._poster.directory.dm(prompt.requester), None) if prompt.private else (home.channel, home.thread)
 
-    def _card_place(self, request: Request, drawing: Drawing) -> tuple[str, str | None]:
+    def _card_place(self, request: Request, writer: CardWriter) -> tuple[str, str | None]:
         home = thread_of(request.origin)
         if home and request.audience == "origin":
             return home.channel, home.thread
         # It stays where it is, even if the settings now name another channel.
-        posted = (each.channel for each in drawing.messages if not home or each.channel != home.channel)
+        posted = (each.channel for each in writer.messages if not home or each.channel != home.channel)
         return next(posted, self._approvals.approvals_channel(request.database)), None
 
-    def _held(self, queries: Queries, request: Request) -> bool:
+    def _freeze_applies(self, queries: Queries, request: Request) -> bool:
         """Whether a freeze would hold it if it were approved now."""
         return request.status == "pending" and freeze.stops(self._approvals, queries, request)
 
@@ -135,43 +145,43 @@ class CardPublisher:
         context = replace(
             self._context(request), frozen=frozen, rehearsable=rehearsable, batchable=batchable, outcomes=ran
         )
-        with self._drawing(request.id) as drawing:
-            self._draw_request(drawing, request, preview, context)
+        with self._writer(request.id) as writer:
+            self._draw_request(writer, request, preview, context)
 
-    def _draw_request(self, drawing: Drawing, request: Request, preview: Preview, context: CardContext) -> None:
+    def _draw_request(self, writer: CardWriter, request: Request, preview: Preview, context: CardContext) -> None:
         home, revision = thread_of(request.origin), request.revision
-        earlier = list(drawing.messages)
-        if not (placed := self._put_card(drawing, request, preview, context)):
+        earlier = list(writer.messages)
+        if not (placed := self._put_card(writer, request, preview, context)):
             return
         channel, thread, card = placed
-        message = drawing.message_in(channel)
+        message = writer.message_in(channel)
         if home and message and channel != home.channel:
             elsewhere = replace(context, card_channel=channel, card_link=context.workspace.link(channel, message.ts))
-            with drawing.if_reachable(home.channel):
-                stub = drawing.put(home.channel, home.thread, request.key, requests.stub(request, preview, elsewhere))
-                _attach(drawing, request, home.channel, home.thread, f"{request.key}/stub", stub)
+            with writer.if_reachable(home.channel):
+                stub = writer.put(home.channel, home.thread, request.key, requests.stub(request, preview, elsewhere))
+                _attach(writer, request, home.channel, home.thread, f"{request.key}/stub", stub)
         if request.status == "revising":
             return
-        is_news = drawing.is_new(channel, f"revision/{revision.number}") and revision.number > 1
+        is_news = writer.is_new(channel, f"revision/{revision.number}") and revision.number > 1
         if is_news and message in earlier and request.status == "pending":
             why = "was edited, and needs new votes" if revision.asks_again is None else "asks again"
             why = "was rehearsed, and needs new votes" if preview.rehearsed and revision.asks_again else why
-            drawing.call(channel, thread, f"{request.key}/{revision.number}/revision", why, context.terms.approvers)
-        _attach(drawing, request, channel, thread, request.key, card)
-        self._tell_of_doubt(drawing, request, channel, thread)
-        self._tell_of_failed_amendment(drawing, request, channel)
-        self._tell_of_feedback(drawing, request)
+            writer.call(channel, thread, f"{request.key}/{revision.number}/revision", why, context.terms.approvers)
+        _attach(writer, request, channel, thread, request.key, card)
+        self._tell_of_doubt(writer, request, channel, thread)
+        self._tell_of_failed_amendment(writer, request, channel)
+        self._tell_of_feedback(writer, request)
 
     def _put_card(
-        self, drawing: Drawing, request: Request, preview: Preview, context: CardContext
+        self, writer: CardWriter, request: Request, preview: Preview, context: CardContext
     ) -> tuple[str, str | None, Post] | None:
         """Where the card is and what it holds, or None if it has no place."""
         home, revision = thread_of(request.origin), request.revision
-        channel, thread = self._card_place(request, drawing)
+        channel, thread = self._card_place(request, writer)
         unremarkable = revision.terms.automatic and revision.facts.risk == "low"
         render = partial(requests.stub if unremarkable else requests.card, request, preview, context)
         try:
-            return channel, thread, drawing.put_card(channel, thread, request.key, render)
+            return channel, thread, writer.put_card(channel, thread, request.key, render)
         except SlackRefused as refusal:
             has_another_place = home and not thread and not revision.restricted_rows
             if request.status == "pending" and has_another_place:
@@ -182,34 +192,34 @@ class CardPublisher:
             if request.status == "pending" or not (has_another_place or refusal.is_about_the_place):
                 raise
         if home and has_another_place:
-            with drawing.if_reachable(home.channel):
-                return home.channel, home.thread, drawing.put_card(home.channel, home.thread, request.key, render)
-        drawing.unreachable.add(channel)
+            with writer.if_reachable(home.channel):
+                return home.channel, home.thread, writer.put_card(home.channel, home.thread, request.key, render)
+        writer.unreachable.add(channel)
         return None
 
-    def _tell_of_feedback(self, drawing: Drawing, request: Request) -> None:
+    def _tell_of_feedback(self, writer: CardWriter, request: Request) -> None:
         """The model's next words notify nobody, and may not pass the reason on. A command's end is told anyway."""
         home, feedback = thread_of(request.origin), request.status == "rejected" and request.progress.outcome
-        if home and feedback and request.is_call and request.proposal.by_model and drawing.is_new(home.channel, "why"):
-            drawing.reply(home.channel, home.thread, f"{request.key}/why", replies.ended(request))
-            drawing.note(home.channel, "why")
+        if home and feedback and request.is_call and request.proposal.by_model and writer.is_new(home.channel, "why"):
+            writer.reply(home.channel, home.thread, f"{request.key}/why", replies.ended(request))
+            writer.note(home.channel, "why")
 
-    def _tell_of_doubt(self, drawing: Drawing, request: Request, channel: str, thread: str | None) -> None:
+    def _tell_of_doubt(self, writer: CardWriter, request: Request, channel: str, thread: str | None) -> None:
         doubt, home = request.progress.doubt, thread_of(request.origin)
         if request.status != "unconfirmed" or not doubt or doubt.due:
             return
         occasion = f"unconfirmed/{request.revision.number}/{len(request.progress.steps)}"
         places = {channel: thread, **({home.channel: home.thread} if home else {})}
         for where, under in places.items():
-            if drawing.is_new(where, occasion):
+            if writer.is_new(where, occasion):
                 news = "may or may not have run. I will say which as soon as its database answers"
                 people = [request.requester, *request.revision.voters] if where == channel else [request.requester]
-                drawing.call(where, under, f"{request.key}/{occasion}", news, people)
-                drawing.note(where, occasion)
+                writer.call(where, under, f"{request.key}/{occasion}", news, people)
+                writer.note(where, occasion)
 
-    def _tell_of_failed_amendment(self, drawing: Drawing, request: Request, channel: str) -> None:
+    def _tell_of_failed_amendment(self, writer: CardWriter, request: Request, channel: str) -> None:
         amendment, revision, home = request.amendment, request.revision, thread_of(request.origin)
-        if not amendment or not amendment.problem or not drawing.is_new(channel, occasion := f"failed/{amendment.at}"):
+        if not amendment or not amendment.problem or not writer.is_new(channel, occasion := f"failed/{amendment.at}"):
             return
         changed = [str(value) for name, value in amendment.arguments.items() if value != revision.arguments.get(name)]
         typed = [blocks.rich(blocks.words("You wrote:"), blocks.code(blocks.clip("\n".join(changed), 3000)))]
@@ -218,13 +228,13 @@ class CardPublisher:
         where = amendment.channel or channel
         asker = Asker(user=amendment.by, channel=where, thread=home.thread if home and home.channel == where else None)
         self._poster.tell(asker, f"{request.key}/{occasion}", blocks.notice(text, (), *(typed if changed else [])))
-        drawing.note(channel, occasion)
+        writer.note(channel, occasion)
 
 
-def _attach(drawing: Drawing, request: Request, channel: str, thread: str | None, key: str, post: Post) -> None:
-    """A revision's files go with its first drawing, and those of what it did with its last."""
+def _attach(writer: CardWriter, request: Request, channel: str, thread: str | None, key: str, post: Post) -> None:
+    """A revision's files go with its first card, and those of what it did with its last."""
     late = [file for file in post.files if outcomes.FILE_MARK in file.name]
     early = replace(post, files=[file for file in post.files if file not in late])
-    drawing.attach(channel, thread, f"revision/{request.revision.number}", key, early)
+    writer.attach(channel, thread, f"revision/{request.revision.number}", key, early)
     if late:
-        drawing.attach(channel, thread, "outcome", key, replace(post, files=late))
+        writer.attach(channel, thread, "outcome", key, replace(post, files=late))

@@ -6,11 +6,12 @@ from datetime import timedelta
 
 from foureyes.approvals.audit import SHORT
 from foureyes.approvals.lifecycle import DECLINED, OPEN
+from foureyes.approvals.people import Roster
 from foureyes.approvals.plan import steps_left
 from foureyes.approvals.policy import DEFAULTS, Terms
 from foureyes.approvals.quorum import Tally
 from foureyes.approvals.request import Request, UndoLink
-from foureyes.common.values import counted, is_group, spoken
+from foureyes.common.values import counted, spoken
 from foureyes.conversations.prompts import Prompt
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block, mention, mentions, when
@@ -51,6 +52,10 @@ STATES = {
     "cancelled": "Cancelled",
     "expired": "Expired",
 }
+_UNCHECKED: dict[str | None, str] = {
+    "due": "I am asking its database whether it had run before the bot restarted.",
+    "unreachable": "Its database could not be asked whether it had run. This changed nothing.",
+}
 _MOST_STEPS = 8
 # All that the Reject form takes, after our own words.
 _LONGEST_REASON = 3100
@@ -69,6 +74,9 @@ class CardContext:
     card_channel: str | None = None
     card_link: str | None = None
     tally: Tally = field(default_factory=Tally)
+    roster: Roster = field(default_factory=Roster)
+    has_quorum: bool = False
+    """It still waits only because the policy was stricter when its votes were cast."""
     rehearsable: bool = False
     batchable: bool = False
     outcomes: Sequence[Outcome] = ()
@@ -100,7 +108,7 @@ def of_card(request: Request, preview: Preview, context: CardContext, for_reques
         buttons.append(blocks.button("Cancel", "cancel", value))
     promises = [blocks.context(blocks.plain(_promises(request, preview, context)))] if request.is_write else []
     needs = blocks.section(_needs(request, context))
-    above = [*_steps(request, preview), *promises, needs, *_failed_amendment(request)]
+    above = [*_steps(request, preview), *promises, needs, *_other_runs(request), *_failed_amendment(request)]
     return [*above, buttons_of(request, *buttons), _footer(request)]
 
 
@@ -117,6 +125,11 @@ def of_stub(request: Request, preview: Preview, context: CardContext) -> list[Bl
     waiting = blocks.section(f"Waiting for approval in {mention(context.card_channel or '#')}.{approved}")
     failed = [] if request.revision.restricted_rows else _failed_amendment(request, only_by=request.requester)
     return [waiting, *failed, buttons_of(request, *buttons), _footer(request, card)]
+
+
+def _other_runs(request: Request) -> list[Block]:
+    said = blocks.clip(" ".join(request.other_runs), 600)
+    return [blocks.rich(blocks.words(blocks.span(f"⚠️ {said}", "bold")))] if said else []
 
 
 def _failed_amendment(request: Request, only_by: str | None = None) -> list[Block]:
@@ -152,7 +165,11 @@ def _needs(request: Request, context: CardContext) -> str:
         rule = "default policy" if each.rule == DEFAULTS else blocks.escape(blocks.clip(each.rule, 80))
         names = [name for name in each.approvers if context.self_approval or name != request.requester]
         among = mentions(names, " or " if each.required == 1 else ", ") or "nobody who may give one"
-        among += ", not counting the requester" if not context.self_approval and any(map(is_group, names)) else ""
+        among += (
+            ", not counting the requester"
+            if context.roster.covers(names, request.requester) and not context.self_approval
+            else ""
+        )
         lines.append(f"*Needs {counted(each.required, 'approval')}* from {among} ({rule})")
     if (
         request.revision.author != request.requester
@@ -169,6 +186,8 @@ def _needs(request: Request, context: CardContext) -> str:
             f"*Approved so far* by {mentions(tally.counted)}"
             + f". It needs {tally.missing} more." * bool(tally.missing)
         )
+    if context.has_quorum:
+        lines.append("That is enough under today's policy. Press Approve once more to run it.")
     for voter in (each for each in request.revision.voters if each not in tally.counted):
         why = "is its requester" if voter == request.requester else "is no longer an approver"
         lines.append(f"{mention(voter)} agrees, but {why}, so that is not one of the approvals.")
@@ -201,12 +220,11 @@ def _record(request: Request, preview: Preview, context: CardContext, *, with_ou
     # A read's rows belong in its conversation, which may be more private than its card.
     outcome = progress.outcome if with_outcome and (request.is_write or request.status != "applied") else ""
     if request.status in DECLINED:
-        unsure = "Its database could not be asked whether it had run. This changed nothing."
-        outcome = (unsure if progress.receipts == "unreachable" else "Nothing was changed.") + (
-            f" Reason: {outcome}" if outcome else ""
-        )
+        unchanged = "This revision did not run." if request.other_runs else "Nothing was changed."
+        outcome = _UNCHECKED.get(progress.receipts, unchanged) + (f" Reason: {outcome}" if outcome else "")
     longest = _LONGEST_REASON if request.status == "rejected" else 900
     yield blocks.rich(blocks.words(blocks.span(f"{state}. ", "bold"), blocks.clip(outcome, longest)))
+    yield from _other_runs(request)
     yield from reports.progress_of(request)
     if with_outcome and request.status != "applied":
         yield from _steps(request, preview)
@@ -280,6 +298,13 @@ def _story(request: Request, preview: Preview, context: CardContext) -> Iterator
         yield "It will ask again after `unfreeze`."
     if request.status == "unconfirmed":
         yield "I keep looking for its receipt, and it will not run twice."
+    doubt = request.progress.doubt
+    if (
+        doubt
+        and doubt.asked_at
+        and (request.status == "unknown" or (request.status == "unconfirmed" and not doubt.due))
+    ):
+        yield f"Checked again {when(doubt.asked_at)}, with no answer."
     if request.status == "unknown" and request.progress.doubt and request.progress.doubt.closed_by:
         yield f"Closed by {mention(request.progress.doubt.closed_by)}."
     if request.progress.paused_by and request.status in ("applying", "paused"):
@@ -300,6 +325,9 @@ def _story(request: Request, preview: Preview, context: CardContext) -> Iterator
 def _undo_so_far(request: Request, undo: UndoLink, context: CardContext) -> str:
     name, place = f"request {undo.request}", thread_of(undo.origin)
     link = blocks.link(context.workspace.link(place.channel, place.thread), name) if place else name
+    # The link is renewed only when the undo ends.
+    if undo.status in OPEN:
+        return f"Undo in {link}: still open."
     if undo.status != "applied":
         return f"Undo in {link}: {STATES[undo.status].lower()}."
     undone = [index for index, step in sorted(request.progress.steps.items()) if step.undone_by]

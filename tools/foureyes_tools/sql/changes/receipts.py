@@ -48,6 +48,23 @@ def find_receipt(target: Target, approved: Approved) -> Outcome | None:
     return outcome
 
 
+def search_receipts(target: Target, prefix: str) -> dict[str, Outcome]:
+    """Only their summaries, because the rest is encrypted for a preview that may be lost. `prefix` is hexadecimal."""
+    with connect(target, target.limits.write_timeout) as session:
+        like = session.text(f"{prefix}%")
+        try:
+            found = session.rows(
+                f"SELECT request_key, summary, undone_by FROM {RECEIPTS} WHERE request_key LIKE {like}"
+            )
+        except session.driver_error as error:
+            if session.is_missing_table(error) or (
+                session.trouble(error) == "statement" and not session.can_keep_receipts()
+            ):
+                return {}
+            raise
+    return {key: Outcome(summary or "", undone=undone_by is not None) for key, summary, undone_by in found}
+
+
 def once(session: ChangeSession, approved: Approved, check: Callable[[], None], work: Work) -> Outcome:
     """Do the work and write its receipt in one transaction, unless the receipt is there already.
 

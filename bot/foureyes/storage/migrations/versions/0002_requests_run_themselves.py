@@ -6,15 +6,28 @@ from typing import Any
 import sqlalchemy as sa
 from alembic import op
 
+from foureyes.common.errors import StoreError
+
 revision = "0002"
 down_revision = "0001"
 
 Json = dict[str, Any]
 _PAGE = 1000
 _PROMPT_STATES = {"pending": "pending", "revising": "pending", "applied": "accepted", "expired": "expired"}
+_RUNNING_REPLICAS = """
+    SELECT count(*) FROM foureyes_replicas
+    WHERE seen_at > extract(epoch FROM clock_timestamp()) - 5
+        OR id IN (SELECT application_name FROM pg_stat_activity)"""
 
 
 def upgrade() -> None:
+    # An older replica would go on taking jobs that it can no longer read, and leave their requests stranded.
+    connection = op.get_bind()
+    if connection.dialect.name == "postgresql" and connection.exec_driver_sql(_RUNNING_REPLICAS).scalar():
+        raise StoreError(
+            "An older foureyes is still running on this store, which was left as it is. "
+            "This upgrade rewrites the requests: stop every replica, and then start the new release."
+        )
     op.drop_index("foureyes_requests_slot", "foureyes_requests")
     op.alter_column("foureyes_requests", "conversation", new_column_name="origin")
     op.alter_column("foureyes_requests", "slot", new_column_name="call_id")

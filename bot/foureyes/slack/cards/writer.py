@@ -1,4 +1,4 @@
-"""The Slack messages of one request or prompt, while they are brought up to date."""
+"""Posting and updating the Slack messages of one request or prompt."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,7 +12,7 @@ from foureyes.slack.posting import TOO_BIG, Poster
 _NOT_EDITABLE = ("message_not_found", "edit_window_closed", "cant_update_message")
 
 
-class Drawing:
+class CardWriter:
     def __init__(self, poster: Poster, number: int, messages: list[CardMessage], announces: bool) -> None:
         self._poster, self._number, self._announces = poster, number, announces
         self.messages = messages
