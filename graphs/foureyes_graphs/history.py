@@ -1,6 +1,6 @@
 """A conversation's memory: what the model is sent, what `history` offers, and how to go back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 
 from foureyes_graphs import prompts, turns
@@ -34,6 +34,21 @@ def for_model(memory: Memory, turn: Turn, options: Options) -> list[Message]:
     earlier = memory["turns"][len(memory["turns"]) - memory["window"] :]
     sent = [message for each in earlier for message in _as_seen_by(turn["user"], each, memory, options)]
     return [*sent, *_within(turn["messages"], options.history_characters)]
+
+
+def with_news(memory: Memory, news_of: Callable[[int], str | None]) -> Memory:
+    """A request that went on without its conversation has its outcome added to its result, whenever that is sent."""
+    first = len(memory["turns"]) - memory["window"]
+    return {**memory, "turns": [*memory["turns"][:first], *(_told(each, news_of) for each in memory["turns"][first:])]}
+
+
+def _told(turn: Turn, news_of: Callable[[int], str | None]) -> Turn:
+    messages = list(turn["messages"])
+    for ran in turn["ran"]:
+        if (index := ran.get("message")) and ran["request"] and (news := news_of(ran["request"])):
+            content = prompts.SINCE_THEN.format(result=messages[index]["content"], news=turns.bounded(news))
+            messages[index] = {**messages[index], "content": content}
+    return {**turn, "messages": messages}
 
 
 def _as_seen_by(user: str, turn: Turn, memory: Memory, options: Options) -> list[Message]:

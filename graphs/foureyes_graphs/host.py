@@ -60,6 +60,9 @@ class Host(Protocol):
     def ended(self, key: str, turn: Turn, request: int) -> None:
         """Tell the requester how a request ended, where no answer from the model will."""
 
+    def news(self, request: int) -> str | None:
+        """What has become of a request that went on without its conversation."""
+
     def answer(self, key: str, turn: Turn, text: str) -> None: ...
 
     def problem(self, key: str, turn: Turn, error: Exception) -> None:

@@ -47,7 +47,7 @@ def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "
 
 def model(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "preview", "answer", "__end__"]]:
     host = runtime.context.host
-    memory, turn = host.masking.apply(state["memory"], _turn(state))
+    memory, turn = host.masking.apply(history.with_news(state["memory"], host.news), _turn(state))
     if _pause_before_model(host, turn, memory):
         return _go(turn, "preview")
     turn["private"], turn["unscreened"] = False, None

@@ -29,6 +29,11 @@ _ROUTES = {
 _ASIDE = "A request in this conversation awaits a decision. You can only read until then. Answer the question."
 
 APPLIED = "{outcome}\nThat is done, so do not call it again. If nothing else was asked, tell the person in plain words."
+NOT_FINISHED = (
+    "{outcome}\nIt is not done yet, and needs nothing more from you, so do not call it again. Tell the person so. "
+    "They will be told here when it ends."
+)
+SINCE_THEN = "{result}\n[Since then: {news}]"
 EDITED = (
     "A person changed this call on purpose, to {arguments}. Do not make either call again, "
     "and tell the person what was different. What came of it:"

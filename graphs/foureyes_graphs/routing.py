@@ -67,10 +67,14 @@ def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
     _note_edits(turn, resolution)
     host.masking.note_result(turn)
     turns.record(turn, ending, resolution["request"])
+    if ending in ("scheduled", "running", "partly applied"):
+        turn["ran"][-1]["message"] = len(turn["messages"])
     if turn["command"] or ending == "cancelled":
         host.ended(turns.next_key(turn), turn, resolution["request"])
     if ending == "applied":
         return deliver(turn, prompts.APPLIED.format(outcome=turns.bounded(text)))
+    if ending in ("scheduled", "running"):
+        return deliver(turn, prompts.NOT_FINISHED.format(outcome=turns.bounded(text)))
     if ending == "cancelled":
         turns.drop_calls(turn, prompts.CANCELLED)
         return END

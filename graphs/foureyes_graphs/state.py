@@ -35,7 +35,10 @@ class Resolution(TypedDict):
     """How a request or prompt ended. The graph is resumed with this once, and knows nothing of the stages before."""
 
     request: int
-    ending: Literal["applied", "partly applied", "failed", "unknown", "rejected", "cancelled", "expired"]
+    ending: Literal[
+        "applied", "partly applied", "failed", "unknown", "rejected", "cancelled", "expired", "scheduled", "running"
+    ]
+    """The last two have not ended: they go on without their conversation."""
     arguments: dict[str, Any]
     superseded: list[dict[str, Any]]
     """The arguments that edits replaced."""
@@ -52,6 +55,8 @@ class Ran(TypedDict):
     tool: str
     outcome: str
     request: int | None
+    message: NotRequired[int]
+    """Where the request may yet go on: the index of the tool message that told the model of it."""
 
 
 class Turn(TypedDict):

@@ -27,6 +27,8 @@ class Tool:
     """What both kinds of tool share. The function's signature is the schema for the model, `call` and Edit."""
 
     risk: Risk
+    for_the_request: tuple[str, ...] = ()
+    """Parameters that foureyes has added for itself, such as `run_at`. The tool's functions never get them."""
 
     def __init__(self, function: Callable[..., Any], parameters: type[BaseModel] | None = None) -> None:
         self.name: str = function.__name__
@@ -50,7 +52,7 @@ class Tool:
         raise NotImplementedError
 
     def _typed(self, arguments: Arguments) -> dict[str, Any]:
-        return dict(self._parse(arguments))
+        return {name: value for name, value in self._parse(arguments) if name not in self.for_the_request}
 
     def _parse(self, arguments: Arguments) -> BaseModel:
         try:

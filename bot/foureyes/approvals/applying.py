@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import structlog
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_before_delay, wait_exponential
 
-from foureyes.approvals import freeze, plan, undoing
+from foureyes.approvals import freeze, plan, rollouts, schedule, undoing
 from foureyes.approvals.plan import Step
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals, faults_as_errors
@@ -49,7 +49,9 @@ class Attempt:
         """Raises `Frozen`, `Drifted`, `OutcomeUnknown` or `ToolError`."""
         tool, permission = self.approvals.guarded_tool(self.request.tool), self.permission()
         try:
-            return retrying(self.approvals, patiently)(tool.run, permission, self.request.revision.arguments)
+            if rollouts.changes_nothing(self.step.preview):
+                return retrying(self.approvals, patiently)(rollouts.pass_over, tool, self.step)
+            return retrying(self.approvals, patiently)(tool.run, permission, self.step.arguments)
         except (ToolError, Drifted, OutcomeUnknown, Frozen, Unfinished):
             raise
         except Exception as error:
@@ -81,7 +83,9 @@ class Attempt:
     def _stop_requested(self) -> bool:
         try:
             progress = self.approvals.requests.get(self.request.id).progress
-            return bool(progress.stopped_by or progress.paused_by)
+            now = self.approvals.requests.clock()
+            closed = self.step.preview.resumable and schedule.is_closed(self.approvals, self.request, now)
+            return bool(progress.stopped_by or progress.paused_by or closed)
         except OUTAGES:
             return False
 
@@ -98,10 +102,13 @@ def check_drift(approvals: Approvals, request: Request, preview: Preview) -> Non
             if tool.preview(arguments).location != preview.location:
                 raise Drifted("The database is no longer the one that the card showed.")
     elif not request.progress.steps:
-        step = plan.steps_of(request, preview)[0] if request.undoes else Step(0, request.revision.receipt_key, preview)
+        whole = Step(0, request.revision.receipt_key, preview, arguments)
+        step = plan.steps_of(request, preview)[0] if request.undoes or request.is_rollout else whole
+        if rollouts.changes_nothing(step.preview):
+            return
         permission = Attempt(approvals, request, step).permission()
         with faults_as_errors(tool):
-            retrying(approvals)(tool.check_drift, permission, arguments)
+            retrying(approvals)(tool.check_drift, permission, step.arguments)
 
 
 def retrying(approvals: Approvals, patiently: bool = True) -> Retrying:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from foureyes.approvals import lifecycle, plan, quorum, timers, undoing
+from foureyes.approvals import lifecycle, plan, quorum, rollouts, schedule, timers, undoing
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.policy import Facts, judge
 from foureyes.approvals.repository import Transaction
@@ -26,8 +26,11 @@ def preview_of(approvals: Approvals, request: Request) -> Preview:
         summary = f"Pass a message that contains “{arguments['phrase']}” to the model"
         return Preview(summary, statement=arguments["message"])
     tool = approvals.tool(request.tool)
+    request.revision.stages = rollouts.stages_of(approvals, request)
     with faults_as_errors(tool):
-        return undoing.preview(approvals, request) if request.undoes else tool.preview(arguments)
+        if request.undoes:
+            return undoing.preview(approvals, request)
+        return rollouts.preview(approvals, request) if request.is_rollout else tool.preview(arguments)
 
 
 def assess(approvals: Approvals, request: Request, preview: Preview) -> Preview:
@@ -37,9 +40,12 @@ def assess(approvals: Approvals, request: Request, preview: Preview) -> Preview:
     if request.is_call:
         tool = approvals.tool(request.tool)
         revision.facts = facts_of(tool, revision.arguments, preview, undo=bool(request.undoes))
+        preview = rollouts.assess(request, preview) if request.is_rollout else preview
         approvals.require_access(request)
+        schedule.assess(approvals, request)
         preview = _without_forbidden_undo(approvals, request, preview)
         _restrict_rows(approvals, request, preview)
+        rollouts.require_one_channel(approvals, request)
         reversible = any(step.preview.no_undo is None for step in plan.steps_of(request, preview))
         revision.undoable = request.is_write and not request.undoes and reversible
         revision.masked = approvals.masked_in(request.database)
@@ -78,6 +84,7 @@ def set_terms(approvals: Approvals, transaction: Transaction, request: Request, 
             revision.automatic_rows = rows
     if revision.terms.automatic:
         lifecycle.move(request, "approved")
+    schedule.start_afresh(request, transaction.now)
     timers.reset(transaction, request)
 
 
@@ -109,7 +116,7 @@ def _without_forbidden_undo(approvals: Approvals, request: Request, preview: Pre
         for touch in preview.touches
         if "read" not in touch.kinds
     ]
-    facts = request.revision.facts.model_copy(update={"touches": reverse, "risk": "high"})
+    facts = request.revision.facts.of(preview.database).model_copy(update={"touches": reverse, "risk": "high"})
     denied_by = judge(approvals.policy, facts).denied_by
     if not denied_by or preview.no_undo or not request.is_write:
         return preview
@@ -120,8 +127,8 @@ def _restrict_rows(approvals: Approvals, request: Request, preview: Preview) -> 
     """A preview shows rows before anyone has voted, so it must not be a way round a rule on reading them."""
     if not any(each.changes for each in (preview, *preview.steps)):
         return
-    revision, tables = request.revision, [Touch(touch.table, ["read"]) for touch in preview.touches]
-    reading = judge(approvals.policy, revision.facts.model_copy(update={"touches": tables, "risk": "read", "tool": ""}))
+    revision = request.revision
+    reading = judge(approvals.policy, _as_reading(revision.facts))
     if reading.denied_by:
         raise NotAllowed(f"Its preview would show rows that policy forbids reading ({reading.denied_by}). Nothing ran.")
     if reading.automatic:
@@ -131,6 +138,11 @@ def _restrict_rows(approvals: Approvals, request: Request, preview: Preview) -> 
         if revision.number > 1 and request.audience == "origin":
             raise NotAllowed("Its preview would show rows that need approval to be read. Ask for it as a new request.")
         request.audience = "approvers"
+
+
+def _as_reading(facts: Facts) -> Facts:
+    tables, parts = [Touch(touch.table, ["read"]) for touch in facts.touches], tuple(map(_as_reading, facts.parts))
+    return facts.model_copy(update={"touches": tables, "risk": "read", "tool": "", "parts": parts})
 
 
 def _why_not_automatic(approvals: Approvals, request: Request, preview: Preview) -> str | None:

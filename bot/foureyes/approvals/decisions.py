@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from foureyes.approvals import freeze, lifecycle, quorum, stretches, timers
+from foureyes.approvals import freeze, lifecycle, masking, quorum, rollouts, schedule, stretches, timers
 from foureyes.approvals.lifecycle import Status
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.repository import Transaction
@@ -15,23 +15,37 @@ from foureyes_tools import Preview
 from foureyes_tools.contract import BadArguments
 
 Action = Literal[
-    "approve", "reject", "edit", "correct", "rehearse", "batch", "cancel", "stop", "pause", "resume", "recheck", "close"
+    "approve",
+    "reject",
+    "edit",
+    "correct",
+    "rehearse",
+    "batch",
+    "cancel",
+    "stop",
+    "pause",
+    "resume",
+    "recheck",
+    "close",
+    "go on",
 ]
 IN_BATCHES = "change_in_batches"
 
 _POSSIBLE_WHILE: dict[Action, tuple[Status, ...]] = {
-    "cancel": ("pending", "revising", "approved", "frozen", "unconfirmed"),
+    "go on": ("partly applied",),
+    "cancel": ("pending", "revising", "approved", "scheduled", "frozen", "unconfirmed"),
     "stop": ("applying", "paused"),
     "pause": ("applying",),
     "resume": ("paused",),
     "recheck": ("unconfirmed", "unknown"),
     "close": ("unconfirmed",),
 }
-_OPEN_TO_THE_REQUESTER = ("edit", "correct", "batch", "cancel", "stop", "pause", "recheck", "close")
+_OPEN_TO_THE_REQUESTER = ("go on", "edit", "correct", "batch", "cancel", "stop", "pause", "recheck", "close")
 _TOO_LATE: dict[Status, str] = {
     "pending": "is not running",
     "revising": "is being previewed again. Its card will update in a moment",
     "approved": "is already approved",
+    "scheduled": "is already approved, and waits for its time. It can be cancelled",
     "frozen": "is already approved, and held while writes are frozen",
     "applying": "is already approved, and is running",
     "paused": "is paused. Its card has Resume and Stop",
@@ -91,6 +105,7 @@ def edit(approvals: Approvals, click: Click, changes: Mapping[str, Any], channel
     with _acting(approvals, click, "edit") as (transaction, request, _):
         tool, before = approvals.tool(request.tool), request.revision.arguments
         arguments = tool.validate({**before, **changes})
+        schedule.check_edit(tool, before, arguments, transaction.now)
         if arguments == before:
             raise BadArguments(tool.name, {next(iter(changes), ""): "Nothing is changed yet."})
         if tool.database_of(arguments) != tool.database_of(before):
@@ -175,6 +190,21 @@ def resume(approvals: Approvals, click: Click) -> None:
             raise NotAllowed(f"Writes are frozen, so request {request.id} stays paused. Resume it after `unfreeze`.")
         request.progress.paused_by = None
         lifecycle.move(request, "approved")
+        transaction.record("resume", click.user, request)
+        transaction.save(request)
+
+
+def go_on(approvals: Approvals, click: Click) -> None:
+    """Take up a rollout that stopped. The runner previews what is left, and asks for votes if that has changed."""
+    with _acting(approvals, click, "go on") as (transaction, request, _):
+        gone = transaction.with_kept_preview(request.id)[1] is None or masking.may_reveal(approvals, request)
+        if gone or not rollouts.can_go_on(request):
+            why = "its rows can no longer be shown" if gone else "only a rollout of which nothing is being undone can"
+            raise NotAllowed(f"Request {request.id} cannot go on: {why}. Ask for each database that is left by itself.")
+        lifecycle.move(request, "revising")
+        progress = request.progress
+        progress.in_background, progress.stopped_by, progress.paused_by, progress.ended_at = True, None, None, None
+        progress.outcome, request.revision.asks_again = "", "It had stopped, and what is left was previewed again."
         transaction.record("resume", click.user, request)
         transaction.save(request)
 
@@ -264,7 +294,8 @@ def _require(approvals: Approvals, click: Click, action: Action, request: Reques
         raise NotAllowed(f"That cannot be done to request {request.id}.")
     if own and (action in _OPEN_TO_THE_REQUESTER or (action == "resume" and request.progress.paused_by == click.user)):
         return
-    if action == "cancel":
+    # Once it is scheduled there is no Reject, so an approver who thinks better of it cancels.
+    if action == "cancel" and request.status != "scheduled":
         message = "Only the requester can do that, so nothing was changed. An approver can reject it."
         raise NotAllowed(message, [request.requester])
     if terms.denied_by and request.status == "pending":

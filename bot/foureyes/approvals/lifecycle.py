@@ -7,6 +7,7 @@ Status = Literal[
     "pending",
     "revising",
     "approved",
+    "scheduled",
     "frozen",
     "applying",
     "paused",
@@ -44,6 +45,7 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     },
     "revising": {
         "pending": "previewed again",
+        "approved": "Resume, with the rest as it was approved",
         "failed": "no new preview",
         "cancelled": "cancel",
         "expired": "time is up",
@@ -52,7 +54,8 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     },
     "approved": {
         "applying": "checked once more",
-        "revising": "drift",
+        "scheduled": "its time or window has not come",
+        "revising": "drift, or its time was missed",
         "frozen": "freeze",
         "pending": "its database is out of reach",
         "failed": "it is no longer allowed",
@@ -60,10 +63,12 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
         **_RAN_AFTER_ALL,
         **_STOPPED_HALFWAY,
     },
+    "scheduled": {"approved": "its time comes", "cancelled": "cancel", "failed": "a fault", **_STOPPED_HALFWAY},
     "frozen": {"revising": "unfreeze", "cancelled": "cancel", "failed": "a fault", **_STOPPED_HALFWAY},
     "applying": {
         "pending": "its database is out of reach",
         "unconfirmed": "the commit's reply is lost",
+        "scheduled": "its window closes",
         "paused": "Pause or freeze, between two batches",
         **_AFTER_AN_ATTEMPT,
     },
@@ -80,12 +85,12 @@ TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     "expired": _RAN_AFTER_ALL,
     "failed": _RAN_AFTER_ALL,
     "applied": {},
-    "partly applied": {},
+    "partly applied": {"revising": "Resume, for a rollout"},
 }
 """From each status: where a request can go, and why."""
 
-WAITING: tuple[Status, ...] = ("pending", "frozen", "paused", "unconfirmed")
-"""The runner can do nothing until a person acts or a database returns."""
+WAITING: tuple[Status, ...] = ("pending", "scheduled", "frozen", "paused", "unconfirmed")
+"""The runner can do nothing until a person acts, a time comes or a database returns."""
 OPEN: tuple[Status, ...] = (*WAITING, "revising", "approved", "applying")
 DECLINED: tuple[Status, ...] = ("rejected", "cancelled", "expired")
 MAY_HAVE_RUN: tuple[Status, ...] = ("applied", "partly applied", "unknown")

@@ -52,5 +52,8 @@ class People(Protocol):
 
     def roster(self, names: Iterable[str], *, fresh: bool = False) -> Roster: ...
 
+    def time_zone(self, user: str) -> str | None:
+        """Its IANA name, or None if it cannot be found out."""
+
     def is_shared(self, channel: str) -> bool:
         """Whether another company can read the channel."""

@@ -3,7 +3,9 @@
 import hashlib
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from foureyes.approvals.request import Request
 from foureyes_tools import Applied, Preview
@@ -14,13 +16,20 @@ class Step:
     index: int
     key: str
     preview: Preview
+    arguments: Mapping[str, Any]
+    """What its tool is called with. In a rollout they name the step's own database."""
 
 
 def steps_of(request: Request, preview: Preview) -> list[Step]:
-    key = request.revision.receipt_key
+    key, arguments = request.revision.receipt_key, request.revision.arguments
     if not preview.steps:
-        return [Step(0, key, preview)]
-    return [Step(index, f"{key}.{index}", each) for index, each in enumerate(preview.steps)]
+        return [Step(0, key, preview, arguments)]
+    return [
+        Step(
+            index, f"{key}.{index}", each, arguments | {"database": each.database} if request.is_rollout else arguments
+        )
+        for index, each in enumerate(preview.steps)
+    ]
 
 
 def steps_left(request: Request, preview: Preview) -> list[Step]:
@@ -50,10 +59,12 @@ def applied_step(request: Request, preview: Preview, index: int) -> Applied:
 
 
 def what_is_asked(request: Request, preview: Preview) -> str:
-    """A digest that drift leaves alone, and so does rewording the reason given for a statement."""
+    """A digest that drift leaves alone, and so do another time and another reason for the same statement."""
     arguments = dict(request.revision.arguments)
     if preview.statement is not None:
         arguments.pop("reason", None)
+    if request.revision.timing.written:
+        arguments.pop("run_at", None)
     asked = json.dumps([request.tool, arguments, request.revision.reverses], sort_keys=True)
     return hashlib.sha256(asked.encode()).hexdigest()[:16]
 

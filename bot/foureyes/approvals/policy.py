@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, NonNegativeInt, StrictBool, model_validator
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, StrictBool, model_validator
 
+from foureyes.approvals import windows
 from foureyes.common.values import AnyCase, Approvers, Channel, DurationOrNever, Listed, Section, Word, Words
 from foureyes_tools import Kind, Touch
 
@@ -25,12 +26,15 @@ class Rule(Section):
     required: NonNegativeInt | None = None
     approvers: Approvers | None = Field(default=None, min_length=1)
     expires: DurationOrNever = None
+    window: Annotated[str, AfterValidator(windows.checked)] | None = None
     deny: StrictBool = False
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         if self.deny and {"required", "approvers", "expires"} & self.model_fields_set:
             raise ValueError("a rule with deny = true takes no required, approvers or expires; remove one or the other")
+        if self.window and (self.deny or self.kind == ("read",)):
+            raise ValueError("a window is for changes that may run; remove it from a rule that denies or is for reads")
         if self.min_rows is not None and self.max_rows is not None and self.min_rows > self.max_rows:
             raise ValueError("min_rows is above max_rows, so the rule would never match")
         return self
@@ -57,6 +61,11 @@ class Facts(BaseModel, frozen=True):
     is_sql: bool = False
     by_people: bool = False
     """It may not be approved automatically, whatever the rules say."""
+    parts: tuple["Facts", ...] = ()
+    """In a rollout: each database's own facts, by which alone it is judged."""
+
+    def of(self, database: str | None) -> "Facts":
+        return next((part for part in self.parts if part.database == database), self)
 
 
 class Requirement(BaseModel, frozen=True):
@@ -73,6 +82,8 @@ class Terms(BaseModel, frozen=True):
     denied_by: str | None = None
     raised: bool = False
     """The rules alone would have approved it automatically."""
+    windows: tuple[str, ...] = ()
+    """It may start only while all are open. A rollout has none as a whole: each database keeps its own."""
 
     @property
     def automatic(self) -> bool:
@@ -95,6 +106,9 @@ class Terms(BaseModel, frozen=True):
 
 
 def judge(policy: Policy, facts: Facts) -> Terms:
+    if facts.parts:
+        return _of_rollout(policy, facts)
+    limits: list[str] = []
     requirements: dict[Requirement, timedelta | None] = {}
     for table, kind, rows in _effects(policy, facts):
         matching = (each for each in enumerate(policy.rules, 1) if _matches(each[1], facts, table, kind, rows))
@@ -102,6 +116,7 @@ def judge(policy: Policy, facts: Facts) -> Terms:
         if rule and rule.deny:
             return Terms(denied_by=_label(number, rule))
         if rule:
+            limits += [rule.window] if rule.window and kind != "read" and rule.window not in limits else []
             required = policy.required if rule.required is None else rule.required
             needed = Requirement(
                 rule=_label(number, rule), approvers=rule.approvers or policy.approvers, required=required
@@ -111,7 +126,22 @@ def judge(policy: Policy, facts: Facts) -> Terms:
             required = policy.required if facts.risk == "high" else 0
             requirements[Requirement(rule=DEFAULTS, approvers=policy.approvers, required=required)] = policy.expires
     terms = Terms(requirements=tuple(requirements), expires=min(filter(None, requirements.values()), default=None))
-    return _needing_people(policy, terms) if facts.by_people else terms
+    terms = _needing_people(policy, terms) if facts.by_people else terms
+    return terms.model_copy(update={"windows": tuple(limits)}) if limits else terms
+
+
+def _of_rollout(policy: Policy, facts: Facts) -> Terms:
+    """One round of votes must meet every database's requirements."""
+    parts = [part.model_copy(update={"by_people": facts.by_people}) for part in facts.parts]
+    each = {part.database: judge(policy, part) for part in parts}
+    for database, terms in each.items():
+        if terms.denied_by:
+            return Terms(denied_by=f"{terms.denied_by}, on {database}")
+    return Terms(
+        requirements=tuple(dict.fromkeys(needed for terms in each.values() for needed in terms.requirements)),
+        expires=min((terms.expires for terms in each.values() if terms.expires), default=None),
+        raised=all(terms.raised for terms in each.values()),
+    )
 
 
 def _needing_people(policy: Policy, terms: Terms) -> Terms:

@@ -1,5 +1,6 @@
 """Asking a step's own database whether it ran, and storing the answer."""
 
+from foureyes.approvals import rollouts
 from foureyes.approvals.plan import Step
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import FinishedStep, Request
@@ -16,10 +17,11 @@ def find(approvals: Approvals, request: Request, step: Step) -> Outcome | None:
     """None if the step has not run. Raises `ToolError` or `OutcomeUnknown` if its database cannot say."""
     tool = approvals.guarded_tool(request.tool)
     with faults_as_errors(tool):
-        return tool.find_receipt(Approved(step.key, step.preview), request.revision.arguments)
+        return tool.find_receipt(Approved(step.key, step.preview), step.arguments)
 
 
 def note_step(transaction: Transaction, request: Request, step: Step, outcome: Outcome) -> None:
+    outcome = rollouts.named(step, outcome) if request.is_rollout else outcome
     request.progress.steps[step.index] = FinishedStep(
         summary=outcome.summary,
         receipt=dict(outcome.receipt),

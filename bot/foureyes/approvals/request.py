@@ -47,6 +47,15 @@ class Vote(BaseModel, frozen=True):
     at: float
 
 
+class Timing(BaseModel, frozen=True):
+    written: str | None = None
+    """`run_at` as it was given."""
+    at: float | None = None
+    """What that meant. None also where it had passed when this revision was made."""
+    zone: str = "UTC"
+    """The requester's."""
+
+
 class Revision(BaseModel):
     """What people vote on. Its preview holds rows, so it is stored apart, where retention can drop it."""
 
@@ -72,6 +81,13 @@ class Revision(BaseModel):
     """The columns that were masked when it was previewed."""
     repeats: tuple[int, Status] | None = None
     """An earlier request for the same change, which ran or may have."""
+
+    timing: Timing = Timing()
+    stages: list[list[str]] = []
+    """A rollout's databases. Empty for anything else, like the next two."""
+    step_databases: list[str] = []
+    differences: dict[str, str] = {}
+    """How each database that stands out is unlike the rest."""
 
     terms: Terms = Terms()
     not_automatic: str | None = None
@@ -131,6 +147,14 @@ class Doubt(BaseModel):
     """When someone last pressed Check again."""
 
 
+class Wait(BaseModel, frozen=True):
+    """The time for which it was last scheduled."""
+
+    until: float
+    number: int
+    """Tells this wait's delayed job from those of earlier ones."""
+
+
 class Progress(BaseModel):
     decided_at: float | None = None
     decided_by: str | None = None
@@ -139,6 +163,9 @@ class Progress(BaseModel):
     steps: dict[int, FinishedStep] = {}
     """The steps that ran, by their index in the plan."""
     doubt: Doubt | None = None
+    wait: Wait | None = None
+    failed_at: float | None = None
+    """When a failure that nobody chose stopped a rollout, whose votes may therefore hold for the rest."""
     report: Report | None = None
     paused_by: str | None = None
     in_stretches: bool = False
@@ -201,6 +228,23 @@ class Request(BaseModel):
     @property
     def database(self) -> str | None:
         return self.revision.facts.database
+
+    @property
+    def is_rollout(self) -> bool:
+        return bool(self.revision.stages)
+
+    @property
+    def databases(self) -> list[str | None]:
+        return [part.database for part in self.revision.facts.parts] or [self.database]
+
+    @property
+    def next_database(self) -> str | None:
+        """That of the first step still to run."""
+        return next(iter(self.revision.step_databases[len(self.steps_done) :]), self.database)
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.progress.steps)
 
     @property
     def is_open(self) -> bool:

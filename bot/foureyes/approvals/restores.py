@@ -42,8 +42,11 @@ def other_runs(approvals: Approvals, request: Request) -> dict[str, str]:
     tool = approvals.tools.get(request.tool)
     if not isinstance(tool, GuardedTool):
         return {}
-    with faults_as_errors(tool):
-        found = tool.search_receipts(request.key, request.revision.arguments)
+    found: dict[str, Outcome] = {}
+    for database in request.databases:
+        arguments = request.revision.arguments | ({"database": database} if request.is_rollout else {})
+        with faults_as_errors(tool):
+            found |= tool.search_receipts(request.key, arguments)
     summaries: dict[str, list[str]] = {}
     for key, outcome in sorted(found.items()):
         revision = plan.revision_key_in(key)

@@ -2,7 +2,18 @@
 
 from contextlib import suppress
 
-from foureyes.approvals import assessing, decisions, lifecycle, plan, proposing, rehearsing, restores, timers
+from foureyes.approvals import (
+    assessing,
+    decisions,
+    lifecycle,
+    plan,
+    proposing,
+    rehearsing,
+    restores,
+    rollouts,
+    schedule,
+    timers,
+)
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Amendment, Request
 from foureyes.approvals.service import Approvals
@@ -11,7 +22,7 @@ from foureyes_tools import Drifted, OutcomeUnknown, Preview, ToolError, Unavaila
 
 def revise(approvals: Approvals, request: Request, shown: Preview, observed: Preview | None = None) -> None:
     """`observed` is what an apply learned before it rolled back, which a new preview would not see."""
-    if request.progress.steps and not observed:
+    if request.has_begun and not observed and (request.undoes or not request.is_rollout):
         # A new preview would be of the whole plan, steps that have run included.
         _ask_again_if_revising(approvals, request.id)
         return
@@ -19,7 +30,7 @@ def revise(approvals: Approvals, request: Request, shown: Preview, observed: Pre
     try:
         revised, preview = _next_revision(approvals, request, shown, amendment, observed)
     except (ToolError, Drifted, OutcomeUnknown) as error:
-        if isinstance(error, Unavailable) and not amendment:
+        if isinstance(error, Unavailable) and not (amendment or request.progress.failed_at):
             # Drift is checked once more before anything runs, so the old preview can wait for its database.
             _ask_again_if_revising(approvals, request.id, f"It could not be previewed again. {error}")
             return
@@ -31,6 +42,13 @@ def revise(approvals: Approvals, request: Request, shown: Preview, observed: Pre
         stored = transaction.get(request.id)
         # It may have been cancelled while the preview was made.
         if stored.status != "revising":
+            return
+        holds = rollouts.votes_hold(stored, shown, preview, transaction.now)
+        stored.progress.failed_at = None
+        if holds:
+            lifecycle.move(stored, "approved")
+            stored.revision.asks_again = None
+            transaction.save(stored)
             return
         stored.revision, stored.audience, stored.amendment = revised.revision, revised.audience, None
         stored.proposal = revised.proposal
@@ -50,6 +68,7 @@ def ask_again(approvals: Approvals, transaction: Transaction, request: Request, 
     revision.number, revision.asks_again, revision.votes = revision.number + 1, why, []
     progress.decided_at = progress.decided_by = progress.stopped_by = progress.paused_by = request.amendment = None
     assessing.require_people(approvals, request, "it could not run when it was approved")
+    schedule.start_afresh(request, transaction.now)
     timers.reset(transaction, request)
     timers.start(transaction, request)
     transaction.record("revision", None, request, reason="it could not run when it was approved")

@@ -15,6 +15,8 @@ from foureyes.approvals import (
     receipts,
     restores,
     revising,
+    rollouts,
+    schedule,
     stretches,
 )
 from foureyes.approvals.applying import CHECK_FIRST, Attempt, Frozen, ToolFault
@@ -53,10 +55,12 @@ def has_work(approvals: Approvals, request: Request) -> bool:
 
 
 def recheck(approvals: Approvals, request_id: int, check: int) -> None:
-    """Make an unconfirmed request due, unless someone has had it checked since this check was set."""
+    """Make a scheduled or an unconfirmed request due, unless it has moved on since this check was set."""
     with approvals.requests.change() as transaction:
         request = transaction.get(request_id)
-        if request.status == "unconfirmed" and (doubt := request.progress.doubt) and doubt.checks == check:
+        if request.status == "scheduled":
+            schedule.wake(transaction, request, check)
+        elif request.status == "unconfirmed" and (doubt := request.progress.doubt) and doubt.checks == check:
             doubt.due = True
             transaction.save(request, visible=False)
 
@@ -154,6 +158,8 @@ class _Run:
     def _last_checks(self) -> Change:
         approvals, request = self._approvals, self._request
         try:
+            if request.progress.wait:
+                approvals.people.require_member(request.requester)
             if request.is_call:
                 approvals.require_access(request)
             if denied_by := quorum.terms_for(approvals.policy, request).denied_by:
@@ -168,7 +174,7 @@ class _Run:
         except Drifted as drift:
             return partial(_drifted, why=str(drift))
         except Unavailable as error:
-            return partial(revising.ask_again, approvals, why=str(error))
+            return self._out_of_reach(error)
         except ToolError as error:
             return _failed(str(error))
         return self._start
@@ -196,6 +202,8 @@ class _Run:
 
     def _start(self, transaction: Transaction, request: Request) -> None:
         """Commits `applying` before the tool is called."""
+        if schedule.holds_back(self._approvals, transaction, request):
+            return
         if freeze.stops(self._approvals, transaction, request):
             freeze.hold(transaction, request)
             return
@@ -218,6 +226,11 @@ class _Run:
         step = self._step
         if again and not step.preview.exactly_once:
             return _unknown(f"{_INTERRUPTED}, and it will not run again. {CHECK_FIRST}")
+        approvals, request = self._approvals, self._request
+        late = again and schedule.is_out_of_time(approvals, request, approvals.requests.clock())
+        if late and receipts.is_kept(approvals, request, step):
+            # It may not start now, so only its receipt is looked for.
+            return partial(_in_doubt, why=f"{_INTERRUPTED}.", at_once=True)
         try:
             attempt = Attempt(self._approvals, self._request, step, Reporter(self._approvals.requests, self._request))
             return partial(self._ran, step, attempt.run(patiently=not again))
@@ -234,7 +247,7 @@ class _Run:
         except Unavailable as error:
             if again:
                 return partial(_in_doubt, why=f"It may have run. {error}", at_once=False)
-            return partial(revising.ask_again, self._approvals, why=str(error))
+            return self._out_of_reach(error)
         except ToolError as error:
             return self._close(_INTERRUPTED, _failed(str(error))) if again else _failed(str(error))
         except ToolFault as fault:
@@ -242,9 +255,14 @@ class _Run:
                 return self._close(str(fault), _failed("The tool failed, and its receipt shows that nothing ran."))
             return _unknown(str(fault))
 
+    def _out_of_reach(self, error: Unavailable) -> Change:
+        if self._request.is_rollout and self._request.has_begun:
+            return _failed(str(error))
+        return partial(revising.ask_again, self._approvals, why=str(error))
+
     def _after_drift(self, step: Step, drift: Drifted) -> Change:
         # A new preview would be of the whole plan, so once that has begun only the step's own will do.
-        if self._request.progress.steps and not drift.preview:
+        if self._request.has_begun and (self._request.is_rollout or not drift.preview):
             return _failed(str(drift))
         self._observed = drift.preview and self._with_step(step, drift.preview)
         return partial(_drifted, why=str(drift))
@@ -273,7 +291,10 @@ class _Run:
         else:
             if request.status == "unconfirmed":
                 lifecycle.move(request, "applying")
-            transaction.save(request)
+            if schedule.is_closed(self._approvals, request, transaction.now):
+                schedule.wait(self._approvals, transaction, request)
+            else:
+                transaction.save(request)
 
     def _resolve_doubt(self) -> Change:
         approvals, request, step = self._approvals, self._request, self._step
@@ -320,7 +341,7 @@ def _was_read(transaction: Transaction, request: Request, result: Result | None)
 
 
 def _failed(why: str) -> Change:
-    return lambda transaction, request: transaction.end(request, "failed", request.progress.stopped_by, why)
+    return partial(rollouts.fail, why=why)
 
 
 def _unknown(why: str) -> Change:

@@ -49,10 +49,11 @@ class Approvals:
         return self.people.roster(quorum.terms_for(self.policy, request).approvers, fresh=fresh)
 
     def approvals_channel(self, database: str | None) -> str:
-        access = self.access.databases.get(database or "")
-        return (access and access.approvals_channel) or self.policy.channel
+        return next(iter(self.access.approvals_channels(database)), self.policy.channel)
 
     def masked_in(self, database: str | None) -> list[str]:
+        if database in self.access.rollouts:
+            return [f"{each}.{name}" for each in self.access.databases_in(database) for name in self.masked_in(each)]
         return sorted(self.masked.get(database or "", ()))
 
     def may_rehearse(self, request: Request, preview: Preview) -> bool:
@@ -60,7 +61,8 @@ class Approvals:
         return allowed and preview.rehearsable and not request.progress.steps
 
     def require_access(self, request: Request) -> None:
-        self.access.require(request.requester, request.origin.channel, self.tool(request.tool), request.database)
+        for database in request.databases:
+            self.access.require(request.requester, request.origin.channel, self.tool(request.tool), database)
 
     def audit_refusal(self, user: str, refusal: NotAllowed, about: int | None = None, /, **detail: Any) -> None:
         """Once, by whoever knows most about it first."""

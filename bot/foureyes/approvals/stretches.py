@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from foureyes.approvals import assessing, freeze, lifecycle, proposing, quorum, receipts
+from foureyes.approvals import assessing, freeze, lifecycle, proposing, quorum, receipts, rollouts, schedule
 from foureyes.approvals.applying import Attempt, Frozen, ToolFault
 from foureyes.approvals.plan import Step
 from foureyes.approvals.reports import Reporter
@@ -75,6 +75,8 @@ class Stretch:
         with self._approvals.requests.read() as queries:
             if freeze.stops(self._approvals, queries, self._request):
                 return partial(_pause, by_freeze=True)
+        if schedule.is_closed(self._approvals, self._request, self._approvals.requests.clock()):
+            return partial(schedule.wait, self._approvals)
         return None
 
     def _require_allowed(self) -> None:
@@ -115,7 +117,9 @@ class Stretch:
     def _wait_for_database(self) -> Change:
         shown = self._request.progress.report
         known = self._reporter.latest or (shown.progress if shown else Progress())
-        self._reporter.latest = Progress(f"Waiting for {self._request.database} to answer.", known.done, known.total)
+        self._reporter.latest = Progress(
+            f"Waiting for {self._request.next_database} to answer.", known.done, known.total
+        )
         self._reporter.show()
         return partial(hand_over, seconds=_AFTER_AN_OUTAGE)
 
@@ -147,7 +151,7 @@ class Stretch:
 
 
 def _end(transaction: Transaction, request: Request, why: str) -> None:
-    transaction.end(request, "failed", request.progress.stopped_by, why)
+    rollouts.fail(transaction, request, why)
 
 
 def _pause(transaction: Transaction, request: Request, *, by_freeze: bool = False) -> None:

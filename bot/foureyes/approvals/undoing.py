@@ -1,5 +1,7 @@
 """Undo is a request like any other. Its plan reverses the steps that ran, last first."""
 
+from dataclasses import replace
+
 from foureyes.approvals import plan
 from foureyes.approvals.lifecycle import OPEN
 from foureyes.approvals.people import NotAllowed
@@ -34,6 +36,8 @@ def undoable(approvals: Approvals, request_id: int, user: str, channel: str | No
 
 
 def require_no_other(request: Request) -> None:
+    if request.is_open:
+        raise NotAllowed(f"Request {request.id} has been resumed, so it cannot be undone until it has ended.")
     if request.undo is None:
         return
     number, status = request.undo.request, request.undo.status
@@ -48,18 +52,31 @@ def preview(approvals: Approvals, undo: Request) -> Preview:
     """Also notes on the revision which steps it reverses. Raises `ToolError`."""
     undone, shown = _undone(approvals, undo)
     tool, previews, wanted = approvals.guarded_tool(undo.tool), [], undone.steps_to_undo
+    steps, reverses = plan.steps_of(undone, shown), []
+    blocked: dict[str | None, ToolError] = {}
     for index in wanted:
+        database = steps[index].preview.database if undone.is_rollout else None
+        if database in blocked:
+            continue
         try:
-            previews.append(tool.preview_undo(plan.applied_step(undone, shown, index), undo.revision.arguments))
+            found = tool.preview_undo(plan.applied_step(undone, shown, index), steps[index].arguments)
         except ToolError as error:
-            # A step's rows may look changed only because a later step, not yet reversed, changed them again.
-            if not previews or isinstance(error, Unavailable):
+            if isinstance(error, Unavailable) and not undone.is_rollout:
                 raise
-            break
-    undo.revision.reverses = wanted[: len(previews)]
+            # A step's rows may look changed only because a later step, not yet reversed, changed them again.
+            blocked[database] = error
+        else:
+            previews.append(replace(found, database=database or found.database))
+            reverses.append(index)
+    undo.revision.reverses = reverses
     if not previews:
-        raise ToolError(f"Request {undone.id} has nothing left to undo. Nothing was changed.")
-    return _of_steps(undone, previews, wanted[len(previews) :]) if shown.steps else previews[0]
+        nothing = ToolError(f"Request {undone.id} has nothing left to undo. Nothing was changed.")
+        raise next(iter(blocked.values()), nothing)
+    whole = (
+        _of_steps(undone, previews, [each for each in wanted if each not in reverses]) if shown.steps else previews[0]
+    )
+    why = [f"{database} is left as it is. {error}" for database, error in blocked.items() if database]
+    return replace(whole, warnings=[*why, *whole.warnings])
 
 
 def reversed_by(approvals: Approvals, undo: Request, step: Step) -> Applied:

@@ -11,9 +11,9 @@ from langgraph.types import Command, Interrupt
 
 from foureyes.approvals import decisions, runner
 from foureyes.approvals.decisions import Click
-from foureyes.approvals.lifecycle import DECLINED
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Request
+from foureyes.conversations import outcomes
 from foureyes.conversations.chat import Chat
 from foureyes.conversations.host import GraphHost
 from foureyes.conversations.prompts import Prompt
@@ -79,7 +79,7 @@ class Conversation:
             number = interrupt.value["request"]
             fresh = advanced is not None and advanced.id == number
             subject = advanced if advanced and fresh else self._advance(self._conversations.numbered(number))
-            if subject.is_open:
+            if subject.is_open and not (isinstance(subject, Request) and subject.progress.in_background):
                 return subject
             self._run(Command(resume={interrupt.id: self._resolution(subject)}))
         return None
@@ -166,7 +166,10 @@ class Conversation:
                 return request
 
     def _knows(self, request: Request) -> bool:
-        told = (request.id, _ending_of(request))
+        # How one ends in the background is told with its card.
+        if request.progress.in_background:
+            return True
+        told = (request.id, outcomes.ending_of(request))
         return any(
             (ran["request"], ran["outcome"]) == told for turn in history.all_turns(self.state) for ran in turn["ran"]
         )
@@ -192,8 +195,9 @@ class Conversation:
             arguments, superseded = subject.arguments, subject.superseded
             by, text, event = subject.decided_by, subject.answer, subject.answered_in
         else:
-            ending, arguments, superseded = _ending_of(subject), subject.revision.arguments, subject.revision.superseded
-            by, text, event = subject.progress.decided_by, _outcome_of(subject), None
+            ending = outcomes.ending_of(subject)
+            arguments, superseded = subject.revision.arguments, subject.revision.superseded
+            by, text, event = subject.progress.decided_by, outcomes.outcome_of(subject), None
             if (result := self._result_of(subject)) and (turn := self.state.get("turn")):
                 self._host.show_result(f"{subject.key}/result", turn, result)
                 text = result.text
@@ -220,18 +224,6 @@ def takes_replies(subject: Request | Prompt, user: str) -> bool:
     """Whether this person's words under it belong to its turn. Any others are a side question."""
     fits = subject.purpose in ("question", "draft") if isinstance(subject, Prompt) else not subject.is_call
     return fits and subject.requester == user
-
-
-def _ending_of(request: Request) -> str:
-    """The model is told of a declined request that nothing was changed, which must be true."""
-    return "unknown" if request.other_runs and request.status in DECLINED else request.status
-
-
-def _outcome_of(request: Request) -> str:
-    if request.status == "applied":
-        return request.progress.outcome
-    ran = (f"Step {index + 1} ran: {step.summary}" for index, step in sorted(request.progress.steps.items()))
-    return " ".join([*request.other_runs, *ran, request.progress.outcome])
 
 
 @contextmanager

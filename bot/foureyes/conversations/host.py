@@ -8,6 +8,7 @@ from foureyes.approvals import calls, proposing, undoing
 from foureyes.approvals.lifecycle import MAY_HAVE_RUN
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Proposal
+from foureyes.conversations import outcomes
 from foureyes.conversations.chat import Chat
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
@@ -97,8 +98,13 @@ class GraphHost:
 
     def ended(self, key: str, turn: Turn, request: int) -> None:
         found = self._chat.show_request(request)
-        if not found.revision.terms.automatic:
+        # How one ends in the background is told with its card.
+        if not found.revision.terms.automatic and (found.is_open or not found.progress.in_background):
             self._chat.tell_ended(key, found)
+
+    def news(self, request: int) -> str | None:
+        found = self._approvals.requests.find(request)
+        return outcomes.news_of(found) if found else None
 
     def answer(self, key: str, turn: Turn, text: str) -> None:
         self._chat.answer(key, text, only_for=self._private_to(turn) if self.options.aside else None)

@@ -47,6 +47,10 @@ class Conversations:
             name: [column.casefold() for column in target.masked] if target.share_rows else [ALL_ROWS]
             for name, target in self.targets.items()
         }
+        access = self.approvals.access
+        for name in access.rollouts:
+            # By database, since what is hidden in one says nothing of another.
+            hidden[name] = [f"{each}:{column}" for each in access.databases_in(name) for column in hidden[each]]
         return Masking(hidden, database_of)
 
     def state_of(self, origin: Origin) -> State:

@@ -133,6 +133,11 @@ class DatePicker(Control):
     initial_date: Annotated[str, Field(pattern=r"^\d{4}-\d\d-\d\d$")] = "1970-01-01"
 
 
+class DateTimePicker(Control):
+    type: Literal["datetimepicker"]
+    initial_date_time: Annotated[int, Field(ge=10**9, lt=10**10)] = 10**9
+
+
 class Inline(Shape):
     style: dict[Literal["bold", "italic", "strike", "code"], bool] = Field(default_factory=dict)
 
@@ -248,7 +253,7 @@ class Table(Block):
 class Input(Block):
     type: Literal["input"]
     label: Plain2000
-    element: Annotated[TextInput | NumberInput | Select | DatePicker, ByType]
+    element: Annotated[TextInput | NumberInput | Select | DatePicker | DateTimePicker, ByType]
     hint: Plain2000 | None = None
     optional: bool = False
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 from foureyes.playground.reading import Json
@@ -17,6 +17,7 @@ def fill(view: View, given: Mapping[str, object]) -> tuple[Json, dict[str, str]]
     state, errors = {}, {}
     for name, entered in {**view.values, **given}.items():
         element = inputs[name]["element"]
+        entered = int(entered.timestamp()) if isinstance(entered, datetime) else entered
         value = None if entered in (None, "") else str(entered)
         if value is None and not inputs[name].get("optional"):
             errors[name] = "Please complete this required field."
@@ -29,6 +30,8 @@ def fill(view: View, given: Mapping[str, object]) -> tuple[Json, dict[str, str]]
 def _state(element: Json, value: str | None) -> Json:
     if element["type"] == "static_select":
         return {"selected_option": _option(element, value)}
+    if element["type"] == "datetimepicker":
+        return {"selected_date_time": int(value) if value and not _moment_problem(element, value) else None}
     return {"selected_date" if element["type"] == "datepicker" else "value": value}
 
 
@@ -66,9 +69,15 @@ def _date_problem(element: Json, value: str) -> str | None:
     return None if exact else "Choose a date."
 
 
+def _moment_problem(element: Json, value: str) -> str | None:
+    """It is given in seconds since 1970, or as a `datetime`."""
+    return None if re.fullmatch(r"\d{1,10}", value, re.ASCII) else "Choose a date and a time."
+
+
 _PROBLEMS = {
     "plain_text_input": _text_problem,
     "number_input": _number_problem,
     "static_select": _choice_problem,
     "datepicker": _date_problem,
+    "datetimepicker": _moment_problem,
 }

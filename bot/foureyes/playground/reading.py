@@ -24,6 +24,8 @@ def buttons_of(blocks: Iterable[Json]) -> list[tuple[Json, Json]]:
 
 
 def initial_value(element: Json) -> str | None:
+    if "initial_date_time" in element:
+        return str(element["initial_date_time"])
     chosen = element.get("initial_option") or {}
     value: str | None = element.get("initial_value") or element.get("initial_date") or chosen.get("value")
     return value

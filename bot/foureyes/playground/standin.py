@@ -139,8 +139,9 @@ class StandIn:
         bot: bool = False,
         team: str | None = None,
         app_user: bool = False,
+        tz: str = "UTC",
     ) -> Person:
-        member = Member(id, name, team or self.team_id, guest, bot, app_user)
+        member = Member(id, name, team or self.team_id, guest, bot, app_user, tz)
         self._space.add_member(member)
         return Person(self._space, self._delivery, member)
 

@@ -247,7 +247,9 @@ class WebApi:
         profile = {"display_name": member.name, "real_name": member.name, "team": member.team}
         flags = {"deleted": False, "is_bot": member.bot, "is_restricted": member.guest, "is_ultra_restricted": False}
         flags["is_app_user"] = member.app_user
-        return {"user": {"id": member.id, "team_id": member.team, "tz": "UTC", "profile": profile, **names, **flags}}
+        return {
+            "user": {"id": member.id, "team_id": member.team, "tz": member.tz, "profile": profile, **names, **flags}
+        }
 
     def _group_members(self, args: Json) -> Json:
         group = self._space.groups.get(_required(args, "usergroup"))

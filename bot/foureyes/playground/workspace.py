@@ -38,6 +38,7 @@ class Member:
     bot: bool = False
     app_user: bool = False
     """Has authorised the app, which says nothing about belonging to the workspace."""
+    tz: str = "UTC"
 
 
 @dataclass(frozen=True)

@@ -3,15 +3,16 @@
 import json
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any, Literal
 
+from foureyes.approvals.schedule import RUN_AT, takes_run_at
 from foureyes_tools import Tool
 from foureyes_tools.contract import BadArguments
 
-FieldKind = Literal["text", "integer", "number", "boolean", "choice", "date", "json"]
+FieldKind = Literal["text", "integer", "number", "boolean", "choice", "date", "moment", "json"]
 _KINDS: dict[str, FieldKind] = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
 # What a checkpoint can hold, which is also all that a BIGINT can, signed or not.
 _WHOLE = (-(2**63), 2**64 - 1)
@@ -50,7 +51,10 @@ class Field:
 @cache
 def fields_of(tool: Tool) -> dict[str, Field]:
     schema = tool.parameters.model_json_schema()
-    return {name: _field(name, part, schema) for name, part in schema["properties"].items()}
+    fields = {name: _field(name, part, schema) for name, part in schema["properties"].items()}
+    if takes_run_at(tool):
+        fields[RUN_AT] = replace(fields[RUN_AT], kind="moment", description="Empty runs it as soon as it may.")
+    return fields
 
 
 def read_all(tool: Tool, typed: Mapping[str, str]) -> dict[str, Any]:

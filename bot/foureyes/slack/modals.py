@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import Any
 
 from foureyes.approvals.request import Request
@@ -15,6 +16,7 @@ from foureyes_tools import Tool
 LONGEST_INPUT = 3000
 _MOST_OPTIONS = 100
 _LONGEST_OPTION = 75
+_PICKED = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:00\+00:00")
 _MULTILINE = ("sql", "answer", "result", "message", "reason")
 
 View = dict[str, Any]
@@ -22,10 +24,25 @@ View = dict[str, Any]
 
 def edit(subject: Request | Prompt, form: Tool, carried: Mapping[str, Any]) -> View:
     shown = subject.revision if isinstance(subject, Request) else subject
-    inputs = [_input(field, field.written(shown.arguments.get(name))) for name, field in fields_of(form).items()]
+    written = prefilled(subject, form)
+    inputs = [_input(field, written[name]) for name, field in fields_of(form).items()]
     votes = " Saving makes a new revision, with a new preview and no votes." if isinstance(subject, Request) else ""
     intro = blocks.context(blocks.plain(f"{blocks.clip(shown.summary, 300)}.{votes}"))
     return _view("edit", f"Edit request {subject.id}", "Save", [intro, *inputs], carried)
+
+
+def prefilled(subject: Request | Prompt, form: Tool) -> dict[str, str]:
+    fields, arguments = fields_of(form), (subject.revision if isinstance(subject, Request) else subject).arguments
+    written = {name: field.written(arguments.get(name)) for name, field in fields.items()}
+    if isinstance(subject, Request):
+        # What "tomorrow 03:00" meant when it was asked.
+        written |= {name: _picked(subject.revision.timing.at) for name in fields if fields[name].kind == "moment"}
+    return written
+
+
+def _picked(seconds: float | None) -> str:
+    """A picker holds whole minutes."""
+    return datetime.fromtimestamp(seconds // 60 * 60, UTC).isoformat() if seconds else ""
 
 
 def reject(request: Request, carried: Mapping[str, Any]) -> View:
@@ -61,6 +78,7 @@ def typed_in(view: View) -> dict[str, str]:
     return {
         name: state.get("value")
         or state.get("selected_date")
+        or _picked(state.get("selected_date_time"))
         or (state.get("selected_option") or {}).get("value")
         or ""
         for name, state in states.items()
@@ -116,6 +134,10 @@ def _element(field: Field, text: str) -> Block:
         return {"type": "static_select", "options": list(options.values()), **chosen}
     if field.kind == "date":
         return {"type": "datepicker", **({"initial_date": text} if text else {})}
+    # In step mode it may still be in words, which only a text input can hold.
+    if field.kind == "moment" and (not text or _PICKED.fullmatch(text)):
+        initial = {"initial_date_time": int(datetime.fromisoformat(text).timestamp())} if text else {}
+        return {"type": "datetimepicker", **initial}
     prefill = {"initial_value": text} if text else {}
     # A number input takes no exponent.
     if field.kind in ("integer", "number") and re.fullmatch(r"-?[\d.]*", text):

@@ -94,6 +94,8 @@ def _facts(request: Request) -> Iterator[str]:
         yield "undone"
     elif request.status not in ("pending", "applied"):
         yield status.STATES[request.status].lower()
+    if request.status == "scheduled" and request.progress.wait:
+        yield f"runs {blocks.when(request.progress.wait.until)}"
     if request.status == "pending" and request.revision.expires_at:
         yield f"expires {blocks.when(request.revision.expires_at)}"
     elif request.progress.ended_at:

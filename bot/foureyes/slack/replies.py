@@ -7,7 +7,7 @@ from foureyes.approvals.request import Request
 from foureyes.common.values import counted
 from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block, File, Post, span, words
-from foureyes.slack.cards import status
+from foureyes.slack.cards import status, timing
 from foureyes_tools import Cell, Note, Result, Table
 
 _ROOM = 8500
@@ -74,6 +74,8 @@ def failure(text: str, turn: str | None) -> Post:
 def ended(request: Request) -> Post:
     """An edited card notifies nobody, so its requester is told."""
     state = f"{blocks.mention(request.requester)} Request {request.id}: {status.STATES[request.status].lower()}."
+    if request.status == "scheduled" and request.progress.wait:
+        state = f"{state[:-1]} for {timing.moment(request, request.progress.wait.until)}. I will say here how it ends."
     if request.status == "rejected" and request.progress.outcome and not request.revision.restricted_rows:
         reason = request.progress.outcome
         return Post(

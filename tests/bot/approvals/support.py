@@ -33,6 +33,9 @@ class Everyone:
     def roster(self, names, fresh=False):
         return Roster()
 
+    def time_zone(self, user):
+        return "UTC"
+
     def is_shared(self, channel):
         return False
 

@@ -45,7 +45,7 @@ function drawInput({ block_id: name, label, hint, optional, element }, value) {
   const id = `input-${encodeURIComponent(name)}`;
   const attributes = { id, name, placeholder: element.placeholder?.text, "aria-describedby": `${id}-error` };
   const control = drawControl(element, attributes);
-  control.value = value;
+  control.value = element.type === "datetimepicker" ? localTime(value) : value;
   return [
     h("div", {}, h("label", { for: id }, label.text), optional && h("span", { class: "hint" }, " (optional)")),
     control,
@@ -54,12 +54,23 @@ function drawInput({ block_id: name, label, hint, optional, element }, value) {
   ];
 }
 
+// Slack holds a moment as seconds since 1970, and shows it in the viewer's own time zone.
+function localTime(seconds) {
+  return seconds && new Date(seconds * 1000).toLocaleString("sv").slice(0, 16).replace(" ", "T");
+}
+
+export function valueOf(control) {
+  const isMoment = control.type === "datetime-local" && control.value;
+  return isMoment ? String(new Date(control.value).getTime() / 1000) : control.value;
+}
+
 function drawControl(element, attributes) {
   if (element.type === "static_select") {
     const options = element.options.map((option) => h("option", { value: option.value }, option.text.text));
     return h("select", attributes, h("option", {}, ""), options);
   }
   if (element.type === "datepicker") return h("input", { ...attributes, type: "date" });
+  if (element.type === "datetimepicker") return h("input", { ...attributes, type: "datetime-local" });
   if (element.type === "number_input") return h("input", { ...attributes, inputmode: "decimal" });
   return h(element.multiline ? "textarea" : "input", { ...attributes, spellcheck: "false" });
 }

@@ -1,4 +1,4 @@
-import { drawBlocks } from "./blocks.js";
+import { drawBlocks, valueOf } from "./blocks.js";
 import { h } from "./dom.js";
 
 const dialog = document.querySelector("#modal");
@@ -41,7 +41,7 @@ function controls() {
 }
 
 function entered() {
-  return Object.fromEntries(controls().map((control) => [control.name, control.value]));
+  return Object.fromEntries(controls().map((control) => [control.name, valueOf(control)]));
 }
 
 function showErrors(errors) {

@@ -17,6 +17,7 @@ from foureyes.slack.blocks import Post
 from foureyes.slack.cards import outcomes, prompts, requests
 from foureyes.slack.cards.messages import CardMessages
 from foureyes.slack.cards.status import CardContext
+from foureyes.slack.cards.timing import Outlook
 from foureyes.slack.cards.writer import CardWriter
 from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker, SlackThread, thread_of
@@ -110,6 +111,7 @@ class CardPublisher:
         approvals, policy, revision = self._approvals, self._approvals.policy, request.revision
         workspace, now = self._poster.directory.workspace, approvals.requests.clock()
         context = CardContext(workspace, revision.terms, now, approvals.undo_for, self_approval=policy.self_approval)
+        context = replace(context, outlook=Outlook.of(approvals, request, now))
         if request.status != "pending":
             return context
         roster = approvals.roster_for(request)
@@ -171,6 +173,7 @@ class CardPublisher:
         self._tell_of_doubt(writer, request, channel, thread)
         self._tell_of_failed_amendment(writer, request, channel)
         self._tell_of_feedback(writer, request)
+        self._tell_of_late_ending(writer, request)
 
     def _put_card(
         self, writer: CardWriter, request: Request, preview: Preview, context: CardContext
@@ -200,9 +203,24 @@ class CardPublisher:
     def _tell_of_feedback(self, writer: CardWriter, request: Request) -> None:
         """The model's next words notify nobody, and may not pass the reason on. A command's end is told anyway."""
         home, feedback = thread_of(request.origin), request.status == "rejected" and request.progress.outcome
-        if home and feedback and request.is_call and request.proposal.by_model and writer.is_new(home.channel, "why"):
+        if (
+            home
+            and feedback
+            and not request.progress.in_background
+            and request.is_call
+            and request.proposal.by_model
+            and writer.is_new(home.channel, "why")
+        ):
             writer.reply(home.channel, home.thread, f"{request.key}/why", replies.ended(request))
             writer.note(home.channel, "why")
+
+    def _tell_of_late_ending(self, writer: CardWriter, request: Request) -> None:
+        """Its conversation has moved on, so no turn will say how it ended. A rollout can end more than once."""
+        home, occasion = thread_of(request.origin), f"ended/{request.progress.ended_at}"
+        ended = request.progress.in_background and not request.is_open and not runner.has_work(self._approvals, request)
+        if home and ended and writer.is_new(home.channel, occasion):
+            writer.reply(home.channel, home.thread, f"{request.key}/{occasion}", replies.ended(request))
+            writer.note(home.channel, occasion)
 
     def _tell_of_doubt(self, writer: CardWriter, request: Request, channel: str, thread: str | None) -> None:
         doubt, home = request.progress.doubt, thread_of(request.origin)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
 
+from foureyes.approvals import rollouts
 from foureyes.approvals.audit import SHORT
 from foureyes.approvals.lifecycle import DECLINED, OPEN
 from foureyes.approvals.people import Roster
@@ -15,7 +16,7 @@ from foureyes.common.values import counted, spoken
 from foureyes.conversations.prompts import Prompt
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block, mention, mentions, when
-from foureyes.slack.cards import reports
+from foureyes.slack.cards import reports, timing
 from foureyes.slack.directory import Workspace
 from foureyes.slack.threads import thread_of
 from foureyes_tools import Outcome, Preview
@@ -24,6 +25,7 @@ SIGNS = {
     "pending": "👀",
     "revising": "✏️",
     "approved": "⏳",
+    "scheduled": "🕒",
     "applying": "⏳",
     "frozen": "❄️",
     "paused": "⏸️",
@@ -40,6 +42,7 @@ STATES = {
     "pending": "Waiting for a decision",
     "revising": "Being previewed again",
     "approved": "Approved, and about to run",
+    "scheduled": "Scheduled",
     "applying": "Running",
     "paused": "Paused",
     "frozen": "Held while writes are frozen",
@@ -80,6 +83,7 @@ class CardContext:
     rehearsable: bool = False
     batchable: bool = False
     outcomes: Sequence[Outcome] = ()
+    outlook: timing.Outlook = field(default_factory=timing.Outlook)
 
 
 def button_value(request: Request) -> str:
@@ -108,7 +112,14 @@ def of_card(request: Request, preview: Preview, context: CardContext, for_reques
         buttons.append(blocks.button("Cancel", "cancel", value))
     promises = [blocks.context(blocks.plain(_promises(request, preview, context)))] if request.is_write else []
     needs = blocks.section(_needs(request, context))
-    above = [*_steps(request, preview), *promises, needs, *_other_runs(request), *_failed_amendment(request)]
+    above = [
+        *_steps(request, preview),
+        *timing.lines(request, context.outlook),
+        *promises,
+        needs,
+        *_other_runs(request),
+        *_failed_amendment(request),
+    ]
     return [*above, buttons_of(request, *buttons), _footer(request)]
 
 
@@ -124,7 +135,13 @@ def of_stub(request: Request, preview: Preview, context: CardContext) -> list[Bl
     buttons = [*_edit(request), blocks.button("Cancel", "cancel", button_value(request))]
     waiting = blocks.section(f"Waiting for approval in {mention(context.card_channel or '#')}.{approved}")
     failed = [] if request.revision.restricted_rows else _failed_amendment(request, only_by=request.requester)
-    return [waiting, *failed, buttons_of(request, *buttons), _footer(request, card)]
+    return [
+        waiting,
+        *timing.lines(request, context.outlook),
+        *failed,
+        buttons_of(request, *buttons),
+        _footer(request, card),
+    ]
 
 
 def _other_runs(request: Request) -> list[Block]:
@@ -228,6 +245,7 @@ def _record(request: Request, preview: Preview, context: CardContext, *, with_ou
     yield from reports.progress_of(request)
     if with_outcome and request.status != "applied":
         yield from _steps(request, preview)
+    yield from timing.lines(request, context.outlook)
     if story := " ".join(_story(request, preview, context)):
         yield blocks.context(story)
     if buttons := list(_later_buttons(request, preview, context)):
@@ -237,7 +255,7 @@ def _record(request: Request, preview: Preview, context: CardContext, *, with_ou
 def _steps(request: Request, preview: Preview) -> Iterator[Block]:
     """Which steps of a plan ran, once any has."""
     ran, total = request.progress.steps, len(preview.steps)
-    if not ran:
+    if not ran or request.is_rollout:
         return
     if not preview.steps:
         # While it runs, its progress is newer.
@@ -275,7 +293,9 @@ def _later_buttons(request: Request, preview: Preview, context: CardContext) -> 
         yield blocks.button("Stop", "stop", value, "danger")
     if request.status == "unconfirmed" or (request.status == "unknown" and left and left[0].preview.exactly_once):
         yield blocks.button("Check again", "recheck", value)
-    if request.status == "frozen":
+    if rollouts.can_go_on(request):
+        yield blocks.button("Resume", "go_on", value, "primary")
+    if request.status in ("frozen", "scheduled"):
         yield blocks.button("Cancel", "cancel", value)
     if request.status == "unconfirmed":
         yield blocks.button("Close as unknown", "close", value, "danger")

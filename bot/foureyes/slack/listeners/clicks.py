@@ -20,7 +20,7 @@ from foureyes.slack.threads import Asker, SlackThread
 from foureyes.slack.work import OpenThread, RetryTurn, Rewind, UserInput
 from foureyes_graphs import history
 
-_ON_A_CARD = r"approve|edit|rehearse|reject|cancel|stop|pause|resume|batch|recheck|close|answer:\d+|undo"
+_ON_A_CARD = r"approve|edit|rehearse|reject|cancel|stop|pause|resume|batch|recheck|close|go_on|answer:\d+|undo"
 _ACTIONS = re.compile(f"^({_ON_A_CARD}|retry|replay|branch|form)$")
 
 
@@ -99,6 +99,8 @@ class Clicks:
                 decisions.resume(approvals, click)
             case "stop":
                 decisions.stop(approvals, click)
+            case "go_on":
+                decisions.go_on(approvals, click)
             case "recheck":
                 decisions.recheck(approvals, click)
             case "close":
