@@ -10,7 +10,7 @@ from slack_bolt import App as Bolt
 from slack_bolt.adapter.socket_mode import SocketModeHandler
 from sqlalchemy.exc import DBAPIError
 
-from foureyes.api.server import WebServer, routes
+from foureyes.api.server import ApiRoutes, WebServer, routes
 from foureyes.approvals.access import Access
 from foureyes.approvals.repository import Repository
 from foureyes.approvals.service import Approvals
@@ -87,7 +87,8 @@ class Bot:
         self.jobs = Jobs(self.store, slots=self.settings.model.concurrency + _SLOTS_WITHOUT_MODEL)
         self.conversations = self._conversations(directory, stack)
         bolt, worker = self._slack(directory)
-        web = WebServer(routes(None if self._secrets.slack_app_token else bolt, self._not_ready), self.settings.server)
+        served = routes(None if self._secrets.slack_app_token else bolt, self._not_ready, self._api())
+        web = WebServer(served, self.settings.server)
         stack.callback(web.stop)
         self.port = web.port
         self._start_jobs(worker, stack)
@@ -152,6 +153,14 @@ class Bot:
         controls = Controls(conversations, settings, directory.workspace, self.jobs)
         bolt = bolt_app(conversations, directory, parser, inbox, settings.slack.command, secret)
         return bolt, SlackWorker(conversations, controls, replace(parser, may_connect=True), directory, self.jobs)
+
+    def _api(self) -> ApiRoutes | None:
+        if not self.settings.api.users:
+            return None
+        # The MCP SDK takes about a second to import.
+        from foureyes.api.routes import HttpApi
+
+        return HttpApi(self.conversations.approvals, self.settings)
 
     def _start_jobs(self, slack: SlackWorker, stack: ExitStack) -> None:
         targets = list(dict.fromkeys([*self.toolbox.targets.values(), self.toolbox.weather_target]))

@@ -1,1 +1,1 @@
-"""The HTTP door."""
+"""The HTTP door: the server, and the API and MCP for tokens."""

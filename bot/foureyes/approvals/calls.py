@@ -58,4 +58,5 @@ def refusals_audited(
 def _about(approvals: Approvals, origin: Origin, name: str, arguments: Arguments) -> dict[str, Any]:
     tool = approvals.tools.get(name)
     database = tool.database_of(arguments) if tool else None
-    return {"tool": name, "database": database, "conversation": origin.id, "arguments": arguments}
+    through = {"token": origin.token} if origin.token else {}
+    return {"tool": name, "database": database, "conversation": origin.id, "arguments": arguments, **through}

@@ -21,7 +21,7 @@ def propose(
     """Raises `ToolError` where there is to be no request. Asked again after a crash, it returns the same one.
 
     `superseded` are arguments that the requester has already replaced, in step mode.
-    It leaves no job: the caller goes on with `runner.advance`, and shows the request.
+    A conversation is in a job already, and goes on with `runner.advance`. A token is not, so its request gets one.
     """
     with approvals.requests.read() as queries:
         if existing := queries.of_call(proposal.origin, proposal.call_id):
@@ -40,6 +40,8 @@ def propose(
             transaction.add(request, preview)
             record_revision(transaction, "request", request.requester, request, preview)
             transaction.link_undo(request)
+            if request.origin.kind == "token":
+                transaction.resume(request.origin, request.id)
     return request
 
 

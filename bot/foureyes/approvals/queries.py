@@ -1,7 +1,7 @@
 """Every way in which requests are looked up."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -68,6 +68,18 @@ class Queries:
 
     def of_call(self, origin: Origin, call_id: str) -> Request | None:
         return next(iter(self._list(requests.c.origin == origin.id, requests.c.call_id == call_id)), None)
+
+    def last_of_calls(self, origin: Origin, prefix: str) -> Request | None:
+        alike = requests.c.call_id.startswith(prefix)
+        return next(iter(self._list(requests.c.origin == origin.id, alike, limit=1)), None)
+
+    def open_among(self, ids: Collection[int]) -> set[int]:
+        return set(self.connection.execute(select(requests.c.id).where(requests.c.id.in_(ids), _IS_OPEN)).scalars())
+
+    def count_open_from(self, origin: Origin) -> int:
+        return self.connection.execute(
+            select(func.count()).where(requests.c.origin == origin.id, _IS_OPEN)
+        ).scalar_one()
 
     def with_status(self, *statuses: str, limit: int | None = None) -> list[Request]:
         return self._list(requests.c.status.in_(statuses), limit=limit)

@@ -79,6 +79,7 @@ class Transaction(Queries):
         if request:
             fields |= {"request": request.id, "revision": request.revision.number, "requester": request.requester}
             fields |= {"tool": request.tool, "database": request.database, "conversation": request.origin.id}
+            fields |= {"token": request.origin.token} if request.origin.token else {}
         self.recorded.append(fields | detail)
         return self._chain.append(self.now, fields | detail)
 

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import IO, Any, NoReturn
 
 import click
 
@@ -100,6 +100,26 @@ def manifest(config: Path | None, url: str | None) -> None:
     if config and not config.exists():
         raise StartupError(f"There is no {config}. Check the path, or leave --config out.")
     click.echo(json.dumps(manifest(slack_command(config or Path("foureyes.toml")), url), indent=2))
+
+
+@main.command()
+@click.argument("file", type=click.File("rb"), default="-")
+@click.option("--database", required=True, help="A database's name in the bot's settings.")
+@click.option("--reason", required=True, help="Why, for the approvers.")
+@click.option("--wait", is_flag=True, help="Wait for the outcome, and exit with 0 only if it was applied.")
+@click.option("--timeout", type=click.FloatRange(0), help="With --wait: stop waiting after this many seconds.")
+@click.option("--key", help="An idempotency key, so that a job that is run again makes no second request.")
+def submit(file: IO[bytes], database: str, reason: str, wait: bool, timeout: float | None, key: str | None) -> None:
+    """Ask a running bot for the change in FILE, or on standard input. It needs FOUREYES_URL and FOUREYES_TOKEN.
+
+    Exit codes: 0 applied (without --wait, also asked), 1 not asked or out of reach, 2 wrong usage, 3 rejected,
+    4 expired, 5 failed, 6 cancelled, 7 partly applied, 8 outcome unknown, 9 still open.
+    """
+    from foureyes.api.submit import Client, script_in
+
+    address, token = (os.environ.get(name, "") for name in ("FOUREYES_URL", "FOUREYES_TOKEN"))
+    client = Client(address, token, click.echo, lambda problem: click.echo(problem, err=True))
+    sys.exit(client.submit({"database": database, "sql": script_in(file), "reason": reason}, key, wait, timeout))
 
 
 @main.command()

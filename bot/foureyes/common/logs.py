@@ -8,6 +8,8 @@ from typing import Any
 
 import structlog
 
+from foureyes.common.redaction import TOKEN
+
 # At lower levels these print URLs, payloads and statements.
 _LIBRARIES = ("dbos", "alembic", "httpx", "httpcore", "openai", "slack_bolt", "slack_sdk", "uvicorn", "sqlalchemy")
 _SHORTEST_SECRET = 4
@@ -43,7 +45,7 @@ def configure(level: str, as_json: bool, secrets: Iterable[str | None]) -> None:
         message = str(entry["event"]).partition("\n")[0]
         for secret in hidden:
             message = message.replace(secret, "[hidden]")
-        return {**entry, "event": message}
+        return {**entry, "event": TOKEN.sub("[hidden]", message)}
 
     shared: list[Any] = [
         structlog.contextvars.merge_contextvars,

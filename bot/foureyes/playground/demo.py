@@ -20,6 +20,7 @@ from foureyes.playground.tour import Tour
 from foureyes.settings import Secrets, Settings
 from foureyes.settings.environment import read_dotenv, secrets_in
 from foureyes.settings.loading import parse, read_file
+from foureyes.settings.sections import Api
 
 USUAL_PORT = 8044
 # Slack's three seconds are for the tests to enforce. A busy laptop should not lose a click.
@@ -39,21 +40,25 @@ def run(config: Path | None, tour: bool, port: int | None, stopping: threading.E
             stack.enter_context(chdir(folder))
             settings = samples.create_shop()
         settings = _confined(settings, folder)
+        if tour:
+            # It makes no token, and starts a second sooner without the API.
+            settings = settings.model_copy(update={"api": Api()})
         slack = stack.enter_context(_stand_in(settings.slack.command, 0 if tour and port is None else port))
         people = cast.populate(slack, settings)
         if config:
             slack.keep_messages(folder / "messages.jsonl")
-        stack.enter_context(_bot(slack, settings, secrets, config.parent if config else folder))
+        bot_port = stack.enter_context(_bot(slack, settings, secrets, config.parent if config else folder))
         if tour:
             return Tour(slack, people, settings.databases["shop"].url, stopping).play()
-        _welcome(slack, settings, config, has_model=bool(secrets.deepseek_api_key))
+        _welcome(slack, settings, config, bot_port, has_model=bool(secrets.deepseek_api_key))
         stopping.wait()
         click.echo("\nStopping.")
     return 0
 
 
 @contextmanager
-def _bot(slack: StandIn, settings: Settings, secrets: Secrets, folder: Path) -> Iterator[None]:
+def _bot(slack: StandIn, settings: Settings, secrets: Secrets, folder: Path) -> Iterator[int]:
+    """Gives its port."""
     click.echo("Starting the bot…")
     # The slowest import, which a mistake in the settings should not have to wait for.
     from foureyes.app import Bot
@@ -63,9 +68,9 @@ def _bot(slack: StandIn, settings: Settings, secrets: Secrets, folder: Path) -> 
     )
     logs.configure("warning", False, [*vars(secrets).values(), *(url.password for url in settings.urls())])
     _keep_slack_off_proxies()
-    with Bot(settings, secrets, folder):
+    with Bot(settings, secrets, folder) as bot:
         slack.wait_connected()
-        yield
+        yield bot.port
 
 
 def _own_settings(config: Path) -> Settings:
@@ -119,7 +124,7 @@ def _stand_in(command: str, port: int | None) -> StandIn:
         raise StartupError(f"The page cannot have its port: {error.strerror}. Choose another with --port.") from None
 
 
-def _welcome(slack: StandIn, settings: Settings, config: Path | None, has_model: bool) -> None:
+def _welcome(slack: StandIn, settings: Settings, config: Path | None, port: int, has_model: bool) -> None:
     if config:
         data = f"Approved changes are real: this uses the databases and tools of {config.name}."
         data += f" Requests, undo and the audit log are kept in {config.stem}.playground."
@@ -129,6 +134,11 @@ def _welcome(slack: StandIn, settings: Settings, config: Path | None, has_model:
         slack.suggestions = samples.SENTENCES if has_model else samples.COMMANDS
     slack.notice = data if has_model else f"{data} {_NO_MODEL}"
     lines = [data] if has_model else [data, _NO_MODEL]
+    if settings.api.users:
+        ask = f"{settings.slack.command} token new laptop"
+        slack.suggestions = [*slack.suggestions, ask]
+        lines += ["", f"For an agent or `foureyes submit`, get a token with `{ask}`. MCP is at /mcp of:"]
+        lines.append(f"  FOUREYES_URL=http://127.0.0.1:{port}")
     lines += ["", "To export the audit log while it runs:", f"  {_export_command(settings, config)}"]
     click.echo("\n".join([*lines, "", f"The playground is at {slack.page_url} (Ctrl-C stops it)"]))
 

@@ -16,6 +16,9 @@ SETTINGS = f"""
 [server]
 drain = "2s"
 
+[api]
+users = ["everyone"]
+
 [weather]
 database = "shop"
 

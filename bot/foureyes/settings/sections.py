@@ -103,6 +103,11 @@ class Server(Section):
     drain: Duration = timedelta(seconds=25)
 
 
+class Api(Section):
+    users: Users = ()
+    token_lifetime: Duration = timedelta(days=90)
+
+
 class Slack(Section):
     command: Command = "/ops"
 
@@ -182,6 +187,7 @@ class Limits(Section):
     message_characters: PositiveInt = 20_000
     queued_per_person: PositiveInt = 500
     model_calls_per_hour: PositiveInt = 5000
+    api_calls_per_minute: PositiveInt = 600
 
 
 class Retention(Section):
@@ -222,6 +228,7 @@ class Settings(Section):
     state: State = Field(default={})  # type: ignore[assignment]
     server: Server = Server()
     slack: Slack = Slack()
+    api: Api = Api()
     model: Model = Model()
     weather: Weather = Weather()
     databases: dict[Name, Database] = Field(default_factory=dict)

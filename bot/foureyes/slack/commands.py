@@ -8,7 +8,9 @@ from typing import Any
 from foureyes.approvals import undoing
 from foureyes.approvals.decisions import IN_BATCHES
 from foureyes.settings.loading import did_you_mean
+from foureyes.slack import token_commands
 from foureyes.slack.fields import fields_of, read_all
+from foureyes.slack.token_commands import TokenCommand
 from foureyes_tools import Tool, ToolError
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.tools import tool_for
@@ -58,7 +60,7 @@ class Mistake:
     text: str
 
 
-Command = Control | Invocation | Form | Mistake
+Command = Control | Invocation | Form | Mistake | TokenCommand
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Parser:
             if bare[1] == "undo" and number is not None:
                 return Invocation(undoing.TOOL, {"request": number})
             return Control(bare[1], number) if number is None or bare[1] == "cancel" else None
+        if about_tokens := token_commands.parse(text):
+            return about_tokens
         word, rest = _first_word(text)
         readers = {"weather": self._weather, "sql": self._sql, "batch": self._batch, "call": self._call}
         return readers[word.lower()](rest) if word.lower() in readers else None

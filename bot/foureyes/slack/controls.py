@@ -6,11 +6,12 @@ from foureyes.approvals import decisions, freeze, runner, undoing
 from foureyes.approvals.overview import overview
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Request
+from foureyes.approvals.tokens import Tokens
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
 from foureyes.runtime.jobs import Jobs
 from foureyes.settings import Settings
-from foureyes.slack import blocks, lists, pending
+from foureyes.slack import blocks, lists, pending, token_commands
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
 from foureyes.slack.cards.messages import CardMessages
@@ -18,6 +19,7 @@ from foureyes.slack.commands import Control, Form, Invocation, Mistake
 from foureyes.slack.directory import Workspace
 from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker, SlackThread
+from foureyes.slack.token_commands import TokenCommand
 from foureyes.slack.work import RedrawWaiting
 from foureyes_graphs.prompts import ask_human
 
@@ -32,7 +34,12 @@ class Controls:
     jobs: Jobs
 
     def respond(
-        self, poster: Poster, key: str, asker: Asker, place: SlackThread | None, command: Control | Form | Mistake
+        self,
+        poster: Poster,
+        key: str,
+        asker: Asker,
+        place: SlackThread | None,
+        command: Control | Form | Mistake | TokenCommand,
     ) -> Post | None:
         """What to tell the asker. Raises `NotAllowed`."""
         match command:
@@ -42,6 +49,10 @@ class Controls:
                 require_usable(self.conversations, asker, tool.name)
                 button = blocks.actions(blocks.button("Open form", "form", tool.name, "primary"))
                 return blocks.notice(f"{tool.name} takes its values in a form.", (), button)
+            case TokenCommand():
+                tokens = Tokens(self.conversations.approvals, self.settings.api.users, self.settings.api.token_lifetime)
+                poster.tell(asker, f"{key}/reply", token_commands.answer(tokens, command, asker.user, poster, key))
+                return None
             case Control("help"):
                 return self._help(asker)
             case Control("pending"):
@@ -93,7 +104,9 @@ class Controls:
         conversations, settings = self.conversations, self.settings
         tools = [tool for tool in conversations.usable_tools(asker.user, asker.channel) if tool is not ask_human]
         databases, has_model = conversations.usable_databases(asker.user, asker.channel), bool(conversations.model)
-        return lists.help_text(settings.slack.command, tools, settings.runbooks, databases, has_model)
+        return lists.help_text(
+            settings.slack.command, tools, settings.runbooks, databases, has_model, bool(settings.api.users)
+        )
 
     def _cancel(self, asker: Asker, place: SlackThread | None, number: int | None, poster: Poster) -> Post | None:
         approvals = self.conversations.approvals

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from cachetools import TLRUCache
 
-from foureyes.approvals.people import NotAllowed, Roster
+from foureyes.approvals.people import NotAllowed, Roster, Unconfirmed
 from foureyes.common.values import is_group
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
 from foureyes.storage.fence import current_claim
@@ -58,7 +58,7 @@ class Directory:
         try:
             is_member = user != SLACKBOT and self._is_member(user)
         except _no_answer():
-            raise NotAllowed(
+            raise Unconfirmed(
                 "Slack could not confirm who you are, so nothing was done. Try again in a minute."
             ) from None
         if not is_member:
@@ -69,6 +69,12 @@ class Directory:
             return bool(self._person(user).get("is_bot"))
         except SlackRefused:
             return True
+
+    def handles(self, user: str) -> set[str]:
+        """What a mention of the person may have been typed as."""
+        with suppress(SlackRefused):
+            return {user, self._person(user).get("name", user)}
+        return {user}
 
     def roster(self, names: Iterable[str], *, fresh: bool = False) -> Roster:
         groups = {}

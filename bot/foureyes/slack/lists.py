@@ -21,10 +21,16 @@ _COMMANDS = {
     "step on, step off": "in a thread: pause around every tool call",
     "freeze, unfreeze": "for approvers: stop and allow all writes",
 }
+_TOKEN_COMMANDS = {"token new <name>, token list, token revoke <name>": "let an agent or a pipeline ask as you"}
 
 
 def help_text(
-    command: str, tools: Sequence[Tool], runbooks: Collection[str], databases: Sequence[str], has_model: bool
+    command: str,
+    tools: Sequence[Tool],
+    runbooks: Collection[str],
+    databases: Sequence[str],
+    has_model: bool,
+    has_api: bool = False,
 ) -> Post:
     ways = f"after `{command}`, after a mention or in a direct message"
     intro = (
@@ -32,7 +38,8 @@ def help_text(
         if has_model
         else f"No model is configured (`DEEPSEEK_API_KEY`), so I take commands only, {ways}."
     )
-    commands = "\n".join(f"`{blocks.escape(usage)}`  {effect}" for usage, effect in _COMMANDS.items())
+    known = _COMMANDS | _TOKEN_COMMANDS if has_api else _COMMANDS
+    commands = "\n".join(f"`{blocks.escape(usage)}`  {effect}" for usage, effect in known.items())
     signatures = ", ".join(f"{tool.name}({', '.join(fields_of(tool))})" for tool in tools)
     yours = [
         words(span(f"{title}: ", "bold"), blocks.clip(listed, 2800) or "none")

@@ -2,29 +2,16 @@
 
 import re
 
+from foureyes.common.redaction import without_secrets
+
 _TOKEN = re.compile(r"<([@#!][^\s<>|]+|(?:https?|mailto|tel|ftp):[^\s<>|]+)(?:\|([^<>]*))?>")
-_ACCOUNT_STATEMENT = re.compile(
-    r"\b(?:(?:CREATE|ALTER)\s+(?:USER|ROLE)|GRANT|SET\s+PASSWORD|CHANGE\s+(?:MASTER|REPLICATION))\b", re.I
-)
-_PASSWORD = re.compile(
-    r"""(IDENTIFIED\s+(?:(?:WITH|VIA)\s+\S+\s+)?(?:BY|AS|USING)\s*|PASSWORD(?:\s+FOR\s+\S+)?\s*[(=]?\s*)"""
-    r"""(?:'(?:[^']|'')*'|"[^"]*"|[‘“][^’”]*[’”])""",
-    re.IGNORECASE,
-)
 
 
 def as_typed(text: str, bot_user: str) -> str:
     addressed = re.sub(rf"^\s*<@{bot_user}(\|[^>]*)?>[\s:,，：]*|<@{bot_user}(\|[^>]*)?>", "", text)
     unwrapped = _TOKEN.sub(_unwrap, addressed)
     # &amp; last, or a typed "&lt;" would turn into "<".
-    return without_passwords(unwrapped.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip())
-
-
-def without_passwords(text: str) -> str:
-    """A statement that sets a password is refused later. Until then it must not be quoted, stored or sent on."""
-    if _ACCOUNT_STATEMENT.search(text):
-        text = _PASSWORD.sub(r"\1'***'", text)
-    return text
+    return without_secrets(unwrapped.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&").strip())
 
 
 def _unwrap(token: re.Match[str]) -> str:

@@ -86,6 +86,17 @@ home_viewers = Table(
     Column("body", Text, nullable=False),
 )
 
+tokens = Table(
+    "foureyes_tokens",
+    metadata,
+    Column("hash", Text, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("made_by", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
 audit = Table(
     "foureyes_audit",
     metadata,

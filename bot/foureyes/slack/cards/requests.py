@@ -42,7 +42,9 @@ def stub(request: Request, preview: Preview, context: CardContext, *, lean: bool
         return card(request, preview, context, lean=lean, for_requester=True)
     ran = () if request.revision.restricted_rows else context.outcomes
     results, files = outcomes.results(ran, file_name(request.id, request.revision.number))
-    drawn = [_headline(request), *results, *status.of_stub(request, preview, context)]
+    # Its requester did not type it, and may not know of it.
+    asked = [blocks.context(*_through(request))] if request.origin.token else []
+    drawn = [_headline(request), *asked, *results, *status.of_stub(request, preview, context)]
     return Post(status.notification(request), drawn, files)
 
 
@@ -59,12 +61,14 @@ def _who_asked(request: Request, preview: Preview) -> Iterator[Block]:
     elif request.revision.author != request.requester:
         asked += f", after feedback from {blocks.mention(request.revision.author)}"
     where = " at ".join(filter(None, (request.database, preview.location)))
-    yield blocks.context(asked, *([blocks.plain(blocks.clip(f"Database {where}", 300))] if where else []))
+    yield blocks.context(
+        asked, *_through(request), *([blocks.plain(blocks.clip(f"Database {where}", 300))] if where else [])
+    )
     said = []
     # A typed statement is not shown twice, unless an edit has replaced it.
     repeated = request.undoes or preview.statement is None or preview.statement in request.proposal.words
     is_typed = not request.proposal.by_model and repeated
-    if request.is_call and (request.revision.edited_by or not is_typed):
+    if request.is_call and request.proposal.words and (request.revision.edited_by or not is_typed):
         first = [span("First asked: ", "italic")] if request.revision.edited_by else []
         said.append(words(*first, blocks.clip(request.proposal.words, 500), kind="quote"))
     reason = request.revision.arguments.get("reason") if preview.statement and not request.undoes else None
@@ -75,6 +79,11 @@ def _who_asked(request: Request, preview: Preview) -> Iterator[Block]:
         said.append(words(span(label, "italic"), blocks.clip(reason, 300)))
     if said:
         yield blocks.rich(*said)
+
+
+def _through(request: Request) -> list[Block]:
+    door = "an agent (MCP)" if request.proposal.by_model else "the API"
+    return [blocks.plain(f"Through {door}, with the token “{request.origin.token}”")] if request.origin.token else []
 
 
 def _statement(request: Request, preview: Preview, name: str, lean: bool) -> tuple[list[Block], list[File]]:

@@ -9,13 +9,13 @@ from slack_bolt import Ack, App
 
 from foureyes.approvals import decisions
 from foureyes.approvals.people import NotAllowed
+from foureyes.common.redaction import without_secrets
 from foureyes.conversations import rewinding
 from foureyes.conversations.service import Conversations
 from foureyes.slack import modals
 from foureyes.slack.fields import fields_of, read_all
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.threads import Asker, SlackThread
-from foureyes.slack.typed import without_passwords
 from foureyes.slack.work import OpenThread, Rewind, UserInput
 from foureyes_graphs import history
 from foureyes_graphs.turns import as_json, held_phrase
@@ -37,7 +37,7 @@ class Submits:
         @app.view(re.compile(f"^({'|'.join(handlers)})$"))
         def on_submit(ack: Ack, body: dict[str, Any], view: dict[str, Any]) -> None:
             carried = {**modals.carried_by(view), "view": view["id"]}
-            typed = {name: without_passwords(text) for name, text in modals.typed_in(view).items()}
+            typed = {name: without_secrets(text) for name, text in modals.typed_in(view).items()}
             asker = Asker(**{**carried["asker"], "user": body["user"]["id"]})
             try:
                 handlers[view["callback_id"]](asker, carried, typed)

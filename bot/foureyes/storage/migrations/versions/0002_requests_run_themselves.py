@@ -44,6 +44,8 @@ def upgrade() -> None:
     op.create_table("foureyes_stale_cards", _key("number", sa.BigInteger()), _key("channel", sa.Text()))
     opened_at = sa.Column("opened_at", sa.Double, nullable=False)
     op.create_table("foureyes_home_viewers", _key("person", sa.Text()), opened_at, *_texts("body"))
+    times = [sa.Column(name, sa.Double, nullable=False) for name in ("created_at", "expires_at")]
+    op.create_table("foureyes_tokens", _key("hash", sa.Text()), *_texts("owner", "name", "made_by"), *times)
     op.create_index("foureyes_requests_ended", "foureyes_requests", ["ended_at"])
     _convert_rows(prompts, cards)
 
