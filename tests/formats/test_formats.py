@@ -6,12 +6,17 @@ import subprocess
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import psycopg
 import pytest
+from langgraph.types import Command
 from sqlalchemy import make_url
 
 from foureyes.approvals import audit
+from foureyes.common.errors import StoreError
 from foureyes.playground.standin import NotAcked
+from foureyes.storage.fence import Claim, current_claim
 from tests.formats.record import SETTINGS, SHOP_FILE, client_options
+from tests.support.servers import run_sql
 from tests.support.world import OPS, Thread, World
 
 RECORDED = sorted(file.parent for file in Path(__file__).parent.glob("*/*/store.sql"))
@@ -103,3 +108,36 @@ def test_format_1_finishes_from_every_stage(number, stage, job, ending, balances
         assert (request.status, world.balances()) == (ending, balances)
         assert request.revision.edited_by == ("U0SECOND" if "edit" in stage else None)
         assert world.sql("SELECT count(*) FROM foureyes_receipts") == [(1 + (balances[0] == 210),)]
+
+
+def test_a_checkpoint_of_format_1_that_was_about_to_apply_finishes(new_database, server, tmp_path):
+    with opened(Path(__file__).parent / "1" / "sqlite", new_database, server, tmp_path) as (world, buttons, threads):
+        world.model.script("Added.")
+        world.start(SETTINGS).idle()
+        graph, origin = world.bot.conversations.graph, world.approvals.requests.get(2).origin
+        config = {"configurable": {"thread_id": origin.id}}
+        # What format 1's `review` left behind when it was resumed with an approval.
+        as_a_job = current_claim.set(Claim("job", "token", "SELECT ?, ?"))
+        graph.update_state(config, Command(goto="apply"), as_node="review")
+        current_claim.reset(as_a_job)
+        assert graph.get_state(config).next == ("apply",)
+
+        press(world, world.approver, buttons["approve"])
+
+        assert (threads["approve"].last.text, world.balances()) == ("Added.", [210, 300])
+
+
+@pytest.mark.parametrize("sign", ["heartbeat", "connection"])
+def test_format_1_is_not_migrated_under_a_replica_that_still_runs(sign, new_database, server, tmp_path):
+    with opened(Path(__file__).parent / "1" / "postgres", new_database, server, tmp_path) as (world, _, _):
+        seen_at = "extract(epoch FROM now()) + 60" if sign == "heartbeat" else "1"
+        run_sql(world.state_url, f"INSERT INTO foureyes_replicas VALUES ('older', {seen_at})")
+        url = make_url(world.state_url).set(drivername="postgresql").render_as_string(hide_password=False)
+        name = "older" if sign == "connection" else "another"
+
+        with psycopg.connect(url, application_name=name), pytest.raises(StoreError, match="stop every replica"):
+            world.start(SETTINGS)
+
+        assert run_sql(world.state_url, "SELECT count(slot) FROM foureyes_requests") == [(3,)]
+        run_sql(world.state_url, "UPDATE foureyes_replicas SET seen_at = 1")
+        assert world.start(SETTINGS).approvals.requests.get(2).status == "pending"

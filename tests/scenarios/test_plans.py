@@ -49,3 +49,36 @@ def test_a_failure_in_the_middle_is_partly_applied_and_its_row_changes_are_undon
     assert (world.balances(), notes(world)) == ([100, 200, 300], ["one", "two", "three"])
     assert world.approvals.requests.get(2).revision.reverses == [2, 0]
     assert "Undo" not in world.slack.current(card).buttons
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "CREATE INDEX by_id ON orders (id, customer_id); UPDATE orders SET note = 'new' WHERE id > 10",
+        "ALTER TABLE orders ADD tag VARCHAR(9); UPDATE orders SET tag = 'a', note = 'new' WHERE tag IS NULL",
+        "CREATE TABLE kept (id INTEGER PRIMARY KEY); INSERT INTO kept SELECT id FROM orders; DELETE FROM orders",
+    ],
+)
+def test_a_later_step_on_the_same_table_has_a_bound_and_is_undone(world, script):
+    thread = world.mention(f"sql {script}")
+    assert world.approvals.requests.with_preview(1)[1].steps[1].bound >= 3
+
+    card = world.approve(thread.card)
+    assert notes(world) != ["one", "two", "three"]
+    world.approve(world.click(world.requester, card, "Undo").card)
+
+    assert notes(world) == ["one", "two", "three"]
+
+
+@pytest.mark.parametrize("where", ["tag IS NULL"])
+def test_a_later_step_that_passes_its_bound_asks_again_for_the_rest(world, where):
+    world.start("sql.preview_rows = 2")
+    more = "INSERT INTO orders (id) VALUES (20), (21), (22), (23)"
+    thread = world.mention(f"sql {more}; ALTER TABLE orders ADD tag TEXT; UPDATE orders SET note = 'x' WHERE {where}")
+
+    card = world.approve(thread.card)
+    request = world.approvals.requests.get(1)
+    assert (request.status, request.steps_done, "x" in notes(world)) == ("pending", [0, 1], False)
+
+    assert "Done." in world.approve(card).text
+    assert (len(notes(world)), notes(world)[-1]) == (7, "x")

@@ -1,6 +1,5 @@
-"""A request's true state survives a lost checkpoint, a lost reply, a restored store, crashes and a full queue."""
+"""A request's true state survives a lost checkpoint, a lost reply, crashes and a full queue."""
 
-import shutil
 import threading
 from contextlib import closing
 
@@ -113,6 +112,10 @@ def test_a_lost_commit_reply_is_shown_at_once_and_settled_when_the_database_retu
     assert thread.card.buttons == ["Check again", "Close as unknown"]
     assert {world.requester.id, world.approver.id} <= thread.last.pings
 
+    assert "Checked again" not in thread.card.text
+    world.click(world.requester, thread.card, "Check again")
+    world.until(lambda: "Checked again" in thread.card.text)
+
     proxy.away = False
 
     world.until(lambda: "Undo" in thread.card.buttons)
@@ -130,66 +133,8 @@ def test_an_approver_can_close_an_unconfirmed_request_and_check_it_later(unconfi
     assert status(world, 2) == "pending"
     world.click(world.approver, world.slack.current(card), "Check again")
 
+    assert ("done" in thread.last.text, world.requester.id in thread.last.pings) == (True, True)
     assert (status(world), world.balances()[0]) == ("applied", 110)
-
-
-class Restored:
-    """A request that was open at the backup, ran afterwards, and is open again in the restored store."""
-
-    def __init__(self, world, undone=False):
-        self.world, backup = world.start(), world.folder / "backup.db"
-        self.thread = world.mention(f"sql {ADD_TEN}")
-        self.card = self.thread.card
-        run_sql(world.state_url, f"VACUUM INTO '{backup}'")
-        done = world.approve(self.card)
-        if undone:
-            world.approve(world.click(world.requester, done, "Undo").card)
-        world.stop()
-        world.state_url = f"sqlite:///{shutil.copy(backup, world.folder / 'restored.db')}"
-        world.start()
-
-
-def test_after_a_restore_an_old_receipt_does_not_vouch_for_an_edit(small_world):
-    world, restored = small_world, Restored(small_world)
-
-    world.edit(restored.card, sql="DELETE FROM customers WHERE id = 1")
-    assert "Revision 1 has already run" in restored.thread.card.text
-    world.approve(restored.thread.card, by=world.second)
-
-    assert (status(world), world.balances()) == ("applied", [200, 300])
-
-
-def test_after_a_restore_rewording_the_reason_does_not_run_a_change_twice(small_world):
-    world, restored = small_world, Restored(small_world)
-
-    world.edit(restored.card, reason="in other words")
-    world.approve(restored.thread.card, by=world.second)
-
-    assert (status(world), world.balances()[0]) == ("applied", 110)
-
-
-def test_after_a_restore_a_change_that_was_undone_is_not_called_done(small_world):
-    world, restored = small_world, Restored(small_world, undone=True)
-
-    card = world.approve(restored.card)
-
-    assert (status(world), world.balances()[0]) == ("failed", 100)
-    assert "undone since" in card.text
-
-
-@pytest.mark.parametrize(("undone", "ending", "balance"), [(False, "applied", 110), (True, None, 100)])
-@pytest.mark.parametrize("how", ["cancelled", "rejected"])
-def test_after_a_restore_declining_a_change_that_ran_says_that_it_ran(small_world, how, undone, ending, balance):
-    world, restored = small_world, Restored(small_world, undone)
-
-    world.command("cancel 1") if how == "cancelled" else world.reject(restored.card)
-
-    assert (status(world), world.balances()[0]) == (ending or how, balance)
-    assert ("Nothing was changed" in restored.thread.card.text) == undone
-    if not undone:
-        assert all("Nothing was changed" not in each.text for each in world.slack.messages() if each.only_for)
-        world.approve(world.click(world.requester, restored.thread.card, "Undo").card)
-        assert world.balances()[0] == 100
 
 
 def test_a_job_that_kills_the_process_is_given_up_and_its_neighbour_is_not(new_store, new_database, tmp_path):

@@ -5,6 +5,8 @@ import threading
 
 import pytest
 
+from foureyes.approvals import decisions
+from foureyes.conversations.prompts import Prompts
 from tests.scenarios.test_memory import last_sent
 from tests.support.model import call, held, status
 from tests.support.world import APPROVALS, OPS, Thread, change, query
@@ -16,6 +18,19 @@ BONUS = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
 
 def ask(question):
     return call("ask_human", question=question)
+
+
+def break_off_once(monkeypatch, owner, name, *, committed):
+    """The job is then repeated from its start, as after a crash."""
+    real = getattr(owner, name)
+
+    def broken(*arguments):
+        monkeypatch.setattr(owner, name, real)
+        if committed:
+            real(*arguments)
+        raise RuntimeError("broken off")
+
+    monkeypatch.setattr(owner, name, broken)
 
 
 def test_a_new_dm_never_answers_a_question_in_a_channel(small_world):
@@ -45,6 +60,7 @@ def test_a_message_typed_before_the_question_is_not_its_answer(small_world, wher
     assert thread.last.text == "About that."
     thread.say("no")
     assert world.results_seen() == ["no"]
+    assert "yes, that table" not in last_sent(world)
 
 
 def test_a_second_quick_dm_does_not_answer_the_next_question(small_world):
@@ -266,3 +282,29 @@ def test_settings_drop_and_add_fields_for_another_server(small_world):
 
     assert world.mention("hello").text == "Hello."
     assert world.model.requests[-1]["max_completion_tokens"] == 4096
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_correction_that_is_broken_off_joins_the_message_once(small_world, monkeypatch, committed):
+    world = small_world.start(HELD)
+    thread = world.mention("drop the index")
+    break_off_once(monkeypatch, decisions, "correct", committed=committed)
+
+    thread.mention("the old one")
+    world.model.script("Which?")
+    world.approve(thread.card)
+
+    assert world.model.requests[0]["messages"][-1]["content"] == "drop the index\nthe old one"
+
+
+@pytest.mark.parametrize("committed", [False, True])
+def test_a_redraft_that_is_broken_off_makes_one_new_draft(small_world, monkeypatch, committed):
+    world = small_world.start(DRAFTS)
+    world.model.script("A long and rough answer.", "Short.")
+    thread = world.mention("who are they?")
+    break_off_once(monkeypatch, Prompts, "send_back", committed=committed)
+
+    thread.mention("make it shorter")
+
+    [again] = [each for each in world.posted_in(world.requester.dm_channel) if "Send" in each.buttons]
+    assert ("Short." in again.text, last_sent(world).count("make it shorter")) == (True, 1)

@@ -190,7 +190,7 @@ class _Run:
             except OutcomeUnknown as error:
                 raise Drifted(str(error)) from None
         others = patiently(restores.other_runs, approvals, request)
-        return partial(_another_revision_ran, approvals, others) if others else None
+        return partial(_another_revision_ran, others) if others else None
 
     def _voters_still_here(self) -> list[str]:
         found = []
@@ -358,11 +358,9 @@ def _never_ran(transaction: Transaction, request: Request, by: str) -> None:
     transaction.end(request, "cancelled", by)
 
 
-def _another_revision_ran(
-    approvals: Approvals, found: dict[str, str], transaction: Transaction, request: Request
-) -> None:
+def _another_revision_ran(found: dict[str, str], transaction: Transaction, request: Request) -> None:
     restores.note_other_runs(transaction, request, found)
-    revising.ask_again(approvals, transaction, request, "Its approvers did not know that another revision had run.")
+    _drifted(transaction, request, "Its approvers did not know that another revision had run.")
 
 
 def _drifted(transaction: Transaction, request: Request, why: str) -> None:

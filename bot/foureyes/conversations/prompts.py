@@ -140,6 +140,8 @@ class Prompts:
     def cancel(self, click: Click) -> Prompt:
         with self._acting(click, "cancel") as (transaction, prompt):
             _end(transaction, prompt, "cancelled", click.user)
+            # Its conversation's own job may have to wait.
+            transaction.redraw(prompt.id)
             return prompt
 
     def edit(self, click: Click, changes: Mapping[str, Any]) -> None:

@@ -24,7 +24,7 @@ _KEPT_BYTES = 8_000_000
 def preview(
     session: ChangeSession, statements: Sequence[Statement], reason: str, *, count: bool, later: bool = False
 ) -> Preview:
-    """`count`: there is time to count the rows. `later`: earlier steps may create what it names."""
+    """`count`: there is time to count the rows. `later`: earlier steps may create or change what it names."""
     if not later:
         _require_table(session, statements[0])
     written = [(statement, existing(session, statement)) for statement in statements]
@@ -35,7 +35,7 @@ def preview(
             "Nothing ran. Ask for them one at a time."
         )
     of_rows = all(statement.category == "write" for statement in statements)
-    countable = count and (of_rows or len(statements) == 1)
+    countable = of_rows if later else count and (of_rows or len(statements) == 1)
     foreseen = [counting.foreseen(session, statement) if countable else (None, None) for statement in statements]
     matches = [found for _, found in foreseen]
     estimate = None if None in matches else sum(each.count for each in matches if each)
@@ -45,7 +45,7 @@ def preview(
     if (of_rows and countable and (atomic or estimate is not None)) or _is_counted_removal(
         session, statements, estimate
     ):
-        bound = _bound(session, matches, cascades=cascades)
+        bound = _bound(session, matches, cascades=cascades, later=later)
     touched = TouchedTables(session, statements)
     shown = Preview(
         display.listing([_summary(session, *each) for each in written], "; "),
@@ -57,7 +57,7 @@ def preview(
         ],
         fires_triggers=warnings.any_known(session, touched.fired),
         inexact=reason,
-        estimate=estimate,
+        estimate=None if later else estimate,
         bound=bound,
         no_undo=_no_undo(matches, bound) if of_rows and atomic else "foureyes keeps no copy of what it changes.",
         exactly_once=atomic,
@@ -68,6 +68,7 @@ def preview(
             "counted": [each is not None for each in matches],
             "named": [bool(ahead and write and found and _is_named(write, found)) for write, found in foreseen],
             "cascades": cascades,
+            "later": later,
         },
     )
     if not of_rows or not atomic or bound is None or bound > base.MAX_ROWS:
@@ -85,10 +86,10 @@ def _is_counted_removal(session: ChangeSession, statements: Sequence[Statement],
     return estimate is not None and counting.empties_tables(session, statements[0])
 
 
-def _bound(session: ChangeSession, matches: Sequence[Matches | None], *, cascades: bool) -> int:
+def _bound(session: ChangeSession, matches: Sequence[Matches | None], *, cascades: bool, later: bool) -> int:
     """What cannot be counted gets as many rows as a preview may show. If it needs more, it asks with the number."""
     counted = sum(each.count + (each.cascaded or 0) * cascades for each in matches if each)
-    return counting.bound_of(counted) + session.target.limits.preview_rows * (None in matches)
+    return counting.bound_of(counted) + session.target.limits.preview_rows * (later or None in matches)
 
 
 def _no_undo(matches: Sequence[Matches | None], bound: int | None) -> str | None:

@@ -1,0 +1,45 @@
+"""A card stays true, and a click has an answer, when the world around a request moves."""
+
+from pathlib import Path
+
+from sqlalchemy import make_url
+
+from tests.scenarios.test_recovery import ADD_TEN, status
+
+
+def test_votes_that_a_new_policy_makes_enough_can_run(small_world):
+    world = small_world.start("approvals.required = 2")
+    thread = world.mention(f"sql {ADD_TEN}")
+    world.approve(thread.card)
+    world.start('approvals.approvers = ["U0APPROVER"]').idle()
+    assert (status(world), "once more" in thread.card.text) == ("pending", True)
+
+    world.approve(thread.card)
+
+    assert (world.balances()[0], world.approvals.requests.get(1).revision.voters) == (110, [world.approver.id])
+
+
+def test_a_card_does_not_say_that_its_undo_waits_for_a_decision_once_that_is_made(small_world):
+    world = small_world.start()
+    thread = world.mention(f"sql {ADD_TEN}")
+    undo = world.click(world.requester, world.approve(thread.card), "Undo")
+    world.command("freeze", by=world.approver)
+
+    world.approve(undo.card)
+
+    assert (status(world, 2), "waiting for a decision" in thread.card.text) == ("frozen", False)
+
+
+def test_a_request_outlives_an_unfreeze_while_its_database_is_away(small_world):
+    world, shop = small_world.start(), Path(make_url(small_world.shop_url).database)
+    thread = world.mention(f"sql {ADD_TEN}")
+    world.command("freeze", by=world.approver)
+    world.approve(thread.card)
+    away = shop.rename(shop.with_suffix(".away"))
+
+    world.command("unfreeze", by=world.approver)
+    away.rename(shop)
+    world.sql("UPDATE customers SET balance = 500 WHERE id = 1")
+
+    assert "510" in world.approve(thread.card).text
+    assert (status(world), world.balances()[0]) == ("pending", 500)
