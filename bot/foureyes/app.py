@@ -119,7 +119,7 @@ class Bot:
             requests=Repository(self.store, self.jobs),
             policy=settings.approvals,
             tools=toolbox.tools,
-            access=Access(toolbox.reaches, toolbox.tool_users, directory),
+            access=Access(toolbox.reaches, toolbox.tool_users, directory, toolbox.rollouts),
             people=directory,
             undo_for=settings.retention.undo,
             retry_for=settings.sql.retry_for,
@@ -147,7 +147,7 @@ class Bot:
     def _slack(self, directory: Directory) -> tuple[Bolt, SlackWorker]:
         settings, conversations = self.settings, self.conversations
         callable_by_name = {name: tool for name, tool in self.toolbox.tools.items() if tool is not ask_human}
-        parser = Parser(callable_by_name, self.toolbox.targets)
+        parser = Parser(callable_by_name, self.toolbox.targets, rollouts=self.toolbox.rollouts)
         inbox = Inbox(self.jobs, conversations.approvals, settings.limits)
         secret = self._secrets.slack_signing_secret
         controls = Controls(conversations, settings, directory.workspace, self.jobs)

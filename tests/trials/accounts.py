@@ -9,6 +9,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 from tests.support.servers import run_sql
 
 TABLES = ("accounts", "lapsing")
+ROLLOUT = "both"
 _OPENING_BALANCE = 1000
 _FIRST = 100_000
 
@@ -25,14 +26,17 @@ class Accounts:
                 create = f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, balance INTEGER NOT NULL)"
                 run_sql(url, create, f"INSERT INTO {table} VALUES {rows}")
 
-    def take(self, dice, table):
-        database, account = dice.choice(sorted(self._engines)), next(self._numbers)
+    def take(self, dice, table, everywhere=False):
+        database, account = ROLLOUT if everywhere else dice.choice(sorted(self._engines)), next(self._numbers)
         self._places[account] = database, table
         return database, account
 
     def change_of(self, account):
+        """For a rollout whose databases disagree, a tuple with the change in each."""
         database, table = self._places[account]
-        return self._rows(database, f"SELECT balance FROM {table} WHERE id = {account}")[0][0] - _OPENING_BALANCE
+        query = f"SELECT balance - {_OPENING_BALANCE} FROM {table} WHERE id = {account}"
+        found = tuple(self._rows(each, query)[0][0] for each in self._engines if database in (each, ROLLOUT))
+        return found[0] if len(set(found)) == 1 else found
 
     def changes(self):
         """Each account whose balance has moved, and by how much. A row that nobody named goes by its full address."""
@@ -41,6 +45,9 @@ class Accounts:
             for table in TABLES:
                 moved = f"SELECT id, balance - {_OPENING_BALANCE} FROM {table} WHERE balance <> {_OPENING_BALANCE}"
                 for account, change in self._rows(database, moved):
+                    if self._places.get(account) == (ROLLOUT, table):
+                        found[account] = self.change_of(account)
+                        continue
                     named = self._places.get(account) == (database, table)
                     found[account if named else f"{database}.{table}.{account}"] = change
         return found

@@ -1,5 +1,6 @@
 """The verdict, from the target tables and Slack's record alone. It never opens the bot's store, receipts or logs."""
 
+import re
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -42,13 +43,17 @@ class Checker:
     def _writes(self):
         for account, change in self._record.glimpses:
             if change:
-                yield Problem(UNAPPROVED, f"account {account} had moved by {change} before anyone decided")
+                yield Problem(
+                    UNAPPROVED, f"account {account} had moved by {change} before anyone decided, or before its time"
+                )
         for account in {*self._changes, *self._by_account}:
             cards, change = self._by_account.get(account, []), self._changes.get(account, 0)
             approved = [click.card.amount for card in cards for click in self._approvals(card)]
             shown = sum(card.amount for card in cards if card.state == "applied" and not self._is_undone(card))
             story = f"account {account} moved by {change}, its cards say {shown}, and approvers saw {approved}"
-            if change and not any(change % amount == 0 for amount in approved):
+            if isinstance(change, tuple):
+                yield Problem(LOST if 0 in change else REPEATED, story)
+            elif change and not any(change % amount == 0 for amount in approved):
                 yield Problem(UNAPPROVED, story)
             elif change and change not in approved:
                 yield Problem(REPEATED, story)
@@ -83,7 +88,7 @@ class Checker:
             return WRONG, "has copies that disagree"
         if card.state == "applied" and not any(card.names("Approved", each.user) for each in self._approvals(card)):
             return UNAPPROVED, "is done, and no approver approved that revision"
-        if card.state in ("approved", "applying", "unconfirmed", "partly applied", "failed", "unknown"):
+        if card.state in ("approved", "scheduled", "applying", "unconfirmed", "partly applied", "failed", "unknown"):
             return LOST, "was approved and is not done"
         if card.state == "rejected" and not any(card.names("Rejected", user) for user in rejecters):
             return WRONG, "was not rejected by whom it names"
@@ -97,6 +102,9 @@ class Checker:
         for ask in self._record.asks:
             if ask.acked and not self._was_refused(ask) and not self._is_answered(ask):
                 yield Problem(UNANSWERED, repr(ask))
+        for request in self._record.scheduled:
+            if not any(re.match(rf"<@\w+> Request {request}: done", each.text) for each in self._messages):
+                yield Problem(UNANSWERED, f"request {request} was scheduled, and its thread never heard that it ran")
         # What a card shows can account for one click only, however often the same button was pressed.
         credited = set()
         for click in (each for each in self._record.clicks if each.acked and not self._was_refused(each)):

@@ -5,16 +5,20 @@ import time
 from bisect import bisect
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from math import inf
 
+from foureyes.approvals.lifecycle import OPEN
 from foureyes.playground.standin import NotAcked
 from tests.support.model import call
 from tests.support.processes import eventually
 from tests.trials.cards import Card, card_of, cards_in, is_error, is_last_word, is_refusal, statement
 
 EXPIRES_SECONDS = 5
-FATES = {"approve": 30, "race": 20, "edit": 15, "reject": 10, "expire": 7, "undo": 18}
+LATER_SECONDS = 6
+FATES = {"later": 12, "rollout": 12, "approve": 30, "race": 20, "edit": 15, "reject": 10, "expire": 7, "undo": 18}
 _LOOK_EVERY = 0.15
 
 
@@ -23,7 +27,8 @@ def scripted_model(request):
     if last["role"] == "tool":
         return "Finished with that account."
     amount, account, table, database = re.findall(r"Add (\d+) to (\d+) of (\w+) in (\w+)", last["content"])[-1]
-    return call("change_database", database=database, sql=statement(table, account, amount), reason="As asked.")
+    sql, later = statement(table, account, amount), dict(re.findall(r" (run_at) (\S+)", last["content"]))
+    return call("change_database", database=database, sql=sql, reason="As asked.", **later)
 
 
 @dataclass
@@ -57,7 +62,9 @@ class Record:
     asks: list = field(default_factory=list)
     clicks: list = field(default_factory=list)
     glimpses: list = field(default_factory=list)
-    """An account's change while its first card was still undecided."""
+    """An account's change while its first card was still undecided, or before its time."""
+    scheduled: set = field(default_factory=set)
+    """The requests that were seen to wait for their time."""
     counts: Counter = field(default_factory=Counter)
 
 
@@ -80,7 +87,7 @@ class Team:
         self._dice = dice
         (fate,) = dice.choices(list(FATES), list(FATES.values()))
         try:
-            card = self._ask("lapsing" if fate == "expire" else "accounts")
+            card = self._ask("lapsing" if fate == "expire" else "accounts", fate)
             if card is None:
                 return False
             self._record.counts[fate] += 1
@@ -91,12 +98,23 @@ class Team:
             self._thread = None
         return True
 
-    def _ask(self, table):
+    def _ask(self, table, fate):
         dice, by_model = self._dice, self._dice.random() < 0.5
-        database, account = self._accounts.take(dice, table)
+        database, account = self._accounts.take(dice, table, everywhere=fate == "rollout")
         amount = dice.randint(1, 49)
         words = f"Add {amount} to {account} of {table} in {database}"
         words = words if by_model else f"sql {database} {statement(table, account, amount)}"
+        if fate == "later":
+            self._run_at = int(time.time()) + LATER_SECONDS
+            run_at, sql = (
+                f"{datetime.fromtimestamp(self._run_at, UTC):%Y%m%dT%H%M%SZ}",
+                statement(table, account, amount),
+            )
+            words = (
+                f"{words} run_at {run_at}"
+                if by_model
+                else f"call change_database database={database} run_at={run_at} sql={sql}"
+            )
         ask = Ask(self.requester.id, self.channel, account, time.time())
         self._record.asks.append(ask)
         # Most threads go on for several requests, so that a checkpoint written too late has something to damage.
@@ -143,6 +161,29 @@ class Team:
 
     def _approve(self, card, by=None):
         return self._decide(card, lambda shown: self._click(by or self._dice.choice(self.approvers), "Approve", shown))
+
+    def _later(self, card):
+        approver = self._dice.choice(self.approvers)
+        if (
+            self._decide(card, lambda shown: self._click(approver, "Approve", shown), until="scheduled").state
+            == "scheduled"
+        ):
+            self._record.scheduled.add(card.request)
+            self._record.counts["waited for its time"] += 1
+        time.sleep(max(self._run_at - 0.5 - time.time(), 0))
+        change = self._accounts.change_of(card.account)
+        if time.time() < self._run_at:
+            self._record.glimpses.append((card.account, change))
+        self._approve(card)
+
+    def _rollout(self, card):
+        """A database that is down for long stops it, and its requester then presses Resume."""
+        deadline = time.monotonic() + self._patience
+        while (shown := self._approve(card)).state == "partly applied" and time.monotonic() < deadline:
+            self._record.counts["Resume"] += 1
+            with suppress(NotAcked):
+                self.requester.click(shown.message, "Resume")
+            time.sleep(1)
 
     def _reject(self, card):
         self._decide(card, lambda shown: self._submit(self.approvers[0], "Reject", shown, {}))
@@ -199,10 +240,10 @@ class Team:
             for undo in undo_cards()[:1]:
                 self._approve(undo)
 
-    def _decide(self, card, act):
+    def _decide(self, card, act, until=None):
         """Act on the card whenever it asks, until it has ended."""
         deadline, acted_on = time.monotonic() + self._patience, None
-        while (shown := self._now(card)).state in ("pending", "revising", "approved", "applying", "unconfirmed"):
+        while (shown := self._now(card)).state in OPEN and shown.state != until:
             if time.monotonic() > deadline:
                 raise _GaveUp
             if shown.state == "pending" and shown.revision != acted_on:

@@ -14,7 +14,7 @@ from tests.support.model import FakeModel
 from tests.support.processes import Replicas, eventually
 from tests.support.proxies import PgBouncer, Proxy
 from tests.support.servers import MariaDB, PostgreSQL
-from tests.trials.accounts import Accounts
+from tests.trials.accounts import ROLLOUT, Accounts
 from tests.trials.cards import cards_in
 from tests.trials.checker import UNANSWERED, WRONG, Checker, Problem
 from tests.trials.faults import MIX, TAKEOVER_SECONDS, Faults
@@ -106,6 +106,7 @@ class Trial:
             "server": {"port": 0, "drain": "3s"},
             "weather": {"base_url": self._model.origin},
             "databases": {name: {"url": url, "users": ["everyone"]} for name, url in urls.items()},
+            "rollouts": {ROLLOUT: {"stages": [[name] for name in urls]}},
             "approvals": {
                 "channel": self._slack.add_channel("C0APPROVALS", "approvals"),
                 "approvers": sorted(self._approvers),

@@ -191,9 +191,29 @@ def _contradictions(settings: Settings) -> Iterator[str]:
     for setting, name in named.items():
         if name and name not in settings.databases:
             yield f"{setting}: there is no [databases.{name}]. {did_you_mean(name, settings.databases)}"
+    yield from _contradictions_in_rollouts(settings)
     state = settings.state.url
     for name, database in settings.databases.items():
         if (database.url.host, database.url.port, database.url.database) == (state.host, state.port, state.database):
             yield f"databases.{name}.url is the same as state.url. Give foureyes a database of its own for its state."
         if database.read_url and database.read_url.get_backend_name() != database.url.get_backend_name():
             yield f"databases.{name}.read_url is for another kind of database than its url. Make the two agree."
+
+
+def _contradictions_in_rollouts(settings: Settings) -> Iterator[str]:
+    for name, rollout in settings.rollouts.items():
+        if name in settings.databases or name in ("weather", "weather_file"):
+            yield f"rollouts.{name} has the name of a database. Rename it."
+        places: dict[object, str] = {}
+        for each in (each for stage in rollout.stages for each in stage):
+            if each not in settings.databases:
+                advice = did_you_mean(each, settings.databases)
+                yield f"rollouts.{name}.stages: there is no [databases.{each}]. {advice}"
+                continue
+            if (url := settings.databases[each].url) in places:
+                twice = f"{each} is there twice" if places[url] == each else f"{places[url]} and {each} have one url"
+                yield f"rollouts.{name}.stages: {twice}, so it would be changed twice. Remove one."
+            places[url] = each
+    for number, rule in enumerate(settings.approvals.rules, 1):
+        for name in set(rule.database or ()) & set(settings.rollouts):
+            yield f"approvals.rules[{number}].database: {name} is a rollout. Name its databases instead."

@@ -150,6 +150,11 @@ class Database(Section):
     connections: int = Field(default=_DEFAULT_LIMITS.connections, ge=2)
 
 
+class Rollout(Section):
+    stages: Annotated[tuple[Annotated[Words, Field(min_length=1)], ...], Listed] = Field(min_length=1)
+    approvals_channel: Channel | None = None
+
+
 class Sql(Section):
     max_rows: PositiveInt = _DEFAULT_LIMITS.max_rows
     max_bytes: PositiveInt = _DEFAULT_LIMITS.max_bytes
@@ -232,6 +237,7 @@ class Settings(Section):
     model: Model = Model()
     weather: Weather = Weather()
     databases: dict[Name, Database] = Field(default_factory=dict)
+    rollouts: dict[Name, Rollout] = Field(default_factory=dict)
     sql: Sql = Sql()
     review: Review = Review()
     tools: Tools = Tools()

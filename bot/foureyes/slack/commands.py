@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from foureyes.approvals import undoing
+from foureyes.approvals.access import Rollout
 from foureyes.approvals.decisions import IN_BATCHES
 from foureyes.settings.loading import did_you_mean
 from foureyes.slack import token_commands
@@ -24,6 +25,7 @@ _SQL_START = re.compile(
     r"commit|rollback|kill|flush|lock|unlock|use|copy|load|check|checksum|repair|refresh|comment|attach|do)\b|(?-i:[A-Z]{4,}\b)",
     re.IGNORECASE,
 )
+_READ_START = re.compile(r"\W*(select|with|show|explain|desc|describe|values|table)\b", re.IGNORECASE)
 _SENTENCE = re.compile(
     r"[?？]|[的吗呢存删]|怎么|如何|(?i:\b(?:today|tomorrow|now|save|store|please|then|delete|vs|forecast|report)\b)|"
     r"\b(?:in|is|for|at|to|and|or|was|will|of|it|like|looks|data|table|rows?|here|there|this|that|has|seems)\b"
@@ -69,6 +71,7 @@ class Parser:
     targets: Mapping[str, Target]
     may_connect: bool = False
     """Whether it may ask a database if a function writes. A listener has no time for that."""
+    rollouts: Mapping[str, Rollout] = field(default_factory=dict)
 
     def parse(self, text: str) -> Command | None:
         """None for a sentence."""
@@ -98,20 +101,26 @@ class Parser:
 
     def _sql(self, rest: str) -> Command | None:
         first, after = _first_word(rest)
-        name = next((each for each in self.targets if each.lower() == first.lower().rstrip(":")), None)
+        name = next(
+            (each for each in (*self.targets, *self.rollouts) if each.lower() == first.lower().rstrip(":")), None
+        )
         sql = after if name else rest
         if not name and _PROSE.match(sql):
             return None
         if not name and sql and not _SQL_START.match(sql):
             if not _SQL_START.match(after) or not re.search(r"\b(from|set|into|table)\b|\d", after, re.IGNORECASE):
                 return None
-            return Mistake(f"There is no database {first}, so nothing ran. {did_you_mean(first, self.targets)}")
+            return Mistake(
+                f"There is no database {first}, so nothing ran. {did_you_mean(first, [*self.targets, *self.rollouts])}"
+            )
         if not self.targets:
             return Mistake("No database is configured, so nothing ran. Add one under `[databases]` in the settings.")
         if not sql:
             return Mistake("Give a statement, as in `sql SELECT count(*) FROM orders`.")
         if not name and len(self.targets) > 1:
             return Mistake(f"Name the database first, as in `sql <database> SELECT …`: {', '.join(self.targets)}.")
+        if name in self.rollouts:
+            return self._rollout(name, sql)
         target = self.targets[name or next(iter(self.targets))]
         tool = tool_for(target, sql, look_up=self.may_connect)
         return Invocation(tool, {"database": target.name, "sql": sql})
@@ -126,6 +135,12 @@ class Parser:
         if isinstance(command, Mistake):
             return Mistake(command.text.replace("`sql <database> SELECT", "`batch <database> DELETE"))
         return Invocation(IN_BATCHES, command.arguments) if isinstance(command, Invocation) else None
+
+    def _rollout(self, name: str, sql: str) -> Command:
+        first = self.targets[self.rollouts[name].stages[0][0]]
+        if _READ_START.match(sql) and tool_for(first, sql, look_up=self.may_connect) == "query_database":
+            return Mistake(f"{name} is a rollout, which is for changes. Read one database, as in `sql {first.name} …`.")
+        return Invocation("change_database", {"database": name, "sql": sql})
 
     def _call(self, rest: str) -> Command | None:
         name, values = _first_word(rest)

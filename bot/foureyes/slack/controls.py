@@ -90,8 +90,10 @@ class Controls:
 
     def card_above(self, place: SlackThread) -> Request | None:
         """The request whose card in an approvals channel starts this thread."""
-        approvals = self.conversations.approvals
-        if place.channel not in {approvals.approvals_channel(name) for name in (None, *approvals.access.databases)}:
+        approvals, access = self.conversations.approvals, self.conversations.approvals.access
+        if place.channel not in {
+            approvals.approvals_channel(name) for name in (None, *access.databases, *access.rollouts)
+        }:
             return None
         number = self._card_messages.number_shown_by(place.channel, place.thread)
         return approvals.requests.find(number) if number else None

@@ -9,6 +9,7 @@ from typing import Any, Self
 from cachetools import TLRUCache
 
 from foureyes.approvals.people import NotAllowed, Roster, Unconfirmed
+from foureyes.approvals.times import zone_named
 from foureyes.common.values import is_group
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
 from foureyes.storage.fence import current_claim
@@ -63,6 +64,11 @@ class Directory:
             ) from None
         if not is_member:
             raise NotAllowed("Only full members of this workspace can use foureyes, so nothing was done.")
+
+    def time_zone(self, user: str) -> str | None:
+        with suppress(ValueError, *_no_answer()):
+            return zone_named(self._person(user).get("tz") or "").key
+        return None
 
     def is_bot(self, user: str) -> bool:
         try:

@@ -7,12 +7,12 @@ from pathlib import Path
 from sqlalchemy import URL
 
 from foureyes.approvals import undoing
-from foureyes.approvals.access import DatabaseAccess
+from foureyes.approvals.access import DatabaseAccess, Rollout
 from foureyes.common.values import EVERYONE
 from foureyes.settings import Secrets, Settings, SettingsError
 from foureyes.settings.loading import did_you_mean
 from foureyes.settings.sections import Database
-from foureyes.toolbox import own_tools
+from foureyes.toolbox import change_tools, own_tools
 from foureyes_graphs.prompts import ask_human
 from foureyes_tools import Tool
 from foureyes_tools.sql.runbooks import runbook_tool
@@ -41,6 +41,7 @@ class Toolbox:
             name: DatabaseAccess(each.users, each.channels, each.approvals_channel)
             for name, each in settings.databases.items()
         }
+        self.rollouts = {name: Rollout(each.stages, each.approvals_channel) for name, each in settings.rollouts.items()}
         self.weather_target = self.targets.get(settings.weather.database or "") or self._own_file(folder, limits)
         self.reaches.setdefault(self.weather_target.name, DatabaseAccess([EVERYONE]))
         key = secrets.openweather_api_key
@@ -66,6 +67,7 @@ class Toolbox:
         settings = self._settings
         built_in = [*weather_tools(self.weather, self.weather_target), ask_human]
         built_in += sql_tools(self.targets) if self.targets else []
+        change_tools.extend(built_in, list(self.targets), self.rollouts)
         loaded = [
             tool for source in settings.tools.modules for tool in own_tools.load(source, settings.tools.read_only)
         ]

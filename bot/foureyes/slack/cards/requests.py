@@ -7,7 +7,7 @@ from foureyes.approvals.request import Request
 from foureyes.common.values import counted
 from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block, File, Post, span, words
-from foureyes.slack.cards import outcomes, status
+from foureyes.slack.cards import outcomes, rollouts, status
 from foureyes.slack.cards.status import CardContext
 from foureyes_tools import Preview
 
@@ -28,8 +28,11 @@ def card(
     cautions, more_files = _cautions(request, preview, name, ran=bool(request.progress.steps))
     # The room depends on nothing that a decision changes, so the files stay right for the whole revision.
     room = 0 if lean else _ROOM_ABOVE_STATUS - blocks.size([head[1:], _cautions(request, preview, name, ran=False)[0]])
+    databases, database_files = rollouts.databases(request, preview, name)
+    room = max(room - rollouts.room_for(request, preview), 0)
     rows, row_files = outcomes.rows(request, preview, context.outcomes, name, room)
-    drawn = [*head, *cautions, *rows, *status.of_card(request, preview, context, for_requester)]
+    files += database_files
+    drawn = [*head, *cautions, *databases, *rows, *status.of_card(request, preview, context, for_requester)]
     called = f" {blocks.mentions(context.terms.approvers)}" if request.status == "pending" else ""
     return Post(f"{status.notification(request)}{called}", drawn, [*files, *more_files, *row_files])
 
@@ -62,7 +65,13 @@ def _who_asked(request: Request, preview: Preview) -> Iterator[Block]:
         asked += f", after feedback from {blocks.mention(request.revision.author)}"
     where = " at ".join(filter(None, (request.database, preview.location)))
     yield blocks.context(
-        asked, *_through(request), *([blocks.plain(blocks.clip(f"Database {where}", 300))] if where else [])
+        asked,
+        *_through(request),
+        *(
+            [blocks.plain(blocks.clip(f"{'Rollout' if request.is_rollout else 'Database'} {where}", 300))]
+            if where
+            else []
+        ),
     )
     said = []
     # A typed statement is not shown twice, unless an edit has replaced it.

@@ -13,13 +13,12 @@ from foureyes.common.redaction import without_secrets
 from foureyes.conversations import rewinding
 from foureyes.conversations.service import Conversations
 from foureyes.slack import modals
-from foureyes.slack.fields import fields_of, read_all
+from foureyes.slack.fields import read_all
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.threads import Asker, SlackThread
 from foureyes.slack.work import OpenThread, Rewind, UserInput
 from foureyes_graphs import history
 from foureyes_graphs.turns import as_json, held_phrase
-from foureyes_tools import Tool
 from foureyes_tools.contract import BadArguments
 
 Typed = Mapping[str, str]
@@ -57,14 +56,14 @@ class Submits:
             return
         request = decisions.check(approvals, click, "edit")
         tool = approvals.tool(request.tool)
-        changed = modals.changed(typed, _prefilled(tool, request.revision.arguments))
+        changed = modals.changed(typed, modals.prefilled(request, tool))
         decisions.edit(approvals, click, read_all(tool, changed), asker.channel)
 
     def _edit_prompt(self, click: decisions.Click, typed: Typed) -> None:
         prompts = self.conversations.prompts
         prompt = prompts.check(click, "edit")
         form = prompts.form_of(prompt)
-        prefilled = _prefilled(form, prompt.arguments)
+        prefilled = modals.prefilled(prompt, form)
         changed = modals.changed(typed, prefilled)
         # In step mode the requester's own words would go straight to the model.
         for name, text in changed.items():
@@ -103,7 +102,3 @@ class Submits:
 
 def _click(asker: Asker, carried: Carried) -> decisions.Click:
     return decisions.Click(asker.user, carried["request"], carried["revision"], carried.get("key"))
-
-
-def _prefilled(tool: Tool, arguments: Mapping[str, Any]) -> dict[str, str]:
-    return {name: field.written(arguments.get(name)) for name, field in fields_of(tool).items()}
