@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import structlog
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_before_delay, wait_exponential
 
-from foureyes.approvals import freeze, plan, rollouts, schedule, undoing
+from foureyes.approvals import files, freeze, plan, rollouts, schedule, undoing
 from foureyes.approvals.plan import Step
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals, faults_as_errors
@@ -51,7 +51,8 @@ class Attempt:
         try:
             if rollouts.changes_nothing(self.step.preview):
                 return retrying(self.approvals, patiently)(rollouts.pass_over, tool, self.step)
-            return retrying(self.approvals, patiently)(tool.run, permission, self.step.arguments)
+            with files.offered(self.approvals, self.request.proposal.files):
+                return retrying(self.approvals, patiently)(tool.run, permission, self.step.arguments)
         except (ToolError, Drifted, OutcomeUnknown, Frozen, Unfinished):
             raise
         except Exception as error:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from foureyes.approvals import lifecycle, plan, quorum, rollouts, schedule, timers, undoing
+from foureyes.approvals import files, lifecycle, plan, quorum, rollouts, schedule, timers, undoing
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.policy import Facts, judge
 from foureyes.approvals.repository import Transaction
@@ -30,7 +30,9 @@ def preview_of(approvals: Approvals, request: Request) -> Preview:
     with faults_as_errors(tool):
         if request.undoes:
             return undoing.preview(approvals, request)
-        return rollouts.preview(approvals, request) if request.is_rollout else tool.preview(arguments)
+        with files.offered(approvals, request.proposal.files) as offered:
+            shown = rollouts.preview(approvals, request) if request.is_rollout else tool.preview(arguments)
+        return files.take_note(request, tool, offered, shown)
 
 
 def assess(approvals: Approvals, request: Request, preview: Preview) -> Preview:
@@ -43,7 +45,7 @@ def assess(approvals: Approvals, request: Request, preview: Preview) -> Preview:
         preview = rollouts.assess(request, preview) if request.is_rollout else preview
         approvals.require_access(request)
         schedule.assess(approvals, request)
-        preview = _without_forbidden_undo(approvals, request, preview)
+        preview = _without_forbidden_undo(approvals, request, files.with_notes(request, preview))
         _restrict_rows(approvals, request, preview)
         rollouts.require_one_channel(approvals, request)
         reversible = any(step.preview.no_undo is None for step in plan.steps_of(request, preview))
@@ -103,7 +105,8 @@ def _fingerprint(request: Request, preview: Preview) -> str:
     # A low-risk tool picks its own statement: the same weather is an INSERT at first, and an UPDATE when saved again.
     by_statement = preview.statement and not request.undoes and request.revision.facts.risk != "low"
     what = preview.statement if by_statement else [request.tool, request.revision.arguments]
-    change = json.dumps([request.database, request.undoes, what], sort_keys=True)
+    tables = [each.digest for each in request.revision.files if each.description]
+    change = json.dumps([request.database, request.undoes, what, *tables], sort_keys=True)
     return hashlib.sha256(change.encode()).hexdigest()[:32]
 
 

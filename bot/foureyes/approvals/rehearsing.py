@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from foureyes.approvals import assessing, freeze
+from foureyes.approvals import assessing, files, freeze
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals, faults_as_errors
@@ -20,7 +20,7 @@ def rehearse(approvals: Approvals, request: Request, shown: Preview, by: str | N
     with approvals.requests.read() as queries:
         freeze.require_no_freeze(queries)
     key, approvers = revision.receipt_key or request.key, [by] if by else []
-    with faults_as_errors(tool):
+    with faults_as_errors(tool), files.offered(approvals, request.proposal.files):
         seen = tool.rehearse(Approved(key, shown, requester=request.requester, approvers=approvers), revision.arguments)
     revision.not_automatic = revision.not_automatic or "it was rehearsed"
     try:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from foureyes.approvals.lifecycle import OPEN, Status
 from foureyes.approvals.policy import Facts, Terms
+from foureyes.storage.attachments import Attachment
 from foureyes_tools import Progress as ToolProgress
 
 
@@ -38,6 +39,8 @@ class Proposal(BaseModel, frozen=True):
     by_model: bool = False
     rewound: bool = False
     undoes: int | None = None
+    files: tuple[Attachment, ...] = ()
+    """The conversation's files when it was made. Every revision reads these, whatever is attached later."""
     digest: str = ""
     """Of a token's call as it was sent, so that its idempotency key cannot be used for another."""
 
@@ -79,6 +82,9 @@ class Revision(BaseModel):
     """Its preview shows rows that need approval to be read, so its origin never gets it."""
     masked: list[str] = []
     """The columns that were masked when it was previewed."""
+    files: list[Attachment] = []
+    """Those of the proposal's files that it uses."""
+    file_notes: list[str] = []
     repeats: tuple[int, Status] | None = None
     """An earlier request for the same change, which ran or may have."""
 

@@ -7,6 +7,7 @@ from functools import partial
 from foureyes.approvals import (
     applying,
     calls,
+    files,
     freeze,
     lifecycle,
     masking,
@@ -217,7 +218,8 @@ class _Run:
             return partial(_was_read, result=None)
         try:
             arguments = request.revision.arguments
-            result = calls.read(self._approvals, request.origin, request.requester, request.tool, arguments)
+            with files.offered(self._approvals, request.proposal.files):
+                result = calls.read(self._approvals, request.origin, request.requester, request.tool, arguments)
         except ToolError as error:
             return _failed(str(error))
         return partial(_was_read, result=result)

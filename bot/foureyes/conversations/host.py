@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from foureyes.approvals import calls, proposing, undoing
+from foureyes.approvals import calls, files, proposing, undoing
 from foureyes.approvals.lifecycle import MAY_HAVE_RUN
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Proposal
@@ -46,7 +46,7 @@ class GraphHost:
             name: f"Database {name} could not be reached just now." if isinstance(found, ToolError) else found
             for name, found in described.items()
         }
-        return Briefing(tools, schemas)
+        return Briefing(tools, schemas | files.for_model(self._approvals, self._origin) if schemas else {})
 
     def complete(self, user: str, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Reply:
         if self._conversations.model is None:
@@ -57,11 +57,13 @@ class GraphHost:
         if tool == undoing.TOOL and turn["command"]:
             return Checked(dict(arguments), needs_request=True)
         valid = self._approvals.tool(tool).validate(arguments)
-        return Checked(valid, calls.needs_request(self._approvals, self._origin, turn["user"], tool, valid))
+        with files.offered(self._approvals, files.current(self._approvals, self._origin)):
+            return Checked(valid, calls.needs_request(self._approvals, self._origin, turn["user"], tool, valid))
 
     def read(self, key: str, turn: Turn, tool: str, arguments: Mapping[str, Any]) -> str:
         self._chat.working_on(f"Running {tool}…")
-        result = calls.read(self._approvals, self._origin, turn["user"], tool, arguments)
+        with files.offered(self._approvals, files.current(self._approvals, self._origin)):
+            result = calls.read(self._approvals, self._origin, turn["user"], tool, arguments)
         self.show_result(key, turn, result)
         return result.text
 
@@ -81,6 +83,7 @@ class GraphHost:
                 words=turn["text"],
                 by_model=not turn["command"],
                 rewound=turn["rewound"],
+                files=files.current(self._approvals, self._origin, pause["arguments"]),
             )
             superseded = turn["calls"][0].get("superseded", []) if purpose == "call" else []
             return proposing.propose(self._approvals, proposal, pause["arguments"], pause["author"], superseded).id

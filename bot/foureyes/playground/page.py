@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode
 from dataclasses import asdict
 from importlib.resources import files
 from typing import Any
@@ -9,7 +10,7 @@ from urllib.parse import quote
 
 from foureyes.playground.delivery import Delivery
 from foureyes.playground.errors import Breach, NotAcked
-from foureyes.playground.person import Person
+from foureyes.playground.person import Files, Person
 from foureyes.playground.reading import Json, spans_of
 from foureyes.playground.snapshots import Message, View
 from foureyes.playground.workspace import BOT_NAME, SLACKBOT, Workspace
@@ -92,7 +93,8 @@ class Page:
         person = Person(self._space, self._delivery, self._space.members[args["person"]])
         match action:
             case "send":
-                return self._send(person, args["channel"], args["text"].strip(), args.get("thread"))
+                attached = {each["name"]: b64decode(each["data"]) for each in args.get("files", ())}
+                return self._send(person, args["channel"], args["text"].strip(), args.get("thread"), attached)
             case "click":
                 person.click(self._clicked(person, args["source"]), args["label"], args["index"])
             case "submit":
@@ -113,16 +115,18 @@ class Page:
                 return view
         raise LookupError("That view has changed, so nothing was clicked. Try again.")
 
-    def _send(self, person: Person, channel: str, text: str, thread: str | None) -> Json:
+    def _send(self, person: Person, channel: str, text: str, thread: str | None, attached: Files) -> Json:
         space = self._space
         if not text.startswith("/"):
             picked = re.sub(rf"(?<![\w@])@{BOT_NAME}\b", f"<@{space.bot_user_id}>", text, flags=re.ASCII)
-            return {"ts": person.say(channel, picked, thread).ts}
+            return {"ts": person.say(channel, picked, thread, files=attached).ts}
         command, *rest = text.split(maxsplit=1)
         if command != space.command:
             raise ValueError(f"{command} is not a valid command. Try {space.command} help.")
         if thread:
             raise ValueError(f"{command} is not supported in threads. Mention @{BOT_NAME} instead.")
+        if attached:
+            raise ValueError(f"A slash command cannot carry a file. Mention @{BOT_NAME} instead.")
         before = space.next_ts()
         person.command(channel, "".join(rest))
         return {"after": before}

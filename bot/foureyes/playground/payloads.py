@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Iterator
+from urllib.parse import quote
 
 import emoji
 
 from foureyes.playground.markup import as_composed, emoji_name, name_emoji
 from foureyes.playground.reading import Json, echoed
-from foureyes.playground.snapshots import Message, View
+from foureyes.playground.snapshots import File, Message, View
 from foureyes.playground.workspace import APP_ID, BOT_ID, SLACKBOT, Channel, Member, Workspace, new_id
 
 DOMAIN = "playground"
@@ -34,10 +35,27 @@ def message_json(space: Workspace, message: Message, *, metadata: bool = True) -
     if message.metadata:
         body["metadata"] = message.metadata if metadata else {"event_type": message.metadata["event_type"]}
     if message.files:
-        body["files"] = [{"id": file.id, "name": file.name, "title": file.title} for file in message.files]
+        body["files"] = [file_json(space, file) for file in message.files]
+        body |= {"upload": True}
     if message.version:
         body["edited"] = {"user": author.id, "ts": space.next_ts()}
     return body
+
+
+def file_json(space: Workspace, file: File) -> Json:
+    folder, name = f"{space.url}/files-pri/{space.team_id}-{file.id}", quote(file.name, safe="")
+    return {
+        "id": file.id,
+        "name": file.name,
+        "title": file.title,
+        "size": len(file.data),
+        "filetype": file.snippet or file.name.rpartition(".")[2].lower(),
+        "mode": "snippet" if file.snippet else "hosted",
+        "is_external": False,
+        "file_access": "visible",
+        "url_private": f"{folder}/{name}",
+        "url_private_download": f"{folder}/download/{name}",
+    }
 
 
 def _typed_elements(message: Message) -> Iterator[Json]:
@@ -107,6 +125,8 @@ def message_events(space: Workspace, message: Message, previous: Message | None 
     if previous:
         change = {"subtype": "message_changed", "message": body, "previous_message": message_json(space, previous)}
         body = {"type": "message", "hidden": True, "ts": place["event_ts"], **change}
+    elif message.files:
+        body["subtype"] = "file_share"
     if channel.scope("history") in space.scopes:
         events.append({**body, **place, "channel_type": channel.kind})
     return [event(space, each, channel.shared) for each in events]

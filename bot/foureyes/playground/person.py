@@ -11,8 +11,10 @@ from foureyes.playground.errors import Breach
 from foureyes.playground.forms import fill
 from foureyes.playground.markup import escape, mangle
 from foureyes.playground.reading import Json, buttons_of
-from foureyes.playground.snapshots import Message, View
-from foureyes.playground.workspace import SLACKBOT, Channel, Member, Ticket, Workspace
+from foureyes.playground.snapshots import File, Message, View
+from foureyes.playground.workspace import SLACKBOT, Channel, Member, Ticket, Workspace, new_id
+
+Files = Mapping[str, bytes | str]
 
 
 class Person:
@@ -36,8 +38,22 @@ class Person:
         show_ack(self._space, payload, ack)
         return ack
 
-    def say(self, channel: str, text: str, thread_ts: str | None = None, *, through_app: bool = False) -> Message:
-        return self._post(self.id, channel, text, thread_ts=thread_ts, through_app=through_app)
+    def say(
+        self,
+        channel: str,
+        text: str,
+        thread_ts: str | None = None,
+        *,
+        through_app: bool = False,
+        files: Files | None = None,
+        snippet: str | None = None,
+    ) -> Message:
+        """`files` is by name. With `snippet`, they are snippets of that type, such as `sql` or `text`."""
+        attached = [
+            File(new_id("F"), name, name, content.encode() if isinstance(content, str) else content, snippet)
+            for name, content in (files or {}).items()
+        ]
+        return self._post(self.id, channel, text, thread_ts=thread_ts, through_app=through_app, files=attached)
 
     def remind(self, channel: str, text: str) -> Message:
         """A `/remind` comes due: Slackbot says the words, with nothing to show whose they are."""
@@ -49,11 +65,11 @@ class Person:
         for event in payloads.deletion_events(self._space, self._space.versions(message.ts)[-2]):
             self._delivery.publish(event)
 
-    def mention(self, channel: str, text: str, thread_ts: str | None = None) -> Message:
-        return self.say(channel, f"<@{self._space.bot_user_id}> {text}".strip(), thread_ts)
+    def mention(self, channel: str, text: str, thread_ts: str | None = None, *, files: Files | None = None) -> Message:
+        return self.say(channel, f"<@{self._space.bot_user_id}> {text}".strip(), thread_ts, files=files)
 
-    def dm(self, text: str, thread_ts: str | None = None) -> Message:
-        return self.say(self.dm_channel, text, thread_ts)
+    def dm(self, text: str, thread_ts: str | None = None, *, files: Files | None = None) -> Message:
+        return self.say(self.dm_channel, text, thread_ts, files=files)
 
     def edit(self, message: Message, text: str) -> Message:
         """Replace a message's text. A mention of the bot at its start stays."""

@@ -92,6 +92,8 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         if section == "socket":
             self._upgrade(query)
+        elif section == "files-pri":
+            self._download(rest.partition("/")[0].rpartition("-")[2])
         elif section == "upload":
             self._call(_KEYED_METHODS[section], {"key": rest, "data": body})
         elif (args := self._arguments(body)) is None:
@@ -119,6 +121,18 @@ class Handler(BaseHTTPRequestHandler):
             return dict(parse_qsl(body.decode()))
         except ValueError:
             return None
+
+    def _download(self, file_id: str) -> None:
+        """Without the token or its scope, Slack gives no error. It sends the caller to its login page."""
+        space = self.server.space
+        with space.changing():
+            space.calls.append(Call("files.download", {"file": file_id}, time.time()))
+        if self.headers.get("Authorization") != f"Bearer {space.bot_token}" or "files:read" not in space.scopes:
+            self._reply(302, {"Location": f"{space.url}/?redir=files-pri", "Content-Type": "text/html"}, b"")
+        elif file := space.files.get(file_id):
+            self._reply(200, {"Content-Type": "application/octet-stream"}, file.data)
+        else:
+            self.send_error(404)
 
     def _upgrade(self, query: dict[str, str]) -> None:
         if f"xapp-{query.get('ticket')}" != self.server.space.app_token:

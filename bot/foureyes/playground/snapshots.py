@@ -13,6 +13,8 @@ class File:
     name: str
     title: str
     data: bytes = field(repr=False)
+    snippet: str | None = None
+    """The type chosen for a snippet, such as `sql`. None for an upload."""
 
     @property
     def content(self) -> str:

@@ -10,7 +10,7 @@ from foureyes.playground.blockkit import checked_blocks, checked_view
 from foureyes.playground.content import content_of, flag, may_unfurl, respond, structure
 from foureyes.playground.errors import Breach, Refusal
 from foureyes.playground.faults import Faults
-from foureyes.playground.payloads import message_json, view_json
+from foureyes.playground.payloads import file_json, message_json, view_json
 from foureyes.playground.reading import Json
 from foureyes.playground.snapshots import File, Message
 from foureyes.playground.workspace import BOT_ID, BOT_NAME, Channel, Workspace, new_id
@@ -46,6 +46,7 @@ class WebApi:
             "files.getUploadURLExternal": (self._start_upload, "files:write"),
             "files.upload_bytes": (self._receive_upload, None),
             "files.completeUploadExternal": (self._complete_upload, "files:write"),
+            "files.info": (self._file_info, "files:read"),
             "response_url": (self._respond, None),
         }
 
@@ -288,6 +289,12 @@ class WebApi:
         if user not in space.members:
             raise Refusal("user_not_found")
         return {"view": view_json(space, space.show(space.homes, user, checked_view(structure(args, "view"), "home")))}
+
+    def _file_info(self, args: Json) -> Json:
+        file = self._space.files.get(_required(args, "file"))
+        if file is None:
+            raise Refusal("file_not_found")
+        return {"file": file_json(self._space, file)}
 
     def _start_upload(self, args: Json) -> Json:
         name = _required(args, "filename")

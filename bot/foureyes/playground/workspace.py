@@ -22,7 +22,7 @@ SLACKBOT = "USLACKBOT"
 SCOPES = (
     *("commands", "chat:write", "app_mentions:read", "im:history", "im:write", "users:read"),
     *("channels:history", "groups:history", "channels:read", "groups:read", "im:read"),
-    *("mpim:history", "mpim:read", "usergroups:read", "files:write"),
+    *("mpim:history", "mpim:read", "usergroups:read", "files:read", "files:write"),
 )
 _SCOPE_FAMILIES = {"channel": "channels", "group": "groups", "im": "im", "mpim": "mpim"}
 

@@ -13,6 +13,7 @@ SCOPES = {
     "channels:read": "tell whether a public channel is shared with another company",
     "chat:write": "post answers and cards",
     "commands": "take its slash command",
+    "files:read": "read attached scripts and tables",
     "files:write": "attach long statements and results",
     "groups:history": "hear replies to its questions, or find its own posts after a crash, in private channels",
     "groups:read": "tell whether a private channel is shared with another company",

@@ -14,6 +14,7 @@ from foureyes.conversations.service import Conversations
 from foureyes.runtime.jobs import Jobs
 from foureyes.slack import blocks, lists, replies
 from foureyes.slack.api import SlackRefused
+from foureyes.slack.attaching import Attaching
 from foureyes.slack.blocks import Block, Post
 from foureyes.slack.cards.messages import CardMessages
 from foureyes.slack.chat import Chats, ThreadChat
@@ -22,6 +23,7 @@ from foureyes.slack.controls import Controls
 from foureyes.slack.posting import SHARED, Poster
 from foureyes.slack.threads import Asker, SlackThread, thread_of
 from foureyes.slack.work import OpenThread, RetryTurn, ThreadMessage, UserInput
+from foureyes.storage import attachments
 from foureyes_graphs import history
 from foureyes_graphs.state import Incoming
 
@@ -55,6 +57,9 @@ class Intake:
     def take(self, message: ThreadMessage) -> None:
         asker, place = message.asker, message.place
         self._admit(asker)
+        if message.words.files:
+            self._take_files(message)
+            return
         command = self._command(message.words)
         if command == Control("undo"):
             command = self.controls.undo_of_last(place) or command
@@ -87,6 +92,12 @@ class Intake:
             if turn["user"] != work.asker.user:
                 raise NotAllowed("Only the person who asked can retry.", [turn["user"]])
             conversation.start(Incoming(kind="retry", event=work.event, user=work.asker.user))
+
+    def _take_files(self, message: ThreadMessage) -> None:
+        if self._cannot_reply_to(message):
+            self._start_thread(message.asker, message.words, None)
+        elif rest := Attaching(self.conversations, self.parser, self.poster, self.job).take(message):
+            self.take(rest)
 
     def _command(self, words: UserInput) -> Command | None:
         if words.literal or (words.rewind and words.rewind.result):
@@ -187,7 +198,9 @@ class Intake:
             self.jobs.add(f"{message.event}:aside", message.model_copy(update={"aside": True}), user)
         elif rewind := message.words.rewind:
             source = rewind.source.origin
-            conversation.start(rewinding.seeded(self.conversations, incoming, source, rewind.turn, rewind.result))
+            seeded = rewinding.seeded(self.conversations, incoming, source, rewind.turn, rewind.result)
+            attachments.copy(self.conversations.approvals.requests.store, source.id, message.place.origin.id)
+            conversation.start(seeded)
         elif message.place.direct and not (command or message.asker.thread):
             conversation.start(conversation.after_draft(incoming))
         else:

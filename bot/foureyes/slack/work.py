@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from foureyes.approvals.request import Request
 from foureyes.conversations.prompts import Prompt
 from foureyes.runtime.work import Work
+from foureyes.slack.downloads import SharedFile
 from foureyes.slack.threads import Asker, SlackThread
 
 
@@ -24,6 +25,7 @@ class UserInput(BaseModel, frozen=True):
     rewind: Rewind | None = None
     literal: bool = False
     """Not a command, however much it looks like one."""
+    files: tuple[SharedFile, ...] = ()
 
 
 class OpenThread(Work):

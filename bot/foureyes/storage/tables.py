@@ -1,6 +1,19 @@
 """Our tables. They share one database with DBOS and the checkpoints, so that one transaction can span them."""
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text, func, select, union_all
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    func,
+    select,
+    union_all,
+)
 
 metadata = MetaData()
 _Serial = BigInteger().with_variant(Integer, "sqlite")
@@ -133,4 +146,22 @@ replicas = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("seen_at", Double, nullable=False),
+)
+
+attachments = Table(
+    "foureyes_attachments",
+    metadata,
+    # A file that someone attached in a conversation. Of two with one name, the later counts.
+    Column("origin", Text, primary_key=True),
+    Column("added_at", Double, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("description", Text, nullable=False),
+)
+
+files = Table(
+    "foureyes_files",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("content", LargeBinary, nullable=False),
 )

@@ -65,12 +65,16 @@ def table_name(table: exp.Table, dialect: Dialect) -> TableName | None:
 
 
 def tables_in_tree(tree: exp.Expr, dialect: Dialect) -> list[TableName]:
-    found = (
-        table_name(table, dialect)
+    return [name for table in table_nodes(tree, dialect) if (name := table_name(table, dialect))]
+
+
+def table_nodes(tree: exp.Expr, dialect: Dialect) -> list[exp.Table]:
+    """Without those that stand for an alias or a WITH query."""
+    return [
+        table
         for table in tree.find_all(exp.Table, bfs=False)
         if not isinstance(table.parent, exp.Lock) and not _is_alias(table) and not _is_cte(table, dialect)
-    )
-    return [name for name in found if name]
+    ]
 
 
 def tables_in_tokens(tokens: Sequence[Token], dialect: Dialect) -> list[TableName]:

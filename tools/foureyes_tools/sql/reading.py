@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from foureyes_tools.preview import MASKED, Cell, Note, Preview, Touch
 from foureyes_tools.results import Result, Table
+from foureyes_tools.sql.attached.stand_ins import as_written, with_stand_ins
 from foureyes_tools.sql.catalog import Catalog
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.base import ReadSession, Row, Stream, kept_of
@@ -19,6 +20,7 @@ from foureyes_tools.sql.redaction import without_passwords
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.statements import Statement, parse_read
+from foureyes_tools.sql.substitution import with_rows
 from foureyes_tools.sql.target import Limits, Target
 
 MODEL_CHARACTERS = 4000
@@ -30,11 +32,11 @@ _CUT_AFTER = "Cut after"
 
 def describe(target: Target, sql: str) -> Preview:
     """What the read would touch, also through views and partitions. It reads no rows."""
-    statement = parse_read(target, sql)
+    statement = parse_read(target, with_stand_ins(target, sql, writer=False))
     tables = Lineage.of(target, writer=False).read_through(statement.tables) if statement.tables else []
     return Preview(
         f"Read {', '.join(statement.tables)}" if statement.tables else f"Read from {target.name}",
-        statement=statement.text,
+        statement=as_written(statement.text),
         database=target.name,
         location=target.location,
         touches=[Touch(table, ["read"]) for table in tables],
@@ -42,7 +44,7 @@ def describe(target: Target, sql: str) -> Preview:
 
 
 def read(target: Target, sql: str) -> Result:
-    statement = parse_read(target, sql)
+    statement = parse_read(target, with_stand_ins(target, sql, writer=False))
     with read_session(target, plans_write=statement.explains_write) as session:
         check_functions(session, statement)
         if statement.explains_write:
@@ -59,7 +61,8 @@ def read(target: Target, sql: str) -> Result:
     if filtered:
         notes.append(f"Row-level security may hide rows of {', '.join(filtered)} from this account.")
     table = replace(table, cut=" ".join(filter(None, notes)) or None)
-    return Result(for_model(target, table), title=f"Result from {target.name}", statement=statement.text, table=table)
+    text = as_written(statement.text)
+    return Result(for_model(target, table), title=f"Result from {target.name}", statement=text, table=table)
 
 
 def collect(columns: Sequence[str], rows: Iterable[Sequence[Cell]], limits: Limits) -> Table:
@@ -118,11 +121,11 @@ def _check_plan(target: Target, session: ReadSession, statement: Statement) -> N
 
 def _stream(target: Target, session: ReadSession, statement: Statement) -> AbstractContextManager[Stream]:
     if statement.explains:  # A row limit would change the plan.
-        return session.stream(statement.text)
+        return session.stream(with_rows(statement.text))
     most = target.limits.max_rows + 1
     if tokens_of(statement.text, DIALECTS[target.dialect].grammar)[0].word == "SHOW":
         return session.stream(statement.text, most)
-    return session.stream_within(statement.text, most, target.limits.max_bytes)
+    return session.stream_within(with_rows(statement.text), most, target.limits.max_bytes)
 
 
 class _Cells:

@@ -97,11 +97,11 @@ function arrive() {
   draw();
 }
 
-async function send(text, thread) {
+async function send(text, thread, files = []) {
   report("");
   const from = place;
   $(thread ? "#thread .list" : "#channel .list").following = true;
-  const answer = await act("send", { channel: place.channel, text, thread });
+  const answer = await act("send", { channel: place.channel, text, thread, files });
   if (answer && !thread && place === from) {
     awaited = answer;
     draw();
@@ -251,15 +251,43 @@ function wireList(list) {
   new ResizeObserver(() => keepUp(list)).observe(list);
 }
 
+function encoded(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, data: reader.result.split(";base64,")[1] ?? "" });
+    reader.onerror = () => reject(new Error(`${file.name} could not be read. Attach it again.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+// The button shows what is attached, and a second press takes it off again.
+function wireAttach(form) {
+  const [button, picker] = [form.querySelector(".attach"), form.querySelector("input[type=file]")];
+  const show = () => {
+    const names = [...picker.files].map((file) => file.name).join(", ");
+    button.textContent = names ? `📎 ${names} ×` : "📎";
+    button.ariaLabel = button.title = names ? `Remove ${names}` : "Attach a file";
+  };
+  const clear = () => {
+    picker.value = "";
+    show();
+  };
+  picker.addEventListener("change", show);
+  button.addEventListener("click", () => (picker.files.length ? clear() : picker.click()));
+  return { picker, clear };
+}
+
 function wireComposer(form, thread) {
   const box = form.querySelector("textarea");
+  const { picker, clear } = wireAttach(form);
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const text = box.value;
-    if (!text.trim()) return;
+    if (!text.trim() && !picker.files.length) return;
     const { key } = box.dataset;
     box.value = "";
-    if (await send(text, thread())) return;
+    const files = picker.files.length ? await Promise.all([...picker.files].map(encoded)).catch((e) => report(e.message)) : [];
+    if (files && (await send(text, thread(), files))) return files.length && clear();
     if (box.dataset.key === key) box.value ||= text;
     else drafts.set(key, drafts.get(key) || text);
   });

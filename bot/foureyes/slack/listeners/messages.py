@@ -13,6 +13,7 @@ from foureyes.conversations.prompts import Prompt, Prompts
 from foureyes.slack import emoji_names
 from foureyes.slack.commands import Command, Control, Form, Mistake, Parser
 from foureyes.slack.directory import Directory
+from foureyes.slack.downloads import SharedFile
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.threads import Asker, SlackThread
 from foureyes.slack.typed import as_typed
@@ -22,7 +23,6 @@ _SPOKEN = (None, "thread_broadcast", "file_share")
 _ALSO_ANSWERS = (Control("pending"), Control("history"), Control("undo"))
 _LONGEST_CONTROL = 40
 _EDITS_COUNT_SECONDS = 3600
-_NO_FILES = "I do not read attached files. Paste the text into your message instead."
 
 
 @dataclass(frozen=True)
@@ -75,15 +75,13 @@ class Messages:
         # One message can arrive as two events, and each of them twice. Its channel and time are the same in all.
         name = f"{event['ts']}:{asker.channel}"
         text = self._typed(event, asker, name)
-        if event.get("files"):
-            self.inbox.jobs.add(f"{name}:files", Tell(asker=asker, text=_NO_FILES))
-            if not text:
-                return
+        files = tuple(map(SharedFile.of, event.get("files") or ()))
         command = self._short_command(text)
         if place.direct and not in_thread:
             place = self._only_question(asker, text) or place
         # "pending" or "weather" is a likely answer to a question.
-        words = UserInput(text=text, literal=answering and (isinstance(command, Mistake) or command in _ALSO_ANSWERS))
+        literal = answering and (isinstance(command, Mistake) or command in _ALSO_ANSWERS)
+        words = UserInput(text=text, literal=literal, files=files)
         message = ThreadMessage(place=place, asker=asker, words=words, event=name, urgent=_is_urgent(command))
         self.inbox.submit(f"{name}:message", message)
 

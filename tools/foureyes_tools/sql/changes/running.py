@@ -15,6 +15,7 @@ from foureyes_tools.sql.dialects.scripting import Setting
 from foureyes_tools.sql.reading import as_text
 from foureyes_tools.sql.redaction import without_passwords
 from foureyes_tools.sql.statements import Statement
+from foureyes_tools.sql.substitution import with_rows
 
 # The results are stored with the request and drawn on its card.
 KEPT_ROWS = 100
@@ -93,7 +94,8 @@ class ScriptRun:
         elif statement.category == "read" or statement.is_query or statement.is_call:
             if session.watchdog and session.watchdog.fired:
                 raise session.explain(TimeoutError())
-            results = self._scripting.results(session.connection, statement.text, is_query=not statement.is_call)
+            text = with_rows(statement.text)
+            results = self._scripting.results(session.connection, text, is_query=not statement.is_call)
             for columns, rows in results:
                 self._keep(statement, columns, iter(rows))
         else:

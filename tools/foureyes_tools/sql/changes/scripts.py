@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from foureyes_tools.sql import lexer, masking
+from foureyes_tools.sql.attached.stand_ins import with_stand_ins
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.touching import existing, is_atomic, named_by
 from foureyes_tools.sql.changes.writes import functions_in
@@ -15,6 +16,7 @@ from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.routines import Routines
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.statements import Statement, Surroundings, only_reads, parse
+from foureyes_tools.sql.substitution import with_rows
 from foureyes_tools.sql.tables import Inexact
 from foureyes_tools.sql.target import Target
 
@@ -28,7 +30,7 @@ _ONLY_KNOWN_AT_APPLY = (
 
 def load(target: Target, sql: str) -> list[Statement]:
     """The changes in `sql`. It may open a read session, so call it before taking locks."""
-    statements = resolve(target, parse(target, sql), thorough=False)
+    statements = resolve(target, parse(target, with_stand_ins(target, sql)), thorough=False)
     return statements if len(statements) == 1 and not statements[0].uses else list(_surrounded(statements))
 
 
@@ -58,7 +60,9 @@ def have_checked(session: ChangeSession, statements: Sequence[Statement]) -> Non
         plain = not any(table.is_view for table in named_by(session, statement))
         # Only a row change can be explained, which is how a server checks one.
         checked = replace(statement, category="read") if statement.opaque else statement
-        session.check(checked, plain=plain and not functions_in(session, statement))
+        session.check(
+            replace(checked, text=with_rows(checked.text)), plain=plain and not functions_in(session, statement)
+        )
         if statement.category in ("schema", "admin"):
             return  # What follows may name things that do not exist yet.
 

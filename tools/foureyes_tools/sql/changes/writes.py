@@ -141,7 +141,8 @@ class Write:
 
     @property
     def joined(self) -> bool:
-        return len(self._sources) > 1 or bool(self.tree.args.get("from_") or self.tree.args.get("using"))
+        derived = any(join.parent_select is None for join in self.tree.find_all(exp.Join))
+        return derived or len(self._sources) > 1 or bool(self.tree.args.get("from_") or self.tree.args.get("using"))
 
     @property
     def alias(self) -> str:

@@ -11,6 +11,7 @@ from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.errors import explain
 from foureyes_tools.sql.masking import masked_in_previews
+from foureyes_tools.sql.substitution import with_rows
 from foureyes_tools.sql.tables import Event, Table
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.watchdog import Watchdog
@@ -55,7 +56,7 @@ class WriteConnection(ABC):
     def run(self, sql: str) -> Reply:
         if self.watchdog and self.watchdog.fired:
             raise self._interruption(self.watchdog)
-        return self._execute(sql)
+        return self._execute(with_rows(sql))
 
     def rows(self, sql: str) -> Sequence[Sequence[Any]]:
         return self.run(sql).rows

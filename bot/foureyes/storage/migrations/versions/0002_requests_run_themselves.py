@@ -47,6 +47,9 @@ def upgrade() -> None:
     times = [sa.Column(name, sa.Double, nullable=False) for name in ("created_at", "expires_at")]
     op.create_table("foureyes_tokens", _key("hash", sa.Text()), *_texts("owner", "name", "made_by"), *times)
     op.create_index("foureyes_requests_ended", "foureyes_requests", ["ended_at"])
+    attachment = [_key("origin", sa.Text()), _key("added_at", sa.Double()), _key("name", sa.Text())]
+    op.create_table("foureyes_attachments", *attachment, *_texts("digest", "description"))
+    op.create_table("foureyes_files", _key("digest", sa.Text()), sa.Column("content", sa.LargeBinary, nullable=False))
     _convert_rows(prompts, cards)
 
 
