@@ -43,7 +43,7 @@ def test_a_failure_in_the_middle_is_partly_applied_and_its_row_changes_are_undon
     assert (world.balances(), notes(world)) == ([101, 200, 300], ["new", "two", "three"])
 
     undo = world.click(world.requester, card, "Undo")
-    assert "Step 2 stays" in undo.card.text
+    assert "Step 2 stays: Run CREATE TABLE" in undo.card.text
     world.approve(undo.card)
 
     assert (world.balances(), notes(world)) == ([100, 200, 300], ["one", "two", "three"])

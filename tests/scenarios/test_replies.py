@@ -308,3 +308,13 @@ def test_a_redraft_that_is_broken_off_makes_one_new_draft(small_world, monkeypat
 
     [again] = [each for each in world.posted_in(world.requester.dm_channel) if "Send" in each.buttons]
     assert ("Short." in again.text, last_sent(world).count("make it shorter")) == (True, 1)
+
+
+def test_the_same_correction_typed_twice_is_taken_twice(small_world):
+    world = small_world.start(HELD)
+    thread = world.mention("drop the index")
+
+    thread.mention("and the next")
+    thread.mention("and the next")
+
+    assert thread.card.text.count("and the next") == 2

@@ -43,3 +43,12 @@ def test_a_request_outlives_an_unfreeze_while_its_database_is_away(small_world):
 
     assert "510" in world.approve(thread.card).text
     assert (status(world), world.balances()[0]) == ("pending", 500)
+
+
+def test_a_card_that_new_masking_fails_says_why_it_gives_no_reason(small_world):
+    world = small_world.start()
+    thread = world.mention("sql UPDATE customers SET name = email WHERE id = 1")
+
+    world.start('databases.shop.masked = ["customers.email"]').idle()
+
+    assert (status(world), "masked now" in thread.card.text, "secret" in thread.card.text) == ("failed", True, False)

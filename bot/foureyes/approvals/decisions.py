@@ -118,10 +118,8 @@ def correct(approvals: Approvals, click: Click, text: str) -> None:
     """Add the requester's further words to their held message, so that approvers read all that the model will."""
     with _acting(approvals, click, "correct") as (transaction, request, _):
         before = request.revision.arguments
-        # A repeated job brings the same words again.
-        if not before["message"].endswith(f"\n{text}"):
-            arguments = {**before, "message": f"{before['message']}\n{text}"}
-            _amend(transaction, request, Amendment(kind="edit", by=click.user, at=transaction.now, arguments=arguments))
+        arguments = {**before, "message": f"{before['message']}\n{text}"}
+        _amend(transaction, request, Amendment(kind="edit", by=click.user, at=transaction.now, arguments=arguments))
 
 
 def rehearse(approvals: Approvals, click: Click, channel: str | None = None) -> None:

@@ -8,6 +8,7 @@ from foureyes.approvals.service import Approvals
 from foureyes_tools import Drifted, Preview, ToolError, Unavailable
 
 _CHANGED = "Masking has changed since it was previewed."
+_REASON_HIDDEN = "The reason is not shown, because it could quote a value that is masked now."
 
 
 def is_outdated(approvals: Approvals, request: Request) -> bool:
@@ -22,9 +23,11 @@ def may_reveal(approvals: Approvals, request: Request) -> bool:
 def without_rows(request: Request, preview: Preview) -> tuple[Request, Preview]:
     """Copies for showing, without anything that can quote a row."""
     bare = request.model_copy(deep=True)
-    bare.amendment = bare.revision.asks_again = None
-    if request.status not in ("applied", *lifecycle.DECLINED):
-        bare.progress.outcome = ""
+    bare.revision.asks_again = None
+    if bare.amendment and bare.amendment.problem:
+        bare.amendment.problem = _REASON_HIDDEN
+    if request.status not in ("applied", *lifecycle.DECLINED) and request.progress.outcome:
+        bare.progress.outcome = _REASON_HIDDEN
     hidden = [f"Its rows are not shown. {_CHANGED}"] if preview.statement or preview.changes else preview.warnings
     return bare, replace(preview, changes=(), warnings=hidden)
 

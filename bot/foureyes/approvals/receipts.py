@@ -1,5 +1,7 @@
 """Asking a step's own database whether it ran, and storing the answer."""
 
+from dataclasses import replace
+
 from foureyes.approvals import rollouts
 from foureyes.approvals.plan import Step
 from foureyes.approvals.repository import Transaction
@@ -21,7 +23,11 @@ def find(approvals: Approvals, request: Request, step: Step) -> Outcome | None:
 
 
 def note_step(transaction: Transaction, request: Request, step: Step, outcome: Outcome) -> None:
-    outcome = rollouts.named(step, outcome) if request.is_rollout else outcome
+    if request.is_rollout:
+        outcome = rollouts.named(step, outcome)
+    elif step.key != request.revision.receipt_key and step.preview.statement and not step.preview.exactly_once:
+        # Such a statement can only say that it ran, and a plan's card must say which it was.
+        outcome = replace(outcome, summary=f"{step.preview.summary}: {outcome.summary}")
     request.progress.steps[step.index] = FinishedStep(
         summary=outcome.summary,
         receipt=dict(outcome.receipt),

@@ -93,7 +93,8 @@ class Conversation:
         """Its requester's words answer a question, ask for another draft, or correct a held message."""
         click = Click(waiting.requester, waiting.id)
         if isinstance(waiting, Request):
-            decisions.correct(self._approvals, click, text)
+            if not (self._chat.repeat and waiting.revision.arguments["message"].endswith(f"\n{text}")):
+                decisions.correct(self._approvals, click, text)
         elif waiting.purpose == "question":
             self._conversations.prompts.answer(click, text, event)
         elif phrase := turns.held_phrase(text, self._host.options.held_phrases):

@@ -15,7 +15,14 @@ from cachetools import TTLCache
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_errors
 from sqlalchemy import Connection
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_exponential
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception_type,
+    retry_if_not_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 from foureyes.approvals.request import Origin
 from foureyes.common import logs, metrics
@@ -226,22 +233,29 @@ class Jobs:
             with self._crashes.counting(name) if stored.starts >= SUSPECT_FROM_START else nullcontext():
                 task(next(attempts))
 
-        for _ in range(_ATTEMPTS_AT_A_FAULT):
+        def once() -> None:
             try:
                 self.patiently(worker, lambda: attempt(job, lambda each: self._do(worker, work, each)))
             except Exception as error:
                 _log.error("job_failed", **logs.fault(error))
                 metrics.JOBS.labels("failed").inc()
-                fault = error
-                if isinstance(error, KeepsCrashing):
-                    break
-            else:
-                metrics.JOBS.labels("done").inc()
-                return
+                raise
+
+        def give_up(fault: Exception) -> None:
+            try:
+                self.patiently(
+                    worker, lambda: attempt(f"{job}/give-up", lambda each: worker.give_up(work, each, fault))
+                )
+            except Exception as error:
+                _log.error("job_failure_not_reported", **logs.fault(error))
+
+        faults = retry_if_exception_type(Exception) & retry_if_not_exception_type(KeepsCrashing)
         try:
-            self.patiently(worker, lambda: attempt(f"{job}/give-up", lambda each: worker.give_up(work, each, fault)))
-        except Exception as error:
-            _log.error("job_failure_not_reported", **logs.fault(error))
+            Retrying(retry=faults, stop=stop_after_attempt(_ATTEMPTS_AT_A_FAULT), reraise=True)(once)
+        except Exception as fault:
+            give_up(fault)
+        else:
+            metrics.JOBS.labels("done").inc()
 
     def _do(self, worker: Worker, work: Work, attempt: JobAttempt) -> None:
         worker.do(work, attempt)
