@@ -1,13 +1,13 @@
 """Attached files. Each is stored once under its digest, and a conversation lists those that it has."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, literal, select
+from sqlalchemy import exists, literal, select
 
 from foureyes.storage.store import Store
-from foureyes.storage.tables import attachments, files
+from foureyes.storage.tables import attachments, conversations, files, requests
 
 
 class Attachment(BaseModel, frozen=True):
@@ -54,7 +54,11 @@ def copy(store: Store, source: str, origin: str) -> None:
         connection.execute(copied.on_conflict_do_nothing())
 
 
-def forget(store: Store, *conditions: ColumnElement[bool]) -> None:
+def forget(store: Store, before: float, open_statuses: Collection[str]) -> None:
+    """Those of conversations that have been quiet since then, and have no request that may still read them."""
+    origin = attachments.c.origin
+    active = exists().where(conversations.c.id == origin, conversations.c.active_at >= before)
+    waiting = exists().where(requests.c.origin == origin, requests.c.status.in_(open_statuses))
     with store.write(serial=True) as connection:
-        connection.execute(attachments.delete().where(*conditions))
+        connection.execute(attachments.delete().where(attachments.c.added_at < before, ~active, ~waiting))
         connection.execute(files.delete().where(files.c.digest.not_in(select(attachments.c.digest))))

@@ -2,22 +2,22 @@
 
 from foureyes.approvals.request import Request
 from foureyes.slack.blocks import File, Post
-from foureyes.slack.cards.drawing import Drawing
+from foureyes.slack.cards.writer import CardWriter
 from foureyes.storage import attachments
 from foureyes.storage.store import Store
 from foureyes_tools import Preview
 
 
 def attach(
-    drawing: Drawing, store: Store, request: Request, preview: Preview, channel: str, thread: str | None
+    writer: CardWriter, store: Store, request: Request, preview: Preview, channel: str, thread: str | None
 ) -> None:
     for file in request.revision.files:
         script = None if file.description else _script(request, preview)
         occasion = f"file/{file.digest if script is None else attachments.digest_of(script)}"
-        if drawing.is_new(channel, occasion) and (content := script or attachments.content_of(store, file.digest)):
+        if writer.is_new(channel, occasion) and (content := script or attachments.content_of(store, file.digest)):
             edited = script and request.revision.edited_by
             name = f"revision-{request.revision.number}-{file.name}" if edited else file.name
-            drawing.attach(channel, thread, occasion, request.key, Post("", [], [File(name, content)]))
+            writer.attach(channel, thread, occasion, request.key, Post("", [], [File(name, content)]))
 
 
 def _script(request: Request, preview: Preview) -> bytes:
