@@ -172,6 +172,8 @@ class Progress(BaseModel):
     wait: Wait | None = None
     failed_at: float | None = None
     """When a failure that nobody chose stopped a rollout, whose votes may therefore hold for the rest."""
+    resumed_step: int | None = None
+    """The step from which it went on with the votes that it had."""
     report: Report | None = None
     paused_by: str | None = None
     in_stretches: bool = False

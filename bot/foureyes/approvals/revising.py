@@ -44,7 +44,7 @@ def revise(approvals: Approvals, request: Request, shown: Preview, observed: Pre
         if stored.status != "revising":
             return
         holds = rollouts.votes_hold(stored, shown, preview, transaction.now)
-        stored.progress.failed_at = None
+        stored.progress.failed_at, stored.progress.resumed_step = None, len(stored.steps_done) if holds else None
         if holds:
             lifecycle.move(stored, "approved")
             stored.revision.asks_again = None

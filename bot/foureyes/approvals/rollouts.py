@@ -14,6 +14,7 @@ from foureyes.approvals.service import Approvals
 from foureyes.common.values import counted
 from foureyes_tools import Drifted, Outcome, Preview, TableChange, Tool, ToolError, Unavailable
 
+UNCHANGED = "It changed nothing."
 _NO_ROWS = {"no_rows": True}
 _NOTHING = "No row to change"
 
@@ -87,7 +88,7 @@ def changes_nothing(step: Preview) -> bool:
 def pass_over(tool: Tool, step: Step) -> Outcome:
     """A database that had no row to change must still have none, or the rollout would miss them."""
     if all(map(changes_nothing, _steps_on(tool, {**step.arguments, "sql": step.preview.statement}))):
-        return Outcome(f"{_NOTHING}.", no_undo="It changed nothing.")
+        return Outcome(f"{_NOTHING}.", no_undo=UNCHANGED)
     raise Drifted(f"{step.preview.database} now has rows to change, and the card showed none.")
 
 
@@ -120,7 +121,14 @@ def votes_hold(request: Request, shown: Preview, fresh: Preview, now: float) -> 
     failed_at, lasts = request.progress.failed_at, request.revision.terms.expires
     if failed_at is None or (lasts and now > failed_at + lasts.total_seconds()):
         return False
-    return bool(fresh.to_json()["steps"] == shown.to_json()["steps"])
+    # A step's `plan` is salted anew by each preview. The old one runs, so it still catches what no card can show.
+    seen = [[replace(step, plan={}).to_json() for step in each.steps] for each in (shown, fresh)]
+    return seen[0] == seen[1]
+
+
+def stops_at_drift(request: Request, step: Step) -> bool:
+    """Where Resume had found nothing changed, stopping again would lead round in a circle, so it asks again."""
+    return request.is_rollout and request.has_begun and step.index != request.progress.resumed_step
 
 
 def _steps_on(tool: Tool, arguments: Mapping[str, Any]) -> list[Preview]:

@@ -264,7 +264,9 @@ class _Run:
 
     def _after_drift(self, step: Step, drift: Drifted) -> Change:
         # A new preview would be of the whole plan, so once that has begun only the step's own will do.
-        if self._request.has_begun and (self._request.is_rollout or not drift.preview):
+        request = self._request
+        stuck = request.has_begun and not drift.preview and (request.undoes or not request.is_rollout)
+        if stuck or rollouts.stops_at_drift(request, step):
             return _failed(str(drift))
         self._observed = drift.preview and self._with_step(step, drift.preview)
         return partial(_drifted, why=str(drift))

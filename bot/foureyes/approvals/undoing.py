@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from foureyes.approvals import plan
+from foureyes.approvals import plan, rollouts
 from foureyes.approvals.lifecycle import OPEN
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.plan import Step
@@ -95,6 +95,7 @@ def _undone(approvals: Approvals, undo: Request) -> tuple[Request, Preview]:
 
 def _of_steps(undone: Request, previews: list[Preview], later: list[int]) -> Preview:
     kept = [index for index, step in sorted(undone.progress.steps.items()) if not step.undoable]
+    kept = [index for index in kept if undone.progress.steps[index].no_undo != rollouts.UNCHANGED]
     warnings = [f"Step {index + 1} stays: {undone.progress.steps[index].summary}" for index in kept]
     warnings += [f"Step {index + 1} is not undone by this. Ask for another undo afterwards." for index in later]
     return Preview(

@@ -106,6 +106,10 @@ class Controls:
         conversations, settings = self.conversations, self.settings
         tools = [tool for tool in conversations.usable_tools(asker.user, asker.channel) if tool is not ask_human]
         databases, has_model = conversations.usable_databases(asker.user, asker.channel), bool(conversations.model)
+        access = conversations.approvals.access
+        databases += [
+            f"{name} (a rollout)" for name in access.rollouts if set(access.databases_in(name)) <= set(databases)
+        ]
         return lists.help_text(
             settings.slack.command, tools, settings.runbooks, databases, has_model, bool(settings.api.users)
         )

@@ -266,3 +266,46 @@ def test_each_database_waits_for_its_own_window(shards, clock):
 def test_a_bad_rollout_or_window_stops_start_up(shards, settings, cause):
     with pytest.raises(SettingsError, match=cause):
         shards.start(settings)
+
+
+def test_a_change_that_masking_hides_from_the_card_still_needs_new_votes(shards):
+    world = shards.start(shard2='masked = ["customers.email"]')
+    card = shards.ask("DELETE FROM customers WHERE id = 3").card
+    shards.sql("shard2", "UPDATE customers SET email = 'new@secret.example' WHERE id = 3")
+    card = world.approve(card)
+    assert status(world) == "partly applied"
+
+    card = shards.press(card, "Resume")
+    assert (status(world), len(shards.sql("shard2", "SELECT id FROM customers"))) == ("pending", 3)
+    world.approve(card)
+
+    assert (status(world), len(shards.sql("shard2", "SELECT id FROM customers"))) == ("applied", 2)
+
+
+def test_a_freeze_between_two_databases_holds_the_rest_and_then_asks_again(shards, clock):
+    world = shards.start('[[approvals.rules]]\ndatabase = "shard2"\nwindow = "02:00-05:00 UTC"')
+    card = world.approve(shards.ask().card)
+    world.command("freeze", world.approver)
+    clock.go_to(world, "2027-03-04T02:00Z")
+    shards.sql("shard2", "UPDATE customers SET balance = 555 WHERE id = 1")
+
+    world.command("unfreeze", world.approver)
+    assert (status(world), shards.firsts()) == ("pending", [101, 101, 555])
+    world.approve(world.slack.current(card))
+
+    assert shards.firsts() == [101, 101, 556]
+
+
+def test_a_wide_rollout_fits_its_card_and_the_database_that_differs_is_on_it(small_world, new_database):
+    urls = {f"tenant_number_{number}": new_database("sqlite") for number in range(40)}
+    for url in urls.values():
+        run_sql(url, *SHOP)
+    run_sql(urls["tenant_number_38"], "DELETE FROM orders WHERE id = 11")
+    sections = [f'[databases.{name}]\nurl = "{url}"\nusers = ["everyone"]' for name, url in urls.items()]
+    world = small_world.start("\n".join([*sections, f"[rollouts.all]\nstages = [{list(urls)}]"]))
+
+    card = world.approve(world.mention("sql all DELETE FROM customers WHERE id = 1").card)
+
+    (differs,) = [line for line in card.text.split("\n") if "Differs" in line]
+    assert ("tenant_number_38" in differs, status(world)) == (True, "applied")
+    assert {len(run_sql(url, "SELECT id FROM customers")) for url in urls.values()} == {2}

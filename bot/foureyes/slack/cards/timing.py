@@ -53,4 +53,4 @@ def lines(request: Request, outlook: Outlook) -> list[Block]:
 
 def moment(request: Request, at: float) -> str:
     """In each reader's time zone, and then in the requester's, so that both can see what was meant."""
-    return f"{blocks.when(at)} your time, {times.written(at, request.revision.timing.zone)}"
+    return f"{blocks.when(at)} your time, which is {times.written(at, request.revision.timing.zone)}"

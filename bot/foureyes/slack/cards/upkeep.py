@@ -34,7 +34,7 @@ class CardUpkeep:
         digest = hashlib.sha256(repr(shown).encode()).hexdigest()
         with approvals.requests.read() as queries:
             known = queries.connection.execute(select(flags.c.value).where(flags.c.name == _DRAWN_UNDER)).scalar()
-            waiting = queries.with_status("pending", "frozen", limit=1)
+            waiting = queries.with_status("pending", "scheduled", "frozen", limit=1)
         if known != digest:
             if waiting:
                 self.jobs.add(fresh_id("waiting"), RedrawWaiting())
@@ -48,7 +48,7 @@ class CardUpkeep:
         """One at a time, because Slack allows about one edit a second."""
         approvals, cards = self.conversations.approvals, self.chats.cards(poster, announces=False)
         with approvals.requests.read() as queries:
-            waiting = queries.with_status("pending", "frozen")
+            waiting = queries.with_status("pending", "scheduled", "frozen")
         for request in waiting:
             if request.status == "pending" and masking.is_outdated(approvals, request):
                 self._repost_later(request.id)
