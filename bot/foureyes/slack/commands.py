@@ -119,7 +119,7 @@ class Parser:
             return Mistake("Give a statement, as in `sql SELECT count(*) FROM orders`.")
         if not name and len(self.targets) > 1:
             return Mistake(f"Name the database first, as in `sql <database> SELECT …`: {', '.join(self.targets)}.")
-        if name in self.rollouts:
+        if name and name in self.rollouts:
             return self._rollout(name, sql)
         target = self.targets[name or next(iter(self.targets))]
         tool = tool_for(target, sql, look_up=self.may_connect)
