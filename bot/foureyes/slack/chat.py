@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from foureyes.approvals import runner
 from foureyes.approvals.request import Request
 from foureyes.conversations.conversation import Conversation, entered
 from foureyes.conversations.prompts import Prompt
@@ -91,6 +92,16 @@ class Chats:
     def cards(self, poster: Poster, *, announces: bool = True) -> CardPublisher:
         approvals, prompts = self._conversations.approvals, self._conversations.prompts
         return CardPublisher(approvals, prompts, poster, self._on_change, announces=announces)
+
+    def advance_alone(self, number: int, poster: Poster, job: str) -> Request:
+        """Run a request that has no conversation, and keep its card up to date meanwhile."""
+        approvals, cards = self._conversations.approvals, self.cards(poster)
+        while True:
+            with ProgressLine(poster, None, job, self._allowance) as line:
+                line.redraw = partial(cards.show_request, number)
+                runner.advance(approvals, number)
+            if not runner.has_work(approvals, request := cards.show_request(number)):
+                return request
 
     @contextmanager
     def enter(self, place: SlackThread, poster: Poster, job: str) -> Iterator[tuple[Conversation, ThreadChat]]:

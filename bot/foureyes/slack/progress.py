@@ -42,7 +42,8 @@ class Allowance:
 
 
 class ProgressLine:
-    def __init__(self, poster: Poster, place: SlackThread, job: str, allowance: Allowance) -> None:
+    def __init__(self, poster: Poster, place: SlackThread | None, job: str, allowance: Allowance) -> None:
+        """With no place there is no line, and it only calls `redraw`."""
         self.step = "Working…"
         self.redraw: Callable[..., object] | None = None
         """Called in place of showing the line, and now and then with `again`, to keep a running clock moving."""
@@ -63,6 +64,8 @@ class ProgressLine:
         self._poster.patiently(self._remove)
 
     def _remove(self) -> None:
+        if self._place is None:
+            return
         channel = self._place.channel
         lines = {self._ts} if self._ts else set()
         # Each replica that had the job may have left one.
@@ -92,7 +95,7 @@ class ProgressLine:
 
     def _show(self) -> None:
         step = self.step
-        if step == self._shown or not self._allowance.take("edit" if self._ts else "line"):
+        if self._place is None or step == self._shown or not self._allowance.take("edit" if self._ts else "line"):
             return
         line = Post(blocks.notification(step), [blocks.context(blocks.plain(f"⏳ {step}"))])
         if self._ts:

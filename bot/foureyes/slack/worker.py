@@ -131,8 +131,7 @@ class SlackWorker:
         if place := thread_of(subject.origin):
             with self._chats.enter(place, replace(poster, user=subject.requester), job) as (conversation, _):
                 return conversation.resume(subject)
-        runner.advance(self._approvals, subject.id)
-        return self._chats.cards(poster).show(subject)
+        return self._chats.advance_alone(subject.id, poster, job)
 
     def _fire(self, timer: Timer, poster: Poster, job: str) -> None:
         subject = self._conversations.numbered(timer.request)

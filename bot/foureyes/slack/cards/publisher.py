@@ -2,9 +2,10 @@
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from foureyes.approvals import decisions, freeze, masking, quorum, runner
 from foureyes.approvals.queries import Queries
@@ -23,6 +24,11 @@ from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker, SlackThread, thread_of
 from foureyes.storage import fence
 from foureyes_tools import Outcome, Preview
+
+
+class _Home(NamedTuple):
+    channel: str
+    thread: str | None
 
 
 class CardPublisher:
@@ -127,9 +133,17 @@ class CardPublisher:
         home = SlackThread.of(prompt.origin)
         return (self._poster.directory.dm(prompt.requester), None) if prompt.private else (home.channel, home.thread)
 
+    def _home(self, request: Request) -> _Home | None:
+        """Where its requester follows it: its thread, or for a token their direct messages, if they still have any."""
+        if place := thread_of(request.origin):
+            return _Home(place.channel, place.thread)
+        with suppress(SlackRefused):
+            return _Home(self._poster.directory.dm(request.requester), None)
+        return None
+
     def _card_place(self, request: Request, writer: CardWriter) -> tuple[str, str | None]:
-        home = thread_of(request.origin)
-        if home and request.audience == "origin":
+        home = self._home(request)
+        if home and home.thread and request.audience == "origin":
             return home.channel, home.thread
         # It stays where it is, even if the settings now name another channel.
         posted = (each.channel for each in writer.messages if not home or each.channel != home.channel)
@@ -151,7 +165,7 @@ class CardPublisher:
             self._draw_request(writer, request, preview, context)
 
     def _draw_request(self, writer: CardWriter, request: Request, preview: Preview, context: CardContext) -> None:
-        home, revision = thread_of(request.origin), request.revision
+        home, revision = self._home(request), request.revision
         earlier = list(writer.messages)
         if not (placed := self._put_card(writer, request, preview, context)):
             return
@@ -173,13 +187,14 @@ class CardPublisher:
         self._tell_of_doubt(writer, request, channel, thread)
         self._tell_of_failed_amendment(writer, request, channel)
         self._tell_of_feedback(writer, request)
+        self._tell_token_owner(writer, request)
         self._tell_of_late_ending(writer, request)
 
     def _put_card(
         self, writer: CardWriter, request: Request, preview: Preview, context: CardContext
     ) -> tuple[str, str | None, Post] | None:
         """Where the card is and what it holds, or None if it has no place."""
-        home, revision = thread_of(request.origin), request.revision
+        home, revision = self._home(request), request.revision
         channel, thread = self._card_place(request, writer)
         unremarkable = revision.terms.automatic and revision.facts.risk == "low"
         render = partial(requests.stub if unremarkable else requests.card, request, preview, context)
@@ -216,14 +231,23 @@ class CardPublisher:
 
     def _tell_of_late_ending(self, writer: CardWriter, request: Request) -> None:
         """Its conversation has moved on, so no turn will say how it ended. A rollout can end more than once."""
-        home, occasion = thread_of(request.origin), f"ended/{request.progress.ended_at}"
+        home, occasion = self._home(request), f"ended/{request.progress.ended_at}"
         ended = request.progress.in_background and not request.is_open and not runner.has_work(self._approvals, request)
         if home and ended and writer.is_new(home.channel, occasion):
             writer.reply(home.channel, home.thread, f"{request.key}/{occasion}", replies.ended(request))
             writer.note(home.channel, occasion)
 
+    def _tell_token_owner(self, writer: CardWriter, request: Request) -> None:
+        """No conversation will say how it ended, and an edited message notifies nobody."""
+        home, occasion = self._home(request), f"ended/{request.status}"
+        routine = request.status == "applied" and request.revision.terms.automatic
+        ended = not request.is_open and not runner.has_work(self._approvals, request)
+        if home and request.origin.token and ended and not routine and writer.is_new(home.channel, occasion):
+            writer.reply(home.channel, None, f"{request.key}/{occasion}", replies.ended(request))
+            writer.note(home.channel, occasion)
+
     def _tell_of_doubt(self, writer: CardWriter, request: Request, channel: str, thread: str | None) -> None:
-        doubt, home = request.progress.doubt, thread_of(request.origin)
+        doubt, home = request.progress.doubt, self._home(request)
         if request.status != "unconfirmed" or not doubt or doubt.due:
             return
         occasion = f"unconfirmed/{request.revision.number}/{len(request.progress.steps)}"
@@ -236,7 +260,7 @@ class CardPublisher:
                 writer.note(where, occasion)
 
     def _tell_of_failed_amendment(self, writer: CardWriter, request: Request, channel: str) -> None:
-        amendment, revision, home = request.amendment, request.revision, thread_of(request.origin)
+        amendment, revision, home = request.amendment, request.revision, self._home(request)
         if not amendment or not amendment.problem or not writer.is_new(channel, occasion := f"failed/{amendment.at}"):
             return
         changed = [str(value) for name, value in amendment.arguments.items() if value != revision.arguments.get(name)]
