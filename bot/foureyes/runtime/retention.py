@@ -9,6 +9,7 @@ import structlog
 from dbos import DBOS
 from sqlalchemy import Select, exists, select
 
+from foureyes.approvals import plan
 from foureyes.approvals.lifecycle import OPEN
 from foureyes.approvals.queries import Queries
 from foureyes.runtime.jobs import Jobs, fresh_id
@@ -18,7 +19,7 @@ from foureyes.storage import checkpoints
 from foureyes.storage.store import Store
 from foureyes.storage.tables import conversations, outcomes, prompts, requests
 from foureyes_tools import ToolError
-from foureyes_tools.sql import changes
+from foureyes_tools.sql import batches, changes
 from foureyes_tools.sql.target import Target
 
 _log = structlog.get_logger()
@@ -63,8 +64,9 @@ class RetentionWorker:
         _forget_jobs(datetime.now(UTC) - self._retention.jobs)
         if self._retention.undo:
             self._forget_rows(time.time() - self._retention.undo.total_seconds())
+            keep = self._resumable_steps()
             for target in self._targets:
-                _forget_undo_images(target, self._retention.undo)
+                _forget_undo_images(target, self._retention.undo, keep)
 
     def give_up(self, work: Work, attempt: JobAttempt, error: Exception) -> None:
         """Nobody is waiting, and the next hour brings another try."""
@@ -77,6 +79,13 @@ class RetentionWorker:
         old = conversations.c.active_at < time.time() - kept_for.total_seconds()
         with self._store.read() as connection:
             return connection.execute(select(conversations.c.id).where(old, ~waits, ~asks, *among)).scalars().all()
+
+    def _resumable_steps(self) -> list[str]:
+        """The keys of those whose previews are still kept. A paused run may be older than retention."""
+        with self._store.read() as connection:
+            numbers = connection.execute(select(requests.c.id).where(requests.c.preview.like('%"resumable": true%')))
+            found = map(Queries(connection).with_preview, numbers.scalars().all())
+            return [step.key for request, preview in found for step in plan.steps_of(request, preview)]
 
     def _forget_rows(self, before: float) -> None:
         """Previews and outcomes hold the same row values as the undo images, so they go when those do."""
@@ -101,8 +110,9 @@ def _forget_jobs(before: datetime) -> None:
         DBOS.delete_workflows([job.workflow_id for job in jobs])
 
 
-def _forget_undo_images(target: Target, older_than: timedelta) -> None:
+def _forget_undo_images(target: Target, older_than: timedelta, keep: Sequence[str]) -> None:
     try:
         changes.prune_receipts(target, older_than)
+        batches.prune_images(target, older_than, keep)
     except ToolError as error:
         _log.warning("receipts_not_pruned", database=target.name, error=type(error).__name__)

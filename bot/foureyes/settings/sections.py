@@ -148,6 +148,8 @@ class Database(Section):
     share_rows: bool = True
     rehearse: Literal["ask", "always", "never"] = "ask"
     connections: int = Field(default=_DEFAULT_LIMITS.connections, ge=2)
+    replica_urls: Annotated[tuple[DatabaseUrl, ...], Listed] = ()
+    max_lag: Duration = timedelta(seconds=_DEFAULT_LIMITS.max_lag)
 
 
 class Rollout(Section):

@@ -33,7 +33,14 @@ class Toolbox:
         secret = secrets.slack_bot_token or ""  # Every replica has it, and the store does not.
         self.targets = {
             name: Target(
-                name, each.url, each.read_url, each.masked, each.share_rows, _limits_of(each, settings), secret=secret
+                name,
+                each.url,
+                each.read_url,
+                each.masked,
+                each.share_rows,
+                _limits_of(each, settings),
+                secret,
+                each.replica_urls,
             )
             for name, each in settings.databases.items()
         }
@@ -110,7 +117,9 @@ def _require_known(setting: str, names: Iterable[str], known: Iterable[str]) -> 
 
 def _limits_of(database: Database, settings: Settings) -> Limits:
     share = max(database.connections, _JOBS_FOR_STALLED_DATABASES // len(settings.databases))
-    return replace(_limits(settings), connections=database.connections, share=share)
+    return replace(
+        _limits(settings), connections=database.connections, share=share, max_lag=database.max_lag.total_seconds()
+    )
 
 
 def _limits(settings: Settings) -> Limits:

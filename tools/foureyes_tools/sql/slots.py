@@ -35,6 +35,10 @@ class ConnectionSlots:
         self._waiting: list[_Caller] = []
         self._last_moved = 0.0
 
+    @property
+    def is_awaited(self) -> bool:
+        return bool(self._waiting)
+
     @contextmanager
     def take(self, use: Use) -> Iterator[None]:
         """Raises `Busy`."""

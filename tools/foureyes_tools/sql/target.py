@@ -1,7 +1,7 @@
 """One of the user's databases: where it is, its limits, and how to connect."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -40,6 +40,8 @@ class Limits:
     """The most that this process opens at once, on both accounts together."""
     share: int | None = None
     """The most callers that may hold or wait for those connections while none comes free."""
+    max_lag: float = 5
+    """Batches wait while a replica is further behind."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,7 @@ class Target:
     limits: Limits = field(default_factory=Limits)
     secret: str = field(default="", repr=False)
     """Keys the digests of masked rows. The same on every replica, and never stored."""
+    replica_urls: Sequence[URL] = ()
     slots: ConnectionSlots = field(init=False, repr=False)
     """Take one before connecting."""
 
@@ -81,6 +84,12 @@ class Target:
     @cached_property
     def reader(self) -> Engine:
         return self._engine(self.read_url) if self.read_url else self.writer
+
+    @cached_property
+    def replicas(self) -> Sequence["Target"]:
+        """Only to be asked for their lag."""
+        limits = replace(self.limits, read_timeout=min(self.limits.read_timeout, self.limits.grace), connections=3)
+        return [Target(f"a replica of {self.name}", url, limits=limits) for url in self.replica_urls]
 
     @cached_property
     def _masked(self) -> frozenset[str]:

@@ -8,7 +8,7 @@ from pydantic import Field, create_model
 from foureyes_tools.contract import Tool, guarded, read_only
 from foureyes_tools.preview import Preview
 from foureyes_tools.results import Approved, Result
-from foureyes_tools.sql import changes, oncall, reading, schema
+from foureyes_tools.sql import batches, changes, oncall, reading, schema
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.requests import preview_change
 from foureyes_tools.sql.routines import writes_through_functions
@@ -32,6 +32,7 @@ def sql_tools(targets: Targets) -> list[Tool]:
     tools = [
         _query_database(targets),
         _change_database(targets),
+        _change_in_batches(targets),
         _describe_tables(targets),
         *(_report(targets, report, description) for report, description in _REPORTS.items()),
         _kill_connection(targets),
@@ -79,10 +80,23 @@ def _change_database(targets: Targets) -> Tool:
     ) -> Preview:
         """Request a change: INSERT, UPDATE, DELETE, CALL, DDL or maintenance. People approve a preview of it first,
         so do not ask them to confirm. Row changes separated by semicolons run as one transaction."""
-        return preview_change(targets[database], clean(sql, targets[database].dialect))
+        target = targets[database]
+        return batches.with_offer(target, preview_change(target, clean(sql, target.dialect)))
 
     changes.attach(change_database, lambda arguments: targets[arguments["database"]])
     return change_database
+
+
+def _change_in_batches(targets: Targets) -> Tool:
+    @guarded(risk="high")
+    def change_in_batches(
+        database: str, sql: str, reason: Annotated[str, Field(description="Why, in one sentence.")] = ""
+    ) -> Preview:
+        """Request one UPDATE, DELETE or INSERT … SELECT as many short transactions. Choose it for a backfill, purge
+        or copy of over about 10,000 rows, or when asked for batches. It is not atomic. Write no LIMIT or key range."""
+        return batches.preview(targets[database], clean(sql, targets[database].dialect))
+
+    return batches.attach(change_in_batches, lambda arguments: targets[arguments["database"]])
 
 
 def _describe_tables(targets: Targets) -> Tool:
