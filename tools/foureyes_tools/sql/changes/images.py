@@ -13,6 +13,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from foureyes_tools.sql.changes.capture import Captured, Change
+from foureyes_tools.sql.changes.siblings import Siblings
 from foureyes_tools.sql.tables import Image, Table, TableId, differing
 
 MAX_STORED = 12_000_000
@@ -42,9 +43,12 @@ class Images(NamedTuple):
     """False for a receipt of format 1, which has only the rows that its card showed, and none that triggers wrote."""
     masked: Mapping[str, Sequence[str]] = {}
     """By table, the columns that the change's finished card masked."""
+    siblings: Sequence[Siblings] = ()
 
 
-def pack(captured: Captured, written: Mapping[Table, Collection[str]] | None = None) -> str:
+def pack(
+    captured: Captured, written: Mapping[Table, Collection[str]] | None = None, siblings: Sequence[Siblings] = ()
+) -> str:
     return packed_json(
         {
             # The digest is kept outside the database. With the salt in here, it cannot be used to guess a masked value.
@@ -53,6 +57,7 @@ def pack(captured: Captured, written: Mapping[Table, Collection[str]] | None = N
             "written": [(table.id, sorted(names)) for table, names in (written or {}).items()],
             "by_triggers": [table.id for table in captured.by_triggers],
             "counted_logs": [table.name for table in captured.logs if table in captured.counted],
+            "siblings": siblings,
         }
     )
 
@@ -66,6 +71,10 @@ def unpack(packed: str) -> Images:
         {TableId(*table): set(names) for table, names in stored["written"]},
         {TableId(*table) for table in stored["by_triggers"]},
         stored["counted_logs"],
+        siblings=[
+            Siblings(TableId(*table), link, columns, TableId(*parent), [(tuple(a), tuple(b), c) for a, b, c in parents])
+            for table, link, columns, parent, parents in stored.get("siblings", ())
+        ],
     )
 
 

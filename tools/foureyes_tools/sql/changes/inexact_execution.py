@@ -7,14 +7,14 @@ from foureyes_tools.errors import OutcomeUnknown
 from foureyes_tools.preview import Preview
 from foureyes_tools.results import Approved, Outcome
 from foureyes_tools.sql.changes import counting, display, rows
-from foureyes_tools.sql.changes.capture import Capture, Captured, base, capture_of
+from foureyes_tools.sql.changes.capture import Capture, Captured, capture_of
 from foureyes_tools.sql.changes.counting import Matches
 from foureyes_tools.sql.changes.running import ScriptRun
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.touching import shape_of
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import Event, Table
+from foureyes_tools.sql.tables import Event, Inexact, Table
 
 
 class PastBound(Exception):
@@ -61,11 +61,16 @@ class InexactExecution:
         for number, statement in enumerate(self._statements):
             self._send(statement, number, capture)
         captured = capture.difference() if capture else None
-        if captured and not all(self._plan["counted"]):
-            # The server's own count leaves out what routines, and writes inside WITH, do.
-            own = [len(changes) for table, changes in captured.rows.items() if table not in captured.by_triggers]
-            own += [each.rows or 0 for table, each in captured.counted.items() if table not in captured.by_triggers]
-            self._touched = max(self._touched, sum(own))
+        if capture and captured:
+            # The server's own count leaves out routines, writes inside WITH, and cascades to rows that came meanwhile.
+            counts = {table: len(changes) for table, changes in captured.rows.items()}
+            counts |= {table: each.rows or 0 for table, each in captured.counted.items()}
+            outside = set(captured.by_triggers)
+            if all(self._plan["counted"]) and not capture.reach.hidden_routine:
+                outside |= set(
+                    capture.reach.by_triggers if self._plan["cascades"] and not capture.reach.hidden else counts
+                )
+            self._touched = max(self._touched, sum(count for table, count in counts.items() if table not in outside))
         self._require_within(self._touched, ran=True)
         return captured
 
@@ -86,7 +91,8 @@ class InexactExecution:
         write = counting.write_of(session, statement)
         matches = counting.matches_of(write, lock=True) if write else Matches(counting.size_of(session, statement) or 0)
         if len(self._statements) == 1:
-            self._require_within(matches.count + self._cascaded(matches), ran=False)
+            # A later step of a plan can have no new preview, so it must ask again with this number.
+            self._require_within(matches.count + self._cascaded(matches), ran=self._plan.get("later", False))
         return write, matches
 
     def _send(self, statement: Statement, number: int, capture: Capture | None) -> None:
@@ -128,7 +134,9 @@ class InexactExecution:
     def _cascaded(self, matches: Matches) -> int:
         if not self._plan["cascades"]:
             return 0
-        return base.MAX_ROWS + 1 if matches.cascaded is None else matches.cascaded
+        if matches.cascaded is None:
+            raise Inexact("Its cascades now reach more rows than can be counted.")
+        return matches.cascaded
 
     def _require_within(self, touched: int, *, ran: bool) -> None:
         if self._bound is not None and touched > self._bound:

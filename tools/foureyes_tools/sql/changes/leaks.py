@@ -1,11 +1,11 @@
 """Where triggers and routines may have copied masked values to, such as an audit table that holds whole rows."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 from foureyes_tools.sql.changes.capture.reach import Reach
 from foureyes_tools.sql.changes.session import ChangeSession
-from foureyes_tools.sql.lexer import mentions
+from foureyes_tools.sql.lexer import mentions, names_in
 from foureyes_tools.sql.tables import Event, Table
 
 _OWN_ROW = re.compile(r"\b(NEW|OLD)\b(?!\s*\.\s*[\w\"`\[])", re.IGNORECASE)
@@ -23,7 +23,8 @@ class Leaks:
         if not self._possible:
             return ()
         reach, triggers = self._reach, self._session.triggers(table)
-        plain = {name for name in table.key if table.columns[name].serial or table in reach.own}
+        chosen_by_code = table not in reach.own or (event == "insert" and table in reach.by_triggers)
+        plain = {name for name in table.key if table.columns[name].serial or not chosen_by_code}
         if table in reach.by_code or table not in reach.own:
             return set(table.columns) - plain
         if event == "delete" or not (triggers or reach.hidden):
@@ -37,7 +38,9 @@ class Leaks:
             return True
         masked = {*self._session.masked(), *(tuple(each.rpartition(".")[::2]) for each in self._session.target.masked)}
         reached = {table.name.casefold() for table in self._reach.events}
-        for body in self._reach.bodies:
+        for body in self._bodies():
+            if not body:
+                return True
             whole_row = _OWN_ROW.search(_RETURNS.sub("", body))
             for table, column in masked:
                 # Any table that is read by name can be read as a whole row.
@@ -46,3 +49,14 @@ class Leaks:
                 if mentions(body, column) or read or returned or (whole_row and table.casefold() in reached):
                     return True
         return False
+
+    def _bodies(self) -> Iterator[str]:
+        """With the functions that only read, which a reach has no use for. One that is hidden is empty."""
+        yield from filter(None, self._reach.bodies)
+        session, seen, calls = self._session, set[str](), self._reach.calls
+        while new := calls - seen:
+            seen |= new
+            stored = session.stored_functions(new)
+            bodies = list(session.function_code(stored).values()) if stored else []
+            yield from bodies
+            calls = set().union(*map(names_in, bodies))

@@ -14,6 +14,7 @@ from foureyes_tools.sql.changes.inexact_execution import InexactExecution, captu
 from foureyes_tools.sql.changes.leaks import Leaks
 from foureyes_tools.sql.changes.running import ScriptRun
 from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.changes.siblings import Siblings, siblings_of
 from foureyes_tools.sql.changes.simulation import Simulation
 from foureyes_tools.sql.dialects.connection import Interrupted
 from foureyes_tools.sql.statements import Statement
@@ -30,6 +31,7 @@ class Performed:
     changes: Sequence[TableChange] = ()
     written: Mapping[Table, set[str]] | None = None
     """The columns that the statements assign, for the tables where that is known."""
+    siblings: Sequence[Siblings] = ()
 
 
 class NotSimulated(Exception):
@@ -79,7 +81,7 @@ def _exact(session: ChangeSession, statements: Sequence[Statement], shown: Previ
     with capture_of_simulation(simulation) as capture:
         execution = Execution(simulation, capture, script)
         captured = execution.run()
-    return _performed(capture, captured, script, execution.written)
+        return _performed(capture, captured, script, execution.written)
 
 
 def _inexact(session: ChangeSession, statements: Sequence[Statement], shown: Preview, bound: int | None) -> Performed:
@@ -92,9 +94,9 @@ def _inexact(session: ChangeSession, statements: Sequence[Statement], shown: Pre
             captured = execution.run(capture)
         except Inexact as error:  # The preview could count it, or it would not be counted now.
             raise Drifted(f"The database changed after the preview. {error}") from None
-    if capture is None or captured is None:
-        return Performed(execution.summary, execution.script.results)
-    return _performed(capture, captured, execution.script, execution.written)
+        if capture is None or captured is None:
+            return Performed(execution.summary, execution.script.results)
+        return _performed(capture, captured, execution.script, execution.written)
 
 
 def _performed(capture: Capture, captured: Captured, script: ScriptRun, written: Mapping[Table, set[str]]) -> Performed:
@@ -107,4 +109,5 @@ def _performed(capture: Capture, captured: Captured, script: ScriptRun, written:
         if table not in captured.by_triggers
     ]
     summary = "; ".join(filter(None, [display.summary_of(changes, done=True), *counted])) or "No row changed"
-    return Performed(f"{summary[0].upper()}{summary[1:]}.", script.results, capture, captured, changes, written)
+    summary = f"{summary[0].upper()}{summary[1:]}."
+    return Performed(summary, script.results, capture, captured, changes, written, list(siblings_of(capture, captured)))

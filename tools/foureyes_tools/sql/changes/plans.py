@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.preview import Preview
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import display, previewing, scripts
@@ -117,13 +116,9 @@ def _step(target: Target, sql: str, *, apart: bool) -> Preview:
         return previewing.preview(target, sql, later=_AFTER_OTHER_STEPS)
     try:
         return previewing.preview(target, sql)
-    except (Refused, Unavailable):
-        raise
-    except ToolError as error:
+    except previewing.ChangesNothing:
         # In a migration, a row change that matches nothing is no reason to refuse the rest.
-        if "would change nothing" in str(error):
-            return previewing.preview(target, sql, later="It would change no row as things stand.")
-        raise
+        return previewing.preview(target, sql, later="It would change no row as things stand.")
 
 
 def _plan(target: Target, sql: str, steps: Sequence[Preview], of_script: Sequence[str]) -> Preview:

@@ -30,6 +30,10 @@ from foureyes_tools.sql.target import Target
 _NO_RECEIPTS = f"This account cannot use the table {RECEIPTS}"
 
 
+class ChangesNothing(ToolError):
+    """The statements are valid, and would leave every row as it is."""
+
+
 def preview(
     target: Target, sql: str, later: str | None = None, *, unsure: str | None = None, salt: str | None = None
 ) -> Preview:
@@ -89,7 +93,7 @@ def _exact(simulation: Simulation, parsed: Sequence[Statement], salt: str) -> Pr
     if not changes:
         matched = any(step.spared or step.effects or step.write.event == "insert" for step in steps)
         why = "no row would be added or get another value" if matched else "no row matches"
-        raise ToolError(" ".join([f"This would change nothing: {why}.", *hidden, "Nothing ran."]))
+        raise ChangesNothing(" ".join([f"This would change nothing: {why}.", *hidden, "Nothing ran."]))
     fired = warnings.fired_by(session, steps)
     triggers, cut_offs = warnings.about_triggers(session, fired), cutoffs.plan_of(session, steps, salt)
     shown = Preview(

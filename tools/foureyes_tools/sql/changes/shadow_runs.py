@@ -162,8 +162,10 @@ class ShadowRun:
         columns = [
             name for name, each in table.columns.items() if not (updates and each.large) or name in self._changing
         ]
-        size = size_of(session, table, columns, "t")
-        count, total, largest = session.rows(f"SELECT COUNT(*), SUM({size}), MAX({size}) FROM {shadow} AS t")[0]
+        count, total, largest = len(content), 0, 0
+        if not updates or any(table.columns[name].large for name in columns):
+            size = size_of(session, table, columns, "t")
+            count, total, largest = session.rows(f"SELECT COUNT(*), SUM({size}), MAX({size}) FROM {shadow} AS t")[0]
         overlay.require_within_limit(count - len(content))
         # What takes the place of a value has been allowed for with that value.
         before = sum(len(row.current[name] or "") for row in content if row.current for name in columns)

@@ -92,7 +92,9 @@ class TouchedTables:
             self._read.append(None)
         self._read += self._lineage.read_through(around) if (around := _read_around(statement)) else []
         calls_now = of_rows or (isinstance(tree, exp.Create) and tree.kind == "TABLE" and tree.expression)
-        if re.match(_SCHEDULES_CODE, shape) or (calls_now and may_write(functions_in(self._session, statement))):
+        # A server takes a function's word for being repeatable, so one that is hidden may write all the same.
+        writes = calls_now and (statement.code is None or may_write(functions_in(self._session, statement)))
+        if re.match(_SCHEDULES_CODE, shape) or writes:
             self._note(None, _EVENTS)
 
     def _add_unparsed(self, statement: Statement) -> list[str]:

@@ -42,7 +42,7 @@ def packed(performed: Performed) -> tuple[str | None, str | None]:
         return "foureyes keeps no copy of what it changes.", None
     if gap := performed.captured.gap:
         return gap, None
-    stored = images.pack(performed.captured, performed.written)
+    stored = images.pack(performed.captured, performed.written, performed.siblings)
     return (promises.TOO_LARGE, None) if len(stored) > images.MAX_STORED else (None, stored)
 
 

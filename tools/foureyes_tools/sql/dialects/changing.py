@@ -106,6 +106,10 @@ class ChangeSession(WriteConnection):
         """The server's own idea of how many rows there are."""
         return None
 
+    def has_index(self, table: Table, link: Sequence[str]) -> bool:
+        """Whether an index starts with one of these columns, which are a foreign key's. MySQL insists on that."""
+        return True
+
     def lossy(self, column: Column, reference: str) -> str | None:
         """The condition that a stored value has types inside it that its text leaves out, if it can have any."""
         return None

@@ -1,5 +1,6 @@
 """What capture does on every server: follow the rows that the caller names, and keep within its limits."""
 
+import re
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -19,7 +20,11 @@ MAX_CHARACTERS = 100_000_000
 """Of their values before and after. An exact preview's rows always fit, even as hexadecimal text."""
 SCAN_ROWS = 2_000_000
 """The largest table that is searched for rows which nobody named."""
-_BEYOND_ROLLBACK = ("dblink", "http", "setval", "lo_export", "pg_terminate_", "pg_cancel_", "sys_exec")
+_BEYOND_ROLLBACK = re.compile(
+    r"(?i)\b(dblink|http|setval|lo_export|pg_(terminate|cancel|background)_|sys_e(xec|val))\w*[\"`]?\s*\("
+    r"|\b(TO|FROM)\s+PROGRAM\b|\bINTO\s+(OUT|DUMP)FILE\b"
+)
+"""Looked for in strings too, since a trigger may build its SQL."""
 
 Sides = tuple[Collection[Image], Collection[Image]]
 """Rows as they were, and rows as they are. Both may hold unchanged ones."""
@@ -118,7 +123,7 @@ class Capture(ABC):
 
     def can_roll_back(self) -> bool:
         """Whether a rollback is known to take back every write."""
-        outside = any(name.startswith(_BEYOND_ROLLBACK) for name in self.reach.calls)
+        outside = any(map(_BEYOND_ROLLBACK.search, [*self.reach.texts, *self.reach.bodies]))
         return not outside and not self.reach.hidden_routine and all(each.transactional for each in self.reach.events)
 
     def foreseen_gaps(self) -> dict[Table, Counted]:
@@ -128,10 +133,10 @@ class Capture(ABC):
 
     def obstacle(self, table: Table) -> str | None:
         """Why rows that nobody names cannot be found in this table, to follow its name in a sentence."""
-        if not table.transactional:
-            return "has no transactions"
         if not self._can_read(table):
             return "cannot be read by this account"
+        if not table.transactional:
+            return "has no transactions"
         if self._is_large(table):
             return f"has over {SCAN_ROWS:,} rows, too many to search for those that change"
         return None
@@ -191,10 +196,10 @@ class Capture(ABC):
         if table not in self._large:
             # An estimate may be far too low, and only counting tells.
             beyond = f"SELECT 1 FROM {table.sql} LIMIT 1 OFFSET {SCAN_ROWS}"
-            self._large[table] = (self.session.estimate(table) or 0) > SCAN_ROWS or bool(self._unlocked(beyond))
+            self._large[table] = (self.session.estimate(table) or 0) > SCAN_ROWS or bool(self.unlocked(beyond))
         return self._large[table]
 
-    def _unlocked(self, sql: str) -> Sequence[Sequence[object]]:
+    def unlocked(self, sql: str) -> Sequence[Sequence[object]]:
         return self.session.rows(sql)
 
     def _can_read(self, table: Table) -> bool:

@@ -89,7 +89,8 @@ class Reach:
             return
         if fires:
             self._fire(table, event)
-        if table.is_view:
+        # What cannot be read may be a view, but no search would reach its tables in another database.
+        if table.is_view and (table.readable or not table.id.schema or table.definition):
             self._write_through(table, event, own=own)
             return
         self.events[table].add(event)

@@ -145,7 +145,8 @@ def _about_triggers(reversal: Reversal) -> Iterator[str]:
             "The undo is refused unless its own triggers take that back. What they add to a log stays."
         )
     for table in dict.fromkeys([*fired, *reach.events]):
-        if may_fire(session, table, "update") and (names := sorted(assigned_by_triggers(session, table, "update"))):
+        assigned = assigned_by_triggers(session, table, "update") | reversal.may_insist_on(table)
+        if may_fire(session, table, "update") and (names := sorted(assigned)):
             yield f"A trigger may give {', '.join(names)} in {table.name} a new value."
     for table, name in dict.fromkeys((table, name) for table, _, name in reversal.moved):
         yield f"{table.name}.{name} has changed since. Its triggers must take back just this change's share."

@@ -7,7 +7,13 @@ from foureyes_tools.sql.changes.capture import capture_of
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.undoing.obstacles import without_parent
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
-from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, is_barrier, triggers_on, unwatchable
+from foureyes_tools.sql.changes.undoing.triggers import (
+    assigned_by_triggers,
+    is_barrier,
+    is_barring_rule,
+    triggers_on,
+    unwatchable,
+)
 from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, gained
 from foureyes_tools.sql.dialects.restoring import Check
 from foureyes_tools.sql.tables import Event, ForeignKey, Image, Table
@@ -46,7 +52,11 @@ def warnings(session: ChangeSession, events: Events) -> list[str]:
         updates = "update" in reverses or ("insert" in reverses and assigned_by_triggers(session, table, "insert"))
         if updates and (columns := sorted(assigned_by_triggers(session, table, "update"))):
             found.append(f"Undo is not exact: a trigger sets {', '.join(columns)} in {table.name} again.")
+        if "row-level security" in (table.flaw or ""):
+            found.append(f"Row-level security on {table.name} also applies to an undo, and may refuse it.")
         others = {each.name for each in triggers_on(session, table, reverses) if each.events.isdisjoint(sent)}
+        if session.triggers(table) is None and reverses - set(sent):
+            found.append(f"An undo may fire unknown triggers on {table.name}, and is refused if it cannot follow them.")
         if names := ", ".join(sorted(others)):
             found.append(f"An undo would fire {names} on {table.name}. If that cannot be put right, it is refused.")
     return found
@@ -80,6 +90,10 @@ def _out_of_reach(session: ChangeSession, events: Events) -> Iterator[str]:
                 if event not in events[table] and is_barrier(trigger, event):
                     yield f"The trigger {trigger.name} stands in the way of the {event.upper()} that an undo needs."
     back = capture_of(session, reverses)
+    for table in (table for table in reverses if table.has_rules):
+        for (event, *_), body in back.trigger_bodies(table):
+            if event in reverses[table] - set(events[table]) and is_barring_rule(body or "", event):
+                yield f"A rule on {table.name} stands in the way of the {event.upper()} that an undo needs."
     if reason := unwatchable(back):
         yield reason
     there = capture_of(session, events).reach

@@ -111,7 +111,7 @@ class Restoration:
                 pinned = reversal.is_written(table, name) and "." in str(shown)
                 chosen = start.get(name) != now[name] or (tried and not pinned)
             else:
-                chosen = tried and name in reversal.set_again(table)
+                chosen = tried and name in reversal.may_insist_on(table)
             if not chosen:
                 return False
         return True

@@ -4,17 +4,18 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation, localcontext
-from functools import cache
+from functools import cache, cached_property
 
 from foureyes_tools.preview import Cell
 from foureyes_tools.sql.changes import display
 from foureyes_tools.sql.changes.capture import capture_of
+from foureyes_tools.sql.changes.capture.reach import Reach
 from foureyes_tools.sql.changes.images import Images
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.undoing import logs, timestamps
 from foureyes_tools.sql.changes.undoing.masks import Masks
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
-from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers
+from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, may_fire
 from foureyes_tools.sql.changes.undoing.writes import (
     Place,
     RowWrite,
@@ -48,6 +49,7 @@ class Reversal:
         self._statement = statement
         self.is_log = cache(self._is_log)
         self.set_again = cache(self._set_again)
+        self.may_insist_on = cache(self._may_insist_on)
 
         self._changes = [
             RowWrite(session.require_table(each.table), each.before, each.after) for each in images.entries
@@ -62,11 +64,12 @@ class Reversal:
             narrowed = {table: self._narrowed(table) for table in self._by_table}
             self._changes = [change._replace(table=narrowed[change.table]) for change in self._changes]
             self._by_table = by_table(self._changes)
-        cascaded, logged = self._cascaded(), self._logged()
+        cascaded = self._cascaded()
         sent = (each for each in self._changes if id(each) not in cascaded and not self.is_by_triggers(each.table))
         self._reach = capture_of(session, events_of(sent)).reach
         self._reach.texts.append(statement)
         self.masks = Masks(session, self._reach, images.masked)
+        logged = self._logged()
         self.logged = [change for change in self._changes if id(change) in logged]
         for table, changes in by_table(each for each in self._changes if id(each) not in logged).items():
             for change, write in self._compared(table, changes):
@@ -99,6 +102,16 @@ class Reversal:
     def _set_again(self, table: Table) -> set[str]:
         """The columns that an update trigger may set anew, whatever the undo assigns. The card lists them."""
         return {n for n in assigned_by_triggers(self.session, table, "update") if not self.is_written(table, n)}
+
+    def _may_insist_on(self, table: Table) -> set[str]:
+        """Also those that a hidden trigger set in the rows that the statements updated, such as a version number."""
+        if self.session.triggers(table) is not None and all(each.body for each in self.session.triggers(table) or ()):
+            return self.set_again(table)
+        if table.id not in self.images.written or not may_fire(self.session, table, "update"):
+            return self.set_again(table)
+        updates = (each for each in self._by_table.get(table, ()) if each.event == "update")
+        own = (each.changed for each in updates if any(self.is_written(table, name) for name in each.changed))
+        return self.set_again(table) | {name for names in own for name in names if not self.is_written(table, name)}
 
     def shown(self, table: Table, name: str, image: Image) -> Cell:
         """Not masked, so only for reading what kind of value it is."""
@@ -157,6 +170,8 @@ class Reversal:
             changes and not self.is_by_triggers(table) and (not refers or mentions(self._statement, table.name))
         ):
             return False
+        if self._is_rewritten(table):
+            return not self.session.may("delete", table)
         # What only insert triggers write is more likely a row that belongs to the new one, such as a profile.
         known = [self.session.triggers(each) for each in self._by_table if each != table]
         listening = None in known or any(each.events != {"insert"} for found in known for each in found or ())
@@ -165,6 +180,19 @@ class Reversal:
         else:
             only_added = not refers
         return logs.is_log(self.session, table, records_changes=only_added and listening)
+
+    def _is_rewritten(self, table: Table) -> bool:
+        """Like a history in which each new row closes the one before. To keep only its new rows would break it."""
+        if any({key.on_delete, key.on_update} - set(_PASSIVE) for key in table.parents):
+            return self.is_by_triggers(table) and any(each.event == "update" for each in self._by_table.get(table, ()))
+        return any("update" in reach.unnamed.get(table, ()) for reach in (self._reach, self._reach_back)) or any(
+            each.event == "update" for each in self._by_table.get(table, ())
+        )
+
+    @cached_property
+    def _reach_back(self) -> Reach:
+        own = (each.reversed() for each in self._changes if not self.is_by_triggers(each.table))
+        return capture_of(self.session, events_of(own)).reach
 
     def _logged(self) -> set[int]:
         """A log's row goes after all if it refers to a row that goes."""

@@ -1,13 +1,18 @@
 """Judging what an undo's triggers did to values for which the receipt has no answer."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 
-from foureyes_tools.sql.changes import display
+from foureyes_tools.sql.changes import display, siblings
 from foureyes_tools.sql.changes.undoing import timestamps
 from foureyes_tools.sql.changes.undoing.attempt import Attempt, Unrestorable
 from foureyes_tools.sql.changes.undoing.writes import Place, RowWrite, by_table, content_of, places_of
-from foureyes_tools.sql.tables import Value
+from foureyes_tools.sql.tables import Image, Table, TableId, Value, Values
+
+_AGGREGATE = re.compile(r"(?i)\b(count|sum|min|max|avg|exists|bool_or|bool_and|\w+_agg|group_concat)\s*\(")
 
 Effects = dict[Place, Value | int]
 """For a column, its new value. For a whole row, how many copies were added, or below zero, taken away."""
@@ -24,6 +29,7 @@ def wanted_after_triggers(attempt: Attempt) -> list[RowWrite]:
     right = set(reversal.moved)
     if reversal.images.captured:
         judge.require_mendable()
+        judge.require_unshared()
     elif any(reversal.session.triggers(table) != [] for table in by_table(reversal.writes)):
         right |= judge.taken_back()
     return _including(reversal.writes, attempt.seen.done, right)
@@ -63,6 +69,47 @@ class _Judge:
         if altered := {*removed, *(place for place in self._found if place.column)}:
             _refuse(altered - self._made_again().keys(), "other changes have moved it since")
 
+    def require_unshared(self) -> None:
+        """A maximum or a flag may be as the change left it only because later rows would have made it the same."""
+        if doubted := dict(self._doubted()):
+            with self._changed_again():
+                rows = self._rows_now()
+            # A sum would have moved had later rows added to it. It shows itself by taking the change's share again.
+            same = [place for place, left in doubted.items() if rows.get(place[:2], {}).get(place.column, left) == left]
+            _refuse(same, "other rows that it depends on may have changed since")
+
+    def _doubted(self) -> Iterator[tuple[Place, Value]]:
+        """Values that the undo's triggers have not put back, each as the change left it."""
+        reversal, rows = self._reversal, self._rows_now()
+        aggregates = _AGGREGATE.search(" ".join(reversal.capture.reach.bodies))
+        for write in (each for each in reversal.writes if each.event == "update"):
+            table, (left, wanted) = write.table, write.images
+            if not reversal.is_by_triggers(table) and table.id not in reversal.images.written:
+                continue
+            key = table.key_of(wanted)
+            now = rows.get((table, key), left)
+            for name in write.changed - table.stamped_columns - reversal.set_again(table):
+                if now[name] == wanted[name] or reversal.is_written(table, name):
+                    continue
+                changed = self._siblings_changed.get((table.id, key), aggregates and now[name] != left[name])
+                if changed and not timestamps.is_now(reversal.shown(table, name, left)):
+                    yield Place(table, key, name), left[name]
+
+    @cached_property
+    def _siblings_changed(self) -> dict[tuple[TableId, Values], bool]:
+        reversal, writes = self._reversal, by_table(self._reversal.writes)
+        found: dict[tuple[TableId, Values], bool] = {}
+        for each in reversal.images.siblings:
+            table = reversal.session.require_table(each.table)
+            own = {key for write in writes[table] for _, key in write.identities}
+            for key, changed in siblings.changed_since(reversal.capture, each, own).items():
+                found[each.parent, key] = changed or found.get((each.parent, key), False)
+        return found
+
+    def _rows_now(self) -> dict[tuple[Table, Values], Image]:
+        done = self._attempt.seen.done
+        return {(each.table, each.table.key_of(each.after)): each.after for each in done if each.after}
+
     def taken_back(self) -> set[Place]:
         """For a receipt of format 1: the effects that cancel those which the change must have had."""
         again = self._made_again()
@@ -77,14 +124,18 @@ class _Judge:
         }
 
     def _made_again(self) -> Effects:
+        with self._changed_again():
+            return self._effects()
+
+    @contextmanager
+    def _changed_again(self) -> Iterator[None]:
         with self._attempt.trial() as take_back:
             refused = self._attempt.write([each.reversed() for each in self._reversal.direct if each.changed])
             if refused and not self._reversal.images.captured:
                 raise Unrestorable("its receipt is of an older kind, and what its triggers did could not be found out")
             self._attempt.look()
-            effects = self._effects()
+            yield
             take_back()
-        return effects
 
     def _effects(self) -> Effects:
         reversal = self._reversal

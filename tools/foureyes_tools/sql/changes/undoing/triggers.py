@@ -31,6 +31,11 @@ def is_barrier(trigger: Trigger, event: Event) -> bool:
     return bool(always_fails or (event == "delete" and trigger.opaque and _SKIPS.search(code)))
 
 
+def is_barring_rule(action: str, event: str) -> bool:
+    """Whether a PostgreSQL rule puts something else, or nothing, in place of the write."""
+    return action.lstrip().startswith("INSTEAD") and event.upper() not in action
+
+
 def unwatchable(capture: Capture) -> str | None:
     """Why the capture of an undo would have a gap. It has to be known first: not every table can roll back."""
     for table, counted in capture.foreseen_gaps().items():

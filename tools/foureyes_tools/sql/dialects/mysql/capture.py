@@ -6,7 +6,7 @@ uncommitted changes. Rows that differ are ours if they still differ once we hold
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,11 +14,12 @@ from foureyes_tools.sql import lexer
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.changes.capture.base import Capture, NotKept, Sides, too_many
+from foureyes_tools.sql.changes.capture.captured import Change
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.dialects.connection import RECEIPTS
-from foureyes_tools.sql.dialects.mysql.reading import _BUILT_IN
+from foureyes_tools.sql.dialects.mysql.reading import BUILT_IN
 from foureyes_tools.sql.names import unfamiliar_calls
-from foureyes_tools.sql.tables import Event, Image, Table, TableId, Values
+from foureyes_tools.sql.tables import PASSIVE, Event, ForeignKey, Image, Inexact, Table, TableId, Values, values_of
 
 _COUNTERS: dict[str, Event] = {"Handler_write": "insert", "Handler_update": "update", "Handler_delete": "delete"}
 _INTEGERS = {"tinyint", "smallint", "mediumint", "int", "bigint"}
@@ -47,7 +48,7 @@ class MySQLCapture(Capture):
             ", ".join(f"{name}()" for name in names if name.isidentifier()), self.session.dialect.grammar
         )
         unfamiliar = unfamiliar_calls(self.session.target, None, tokens, ()) - _KEYWORDS if tokens else ()
-        return any(not re.fullmatch(_BUILT_IN, name) for name in unfamiliar) or not all(map(str.isidentifier, names))
+        return any(not re.fullmatch(BUILT_IN, name) for name in unfamiliar) or not all(map(str.isidentifier, names))
 
     def routine_bodies(self, names: Collection[str]) -> Mapping[str, Sequence[str | None]]:
         found = defaultdict(list)
@@ -85,7 +86,7 @@ class MySQLCapture(Capture):
     def _start(self) -> None:
         for table in filter(self._has_tail, self.reach.unnamed):
             key = self.session.quote(table.key[0])
-            last = self._unlocked(f"SELECT MAX({key}) FROM {table.sql}")[0][0]
+            last = self.unlocked(f"SELECT MAX({key}) FROM {table.sql}")[0][0]
             self._tails[table] = _EVERY_ROW if last is None else f"{key} > {last}"
         # The server would end it, if it sat idle through a long statement.
         self._resources.close()
@@ -112,10 +113,13 @@ class MySQLCapture(Capture):
         named: Counter[Event] = Counter()
         others: Counter[Event] = Counter()
         for table, changes in self._rows.items():
+            carried = self._carried_on(table) if self._handled else {}
             for change in changes:
                 key = table.key_of(change.before or change.after or {})
-                if (table, key) not in self._cascaded:
-                    (named if key in self._named[table] else others)[change.event] += 1
+                if key in self._named[table]:
+                    named[change.event] += (table, key) not in self._cascaded
+                elif not any(_lost(change, columns) in values for columns, values in carried.items()):
+                    others[change.event] += 1
         named["update"] = max(named["update"], matched)
         return self._handled - (named | self.sent) - others
 
@@ -126,10 +130,14 @@ class MySQLCapture(Capture):
             f"AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED') AND table_name <> '{RECEIPTS}' ORDER BY 2, 1"
         )
         known, passed_over, budget = sum(map(len, self._rows.values())), [], base.SCAN_ROWS
-        for name, size in found:
-            table = self.session.require_table(TableId("", name))
-            if not (unexplained := self._unexplained()):
+        sizes = {TableId("", name): size for name, size in found}
+        while sizes:
+            # The counters leave out cascades, so a row that is found accounts for nothing until its relatives are.
+            relative = next((each for each in self._relatives() if each in sizes), None)
+            if not (unexplained := self._unexplained()) and relative is None:
                 return
+            table = self.session.require_table(relative or next(iter(sizes)))
+            name, size = table.name, sizes.pop(relative or next(iter(sizes)))
             if table in self.reach.unnamed and table not in self._tails:
                 continue
             budget -= size
@@ -138,6 +146,8 @@ class MySQLCapture(Capture):
                 self._record(table, partial(self._rows_within, where=_EVERY_ROW))
                 continue
             passed_over.append(name)
+            if relative:
+                self._unseen = f"Code that this account cannot read may change {name}, which could not be searched."
             if unexplained["insert"] and self._is_numbered(table) and table not in self.reach.events:
                 self._record(table, partial(self._last_rows, count=unexplained["insert"] + _TAIL))
         blind = passed_over or any(self.session.blind_spots(table) for table in self.reach.events)
@@ -148,6 +158,32 @@ class MySQLCapture(Capture):
         lost = unexplained["update"] or (unexplained["insert"] and self.reach.hidden_routine)
         if (blind and lost) or ((blind or found_none) and unexplained["delete"]):
             self._unseen = "Code that this account cannot read changes rows that foureyes could not find."
+
+    def _relatives(self) -> Iterator[TableId]:
+        """The tables from which, and to which, a foreign key may have carried on what hidden code did."""
+        for table, changes in self._rows.items():
+            found = [each for each in changes if each.before and table.key_of(each.before) not in self._named[table]]
+            yield from (key.parent for key in table.parents if any(_follows(key, each) for each in found))
+            if any(_lost(each, [name]) for each in found for name, column in table.columns.items() if column.referable):
+                keys = self._children(table)
+                yield from (key.child for key in keys if any(_is_passed_on(key, each) for each in found))
+
+    def _children(self, table: Table) -> Sequence[ForeignKey]:
+        try:
+            return self.session.children(table)
+        except Inexact as reason:
+            self._unseen = str(reason)
+            return ()
+
+    def _carried_on(self, table: Table) -> dict[tuple[str, ...], set[Values | None]]:
+        """By the columns of each of its foreign keys, the values whose rows a cascade has changed."""
+        parents = {each.id: changes for each, changes in self._rows.items()}
+        return {
+            key.columns: {
+                _lost(each, key.referenced) for each in parents.get(key.parent, ()) if _is_passed_on(key, each)
+            }
+            for key in table.parents
+        }
 
     def _searched(self, table: Table) -> Sides:
         if table in self._tails and self._has_tail(table):
@@ -167,7 +203,7 @@ class MySQLCapture(Capture):
         suspects: set[Values] = set()
         for condition in self._parts_that_differ(table, digest, where):
             sql = f"SELECT {columns}{digest} FROM {table.sql} WHERE {condition}"
-            now, then = (Counter(map(tuple, found)) for found in (self._dirty(sql), self._unlocked(sql)))
+            now, then = (Counter(map(tuple, found)) for found in (self._dirty(sql), self.unlocked(sql)))
             differing = [*(now - then), *(then - now)]
             suspects |= {rows.decoded(self.session, row[:-1] or row) for row in differing}
             if len(suspects) > 2 * (self._room + len(self._named[table])):
@@ -177,16 +213,16 @@ class MySQLCapture(Capture):
         return self._ours_by_key(table, suspects) if table.key else self._ours_by_value(table, digest, suspects)
 
     def _parts_that_differ(self, table: Table, digest: str, where: str) -> list[str]:
-        if not self._unlocked(f"SELECT 1 FROM {table.sql} WHERE {where} LIMIT 1 OFFSET {_FEW_ROWS}"):
+        if not self.unlocked(f"SELECT 1 FROM {table.sql} WHERE {where} LIMIT 1 OFFSET {_FEW_ROWS}"):
             return [where]
         first = self.session.quote(table.key[0]) if table.key else ""
         width = 0
         if table.key and table.columns[table.key[0]].type in _INTEGERS:
-            low, high = self._unlocked(f"SELECT MIN({first}), MAX({first}) FROM {table.sql} WHERE {where}")[0]
+            low, high = self.unlocked(f"SELECT MIN({first}), MAX({first}) FROM {table.sql} WHERE {where}")[0]
             width = (high - low) // _BUCKETS + 1
         bucket = f"{first} DIV {width}" if width else f"{self._digest(table, table.key)} % {_BUCKETS}"
         sql = f"SELECT {bucket}, COUNT(*), SUM({digest}) FROM {table.sql} WHERE {where} GROUP BY 1"
-        differing = sorted({row[0] for row in {*map(tuple, self._dirty(sql))} ^ {*map(tuple, self._unlocked(sql))}})
+        differing = sorted({row[0] for row in {*map(tuple, self._dirty(sql))} ^ {*map(tuple, self.unlocked(sql))}})
         if not width:
             return [f"{where} AND {bucket} IN ({', '.join(map(str, differing))})"] if differing else []
         # DIV rounds towards zero.
@@ -243,7 +279,7 @@ class MySQLCapture(Capture):
         self.second.run("SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED")
         return self.second.rows(sql)
 
-    def _unlocked(self, sql: str) -> Sequence[Sequence[Any]]:
+    def unlocked(self, sql: str) -> Sequence[Sequence[Any]]:
         """In our own transaction, every read locks."""
         return (self.second if self._started else self.session).rows(sql)
 
@@ -257,3 +293,19 @@ class MySQLCapture(Capture):
 
     def _schema(self, table: Table) -> str:
         return self.session.text(table.id.schema) if table.id.schema else "DATABASE()"
+
+
+def _lost(change: Change, columns: Sequence[str]) -> Values | None:
+    """The values that the row had in these columns, if it no longer has them."""
+    before, after = (image and values_of(image, columns) for image in change)
+    return before if before and before != after else None
+
+
+def _is_passed_on(key: ForeignKey, parent: Change) -> bool:
+    return bool(_lost(parent, key.referenced)) and (key.on_update if parent.after else key.on_delete) not in PASSIVE
+
+
+def _follows(key: ForeignKey, child: Change) -> bool:
+    """Whether the key's action could have made this change."""
+    rules = {key.on_update, key.on_delete} if child.after else {key.on_delete}
+    return bool(_lost(child, key.columns) and rules.difference(PASSIVE))

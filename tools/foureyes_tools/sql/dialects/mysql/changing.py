@@ -87,9 +87,15 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         return f"LENGTH({reference})"
 
     def create_shadow(self, table: Table, name: str, *, constrained: bool) -> None:
-        with self.verbatim():  # A default may be a zero date, which today's mode forbids.
-            self.run(f"SET time_zone = '{self._zone}'")  # The one in which defaults were printed.
-            self.run(definitions.shadow_of(table, name))
+        definition = definitions.shadow_of(table, name)
+        try:
+            self.run(definition)
+        except pymysql.Error as error:
+            if self.trouble(error) != "statement":
+                raise
+            with self.verbatim():  # A default may be a zero date, which today's mode forbids.
+                self.run(f"SET time_zone = '{self._zone}'")  # The one in which defaults were printed.
+                self.run(definition)
 
     def needs_column_list(self, table: Table) -> bool:
         return bool(definitions.garbled_columns(table))

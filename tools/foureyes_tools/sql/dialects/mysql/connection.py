@@ -40,10 +40,11 @@ class MySQLConnection(WriteConnection):
 
     def configure(self, seconds: float) -> None:
         self.is_mariadb = "MariaDB" in self.connection.server_version
-        [(modes, self._zone, self._database, self.connection.server_identity, self._logs_statements)] = self.rows(
+        modes, self._zone, self._database, self.connection.server_identity, self._logs_statements, *locks = self.rows(
             f"SELECT @@sql_mode, @@time_zone, DATABASE(), {SERVER_IDENTITY}, "
-            "@@log_bin AND @@sql_log_bin AND @@binlog_format = 'STATEMENT'"
-        )
+            "@@log_bin AND @@sql_log_bin AND @@binlog_format = 'STATEMENT', @@read_only, @@innodb_read_only"
+        )[0]
+        self._read_only_flags = dict(zip(("read_only", "innodb_read_only"), map(str, locks), strict=True))
         self._modes = ",".join(mode for mode in modes.split(",") if mode not in _LEXICAL_MODES)
         limits = self.target.limits
         lock, idle = math.ceil(limits.lock_timeout), math.ceil(limits.idle_transaction_timeout)
@@ -84,8 +85,9 @@ class MySQLConnection(WriteConnection):
         super().forbid_writes()
 
     def why_read_only(self) -> str | None:
-        on = self.rows("SHOW GLOBAL VARIABLES WHERE variable_name IN ('read_only', 'innodb_read_only')")
-        return next((f"{name} is on" for name, value in on if value != "OFF"), None)
+        return next(
+            (f"{name} is on" for name, value in self._read_only_flags.items() if value not in ("0", "OFF")), None
+        )
 
     def run_original(self, sql: str) -> Reply:
         reply = self.run(sql)

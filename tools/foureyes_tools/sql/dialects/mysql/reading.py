@@ -22,7 +22,7 @@ from foureyes_tools.sql.drivers.mysql import SERVER_IDENTITY
 from foureyes_tools.sql.target import Limits
 
 # The built-in functions that sqlglot does not know. Any other name is a stored function or a loaded library's.
-_BUILT_IN = (
+BUILT_IN = (
     r"(st_|json_|mbr|column_|inet6?_|is_ipv|uuid_|gtid_|regexp_|wsrep_last_)\w+|(multi)?(point|linestring|polygon)"
     "|geom(etry)?(collection|fromtext)|astext|(add|sub)(date|time)|aes_(de|en)crypt|bin|bin_to_uuid|binlog_gtid_pos"
     "|charset|coercibility|connection_id|conv|crc32c?|current_role|decode_histogram|default|export_set|extractvalue"
@@ -131,7 +131,7 @@ class MySQLReadSession(ReadSession):
         )
 
     def unknown_functions(self, calls: frozenset[str], unparsed: frozenset[str]) -> set[str]:
-        unknown = {name for name in unparsed if not re.fullmatch(_BUILT_IN, name)}
+        unknown = {name for name in unparsed if not re.fullmatch(BUILT_IN, name)}
         return unknown and unknown - {name.casefold() for name, _ in self.stored_functions()}
 
     def table_sizes(self) -> str:

@@ -7,7 +7,7 @@ xmin. An old version is ours if a second connection sees it both before and afte
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from foureyes_tools.errors import Busy
 from foureyes_tools.sql.changes import rows
@@ -16,6 +16,7 @@ from foureyes_tools.sql.changes.capture.captured import Counted
 from foureyes_tools.sql.changes.capture.code import EVENTS
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.dialects.connection import RECEIPTS
+from foureyes_tools.sql.dialects.postgres.connection import PostgresConnection
 from foureyes_tools.sql.tables import Image, Table, TableId
 
 _EVENT_BITS = {"insert": 4, "delete": 8, "update": 16}
@@ -25,20 +26,24 @@ _TAIL = 1000
 _VERSION = "t.tableoid::text || t.ctid::text || t.xmin::text"
 _BODY = """CASE WHEN l.lanname NOT IN ('plpgsql', 'sql') THEN NULL WHEN p.prosrc <> '' THEN p.prosrc
                 ELSE substring(pg_get_functiondef(p.oid) FROM '(?:BEGIN ATOMIC|RETURN ).*') END"""
+# Under whatever name, a transition table holds whole rows, as OLD and NEW do.
 _TRIGGERS = f"""
 SELECT DISTINCT t.tgtype, CASE WHEN l.lanname = 'internal' OR p.proname = 'moddatetime'
                            THEN replace(encode(t.tgargs, 'escape'), chr(92) || '000', ' ') ELSE {_BODY} END
+       || CASE WHEN coalesce(tgoldtable, tgnewtable) IS NULL THEN '' ELSE chr(10) || '; REFERENCING OLD, NEW' END
 FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid JOIN pg_language l ON l.oid = p.prolang
-WHERE t.tgrelid IN (SELECT {{table}}::regclass UNION SELECT relid FROM pg_partition_tree({{table}}))
+WHERE t.tgrelid IN (SELECT {{table}} UNION SELECT relid FROM pg_partition_tree({{table}}))
   AND NOT t.tgisinternal AND t.tgenabled IN ('O', 'A')"""
 _RULES = """
 SELECT ev_type::text, substring(pg_get_ruledef(oid) FROM ' DO (.*)') FROM pg_rewrite
-WHERE ev_class = {table}::regclass AND ev_type <> '1'"""
+WHERE ev_class = {table} AND ev_type <> '1'"""
 _ROUTINES = f"""
 SELECT lower(p.proname::text), {_BODY} FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
 WHERE lower(p.proname) IN ({{names}}) AND p.provolatile = 'v' AND l.lanname NOT IN ('c', 'internal')
   AND p.pronamespace <> 'pg_catalog'::regnamespace"""
+_LOCKED = "SELECT relation::bigint FROM pg_locks WHERE pid = pg_backend_pid() AND mode = '{mode}' AND relation > 0"
 # A connection's counts also hold those of its earlier transactions, until it gets round to reporting them.
+# A foreign table has none, so only its lock shows that it was written to.
 _COUNTS = f"""
 SELECT * FROM (
     SELECT oid::bigint, pg_stat_get_xact_tuples_inserted(oid) AS i, pg_stat_get_xact_tuples_updated(oid) AS u,
@@ -46,14 +51,18 @@ SELECT * FROM (
     FROM pg_class WHERE relkind = 'r' AND relpersistence <> 't' AND relname <> '{RECEIPTS}'
       AND (oid >= 16384 OR relname ~ '^pg_(proc|largeobject.*|auth.*|policy|trigger|enum|db_role_setting)$')
 ) AS counts WHERE i + u + d > 0
+UNION ALL SELECT ftrelid::bigint, 0, 0, 0 FROM pg_foreign_table
+WHERE EXISTS (SELECT FROM pg_foreign_table) AND ftrelid IN ({_LOCKED.format(mode="RowExclusiveLock")})
 UNION ALL SELECT 0, pg_current_xact_id()::text::bigint, current_setting('track_counts')::bool::int, mxid_age('1')"""
-_LOCKED = "SELECT relation::bigint FROM pg_locks WHERE pid = pg_backend_pid() AND mode = '{mode}' AND relation > 0"
 _TABLES = f"""
 SELECT c.oid::bigint, c.relkind::text, ARRAY(
     SELECT ARRAY[nspname::text, relname::text] FROM pg_class p JOIN pg_namespace n ON n.oid = relnamespace
     WHERE p.oid = c.oid OR p.oid IN (SELECT relid FROM pg_partition_ancestors(c.oid)) ORDER BY relispartition DESC)
 FROM pg_class c
 WHERE ({{which}}) AND relkind IN ('r', 'f', 'm') AND relpersistence <> 't' AND relname <> '{RECEIPTS}'"""
+_GRANTED = """
+SELECT has_table_privilege(oid, 'SELECT') AND has_schema_privilege(relnamespace, 'USAGE')
+FROM pg_class WHERE oid = {table}"""
 _FIRST_USER_OID = 16384
 
 Versions = dict[str, Image]
@@ -87,7 +96,7 @@ class PostgresCapture(Capture):
         self._refused_second = False
 
     def trigger_bodies(self, table: Table) -> Sequence[tuple[Collection[str], str | None]]:
-        name = self.session.text(table.sql)
+        name = self._regclass(table)
         triggers = self.session.rows(_TRIGGERS.format(table=name))
         rules = self.session.rows(_RULES.format(table=name)) if table.has_rules else ()
         return [
@@ -102,7 +111,7 @@ class PostgresCapture(Capture):
         return found
 
     def view_body(self, view: Table) -> str | None:
-        return str(self.session.rows(f"SELECT pg_get_viewdef({self.session.text(view.sql)}::regclass)")[0][0])
+        return str(self.session.rows(f"SELECT pg_get_viewdef({self._regclass(view)})")[0][0])
 
     def _start(self) -> None:
         self._baseline = self._counts()
@@ -113,9 +122,8 @@ class PostgresCapture(Capture):
         self.session.run("SET CONSTRAINTS ALL IMMEDIATE")
 
     def _look(self) -> None:
-        now = {
-            oid: counts.plus(self._baseline.get(oid, _Counts()), -1) for oid, counts in self._counts().items() if oid
-        }
+        totals = self._counts()
+        now = {oid: counts.plus(self._baseline.get(oid, _Counts()), -1) for oid, counts in totals.items() if oid}
         written = {oid: counts for oid, counts in now.items() if any(counts)}
         if not self._tracked:
             written = {oid: _Counts() for oid in self._locked("RowExclusiveLock") if oid >= _FIRST_USER_OID}
@@ -133,6 +141,11 @@ class PostgresCapture(Capture):
             if table not in self._counted:
                 counted = Counted("", sum(counts), not counts.old) if self._tracked else None
                 self._record(table, partial(self._changed_rows, counts=counts), counted)
+        for table in self._tables_of([oid for oid, counts in totals.items() if not any(counts)]).values():
+            if table.transactional:
+                self._unseen = f"It may write to a partition of {table.name} that is a foreign table."
+            else:
+                self._counted[table] = Counted("is a foreign table")
         for table in (table for table in self.reach.unnamed if not table.transactional):
             self._counted[table] = Counted("is a foreign table", None, self._only_grows(table))
 
@@ -228,7 +241,7 @@ class PostgresCapture(Capture):
             return None
         if table in self._partitioned or self.session.connection.info.server_version < 140000:
             return None
-        size = f"SELECT pg_relation_size({self.session.text(table.sql)}) / current_setting('block_size')::int"
+        size = f"SELECT pg_relation_size({self._regclass(table)}) / current_setting('block_size')::int"
         return f"t.ctid >= '({max(0, self.session.rows(size)[0][0] - count - _TAIL)},0)'"
 
     def _new(self, table: Table, conditions: Iterable[str]) -> Versions:
@@ -286,8 +299,10 @@ class PostgresCapture(Capture):
         )
 
     def _can_read(self, table: Table) -> bool:
-        allowed = f"SELECT has_table_privilege({self.session.text(table.sql)}, 'SELECT')"
-        return table.readable or bool(self.session.rows(allowed)[0][0])
+        return table.readable or bool(self.session.rows(_GRANTED.format(table=self._regclass(table)))[0][0])
+
+    def _regclass(self, table: Table) -> str:
+        return cast(PostgresConnection, self.session).regclass(table.sql)
 
 
 def _at(versions: Iterable[str]) -> list[str]:

@@ -1,6 +1,6 @@
 """Previewing and making changes on PostgreSQL."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import psycopg
@@ -23,6 +23,7 @@ from foureyes_tools.sql.tables import (
 class PostgresChangeSession(PostgresConnection, ChangeSession):
     qualifies_returning = True
     overriding = "OVERRIDING SYSTEM VALUE"
+    _unused: tuple[str, ...] = ()
 
     def check(self, statement: Statement, *, plain: bool) -> None:
         if statement.category == "write":
@@ -30,6 +31,7 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
             return
         if statement.text[:6].upper() == "VACUUM":
             self.refuse_behind_pooler(statement.text)
+        self._catch_up()
         self.connection.describe(statement.text)
 
     def lock(self, alias: str) -> str:
@@ -51,25 +53,14 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
     def create_shadow(self, table: Table, name: str, *, constrained: bool) -> None:
         # The extra column comes last, so an INSERT without a column list leaves it alone.
         rules = f"INCLUDING CONSTRAINTS {'' if table.narrowed else 'INCLUDING DEFAULTS'}" * constrained
-        self.run(
-            f"CREATE TEMPORARY TABLE {name} (LIKE {table.sql} INCLUDING GENERATED {rules}, {ROW_NUMBER} int) "
-            "ON COMMIT DROP"
+        like = f"LIKE {table.sql} INCLUDING GENERATED {rules}"
+        unused, self._unused = self._unused, ()
+        self.run_together(
+            *(f"DROP TABLE IF EXISTS pg_temp.{each}" for each in unused),
+            f"CREATE TEMPORARY TABLE {name} ({like}, {ROW_NUMBER} int) ON COMMIT DROP",
+            *(self._narrowing(table, name) if table.narrowed else ()),
+            *(self._constraining(table, name) if constrained else ()),
         )
-        if table.narrowed:
-            self._narrow(table, name)
-        if not constrained:
-            return
-        for sequence, column in self._sequences(table, name):
-            self.run(f"CREATE TEMPORARY SEQUENCE {sequence} OWNED BY {name}.{column}")
-            self.run(f"ALTER TABLE {name} ALTER {column} SET DEFAULT nextval('{sequence}')")
-        # The names are kept for ON CONFLICT ON CONSTRAINT and for error messages.
-        for constraint, definition, index in self._about(definitions.INDEX_DEFINITIONS, table.sql):
-            if constraint:
-                self.run(f"ALTER TABLE {name} ADD CONSTRAINT {self.quote(constraint)} {definition}")
-            else:
-                self.run(
-                    f"CREATE UNIQUE INDEX {self.quote(index)} ON {name} USING {definition.partition(' USING ')[2]}"
-                )
 
     def start_numbering(self, table: Table, shadow: str, taken: int) -> None:
         indexed = {unique.expressions[0].strip('"') for unique in table.uniques}
@@ -78,7 +69,8 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
             self.run(f"SELECT setval('{sequence}', greatest(1, {taken}, {largest}))")
 
     def drop_shadow(self, name: str) -> None:
-        self.run(f"DROP TABLE pg_temp.{name}")
+        """It ends with the transaction, or before the next one, whose indexes may have the same names."""
+        self._unused = (*self._unused, name)
 
     def is_violation(self, error: BaseException) -> bool:
         return isinstance(error, psycopg.IntegrityError | psycopg.errors.RaiseException)
@@ -96,8 +88,11 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
         return isinstance(error, psycopg.errors.UndefinedTable)
 
     def estimate(self, table: Table) -> int | None:
-        rows = self._about("SELECT reltuples::bigint FROM pg_class WHERE oid = {table}::regclass", table.sql)[0][0]
+        rows = self._about("SELECT reltuples::bigint FROM pg_class WHERE oid = {table}", table.sql)[0][0]
         return int(rows) if rows >= 0 else None
+
+    def has_index(self, table: Table, link: Sequence[str]) -> bool:
+        return any(name in link for (name,) in self._about(definitions.FIRST_IN_INDEX, table.sql))
 
     def stored_functions(self, names: Collection[str]) -> dict[str, bool]:
         found = self.rows(
@@ -114,7 +109,18 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
         )
         return {row[0]: row[1] for row in found}
 
-    def _narrow(self, table: Table, shadow: str) -> None:
+    def _constraining(self, table: Table, shadow: str) -> Iterator[str]:
+        for sequence, column in self._sequences(table, shadow):
+            yield f"CREATE TEMPORARY SEQUENCE {sequence} OWNED BY {shadow}.{column}"
+            yield f"ALTER TABLE {shadow} ALTER {column} SET DEFAULT nextval('{sequence}')"
+        # The names are kept for ON CONFLICT ON CONSTRAINT and for error messages.
+        for constraint, definition, index in self._about(definitions.INDEX_DEFINITIONS, table.sql):
+            if constraint:
+                yield f"ALTER TABLE {shadow} ADD CONSTRAINT {self.quote(constraint)} {definition}"
+            else:
+                yield f"CREATE UNIQUE INDEX {self.quote(index)} ON {shadow} USING {definition.partition(' USING ')[2]}"
+
+    def _narrowing(self, table: Table, shadow: str) -> Iterator[str]:
         """Defaults are set afterwards, because copying and dropping a thousand of them takes seconds."""
         actions = [
             f"DROP {self.quote(each)}" for each in self.require_table(table.id).columns if each not in table.columns
@@ -124,21 +130,25 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
             f"ALTER {self.quote(each)} SET DEFAULT {value}" for each, value in defaults if each in table.columns
         ]
         if actions:
-            self.run(f"ALTER TABLE {shadow} {', '.join(actions)}")
+            yield f"ALTER TABLE {shadow} {', '.join(actions)}"
 
     def _about(self, query: str, table: str, side: str = "") -> Sequence[Sequence[Any]]:
-        return self.rows(query.format(table=self.text(table), side=side))
+        return self.rows(query.format(table=self.regclass(table), side=side))
 
     def _sequences(self, table: Table, shadow: str) -> list[tuple[str, str]]:
         serials = [name for name, column in table.columns.items() if column.serial]
         return [(f"{shadow}_{number}", self.quote(name)) for number, name in enumerate(serials)]
 
     def _table(self, table_id: TableId) -> Table | None:
-        found = self._about(definitions.RELATION, ".".join(self.quote(part) for part in table_id if part))
+        which = f"c.oid = to_regclass({self.text(self.quote(table_id.name))})"
+        if table_id.schema:
+            which = f"n.nspname = {self.text(table_id.schema)}::name AND c.relname = {self.text(table_id.name)}::name"
+        found = self.rows(definitions.RELATION.format(which=which))
         if not found:
             return None
-        schema, name, kind, readable, filtered, has_rules, inherits, checks, partial_uniques, query = found[0]
+        oid, schema, name, kind, readable, filtered, has_rules, inherits, checks, partial_uniques, query = found[0]
         sql = f"{self.quote(schema)}.{self.quote(name)}"
+        self._oids[sql] = oid
         flaws = {
             "is a view or foreign table": kind not in "rp",
             "cannot be read in full by this account": not readable,

@@ -39,7 +39,17 @@ _STOPS_SUBSCRIBERS = "A subscriber that lacks the table stops replicating."
 _RECEIPTS_USABLE = f"""
 SELECT CASE WHEN to_regclass('{RECEIPTS}') IS NULL THEN has_schema_privilege(current_schema(), 'CREATE')
        ELSE (SELECT bool_and(has_table_privilege(to_regclass('{RECEIPTS}'), privilege))
-             FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE']) privilege) END"""
+             FROM unnest(ARRAY['SELECT', 'INSERT', 'UPDATE']) privilege) END,
+       to_regclass('{RECEIPTS}') IS NOT NULL"""
+_COMMANDS = {"insert": "a", "update": "w", "delete": "d"}
+# Row-level security forbids whatever no policy allows.
+_MAY = """
+SELECT {function}(c.oid, '{event}') AND has_schema_privilege(relnamespace, 'USAGE')
+       AND (NOT row_security_active(c.oid) OR EXISTS (
+           SELECT FROM pg_policy, unnest(polroles) role
+           WHERE polrelid = c.oid AND polpermissive AND polcmd IN ('*', '{command}')
+             AND CASE role WHEN 0 THEN true ELSE pg_has_role(role, 'USAGE') END))
+FROM pg_class c WHERE c.oid = {table}"""
 _ACCOUNT = f"""
 SELECT quote_ident(current_user), quote_ident(current_database()), quote_ident(coalesce(current_schema(), 'public')),
        has_database_privilege(current_database(), 'TEMPORARY'),
@@ -54,8 +64,12 @@ class PostgresConnection(WriteConnection):
     begin_sql = "BEGIN ISOLATION LEVEL READ COMMITTED"
 
     _refuses_writes = False
+    _marked: bool | None = None
+    """`_refuses_writes` as it was at `_LAST_GOOD`, or None if something has been written since."""
+    _has_receipts = False
 
     def configure(self, seconds: float) -> None:
+        self._oids: dict[str, int] = {}
         self.connection.autocommit = True
         limits = self.target.limits
         self._settings = {
@@ -72,8 +86,8 @@ class PostgresConnection(WriteConnection):
 
     def forbid_writes(self) -> None:
         # The transaction itself may write, or it could create no temporary table.
-        self.connection.execute(f"{self.begin_sql}; {self._set('LOCAL')}; {_LAST_GOOD}")
         super().forbid_writes()
+        self._mark(f"{self.begin_sql}; {self._set('LOCAL')}")
 
     def begin(self) -> None:
         if self.read_only:
@@ -128,10 +142,22 @@ class PostgresConnection(WriteConnection):
 
     def may(self, event: Event, table: Table) -> bool:
         function = "has_table_privilege" if event == "delete" else "has_any_column_privilege"
-        return bool(self.rows(f"SELECT {function}({self.text(table.sql)}, '{event}')")[0][0])
+        asked = _MAY.format(function=function, event=event, command=_COMMANDS[event], table=self.regclass(table.sql))
+        return bool(self.rows(asked)[0][0])
+
+    def regclass(self, table: str) -> str:
+        """By its number where that is known, for its name is refused in a schema that the account may not use."""
+        return f"{self.text(str(self._oids.get(table, table)))}::regclass"
+
+    def run_together(self, *statements: str) -> None:
+        """Statements of our own, in one round trip, inside a transaction."""
+        self._catch_up()
+        self.connection.execute("; ".join(statements))
+        self._marked = None
 
     def can_keep_receipts(self) -> bool:
-        return bool(self.rows(_RECEIPTS_USABLE)[0][0])
+        usable, self._has_receipts = self.rows(_RECEIPTS_USABLE)[0]
+        return bool(usable)
 
     def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]:
         account, database, schema, has_temporary, writes = self.rows(_ACCOUNT)[0]
@@ -182,7 +208,7 @@ class PostgresConnection(WriteConnection):
         ]
 
     def receipt_warnings(self) -> list[str]:
-        if self.rows(f"SELECT to_regclass('{RECEIPTS}') IS NOT NULL")[0][0]:
+        if self._has_receipts or self.rows(_RECEIPTS_USABLE)[0][1]:
             return []
         return [
             f"This creates {RECEIPTS}, which joins the publication {name}. {_STOPS_SUBSCRIBERS} Run `foureyes doctor`."
@@ -200,7 +226,7 @@ class PostgresConnection(WriteConnection):
         return "; ".join(f"SET {scope} {name} = {value}" for name, value in self._settings.items())
 
     def _execute(self, sql: str) -> Reply:
-        verb = sql[:20].partition(" ")[0].upper()
+        verb = sql[:20].lstrip().partition(" ")[0].upper()
         if self.read_only:
             return self._in_preview(sql, verb)
         if self._status != TransactionStatus.IDLE or verb in ("COMMIT", "ROLLBACK"):
@@ -227,15 +253,23 @@ class PostgresConnection(WriteConnection):
         """A statement that fails takes back only itself, as it does on the other servers."""
         if verb in ("BEGIN", "COMMIT") or sql == "ROLLBACK":
             raise RuntimeError(f"A preview is one transaction, and cannot {verb}.")
-        self._recover()
         if verb in ("SAVEPOINT", "RELEASE", "ROLLBACK"):
+            self._recover()
             # The caller's savepoints stay outside ours, which going back to one of them ends too.
             self._mark(f"RELEASE {_LAST_GOOD}; {sql}" if verb == "SAVEPOINT" else sql)
             return Reply((), 0, None)
+        self._catch_up()
         reply = self._send(sql)
-        if verb != "SELECT":
-            self._mark()
+        if verb not in ("SELECT", "EXPLAIN"):
+            self._marked = None
         return reply
+
+    def _catch_up(self) -> None:
+        """Only once the next statement is there, so that several changes of mode cost one round trip."""
+        if self.read_only:
+            self._recover()
+            if self._marked != self._refuses_writes:
+                self._mark()
 
     def _recover(self) -> None:
         if self._status == TransactionStatus.INERROR:
@@ -244,6 +278,7 @@ class PostgresConnection(WriteConnection):
     def _mark(self, first: str = f"RELEASE {_LAST_GOOD}") -> None:
         mode = "; SET LOCAL transaction_read_only = on" if self._refuses_writes else ""
         self.connection.execute(f"{first}; {_LAST_GOOD}{mode}")
+        self._marked = self._refuses_writes
 
     def _send(self, sql: str) -> Reply:
         # Asking for binary results selects the protocol in which the server refuses a second statement.
@@ -252,5 +287,3 @@ class PostgresConnection(WriteConnection):
 
     def _set_read_only(self, read_only: bool) -> None:
         self._refuses_writes = read_only
-        self._recover()
-        self._mark()

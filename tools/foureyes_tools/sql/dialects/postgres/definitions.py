@@ -19,10 +19,12 @@ _TARGET_LISTS = r'(?i)\bINTO\s+(?:STRICT\s+)?((?:[\w."]+\s*,\s*)*[\w."]+)|\bCALL
 # Compiled trigger functions that come with the server, and do no more than set the column that they are given.
 _SET_FIRST_ARGUMENT = {"moddatetime", "insert_username", "tsvector_update_trigger", "tsvector_update_trigger_column"}
 _FIRES = "tgenabled IN ('A', CASE current_setting('session_replication_role') WHEN 'replica' THEN 'R' ELSE 'O' END)"
-_WITH_PARTITIONS = "(SELECT {table}::regclass UNION SELECT relid FROM pg_partition_tree({table}))"
+_WITH_PARTITIONS = "(SELECT {table} UNION SELECT relid FROM pg_partition_tree({table}))"
 
+# Looking a name up the usual way fails in a schema that the account may not use, such as an audit trigger's.
 RELATION = """
-SELECT n.nspname::text, c.relname::text, c.relkind::text, has_table_privilege(c.oid, 'SELECT'),
+SELECT c.oid::bigint, n.nspname::text, c.relname::text, c.relkind::text,
+       has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'),
        row_security_active(c.oid), EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type <> '1'),
        c.relispartition OR c.relkind = 'r' AND EXISTS (SELECT FROM pg_inherits WHERE inhparent = c.oid),
        ARRAY(SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c'),
@@ -30,7 +32,7 @@ SELECT n.nspname::text, c.relname::text, c.relkind::text, has_table_privilege(c.
            SELECT FROM pg_partition_tree(c.oid) JOIN pg_index ON indrelid = relid JOIN pg_class i ON i.oid = indexrelid
            WHERE relid <> c.oid AND (indisunique OR indisexclusion) AND NOT i.relispartition),
        CASE c.relkind WHEN 'v' THEN pg_get_viewdef(c.oid) ELSE '' END
-FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = to_regclass({table})"""
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE {which}"""
 # Given a table, pg_get_expr takes time for each of its columns. A default names none, so it is given no table.
 COLUMNS = r"""
 SELECT a.attname::text,
@@ -48,10 +50,10 @@ FROM pg_attribute a JOIN pg_type t ON t.oid = a.atttypid
 LEFT JOIN pg_type base ON base.oid = t.typbasetype AND base.typname <> 'bpchar'
 LEFT JOIN pg_attrdef d ON d.adrelid = a.attrelid AND d.adnum = a.attnum
 CROSS JOIN LATERAL (SELECT CASE a.attgenerated WHEN '' THEN pg_get_expr(d.adbin, 0) END) given (value)
-WHERE a.attrelid = {table}::regclass AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"""
+WHERE a.attrelid = {table} AND a.attnum > 0 AND NOT a.attisdropped ORDER BY a.attnum"""
 DEFAULTS = """
 SELECT attname::text, pg_get_expr(adbin, 0) FROM pg_attrdef JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum
-WHERE adrelid = {table}::regclass AND attgenerated = ''"""
+WHERE adrelid = {table} AND attgenerated = ''"""
 UNIQUES = """
 SELECT ARRAY(SELECT pg_get_indexdef(indexrelid, k + 1, false) || coalesce((
                  SELECT ' COLLATE ' || collnamespace::regnamespace || '.' || quote_ident(collname)
@@ -64,14 +66,17 @@ SELECT ARRAY(SELECT pg_get_indexdef(indexrelid, k + 1, false) || coalesce((
              FROM pg_constraint, unnest(conexclop) WITH ORDINALITY u (operator, place)
              JOIN pg_operator o ON o.oid = operator WHERE conindid = indexrelid AND conrelid = indrelid ORDER BY place),
        coalesce((to_jsonb(i) ->> 'indnullsnotdistinct')::bool, false)
-FROM pg_index i WHERE indrelid = {table}::regclass AND (indisunique OR indisexclusion) AND indisready
+FROM pg_index i WHERE indrelid = {table} AND (indisunique OR indisexclusion) AND indisready
 ORDER BY NOT indisprimary, indexrelid"""
+FIRST_IN_INDEX = """
+SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+WHERE indrelid = {table} AND indisvalid AND indpred IS NULL"""
 # A deferred constraint may be broken between statements, so it is left to the commit.
 INDEX_DEFINITIONS = """
 SELECT k.conname::text, coalesce(pg_get_constraintdef(k.oid), pg_get_indexdef(i.indexrelid)), c.relname::text
 FROM pg_index i JOIN pg_class c ON c.oid = i.indexrelid
 LEFT JOIN pg_constraint k ON k.conindid = i.indexrelid AND k.contype IN ('p', 'u', 'x')
-WHERE i.indrelid = {table}::regclass AND (i.indisunique OR i.indisexclusion) AND i.indisready
+WHERE i.indrelid = {table} AND (i.indisunique OR i.indisexclusion) AND i.indisready
   AND k.condeferred IS NOT TRUE"""
 # A foreign key works through triggers. They can be disabled, and one that is NOT ENFORCED has none.
 FOREIGN_KEYS = f"""
@@ -83,7 +88,7 @@ SELECT cn.nspname::text, c.relname::text,
              JOIN pg_attribute ON attrelid = k.confrelid AND attnum = number ORDER BY place),
        k.confdeltype::text, k.confupdtype::text, k.condeferred,
        to_jsonb(k) ->> 'confdelsetcols' IS NOT NULL, coalesce((to_jsonb(k) ->> 'conperiod')::bool, false),
-       k.{{side}} <> {{table}}::regclass,
+       k.{{side}} <> {{table}},
        ARRAY(WITH RECURSIVE family AS (
                  SELECT k.oid UNION SELECT f.oid FROM pg_constraint f JOIN family ON f.conparentid = family.oid)
              SELECT DISTINCT {_FIRES} FROM family JOIN pg_trigger ON tgconstraint = family.oid

@@ -82,6 +82,10 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
     def is_missing_table(self, error: BaseException) -> bool:
         return str(error).startswith("no such table")
 
+    def has_index(self, table: Table, link: Sequence[str]) -> bool:
+        indexes = f"pragma_index_list({self.text(table.name)}) AS i, pragma_index_info(i.name) AS c"
+        return any(name in link for (name,) in self.rows(f"SELECT c.name FROM {indexes} WHERE NOT (seqno OR partial)"))
+
     def _tokens(self, sql: str) -> list[Token]:
         return [token for token in scan(sql, self.dialect.grammar) if token.kind not in ("space", "comment")]
 
