@@ -69,7 +69,7 @@ spec:
         - name: tmp
           emptyDir: {}
 ---
-# Needed only for HTTP, behind an Ingress that exposes /slack/events and nothing else.
+# Needed for HTTP or the API, behind an Ingress that exposes /slack/events, /api/ and /mcp, and nothing else.
 apiVersion: v1
 kind: Service
 metadata:

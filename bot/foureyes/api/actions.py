@@ -23,6 +23,8 @@ from foureyes.settings.sections import Limits
 from foureyes_graphs.prompts import ask_human
 from foureyes_tools import Tool
 
+_LONGEST_ARGUMENTS = 120_000
+"""The longest script, and its reason."""
 _RETRY_SECONDS = 600
 """How long after a request has ended an agent that never fetched its outcome may still be retrying the call."""
 
@@ -115,11 +117,14 @@ class Actions:
 
     def _require_fit(self, arguments: Mapping[str, Any]) -> None:
         """Before anything is stored or audited."""
-        texts, most = list(_texts(arguments)), self.limits.message_characters
-        if (length := sum(map(len, (text for value in arguments.values() for text in _texts(value))))) > most:
-            problem = f"The arguments have {length:,} characters, and `limits.message_characters` is {most:,}."
-            raise ApiError("too_large", f"Nothing ran. {problem} Send it in parts, or have the limit raised.")
-        if any(without_secrets(text) != text for text in texts):
+        # The default suits what people type, and a pipeline sends whole scripts.
+        is_set = "message_characters" in self.limits.model_fields_set
+        most = self.limits.message_characters if is_set else _LONGEST_ARGUMENTS
+        if (length := sum(map(len, _texts(list(arguments.values()))))) > most:
+            limit = "`limits.message_characters`" if is_set else "the limit"
+            problem = f"The arguments have {length:,} characters, and {limit} is {most:,}."
+            raise ApiError("too_large", f"Nothing ran. {problem} Send it in parts.")
+        if any(without_secrets(text) != text for text in _texts(arguments)):
             message = (
                 "The arguments hold a token or a password, which a card and the audit log would show. Nothing ran."
             )

@@ -180,9 +180,9 @@ def _fit_for_an_agent(reply: BaseModel) -> None:
             table.rows = table.rows[:too_many]
             table.cut = f"Only the first {too_many:,} rows fit here. Ask for fewer. {table.cut or ''}".strip()
     if isinstance(reply, RequestReply):
-        if not reply.done:
+        if not reply.done and not reply.runs_at:
             reply.next += f" Call get_request with id {reply.id}, and again until `done` is true."
-        elif reply.repeated:
+        elif reply.done and reply.repeated:
             reply.next += (
                 f" This call was taken for a retry of request {reply.id}."
                 f" To make it anew, first call get_request with id {reply.id}."

@@ -71,6 +71,8 @@ class RequestReply(_Described):
     approved_by: list[str]
     decided_by: str | None
     expires_at: str | None
+    runs_at: str | None
+    """While it is scheduled."""
     outcome: str | None
     """What happened, or the reason for a rejection."""
     result: ReadResult | None = None

@@ -36,7 +36,7 @@ class HttpApi:
         if taken := sorted(OWN_TOOLS.keys() & approvals.tools.keys()):
             raise SettingsError(f"The API has a tool {taken[0]} of its own. Rename yours.")
         unshared = {name for name, each in settings.databases.items() if not each.share_rows}
-        actions = Actions(approvals, Showing(approvals, approvals.access.databases.keys() - unshared), settings.limits)
+        actions = Actions(approvals, Showing(approvals, unshared), settings.limits)
         self._service = ApiService(Tokens(approvals, settings.api.users, settings.api.token_lifetime), actions)
         self._mcp = McpServer(self._service)
         self.routes: Sequence[BaseRoute] = [

@@ -34,6 +34,12 @@ class Caller:
     secret: str = field(repr=False)
 
 
+@dataclass
+class _Minute:
+    began: float
+    calls: int = 0
+
+
 class ApiService:
     """Runs on the server's event loop, so its counts need no lock. They are those of one replica."""
 
@@ -43,7 +49,7 @@ class ApiService:
         self._for_look_ups = CapacityLimiter(_THREADS_FOR_LOOK_UPS)
         self._for_tools = CapacityLimiter(_THREADS_FOR_TOOLS)
         self._turns: dict[object, asyncio.Semaphore] = defaultdict(lambda: asyncio.Semaphore(_TOOLS_AT_ONCE))
-        self._minutes: TTLCache[str, list[float]] = TTLCache(100_000, ttl=60)
+        self._minutes: TTLCache[str, _Minute] = TTLCache(100_000, ttl=60)
         self._open: Counter[str] = Counter()
         self.waits = Waits(lambda numbers: self._look_up(self._still_open, numbers))
 
@@ -106,14 +112,14 @@ class ApiService:
 
     def _count(self, owner: str) -> None:
         most, now = self._actions.limits.api_calls_per_minute, time.monotonic()
-        times = self._minutes.setdefault(owner, [])
-        if len(times) >= most:
-            seconds = int(times[0] + 60 - now) + 1
+        minute = self._minutes.setdefault(owner, _Minute(now))
+        if minute.calls >= most:
+            seconds = int(minute.began + 60 - now) + 1
             problem = f"You have made {most:,} calls in a minute, which is `limits.api_calls_per_minute`."
             raise ApiError("too_many", f"Nothing ran. {problem} Try again in {seconds} s.", seconds)
         if self._open[owner] >= _OPEN_FOR_A_PERSON or self._open.total() >= _OPEN_IN_ALL:
             raise ApiError("too_many", "Nothing ran: too many calls are open at once. Try again shortly.")
-        times.append(now)
+        minute.calls += 1
 
     def _still_open(self, numbers: Collection[int]) -> set[int]:
         with self._actions.approvals.requests.read() as queries:

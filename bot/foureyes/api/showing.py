@@ -14,6 +14,8 @@ from foureyes_tools import Note, Result, Table
 _WITHHELD = "Its details can quote rows that this token may not see, so they are only on its card in Slack."
 _NEXT = {
     "pending": "People are deciding in Slack, and nothing has run. Wait for it, and do not ask again.",
+    "scheduled": "It is approved, and runs at the time in `runs_at`. Do not ask again.",
+    "frozen": "It is approved, but writes are frozen. People will decide again afterwards. Do not ask again.",
     "applied": "It is done.",
     "rejected": "Nothing ran. Do not ask for the same again. `outcome` has the reason, if one was given.",
     "cancelled": "Nothing ran.",
@@ -27,8 +29,8 @@ _NEXT = {
 @dataclass(frozen=True)
 class Showing:
     approvals: Approvals
-    sharing: Collection[str]
-    """The databases whose rows a model may see."""
+    unshared: Collection[str]
+    """The databases whose rows no model may see."""
 
     def result(self, found: Result, database: str | None) -> ReadResult:
         credit = f"{found.credit.label} ({found.credit.url})" if found.credit else None
@@ -61,7 +63,7 @@ class Showing:
             advice = "Its rows are no longer kept, or masking has changed since. Ask again if they are still wanted."
         if revision.edited_by:
             advice = f"A person edited it: `statement` and `arguments` have replaced yours. {advice}"
-        expires_at = revision.expires_at if request.status == "pending" else None
+        wait = request.progress.wait if request.status == "scheduled" else None
         return RequestReply(
             id=request.id,
             status=request.status,
@@ -77,7 +79,8 @@ class Showing:
             edited_by=revision.edited_by,
             approved_by=revision.voters,
             decided_by=request.progress.decided_by,
-            expires_at=datetime.fromtimestamp(int(expires_at), UTC).isoformat() if expires_at else None,
+            expires_at=_written(revision.expires_at if request.status == "pending" else None),
+            runs_at=_written(wait.until if wait else None),
             outcome=_outcome(request),
             result=self.result(found, database) if found else None,
             checks=[self._rows(table, database) for table in tables],
@@ -85,9 +88,13 @@ class Showing:
 
     def _rows(self, table: Table, database: str | None) -> Rows:
         shown = Rows(columns=list(table.columns), rows=None, row_count=len(table.rows), cut=table.cut)
-        if database in self.sharing:
+        if database and not set(self.approvals.access.databases_in(database)) & set(self.unshared):
             shown.rows = [[{cell.note: True} if isinstance(cell, Note) else cell for cell in row] for row in table.rows]
         return shown
+
+
+def _written(at: float | None) -> str | None:
+    return datetime.fromtimestamp(int(at), UTC).isoformat() if at else None
 
 
 def _outcome(request: Request) -> str | None:

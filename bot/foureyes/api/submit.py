@@ -1,5 +1,6 @@
 """`foureyes submit`: a client of the API for pipelines. It reads no settings, and imports nothing of the bot."""
 
+import shlex
 import time
 import uuid
 from collections.abc import Callable
@@ -47,8 +48,10 @@ class Client:
     def submit(self, arguments: dict[str, str], key: str | None, wait: bool, timeout: float | None) -> int:
         """Returns the exit code."""
         deadline = time.monotonic() + timeout if timeout is not None else float("inf")
+        if key and not key.isprintable():
+            raise StartupError("--key must be one line of text. No request was made.")
         with self._http:
-            request = self._ask(arguments, key or uuid.uuid4().hex)
+            request = self._ask(arguments, (key or "").strip() or uuid.uuid4().hex)
             self._say(f"Request {request['id']}: {request['summary']}")
             if wait and not request["done"]:
                 self._say("Waiting for its decision in Slack.")
@@ -65,7 +68,8 @@ class Client:
             return self._send("POST", "/calls", FIRST_CONTACT_SECONDS, 300, json=call, headers=headers)
         except _NoAnswer as error:
             again = (
-                f" It may have made a request. Run this again with --key {key} to find out." * error.may_have_arrived
+                f" It may have made a request. Run this again with --key {shlex.quote(key)} to find out."
+                * error.may_have_arrived
             )
             raise StartupError(f"{error}{again or ' No request was made.'}") from None
 
@@ -94,7 +98,8 @@ class Client:
                 if response.is_success and "id" in body:
                     return body
                 problem = body.get("message") or f"FOUREYES_URL answered with HTTP {response.status_code}."
-                if response.status_code not in _PASSING:
+                # A 500 that is not ours comes from a server or a proxy that is stopping.
+                if response.status_code not in _PASSING and (body or response.status_code != 500):
                     raise StartupError(problem if body else f"{problem} Check it, and that `[api] users` is set.")
                 may_have_arrived |= response.status_code != 429
             if failing_since is None:

@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from datetime import UTC, datetime, timedelta
 
 import jsonschema
 import pytest
@@ -12,6 +13,20 @@ from tests.scenarios.api.support import ADD_TEN, API, Program, card, cards, refu
 from tests.support.processes import Fleet
 from tests.support.world import APPROVALS
 
+ENDLESS = """
+import time
+from foureyes_tools import Preview, ToolError, guarded
+
+@guarded()
+def rebuild() -> Preview:
+    return Preview("Rebuild", stoppable=True)
+
+@rebuild.apply
+def run(approved):
+    while not approved.stop_requested():
+        time.sleep(0.05)
+    raise ToolError("It was stopped.")
+"""
 READS_NEED_APPROVAL = '[[approvals.rules]]\nkind = "read"\ntable = "customers"\nrequired = 1\n'
 
 
@@ -80,6 +95,34 @@ def test_the_caller_learns_of_an_edit_a_rejection_and_a_card_that_cannot_be_post
     world.slack.add_channel(APPROVALS, "approvals", bot_is_member=False)
     unposted = program.get(program.change().json()["id"], 60).json()
     assert (unposted["status"], "not_in_channel" in unposted["outcome"]) == ("failed", True)
+
+
+def test_a_long_script_can_be_scheduled_and_then_withdrawn(small_world):
+    world = small_world.start(API)
+    program, script = Program(world), f"-- {'x' * 30_000}\n{ADD_TEN}"
+    assert refusal(program.change(script * 5)) == (413, "too_large")
+    number = program.call("change_database", database="shop", sql=script, run_at="in 2 hours").json()["id"]
+
+    world.approve(card(world, number))
+
+    found = program.get(number).json()
+    assert (found["status"], found["done"]) == ("scheduled", False)
+    assert datetime.fromisoformat(found["runs_at"]) > datetime.now(UTC) + timedelta(hours=1)
+    assert (program.cancel(number).json()["status"], world.balances()) == ("cancelled", [100, 200, 300])
+
+
+def test_a_long_statement_shows_as_running_and_can_be_stopped(small_world):
+    (small_world.folder / "mine.py").write_text(ENDLESS)
+    world = small_world.start(f'{API}[tools]\nmodules = ["mine.py"]')
+    program = Program(world)
+    shown = card(world, number := program.call("rebuild").json()["id"])
+
+    world.approver.click(shown, "Approve")
+    world.until(lambda: "Stop" in world.slack.current(shown).buttons)
+
+    assert program.get(number).json()["status"] == "applying"
+    world.click(world.approver, world.slack.current(shown), "Stop")
+    assert program.get(number).json()["status"] == "failed"
 
 
 def test_a_read_is_masked_and_gives_no_rows_where_a_model_gets_none(small_world):

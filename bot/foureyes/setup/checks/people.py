@@ -96,5 +96,6 @@ def _lists(settings: Settings) -> dict[str, Sequence[str]]:
         **{f"approvals.rules[{number}].approvers": rule.approvers for number, rule in rules if rule.approvers},
         **{f"databases.{name}.users": each.users for name, each in settings.databases.items()},
         **{f"runbooks.{name}.users": each.users for name, each in settings.runbooks.items() if each.users},
+        **({"api.users": settings.api.users} if settings.api.users else {}),
         **{f"tools.users.{name}": users for name, users in settings.tools.users.items()},
     }
