@@ -1,5 +1,8 @@
 """URLs as hosts print them, and TLS."""
 
+import ssl
+import subprocess
+
 import pytest
 from sqlalchemy import make_url
 
@@ -9,6 +12,7 @@ from foureyes_tools.sql.drivers.urls import mysql_options
 from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.target import parse_url
+from tests.support.servers import PostgreSQL
 from tests.tools.sql.databases import target_of
 
 SPELLINGS = {
@@ -23,11 +27,52 @@ SPELLINGS = {
 def test_each_spelling_means_the_same_on_both_servers(mode):
     for options in SPELLINGS[mode]:
         assert mysql_options(parse_url(f"mysql://a@db/shop?{options}&reconnect=true")).mode == mode, options
-        assert parse_url(f"postgres://a@db/shop?{options}&pgbouncer=true").query == {"sslmode": mode}, options
+        query = parse_url(f"postgres://a@db/shop?{options}&pgbouncer=true&sslrootcert=/ca").query
+        assert query == {"sslmode": mode, "sslrootcert": "/ca"}, options
+
+
+AS_PRINTED = [
+    "postgresql://app:s3cret@ep-1-pooler.neon.example/shop?sslmode=require&channel_binding=require",
+    "postgresql://app:s3cret@neon.example/shop?sslmode=require&options=endpoint%3Dep-1",
+    "postgres://app:s3cret@pooler.supabase.example:6543/shop?sslmode=require&supa=base-pooler.x",
+    "postgresql://app:s3cret@supabase.example:6543/shop?pgbouncer=true&connection_limit=1&schema=public&ssl=true",
+    "jdbc:postgresql://azure.example:5432/shop?user=app&password=s3cret&sslmode=require",
+    "jdbc:postgresql://neon.example/shop?user=app&password=s3cret&sslmode=require&channelBinding=require",
+    "jdbc:postgresql://supabase.example:6543/shop?user=app&password=s3cret&prepareThreshold=0&ssl=true",
+    "jdbc:postgresql://db.example/shop?user=app&password=s3cret&sslfactory=org.postgresql.ssl.NonValidatingFactory",
+    "postgresql://app:s3cret@psdb.example:5432/shop?sslmode=verify-full&sslrootcert=system",
+    "mysql://app:s3cret@digitalocean.example:25060/shop?ssl-mode=REQUIRED",
+    'mysql://app:s3cret@psdb.example/shop?ssl={"rejectUnauthorized":true}',
+    "mysql://app:s3cret@psdb.example/shop?tls=true&interpolateParams=true",
+    "jdbc:mysql://psdb.example/shop?user=app&password=s3cret&sslMode=VERIFY_IDENTITY",
+    "jdbc:mysql://azure.example:3306/shop?user=app&password=s3cret&useSSL=true&requireSSL=false&serverTimezone=UTC",
+    "jdbc:mariadb://rds.example:3306/shop?user=app&password=s3cret&sslMode=trust&socketTimeout=1500",
+]
+
+
+@pytest.mark.parametrize("printed", AS_PRINTED)
+def test_a_url_as_a_host_prints_it_is_encrypted_and_hides_its_password(printed):
+    url = parse_url(printed)
+
+    assert (url.username, url.password, url.database) == ("app", "s3cret", "shop")
+    assert "s3cret" not in str(url)
+    mode = mysql_options(url).mode if url.get_backend_name() == "mysql" else url.query["sslmode"]
+    assert mode in ("require", "verify-full")
+    assert parse_url(url.render_as_string(hide_password=False)) == url
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mariadb"])
+def test_a_jdbc_url_connects_and_always_has_a_time_limit(server, engine):
+    url = make_url(server(engine).admin_url)
+    printed = f"jdbc:{url.get_backend_name()}://{url.host}:{url.port}/{url.database}?user={url.username}"
+
+    assert read(target_of(f"{printed}&connectTimeout=0"), "SELECT 1").table.rows == [["1"]]
+    assert "connect_timeout" not in parse_url("postgres://db/shop?connect_timeout=0").query
+    assert mysql_options(parse_url("mysql://db/shop?connectTimeout=2500")).others == {"connect_timeout": 3}
 
 
 @pytest.mark.parametrize("scheme", ["mysql", "postgresql"])
-@pytest.mark.parametrize("option", ["sslmod=require", "sslmode=sometimes"])
+@pytest.mark.parametrize("option", ["sslmod=require", "sslmode=sometimes", "compress=true", "currentSchema=sales"])
 def test_an_unknown_option_is_named(scheme, option):
     with pytest.raises(ValueError, match=option.partition("=")[0]):
         parse_url(f"{scheme}://a@db/shop?{option}")
@@ -51,6 +96,48 @@ def test_mysql_connects_as_the_url_says(server):
             encryption(options)
     with pytest.raises(ToolError, match=r"/absent/ca\.pem"):
         encryption("ssl_ca=/absent/ca.pem")
+
+
+@pytest.fixture
+def postgres_with_tls():
+    """Its certificate is for 127.0.0.1, and is its own authority."""
+    postgres = PostgreSQL()
+    request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
+    files = "-addext subjectAltName=IP:127.0.0.1 -keyout server.key -out server.crt"
+    try:
+        subprocess.run(f"{request} {files}".split(), cwd=postgres.data, user=postgres.user, check=True)
+        postgres.stop()
+        postgres.options = ["-c", "ssl=on"]
+        postgres.start()
+        yield postgres
+    finally:
+        postgres.destroy()
+
+
+def test_postgres_connects_as_the_url_says(postgres_with_tls, monkeypatch):
+    url, authority = postgres_with_tls.admin_url, postgres_with_tls.data / "server.crt"
+
+    def encryption(options, url=url):
+        with read_session(target_of(f"{url}?{options}")) as session:
+            return session.encryption()
+
+    assert encryption("ssl=false") == "none"
+    assert encryption("sslmode=require") == encryption("") == "unverified"
+    for mode in ("require", "verify-ca", "verify-full"):
+        assert encryption(f"sslmode={mode}&ssl_ca={authority}") == "verified"
+    other_name = url.replace("127.0.0.1", "localhost")
+    with pytest.raises(ToolError, match="does not match host name"):
+        encryption(f"sslmode=verify-full&sslrootcert={authority}&hostaddr=127.0.0.1", other_name)
+    with pytest.raises(ToolError, match=r"/absent/ca\.pem"):
+        encryption("sslmode=verify-full&sslrootcert=/absent/ca.pem")
+
+    by_the_system = ("sslrootcert=system", "sslmode=verify-full")
+    for options in by_the_system:
+        with pytest.raises(ToolError, match="certificate verify failed"):
+            encryption(options)
+    system = ssl.get_default_verify_paths()._replace(cafile=str(authority))
+    monkeypatch.setattr(ssl, "get_default_verify_paths", lambda: system)
+    assert {encryption(options) for options in by_the_system} == {"verified"}
 
 
 @pytest.mark.parametrize("engine", ["mariadb", "postgres"])

@@ -1,9 +1,13 @@
 """URLs as hosts print them."""
 
 import inspect
+import math
+import os
 import re
+import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import psycopg
@@ -50,6 +54,11 @@ _TLS_OPTIONS: dict[str, Mapping[str, TlsMode | None]] = {
     "verifyservercertificate": _switch("verify-ca"),
     "sslverifycert": _switch("verify-ca"),
     "sslverifyidentity": _switch("verify-full"),
+    "trustservercertificate": _switch(None),
+    "sslfactory": {
+        "org.postgresql.ssl.nonvalidatingfactory": "require",
+        "org.postgresql.ssl.defaultjavasslfactory": "verify-full",
+    },
 }
 _STRICTNESS: list[TlsMode] = ["disable", "prefer", "require", "verify-ca", "verify-full"]
 _MYSQL_TLS_FILES = {
@@ -59,11 +68,17 @@ _MYSQL_TLS_FILES = {
 }
 _FOR_OTHER_CLIENTS = {
     *("pgbouncer", "supa", "connectionlimit", "pooltimeout", "reconnect", "autoreconnect", "parsetime"),
-    *("allowpublickeyretrieval", "characterencoding", "useunicode", "servertimezone"),
+    *("allowpublickeyretrieval", "characterencoding", "useunicode", "servertimezone", "interpolateparams"),
+    *("preparethreshold", "statementcachesize", "tcpkeepalive", "sockettimeout", "logintimeout"),
+    *("zerodatetimebehavior", "rewritebatchedstatements", "rewritebatchedinserts", "enabledtlsprotocols"),
 }
 """Hosts add these for a client's own pool or decoding. They mean nothing here."""
 _MYSQL_NUMBERS = {"connect_timeout", "read_timeout", "write_timeout", "max_allowed_packet", "client_flag", "port"}
 _MYSQL_SWITCHES = {"local_infile", "autocommit", "binary_prefix"}
+_MYSQL_NOT_TEXT = {"conv", "cursorclass", "auth_plugin_map", "defer_connect", "compress", "named_pipe"}
+"""PyMySQL takes objects for these, or does not support them."""
+_NO_TIME_LIMIT = ("connecttimeout", "0")
+_LIBPQ_AUTHORITY = "~/.postgresql/root.crt"
 
 
 @dataclass(frozen=True)
@@ -76,7 +91,7 @@ class MySQLOptions:
 
 def parse_url(text: str) -> URL:
     """The URL with the driver that foureyes ships, whichever one it named."""
-    url = make_url(text)
+    url = _with_login(make_url(text.removeprefix("jdbc:")))
     if url.get_backend_name() not in _DRIVERS:
         raise ValueError("the URL must start with mysql://, mariadb://, postgresql:// or sqlite://")
     if not url.database:
@@ -88,7 +103,7 @@ def parse_url(text: str) -> URL:
 
 
 def mysql_options(url: URL) -> MySQLOptions:
-    known = {_plain(name): name for name in inspect.signature(pymysql.Connection).parameters}
+    known = {_plain(name): name for name in inspect.signature(pymysql.Connection).parameters.keys() - _MYSQL_NOT_TEXT}
     files, others, checks_name = dict[str, str](), dict[str, Any](), True
     for option, (*_, value) in url.normalized_query.items():
         name = _plain(option)
@@ -100,6 +115,10 @@ def mysql_options(url: URL) -> MySQLOptions:
             if name not in known:
                 raise _unknown(option)
             others[known[name]] = _typed(known[name], value)
+            if option == "connectTimeout":  # So JDBC and Node spell it, and they count milliseconds.
+                others["connect_timeout"] = math.ceil(others["connect_timeout"] / 1000)
+    if others.get("connect_timeout") == 0:  # Elsewhere that means no limit, which foureyes never allows.
+        del others["connect_timeout"]
     mode = _tls_mode(url)
     if files.keys() & {"ca", "capath"} and mode != "disable":
         # Whoever names an authority wants it used.
@@ -112,18 +131,34 @@ def mysql_options(url: URL) -> MySQLOptions:
     return MySQLOptions(mode or "prefer", files, others)
 
 
+def _with_login(url: URL) -> URL:
+    """JDBC has the account among the options, where a password would be printed like any other."""
+    given = {name: values[-1] for name, values in url.normalized_query.items() if name in ("user", "password")}
+    return url.difference_update_query(given).set(username=given.get("user"), password=given.get("password"))
+
+
 def _as_libpq_spells_it(url: URL) -> URL:
     known = {_plain(each.keyword.decode()): each.keyword.decode() for each in psycopg.pq.Conninfo.get_defaults()}
     known["sslca"] = "sslrootcert"
     query: dict[str, Any] = {}
     for option, value in url.query.items():
         name = _plain(option)
-        if name not in _TLS_OPTIONS and name not in _FOR_OTHER_CLIENTS:
+        is_default = (name in ("schema", "currentschema") and value == "public") or (name, value) == _NO_TIME_LIMIT
+        if name not in _TLS_OPTIONS and name not in _FOR_OTHER_CLIENTS and not is_default:
             if name not in known:
                 raise _unknown(option)
             query[known[name]] = value
     mode = _tls_mode(url)
+    if query.get("sslrootcert") == "system" or (mode == "verify-full" and not _has_authority(query)):
+        # The libpq in psycopg's wheel looks for the system's authorities in a folder that no system has.
+        mode, query["sslrootcert"] = "verify-full", ssl.get_default_verify_paths().cafile or "system"
     return url.set(query=query | ({"sslmode": mode} if mode else {}))
+
+
+def _has_authority(query: Mapping[str, Any]) -> bool:
+    """Whether libpq would find one. `Path.expanduser` would raise for an account that has no home."""
+    named = query.keys() & {"sslrootcert", "service"} or os.environ.keys() & {"PGSSLROOTCERT", "PGSERVICE"}
+    return bool(named) or Path(os.path.expanduser(_LIBPQ_AUTHORITY)).is_file()  # noqa: PTH111
 
 
 def _tls_mode(url: URL) -> TlsMode | None:
