@@ -67,6 +67,9 @@ class Proxy:
         self.accepted = self.open = self.most_open = 0
         self.hang_at = None
         """Bytes at whose sight, from a client, it starts to hang. They are still forwarded."""
+        self.lose_answer_to = None
+        """Bytes from a client, after which that client alone gets no more answers. It is then in `lost`."""
+        self.lost = set()
         self.rewrite = lambda answer: answer
         self._flowing, self._closed, self._lock = threading.Event(), False, threading.Lock()
         self._flowing.set()
@@ -120,9 +123,12 @@ class Proxy:
     def _pass(self, key, client):
         data = key.fileobj.recv(65536)
         self._flowing.wait()
+        forwarded = data
         if key.fileobj is not client:
-            data = self.rewrite(data)
+            forwarded = b"" if client in self.lost else self.rewrite(data)
         elif self.hang_at and self.hang_at in data:
             self.hang()
-        key.data.sendall(data)
+        elif self.lose_answer_to and self.lose_answer_to in data:
+            self.lost.add(client)
+        key.data.sendall(forwarded)
         return bool(data)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable
 
 _TICK = 0.5
+_GRACES_ONCE_HEARD = 6
+"""A server that has taken the cancel may be rolling back. But a pooler takes one too, and one connection can hang."""
 _log = logging.getLogger(__name__)
 
 
@@ -56,6 +58,6 @@ class Watchdog:
                 _log.warning("The watchdog failed and will try again: %s", type(error).__name__)
             if not self.fired:
                 last_in_time = time.monotonic()
-            elif not self.heard and time.monotonic() - last_in_time > self._grace:
+            elif time.monotonic() - last_in_time > self._grace * (_GRACES_ONCE_HEARD if self.heard else 1):
                 self._abandon()
                 return

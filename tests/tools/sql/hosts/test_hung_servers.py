@@ -1,5 +1,7 @@
 """A server that accepts connections and says nothing, from the start or from some moment on."""
 
+import os
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +9,7 @@ import pytest
 
 from foureyes_tools import OutcomeUnknown, ToolError, Unavailable
 from foureyes_tools.sql import schema
+from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.target import Limits
 
@@ -98,3 +101,48 @@ def test_a_healthy_schema_does_not_wait_for_a_hung_one(shop, proxy, monkeypatch)
         assert "people" in found["shop"]
         assert isinstance(found["hung"], Unavailable)
     assert proxy.accepted == 1
+
+
+def test_stop_ends_a_statement_whose_connection_alone_hangs(shop, behind, proxy):
+    database = behind(preview_rows=1)
+    preview = database.preview(CHANGE)
+    proxy.lose_answer_to = CHANGE.encode()
+
+    with pytest.raises(ToolError, match="stopped on request"):
+        in_time(database.apply, preview, stop_requested=lambda: proxy.lost)
+
+    assert shop.run("SELECT DISTINCT visits FROM people") == [(0,)]
+
+
+@pytest.mark.parametrize("step", ["read", "preview", "apply"])
+def test_a_reply_that_stops_half_way_ends(shop, behind, proxy, step):
+    shop.run("UPDATE people SET name = 'half way' WHERE id = 3")
+    delete = "DELETE FROM people WHERE id > 1"
+    preview, database = behind().preview(delete), behind(read_timeout=0.5, write_timeout=1)
+    steps = {
+        "read": lambda: read(database.target, "SELECT name FROM people ORDER BY id"),
+        "preview": lambda: database.preview(delete),
+        "apply": lambda: database.apply(preview),
+    }
+
+    def first_part(answer):
+        start, found, _ = answer.partition(b"half way")
+        if found:
+            proxy.hang()
+        return start
+
+    proxy.rewrite = first_part
+    with pytest.raises(ToolError):
+        in_time(steps[step])
+
+    assert proxy.hangs
+    assert shop.value("SELECT count(*) FROM people") == 3
+
+
+def test_a_long_statements_connection_is_kept_alive(behind):
+    with connect(behind().target, 30) as session:
+        driver = session.connection
+        number = driver._sock.fileno() if hasattr(driver, "_sock") else driver.fileno()
+        with socket.socket(fileno=os.dup(number)) as same:
+            assert same.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
+            assert same.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPINTVL) == 10

@@ -17,6 +17,8 @@ from foureyes_tools.sql.drivers.urls import MySQLOptions, mysql_options
 
 SERVER_IDENTITY = "CONCAT(@@hostname, ':', @@port)"
 _OLDEST = {"MySQL": (8, 0, 22), "MariaDB": (10, 6)}
+_KEEPALIVE = {"TCP_KEEPIDLE": 30, "TCP_KEEPINTVL": 10, "TCP_KEEPCNT": 3}
+"""A load balancer drops a connection that a long statement leaves silent for minutes. The system waits two hours."""
 _FULL_PACKET = 0xFFFFFF
 """A packet of this size goes on in the next one."""
 _CHUNK = 1 << 20
@@ -65,6 +67,9 @@ class MySQLDriver(pymysql.Connection):
             self._notice_silence(error)
             raise
         self.answer_within(endpoint.answer_within)
+        for name, value in _KEEPALIVE.items():
+            with suppress(AttributeError, OSError):  # Not every system has them, and a Unix socket has none.
+                self._sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
     def answer_within(self, seconds: float) -> None:
         self._read_timeout = self._write_timeout = seconds
@@ -72,7 +77,7 @@ class MySQLDriver(pymysql.Connection):
     def abandon(self) -> None:
         """From another thread: end the call that is waiting for an answer."""
         self._endpoint.went_silent()
-        with suppress(OSError, AttributeError):
+        with suppress(OSError, TypeError):  # The socket is None once the call has ended by itself.
             socket.socket.shutdown(self._sock, socket.SHUT_RDWR)
 
     def cancel(self) -> None:
