@@ -11,8 +11,9 @@ from sqlalchemy import URL
 from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.sql import changes
 from foureyes_tools.sql.catalog import Catalog
-from foureyes_tools.sql.changes.session import connect
+from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.dialects.connection import RECEIPTS
 from foureyes_tools.sql.drivers.endpoint import Encryption
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.target import Target
@@ -43,6 +44,7 @@ def cautions(target: Target) -> list[Finding]:
         with connect(target, target.limits.write_timeout) as writer:
             writer.forbid_writes()
             found += writer.cautions()
+            found += _unencrypted_images(writer) if target.dialect != "sqlite" else []
     return found
 
 
@@ -70,6 +72,22 @@ def _about_policies(target: Target, url: URL, tables: Sequence[str]) -> list[Fin
     with read_session(target, writer=url is target.url) as session:
         [(account,)] = session.rows("SELECT quote_ident(current_user)")
     return [(f"Row-level security may hide rows of {named} from {account}.", f"ALTER ROLE {account} BYPASSRLS;")]
+
+
+def _unencrypted_images(session: ChangeSession) -> list[Finding]:
+    """Those of format 1. A grant on the whole database, a replica or a subscriber shows them whatever we revoke."""
+    plain = "images IS NOT NULL AND images NOT LIKE 'v2:%' AND images NOT LIKE '.%'"
+    try:
+        [(count,)] = session.rows(f"SELECT COUNT(*) FROM {RECEIPTS} WHERE {plain}")
+    except session.driver_error as error:
+        if session.is_missing_table(error) or not session.can_keep_receipts():
+            return []
+        raise
+    problem = (
+        f"{count:,} of the receipts in {RECEIPTS} are from an earlier release, and hold unencrypted copies of rows. "
+        "They are pruned in time. This drops them now, and with them the undo of those changes."
+    )
+    return [(problem, f"UPDATE {RECEIPTS} SET images = NULL WHERE {plain};")] if count else []
 
 
 def _urls(target: Target) -> dict[str, URL]:

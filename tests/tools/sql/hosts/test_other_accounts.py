@@ -1,9 +1,14 @@
 """What other accounts can read of ours, and what row-level security hides from us."""
 
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+
 import pytest
 from sqlalchemy.exc import DBAPIError
 
 from foureyes_tools.sql import grants
+from foureyes_tools.sql.changes import images
 from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.target import Limits
 from tests.support.servers import run_sql
@@ -58,6 +63,85 @@ def test_a_publication_that_takes_in_the_receipts_is_reported_beforehand(shop):
         assert grants.cautions(shop.target) == []
     finally:
         shop.run("DROP PUBLICATION everything")
+
+
+@pytest.mark.parametrize(
+    "published",
+    [
+        "ALL TABLES WITH (publish = 'insert')",
+        "TABLES IN SCHEMA public",
+        "TABLE foureyes_receipts, people (id, visits) WHERE (id > 1)",
+    ],
+)
+def test_the_mend_of_a_publication_publishes_all_else_as_before(shop, published):
+    if "ALL" not in published and int(shop.value("SHOW server_version_num")) < 150_000:
+        pytest.skip("PostgreSQL 15 brought these.")
+    of_people = (
+        "SELECT to_jsonb(t), pubinsert, pubdelete FROM pg_publication_tables t JOIN pg_publication USING (pubname)"
+    )
+    if "receipts" in published:
+        shop.change(CHANGE)
+    shop.run(f"CREATE PUBLICATION feed FOR {published}")
+    try:
+        before = shop.run(f"{of_people} WHERE tablename = 'people'")
+
+        mend(shop, grants.cautions(shop.target))
+        shop.change("DELETE FROM people WHERE id = 3")
+
+        assert shop.run(of_people) == before
+        assert grants.cautions(shop.target) == []
+    finally:
+        shop.run("DROP PUBLICATION feed")
+
+
+def test_doctor_finds_a_grant_on_one_column(shop):
+    shop.change(CHANGE)
+    shop.run("ALTER TABLE foureyes_receipts DISABLE ROW LEVEL SECURITY")
+    shop.run("GRANT SELECT (images) ON foureyes_receipts TO PUBLIC")
+
+    mend(shop, grants.check(shop.target))
+
+    assert not shop.value("SELECT has_column_privilege('public', 'foureyes_receipts', 'images', 'SELECT')")
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mariadb"])
+def test_doctor_finds_the_unencrypted_images_of_an_earlier_release(shop):
+    preview = shop.preview(CHANGE)
+    shop.apply(replace(preview, plan={name: value for name, value in preview.plan.items() if name != images.KEY}))
+    newer = shop.change("DELETE FROM people WHERE id = 3")
+    assert "Ann" in readable(shop)
+
+    mend(shop, grants.cautions(shop.target))
+
+    assert "Ann" not in readable(shop)
+    assert grants.cautions(shop.target) == []
+    shop.undo(newer)
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mariadb"])
+def test_no_part_of_a_receipt_quotes_a_row(shop):
+    shop.run("CREATE TABLE nicknames (name VARCHAR(20) PRIMARY KEY)")
+    for sql in (
+        "INSERT INTO nicknames VALUES ('Ann')",
+        "UPDATE nicknames SET name = CONCAT(name, 'ie') WHERE name = 'Ann'; SELECT name FROM nicknames",
+        "UPDATE people SET name = CONCAT('Ann', LEFT(MD5(CONCAT('', NOW())), 3)) WHERE name = 'Ann'",
+        "DELETE FROM nicknames WHERE name = 'Annie'",
+    ):
+        applied = shop.change(sql)
+        assert "Ann" not in readable(shop), sql
+    shop.undo(applied)
+
+    assert "Ann" not in readable(shop)
+
+
+def readable(shop):
+    """All that a subscriber, or an account with a grant on the database, can get out of the receipts."""
+    found = shop.run("SELECT request_key, applied_at, summary, undone_by FROM foureyes_receipts")
+    for (stored,) in shop.run(f"{RECEIPTS} WHERE images IS NOT NULL"):
+        for part in stored.split("."):
+            with suppress(zlib.error):
+                found.append(images.unpacked_json(part.removeprefix("v2:")))
+    return str(found)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Keeping foureyes's own tables from other accounts on PostgreSQL. They hold copies of rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from foureyes_tools.sql.dialects.base import single_quoted
@@ -12,6 +12,7 @@ _GRANTEES = """
 WITH own AS (SELECT relowner, relacl FROM pg_class WHERE oid = to_regclass({table})),
 grants AS (
     SELECT relowner AS owner, (aclexplode(relacl)).grantee FROM own
+    UNION SELECT relowner, (aclexplode(attacl)).grantee FROM own, pg_attribute WHERE attrelid = to_regclass({table})
     UNION SELECT defaclrole, (aclexplode(defaclacl)).grantee FROM pg_default_acl
     WHERE defaclobjtype = 'r' AND NOT EXISTS (SELECT FROM own))
 SELECT DISTINCT CASE WHEN grantee = 0 THEN 'PUBLIC' ELSE grantee::regrole::text END FROM grants
@@ -26,11 +27,16 @@ SELECT oid::regclass::text FROM pg_class
 WHERE relkind = 'r' AND relname ~ '^foureyes_' AND relnamespace = to_regnamespace(quote_ident(current_schema()))
 ORDER BY 1"""
 _PUBLICATIONS = """
-SELECT quote_ident(p.pubname), (
-    SELECT string_agg(format('%I.%I', schemaname, tablename), ', ' ORDER BY schemaname, tablename)
-    FROM pg_publication_tables t WHERE t.pubname = p.pubname AND tablename !~ '^foureyes_'), p.puballtables
-FROM pg_publication p WHERE p.puballtables OR EXISTS (
-    SELECT FROM pg_publication_tables t WHERE t.pubname = p.pubname AND tablename ~ '^foureyes_') ORDER BY 1"""
+SELECT quote_ident(p.pubname), p.puballtables, to_jsonb(p), quote_ident(current_schema()),
+    (SELECT string_agg(format('%I.%I', schemaname, tablename), ', ' ORDER BY schemaname, tablename)
+     FROM pg_publication_tables t WHERE t.pubname = p.pubname AND tablename !~ '^foureyes_'
+     AND (p.puballtables OR schemaname = current_schema())),
+    (SELECT string_agg(prrelid::regclass::text, ', ') FROM pg_publication_rel JOIN pg_class c ON c.oid = prrelid
+     WHERE prpubid = p.oid AND relname ~ '^foureyes_')
+FROM pg_publication p ORDER BY 1"""
+_OF_THIS_SCHEMA = """
+SELECT quote_ident(pubname) FROM pg_publication_namespace JOIN pg_publication p ON p.oid = pnpubid
+WHERE pnnspid = to_regnamespace(quote_ident(current_schema()))"""
 
 
 def own_tables(rows: Rows) -> list[str]:
@@ -64,12 +70,24 @@ def making_private(rows: Rows, table: str) -> list[str]:
 
 
 def publications(rows: Rows) -> list[tuple[str, str]]:
-    """Each that takes in our tables, with the statements that would leave them out."""
+    """Each that takes in our tables, with statements that leave them out and publish the others as before."""
+    [(has_schemas,)] = rows("SELECT to_regclass('pg_catalog.pg_publication_namespace') IS NOT NULL")
+    of_schema = {name for (name,) in rows(_OF_THIS_SCHEMA)} if has_schemas else set()
     found = []
-    for name, tables, everything in rows(_PUBLICATIONS):
-        if tables and not everything:
-            found.append((name, f"ALTER PUBLICATION {name} SET TABLE {tables};"))
-        else:
-            listed = f" FOR TABLE {tables}" if tables else ""
-            found.append((name, f"BEGIN; DROP PUBLICATION {name}; CREATE PUBLICATION {name}{listed}; COMMIT;"))
+    for name, everything, options, schema, others, listed in rows(_PUBLICATIONS):
+        steps = [f"ALTER PUBLICATION {name} DROP TABLE {listed}"] if listed else []
+        if everything:
+            tables = f" FOR TABLE {others}" if others else ""
+            steps += [f"DROP PUBLICATION {name}", f"CREATE PUBLICATION {name}{tables} WITH ({_options(options)})"]
+        elif name in of_schema:
+            steps.append(f"ALTER PUBLICATION {name} DROP TABLES IN SCHEMA {schema}")
+            steps += [f"ALTER PUBLICATION {name} ADD TABLE {others}"] if others else []
+        if steps:
+            found.append((name, f"BEGIN; {'; '.join(steps)}; COMMIT;"))
     return found
+
+
+def _options(publication: Mapping[str, Any]) -> str:
+    events = ", ".join(each for each in ("insert", "update", "delete", "truncate") if publication[f"pub{each}"])
+    generated = ", publish_generated_columns = stored" if publication.get("pubgencols") == "s" else ""
+    return f"publish = '{events}', publish_via_partition_root = {str(publication['pubviaroot']).lower()}{generated}"
