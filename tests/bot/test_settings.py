@@ -87,6 +87,7 @@ def test_a_mistake_stops_the_start_with_its_name_and_fix(config, old, new, messa
         ("[server]\nport = 70000", "server.port: Input should be less than or equal to 65535"),
         ('[slack]\ncommand = "ops"', 'such as "/ops"'),
         ('[slack]\nbot_token = "hunter2"', "slack.bot_token is not a setting. Tokens and keys go in .env"),
+        ("[model]\nextra_fields = { stream = true, tools = [] }", "foureyes sets stream and tools itself"),
         ("[model]\nmax_token = 1", "Did you mean max_tokens?"),
         ('[state]\nurl = "mysql://a:hunter2@db/state"', "SQLite or PostgreSQL"),
         ('[weather]\ndatabase = "shop-eu"', "Did you mean Shop-EU?"),

@@ -1,5 +1,6 @@
 import base64
 import logging
+import re
 import subprocess
 import sys
 import threading
@@ -86,7 +87,15 @@ def test_only_deepseeks_models_are_sent_its_field(fake, open_model, name, sent):
     assert ("thinking" in fake.requests[0]) == sent
 
 
-def test_each_refusal_of_a_field_names_the_setting_that_mends_it(fake, open_model):
+@pytest.mark.parametrize("name", ["gpt-5", "gpt-5.1-mini", "o3", "o4-mini"])
+def test_openais_reasoning_models_need_no_setting(fake, open_model, name):
+    fake.script("<tool_call>", "Hello")
+    assert open_model(name, max_tokens=99).complete(HELLO, []).text == "Hello"
+    assert fake.requests == [{"model": name, "messages": HELLO, "max_completion_tokens": 99}] * 2
+
+
+def test_each_refusal_of_a_field_names_the_setting_that_mends_it(fake, open_model, monkeypatch):
+    monkeypatch.setattr(client, "_OPENAI_REASONING", re.compile("(?!)"))  # As under a name that a proxy gives it.
     first = failure_of(open_model("gpt-5"))
     assert "Use 'max_completion_tokens' instead" in first
     assert 'add "max_tokens" to model.drop_fields' in first

@@ -1,12 +1,18 @@
 """The bot beside poolers, other accounts and a database that hangs."""
 
+import json
 from contextlib import closing
 
 import pytest
 from sqlalchemy.exc import DBAPIError
 
 from foureyes.common.errors import StoreError
+from foureyes.settings import Secrets
 from foureyes.setup.checks import store as store_check
+from foureyes.toolbox import Toolbox
+from foureyes_tools import Approved, Drifted
+from foureyes_tools.sql import changes
+from tests.support.model import call
 from tests.support.proxies import PgBouncer, Proxy
 from tests.support.servers import run_sql
 from tests.support.world import SHOP, World, query
@@ -108,3 +114,36 @@ def test_freeze_is_answered_while_a_change_hangs_and_the_change_does_not_commit(
     world.mention("unfreeze", by=world.approver)
     world.approve(thread.card)
     assert slow.balance() == 110
+
+
+@pytest.mark.parametrize("number", [2**64, -(10**400)], ids=["65 bits", "huge"])
+def test_a_number_too_large_for_a_checkpoint_ends_in_an_answer(small_world, number):
+    world = small_world.start()
+    world.model.script(call("query_weather_from_db", city_name="Paris", rows=[{"id": number}]), "No such row.", "Hi.")
+
+    thread = world.mention("Is it stored?")
+    assert thread.last.text == "No such row."
+    assert str(number) in json.dumps(world.model.requests[-1])
+    values = "main_weather=a description=b temperature=1 feels_like=1 temp_min=1 temp_max=1"
+    thread.mention(f"call insert_weather_to_db city_id={number} city_name=Paris {values}")
+    assert "city_id" in thread.last.text
+
+    thread.mention("hello")
+    assert thread.last.text == "Hi."
+
+
+def test_the_digests_of_masked_rows_are_keyed_by_the_bots_token(small_world):
+    bot = small_world.start().bot
+    shop = bot.settings.databases["shop"].model_copy(update={"masked": ["customers.name"]})
+    settings = bot.settings.model_copy(update={"databases": {"shop": shop}})
+
+    def target(token):
+        return Toolbox(
+            settings, Secrets(slack_bot_token=token, openweather_api_key="unused"), small_world.folder
+        ).targets["shop"]
+
+    preview = changes.preview(target("xoxb-one"), "DELETE FROM customers WHERE id = 3")
+    with pytest.raises(Drifted):
+        changes.apply(target("xoxb-two"), Approved("key", preview))
+    changes.apply(target("xoxb-one"), Approved("key", preview))
+    assert bot.toolbox.targets["shop"].secret == small_world.slack.bot_token

@@ -271,7 +271,8 @@ def test_a_busy_model_spends_none_of_the_hourly_quota(world):
 
 def test_settings_drop_and_add_fields_for_another_server(small_world):
     world = small_world
-    assert "max_completion_tokens" in world.start('model.name = "gpt-5"').mention("hello").text
+    refused = 'model = { name = "gpt-5", extra_fields = { max_tokens = 9 } }'
+    assert "max_completion_tokens" in world.start(refused).mention("hello").text
     world.model.script("Hello.")
 
     world.start("""

@@ -1,6 +1,7 @@
 """Asking DeepSeek, or any OpenAI-compatible server, for the next message of a conversation."""
 
 import random
+import re
 import threading
 import time
 from collections import deque
@@ -25,6 +26,7 @@ _FIRST_PAUSE_SECONDS = 0.5
 _TEMPERATURE_AFTER_A_BAD_REPLY = 0.7
 _CONNECT_SECONDS = 5
 _MAX_REPLY_BYTES = 8_000_000
+_OPENAI_REASONING = re.compile(r"(openai/)?(gpt-5|o[134]\b)")
 
 
 class Model:
@@ -100,6 +102,8 @@ class Model:
         # After an unusable reply, a low temperature would only bring the same one again.
         temperature = max(self._temperature, _TEMPERATURE_AFTER_A_BAD_REPLY if after_bad_reply else 0)
         fields: dict[str, Any] = {"max_tokens": self._max_tokens, "temperature": temperature}
+        if _OPENAI_REASONING.match(self.name):  # They refuse both, and have another name for the first.
+            fields = {} if "max_tokens" in self._drop_fields else {"max_completion_tokens": self._max_tokens}
         # DeepSeek thinks unless told not to, and then refuses a history without its reasoning. OpenAI refuses this.
         if "deepseek" in self.name.lower():
             fields["thinking"] = {"type": "disabled"}
@@ -194,7 +198,7 @@ class Model:
             return error
         if isinstance(error, APIStatusError):
             retry_after = error.response.headers.get("retry-after", "")
-            droppable = self._fields().keys() - self._extra_fields.keys()
+            droppable = self._fields().keys() - self._extra_fields.keys() - {"max_completion_tokens"}
             return from_status(error.status_code, self._words_of(error.body), retry_after, sorted(droppable))
         if isinstance(error, UnicodeError):
             return ModelError("This conversation holds a broken character that cannot be sent. Start a new thread.")

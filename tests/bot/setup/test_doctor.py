@@ -25,6 +25,16 @@ def test_a_sound_install_passes_and_nothing_is_changed(install):
     assert install.slack.messages() == [] and install.slack.connected == 0
 
 
+def test_the_model_is_sent_the_fields_that_the_bot_would_send(install):
+    install.model.script("ok")
+    more = '[model]\nmax_tokens = 77\ndrop_fields = ["temperature", "thinking"]\nextra_fields = { seed = 1 }'
+
+    assert install.doctor(more=more, DEEPSEEK_API_KEY=install.model.api_key).failures == []
+
+    [sent] = install.model.requests
+    assert {name: sent[name] for name in sent.keys() - {"model", "messages"}} == {"max_tokens": 77, "seed": 1}
+
+
 def test_no_model_key_is_a_note(install):
     report = install.doctor()
 

@@ -7,6 +7,7 @@ from foureyes_tools import Applied, Approved, Drifted, ToolError, Unavailable
 from foureyes_tools.contract import BadArguments
 from foureyes_tools.preview import MASKED
 from foureyes_tools.weather import create_table, open_provider
+from tests.tools.sql.databases import new_account
 from tests.tools.weather.conftest import Desk, only
 
 BEIJING = 1816670
@@ -100,6 +101,19 @@ def test_a_database_that_was_away_at_start_up(provider, tmp_path):
 @every_engine
 def test_the_first_save_creates_a_missing_table(provider, new_database, engine):
     desk = Desk(provider, new_database(engine))
+    desk.save("Beijing")
+    assert desk.rows() == [(BEIJING, "Beijing", 21.5)]
+
+
+@only("open-meteo")
+def test_a_first_save_that_cannot_create_the_table_says_so_and_a_later_one_works(provider, new_database):
+    url = new_database("mariadb")
+    desk = Desk(provider, new_account(url, "SELECT, INSERT, UPDATE ON *"))
+
+    with pytest.raises(ToolError, match=r"has no table weather.*denied"):
+        desk.save("Beijing")
+
+    create_table(Desk(provider, url).target)
     desk.save("Beijing")
     assert desk.rows() == [(BEIJING, "Beijing", 21.5)]
 
