@@ -7,6 +7,7 @@ Each line of `cases.jsonl` has a `setup`, the `sql` that is asked for and what t
 - `runs`: it gets a card and runs
 - `read`: it is answered with `rows`
 
+`since` is the first PostgreSQL version that has its syntax.
 The cases are model-labelled. Those on Django's and Sakila's tables are read from beside the checkout.
 """
 
@@ -64,6 +65,8 @@ def database(engine, case, new_database, owned_postgres):
     settings = {"masked": case.get("masked", ())}
     if engine == "postgres":
         admin, owner = owned_postgres()
+        if int(admin.value("SHOW server_version_num")) < case.get("since", 0) * 10_000:
+            pytest.skip(f"It needs PostgreSQL {case['since']}.")
         admin.run(
             f"DROP OWNED BY {owner} CASCADE; DROP SCHEMA IF EXISTS public CASCADE; "
             f"CREATE SCHEMA public AUTHORIZATION {owner}"

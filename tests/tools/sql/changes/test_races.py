@@ -84,6 +84,8 @@ def is_waiting(database):
         return database.value(
             "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
         )
+    if database.engine == "mysql":  # From 9.6 on, InnoDB's status leaves out a wait for a foreign key's parent.
+        return database.value("SELECT count(*) FROM performance_schema.data_lock_waits")
     return "LOCK WAIT" in database.run("SHOW ENGINE INNODB STATUS")[0][2].partition("\nTRANSACTIONS\n")[2]
 
 

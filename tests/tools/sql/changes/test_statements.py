@@ -111,5 +111,7 @@ ONLY = {
 def test_statements_are_previewed_applied_and_undone(shop, group, subtests):
     before = shop.snapshot()
     for sql, expected in (EVERYWHERE if group == "everywhere" else ONLY[shop.engine]).items():
+        if expected is REPLACED and shop.is_mysql and shop.run("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'"):
+            continue  # Inexact there, as test_newer_servers.py shows.
         with subtests.test(sql):
             assert counts(shop.round_trip(sql.replace("{db}", shop.target.url.database), before)) == expected

@@ -69,6 +69,8 @@ def touched(preview):
 def test_touches_reach_behind_views_partitions_and_sources(shop, subtests):
     shop.create(VIEWS).create(EXTRAS[shop.engine])
     for sql, expected in (EVERYWHERE | ONLY[shop.engine]).items():
+        if sql.startswith("MERGE") and int(shop.value("SHOW server_version_num")) < 150_000:
+            continue
         with subtests.test(sql):
             assert touched(shop.preview(sql)) == sorted(expected)
 

@@ -91,6 +91,9 @@ class Cascades:
 
     def _on_delete(self, step: Step, key: ForeignKey, effects: Sequence[Effect]) -> Iterator[Effect]:
         gone = {values_of(each.before, key.referenced) for each in effects if each.before and _is_deleted(each)}
+        replaced = {values_of(each.before, key.referenced) for each in effects if each.before and each.replaced}
+        if replaced and self.session.cascades_as_statements and self._children(key, "CASCADE", replaced):
+            raise Inexact(f"This server may or may not carry a REPLACE on to the rows of {key.child.name}.")
         for row in self._children(key, key.on_delete, gone):
             if key.on_delete == "CASCADE":
                 yield step.record(Effect(row, row.current, None, cascade=True))

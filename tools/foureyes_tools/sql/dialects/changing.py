@@ -40,6 +40,11 @@ class ChangeSession(WriteConnection):
     qualifies_returning: ClassVar[bool] = False
     overriding: ClassVar[str] = ""
 
+    @property
+    def cascades_as_statements(self) -> bool:
+        """MySQL from 9.6 on counts a cascade's rows as written, and may turn a REPLACE into an update, with none."""
+        return False
+
     def __init__(self, target: Target, connection: Any) -> None:
         super().__init__(target, connection)
         self._tables: dict[TableId, Table | None] = {}

@@ -103,7 +103,7 @@ class MySQLCapture(Capture):
         self._baseline = self._counters()
 
     def _counters(self) -> Counter[Event]:
-        """How many rows this connection has written, without cascades. Only needed to check on hidden code."""
+        """How many rows this connection has written. Only needed to check on hidden code."""
         if not self.reach.hidden:
             return Counter()
         found = self.session.rows(f"SHOW SESSION STATUS WHERE Variable_name IN {tuple(_COUNTERS)}")
@@ -112,11 +112,14 @@ class MySQLCapture(Capture):
     def _unexplained(self, matched: int = 0) -> Counter[Event]:
         named: Counter[Event] = Counter()
         others: Counter[Event] = Counter()
+        counts_cascades = bool(self._handled) and self.session.cascades_as_statements
         for table, changes in self._rows.items():
-            carried = self._carried_on(table) if self._handled else {}
+            carried = self._carried_on(table) if self._handled and not counts_cascades else {}
             for change in changes:
                 key = table.key_of(change.before or change.after or {})
-                if key in self._named[table]:
+                if counts_cascades and (table, key) in self._cascaded:
+                    others[change.event] += 1
+                elif key in self._named[table]:
                     named[change.event] += (table, key) not in self._cascaded
                 elif not any(_lost(change, columns) in values for columns, values in carried.items()):
                     others[change.event] += 1
@@ -132,7 +135,7 @@ class MySQLCapture(Capture):
         known, passed_over, budget = sum(map(len, self._rows.values())), [], base.SCAN_ROWS
         sizes = {TableId("", name): size for name, size in found}
         while sizes:
-            # The counters leave out cascades, so a row that is found accounts for nothing until its relatives are.
+            # The counters may leave out cascades, so a row that is found accounts for nothing until its relatives are.
             relative = next((each for each in self._relatives() if each in sizes), None)
             if not (unexplained := self._unexplained()) and relative is None:
                 return

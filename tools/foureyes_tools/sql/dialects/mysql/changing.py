@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 import pymysql
 
@@ -46,6 +47,10 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
     checks_keys_by_row = True
     assigns_in_order = True
     locks_while_searching = True
+
+    @cached_property
+    def cascades_as_statements(self) -> bool:
+        return any(value == "OFF" for _, value in self.rows("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'"))
 
     def check(self, statement: Statement, *, plain: bool) -> None:
         # PREPARE is refused in a read-only session, and outside one the optimizer might call a stored function.
