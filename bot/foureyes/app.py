@@ -119,7 +119,7 @@ class Bot:
             requests=Repository(self.store, self.jobs),
             policy=settings.approvals,
             tools=toolbox.tools,
-            access=Access(toolbox.reaches, toolbox.tool_users, directory, toolbox.rollouts),
+            access=Access(toolbox.database_access, toolbox.tool_users, directory, toolbox.rollouts),
             people=directory,
             undo_for=settings.retention.undo,
             retry_for=settings.sql.retry_for,

@@ -70,7 +70,7 @@ def test_a_later_step_on_the_same_table_has_a_bound_and_is_undone(world, script)
     assert notes(world) == ["one", "two", "three"]
 
 
-@pytest.mark.parametrize("where", ["tag IS NULL"])
+@pytest.mark.parametrize("where", ["note IS NULL", "tag IS NULL"])
 def test_a_later_step_that_passes_its_bound_asks_again_for_the_rest(world, where):
     world.start("sql.preview_rows = 2")
     more = "INSERT INTO orders (id) VALUES (20), (21), (22), (23)"

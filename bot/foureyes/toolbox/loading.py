@@ -44,13 +44,13 @@ class Toolbox:
             )
             for name, each in settings.databases.items()
         }
-        self.reaches = {
+        self.database_access = {
             name: DatabaseAccess(each.users, each.channels, each.approvals_channel)
             for name, each in settings.databases.items()
         }
         self.rollouts = {name: Rollout(each.stages, each.approvals_channel) for name, each in settings.rollouts.items()}
         self.weather_target = self.targets.get(settings.weather.database or "") or self._own_file(folder, limits)
-        self.reaches.setdefault(self.weather_target.name, DatabaseAccess([EVERYONE]))
+        self.database_access.setdefault(self.weather_target.name, DatabaseAccess([EVERYONE]))
         key = secrets.openweather_api_key
         provider = settings.weather.provider or ("openweather" if key else "open-meteo")
         if provider == "openweather" and not key:
@@ -88,7 +88,7 @@ class Toolbox:
             if tools.setdefault(tool.name, tool) is not tool or tool.name == undoing.TOOL:
                 raise SettingsError(f"Two tools are called {tool.name}. Rename yours.")
             if isinstance(tool.database, str):
-                _require_known(f"The database of {tool.name}", [tool.database], self.reaches)
+                _require_known(f"The database of {tool.name}", [tool.database], self.database_access)
         self._check_names([tool.name for tool in [*built_in, *added]], [tool.name for tool in loaded])
         return tools
 
@@ -107,7 +107,7 @@ class Toolbox:
         _require_known("tools.read_only", settings.tools.read_only, loaded)
         for number, rule in enumerate(settings.approvals.rules, 1):
             _require_known(f"approvals.rules[{number}].tool", rule.tool or (), tools)
-            _require_known(f"approvals.rules[{number}].database", rule.database or (), self.reaches)
+            _require_known(f"approvals.rules[{number}].database", rule.database or (), self.database_access)
 
 
 def _require_known(setting: str, names: Iterable[str], known: Iterable[str]) -> None:
