@@ -110,7 +110,7 @@ class Actions:
 
     def _described(self, token: Token, tool: Tool) -> ToolDescription:
         schema, access = {"properties": {}, **tool.parameters.model_json_schema()}, self.approvals.access
-        choice: Any = schema["properties"].get("database", {})  # type: ignore[attr-defined]
+        choice: Any = schema["properties"].get("database", {})
         if callable(tool.database) and "enum" in choice:
             choice["enum"] = [name for name in choice["enum"] if access.allows(token.owner, CHANNEL, tool, name)]
         return ToolDescription(name=tool.name, description=tool.description, risk=tool.risk, parameters=schema)

@@ -34,9 +34,9 @@ STATUSES = {
 class ApiError(Exception):
     def __init__(self, code: str, message: str, retry_after: int = 2) -> None:
         super().__init__(message)
-        self.status, self.reply = STATUSES[code], ErrorReply(error=code, message=message)
-        self.headers = {"Retry-After": str(retry_after)} if self.status in (429, 503) else {}
-        if self.status == 401:
+        self.http_status, self.reply = STATUSES[code], ErrorReply(error=code, message=message)
+        self.headers = {"Retry-After": str(retry_after)} if self.http_status in (429, 503) else {}
+        if self.http_status == 401:
             self.headers["WWW-Authenticate"] = 'Bearer realm="foureyes"'
 
 

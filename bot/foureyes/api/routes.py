@@ -143,4 +143,4 @@ def _json(reply: BaseModel, status: int = 200, headers: dict[str, Any] | None = 
 
 
 def _refusal(error: ApiError) -> Response:
-    return _json(error.reply, error.status, error.headers)
+    return _json(error.reply, error.http_status, error.headers)

@@ -96,8 +96,8 @@ class WebServer(uvicorn.Server):
             )
         )
         self._api: ApiRoutes | None = app.state.api
-        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
         listeners = _listen(settings)
+        self._loop, self._stopping = asyncio.new_event_loop(), asyncio.Event()
         self.port: int = listeners[0].getsockname()[1]
         self._thread = threading.Thread(target=self._run, args=(listeners,), name="web", daemon=True)
         self._thread.start()

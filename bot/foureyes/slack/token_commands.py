@@ -9,7 +9,7 @@ from foureyes.slack import blocks
 from foureyes.slack.blocks import Post, span, words
 from foureyes.slack.posting import Poster
 
-_COMMAND = re.compile(r"tokens?(?: (new|list|revoke)(?: (.*))?)?", re.IGNORECASE)
+_COMMAND = re.compile(r"tokens? (new|list|revoke)(?: (.*))?", re.IGNORECASE)
 _OWNER = re.compile(r"(?:^| )@(\S+)")
 _QUOTES = "`\"'“”‘’"
 _MOST_LISTED = 40
@@ -27,7 +27,7 @@ class TokenCommand:
 def parse(text: str) -> TokenCommand | None:
     if not (found := _COMMAND.fullmatch(" ".join(text.rstrip(".!。！").split()))):
         return None
-    action, name = (found[1] or "").lower(), found[2] or ""
+    action, name = found[1].lower(), found[2] or ""
     if action == "list" and name:
         return None
     owner = _OWNER.search(name) if action == "revoke" else None

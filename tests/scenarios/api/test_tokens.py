@@ -1,10 +1,15 @@
 """Making, listing and revoking tokens, and when one stops working."""
 
+import socket
 import time
+from datetime import timedelta
 
 import httpx
+import pytest
 from sqlalchemy import inspect
 
+from foureyes.approvals.tokens import InvalidToken, Tokens
+from foureyes.settings import SettingsError
 from foureyes.slack import directory
 from tests.scenarios.api.support import ADD_TEN, API, Program, card, new_token, refusal, say
 from tests.support.world import OPS
@@ -37,6 +42,11 @@ def test_a_token_is_shown_once_to_its_owner_and_kept_nowhere_even_when_it_is_pas
     assert "from a channel" in kept
     assert program.token[3:] not in kept
     assert "hunter2" not in kept
+
+
+def test_a_port_that_is_taken_is_named(small_world):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SettingsError, match=r"Change server\.host"):
+        small_world.start(f"{API}[server]\nport = {taken.getsockname()[1]}")
 
 
 def test_without_users_there_is_no_api_and_only_they_make_tokens(small_world):
@@ -75,6 +85,16 @@ def test_an_approver_revokes_anyones_token_which_cancels_what_it_asked_for(world
     assert theirs.tools().status_code == 401
     revoked = [(each["person"], each["requester"]) for each in world.audit("token") if each["action"] == "revoke"]
     assert revoked == [("U0APPROVER", "U0REQUESTER"), ("U0BYSTANDER", "U0BYSTANDER")]
+
+
+def test_a_job_that_runs_again_replaces_the_token_that_nobody_may_have_seen(small_world):
+    tokens = Tokens(small_world.start(API).approvals, ["everyone"], timedelta(days=1))
+
+    (_, first), (_, second) = (tokens.make("U0REQUESTER", "ci", "one job") for _ in range(2))
+
+    assert tokens.authenticate(second).name == "ci"
+    with pytest.raises(InvalidToken):
+        tokens.authenticate(first)
 
 
 def test_a_token_stops_when_it_expires_or_its_owner_leaves(small_world, monkeypatch):
