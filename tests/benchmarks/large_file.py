@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from foureyes_tools.sql import reading
 from foureyes_tools.sql.attached import matching, sheets, stand_ins
 from tests.benchmarks.large_preview import open_database
+from tests.tools.sql.batches.support import Run
 from tests.tools.sql.changes.support import ENGINES
 
 ROWS = 100_000
@@ -24,7 +25,9 @@ READS = {
 
 
 def fill(database):
-    database.create("CREATE TABLE n (n INT PRIMARY KEY); INSERT INTO n VALUES " + ",".join(f"({n})" for n in range(1000)))
+    database.create(
+        "CREATE TABLE n (n INT PRIMARY KEY); INSERT INTO n VALUES " + ",".join(f"({n})" for n in range(1000))
+    )
     number = "(a.n * 1000 + b.n)"
     code = f"CONCAT('c', {number})" if database.is_mysql else f"'c' || {number}"
     database.run(
@@ -53,6 +56,15 @@ def actions(database):
         database.apply(preview)
     assert database.value("SELECT count(amount) FROM items") == ROWS
     yield "Apply it"
+    with stand_ins.using({"fixes": lambda: sheet}):
+        run = Run(database, update.replace("= f.amount", "= -f.amount"))
+    yield "Preview it in batches"
+    outcome = None
+    while outcome is None:
+        with stand_ins.using({"fixes": lambda: sheet}):
+            outcome = run.stretch()
+    assert database.value("SELECT count(*) FROM items WHERE amount < 0") == ROWS
+    yield f"Apply it in {len(run.reports)} batches"
 
 
 def main(engines):

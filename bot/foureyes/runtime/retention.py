@@ -15,7 +15,7 @@ from foureyes.approvals.queries import Queries
 from foureyes.runtime.jobs import Jobs, fresh_id
 from foureyes.runtime.work import JobAttempt, Work
 from foureyes.settings.sections import Retention
-from foureyes.storage import checkpoints
+from foureyes.storage import attachments, checkpoints
 from foureyes.storage.store import Store
 from foureyes.storage.tables import conversations, outcomes, prompts, requests
 from foureyes_tools import ToolError
@@ -62,6 +62,8 @@ class RetentionWorker:
         for conversation in self._idle():
             self._jobs.add(fresh_id("forget"), Forget(conversation=conversation))
         _forget_jobs(datetime.now(UTC) - self._retention.jobs)
+        if kept_for := self._retention.conversations:
+            attachments.forget(self._store, time.time() - kept_for.total_seconds(), OPEN)
         if self._retention.undo:
             self._forget_rows(time.time() - self._retention.undo.total_seconds())
             keep = self._resumable_steps()

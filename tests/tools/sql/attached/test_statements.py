@@ -7,8 +7,10 @@ import pytest
 from foureyes_tools import ToolError
 from foureyes_tools.sql import reading
 from foureyes_tools.sql.attached import matching, sheets, stand_ins
+from foureyes_tools.sql.batches import running
 from foureyes_tools.sql.requests import preview_change
 from tests.support.proxies import PgBouncer
+from tests.tools.sql.batches.support import Run
 from tests.tools.sql.changes.support import ENGINES, MYSQLS, Database
 
 BIG = 9007199254740993  # The first whole number that a float cannot hold.
@@ -102,6 +104,27 @@ def test_inserts_deletes_and_scripts_read_it(shop):
         ):
             preview_change(shop.target, sql)
             assert shop.round_trip(sql).rows == 1
+
+
+def test_a_change_in_batches_reads_it_in_every_stretch(shop, monkeypatch):
+    monkeypatch.setattr(running, "FIRST_ROWS", 1)
+    monkeypatch.setattr(running, "STRETCH_SECONDS", 0)
+    content, before = f"id,label\n1,x\n{BIG},y\n404,z\n", shop.snapshot(["items"])
+    changes = {
+        join_update(shop, "items", ["label"], "f.id = t.id"): "xbcy",
+        "DELETE FROM items WHERE id IN (SELECT id FROM fixes)": "bc",
+    }
+    for sql, labels in changes.items():
+        with attached(content):
+            run, outcome = Run(shop, sql), None
+        assert run.counts == {"items": 2} and run.shown.changes and not run.shown.no_undo
+        while outcome is None:
+            with attached(content):
+                outcome = run.stretch()
+        assert run.waits, "one stretch did it all"
+        assert "".join(label for (label,) in shop.run("SELECT label FROM items ORDER BY id")) == labels
+        run.undo().finish()
+        assert shop.snapshot(["items"]) == before
 
 
 def test_a_value_that_is_too_long_is_not_cut(shop):

@@ -165,3 +165,9 @@ def as_written(sql: str) -> str:
     """For text that is shown or stored."""
     files = _files.get()
     return files.as_written(sql) if files else sql
+
+
+def largest_file() -> int:
+    """The rows of the largest file that SQL has named so far."""
+    files = _files.get()
+    return max((len(use.sheet.lines) for use in files.uses), default=0) if files else 0

@@ -8,6 +8,7 @@ from sqlglot import exp
 from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.preview import Kind, Preview, TableChange, Touch
 from foureyes_tools.sql import masking
+from foureyes_tools.sql.attached.stand_ins import with_stand_ins
 from foureyes_tools.sql.batches import clock, outcomes
 from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.batches.parts import Parts
@@ -35,7 +36,7 @@ _TIMEOUTS_FOR_COUNTING = 10
 def preview(target: Target, sql: str, shown: Preview | None = None, position: Position | None = None) -> Preview:
     """With the card `shown`, it is of the same run: what `position` says is done, and all that now lies ahead."""
     earlier = Plan.of(shown) if shown else None
-    statement = require_one_write(scripts.resolve(target, parse(target, sql), thorough=True))
+    statement = require_one_write(scripts.resolve(target, parse(target, with_stand_ins(target, sql)), thorough=True))
     scripts.check_masks(target, [statement])
     limits = target.limits
     with connect(target, min(limits.long_timeout, _TIMEOUTS_FOR_COUNTING * limits.write_timeout)) as session:

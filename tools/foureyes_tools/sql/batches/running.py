@@ -10,6 +10,7 @@ from cachetools import TTLCache
 
 from foureyes_tools.errors import OutcomeUnknown, ToolError, Unfinished
 from foureyes_tools.results import Approved, Outcome
+from foureyes_tools.sql.attached import stand_ins
 from foureyes_tools.sql.batches import outcomes, replicas
 from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.batches.receipts import Overtaken, Position, Receipts, run_of
@@ -25,6 +26,8 @@ STRETCH_SECONDS = 5.0
 FIRST_ROWS = 500
 MOST_ROWS = 50_000
 """Also the most keys that one batch looks through."""
+_BATCHES_FOR_A_FILE = 20
+"""Every batch sends an attached file whole, which takes its time however few rows it changes."""
 _LONGEST_WAIT = 8.0
 _MOST_MISMATCHES = 20
 
@@ -56,7 +59,8 @@ class _Pace:
 
     def took(self, seconds: float, *, full: bool) -> None:
         factor = BATCH_SECONDS / max(seconds, 0.001)
-        self.rows = max(1, min(MOST_ROWS, round(self.rows * min(factor, 3 if full else 1))))
+        least = max(1, stand_ins.largest_file() // _BATCHES_FOR_A_FILE)
+        self.rows = max(least, min(MOST_ROWS, round(self.rows * min(factor, 3 if full else 1))))
         self.setbacks = self.mismatches = 0
 
     def back_off(self) -> float:

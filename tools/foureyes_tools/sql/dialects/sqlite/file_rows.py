@@ -1,18 +1,22 @@
 """A file's rows on SQLite."""
 
+import math
 from collections.abc import Sequence
 
 from foureyes_tools.sql.dialects.file_rows import FileRows, SentColumn
 
+_ASSUMED_ROWS = 25
 _TYPES = {"integer": "INTEGER", "decimal": "NUMERIC"}
 
 
 class SQLiteFileRows(FileRows):
     def derived_table(self, columns: Sequence[SentColumn]) -> str:
         shown = ", ".join(
-            f"CAST(json_extract(value, '$[{at}]') AS {_TYPES.get(each.typed.kind, 'TEXT')}) AS {self.quote(each.name)}"
+            f"CAST(json_extract(r.value, '$[{at}]') AS {_TYPES.get(each.typed.kind, 'TEXT')}) AS {self.quote(each.name)}"
             for at, each in enumerate(columns)
         )
-        return (
-            f"(WITH file AS MATERIALIZED (SELECT {shown} FROM json_each({self.as_json(columns)})) SELECT * FROM file)"
-        )
+        # The planner takes any json_each for 25 rows, and would join a large file without an index.
+        # Each further one has a single row, and only multiplies that estimate.
+        factors = int(math.log(len(columns[0].typed.values), _ASSUMED_ROWS))
+        sources = "json_each('[0]') CROSS JOIN " * factors + f"json_each({self.as_json(columns)}) AS r"
+        return f"(WITH file AS MATERIALIZED (SELECT {shown} FROM {sources}) SELECT * FROM file)"
