@@ -15,7 +15,7 @@ from tests.benchmarks.large_preview import milliseconds, open_database
 from tests.tools.sql.changes.ledger import add_trigger, tally
 from tests.tools.sql.changes.support import ENGINES
 
-ROUNDS = 7
+ROUNDS = 3
 HERE = Path(__file__).parents[2]
 # It uses only what the first release has too.
 PLAIN = """

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from foureyes_tools import Approved, Drifted
+from foureyes_tools import Approved, Drifted, ToolError
 from foureyes_tools.sql import changes
 from foureyes_tools.sql.changes import images
 from foureyes_tools.sql.changes.capture import base
@@ -144,9 +144,9 @@ def test_rows_that_join_a_cascade_after_it_was_counted_are_within_the_bound(ledg
 
 @pytest.mark.parametrize("engine", MYSQLS)
 def test_a_hidden_function_that_claims_to_be_repeatable_is_held_to_the_bound(ledger):
-    ledger.run("CREATE FUNCTION one() RETURNS INT DETERMINISTIC BEGIN DELETE FROM tags; RETURN 1; END")
+    ledger.run("CREATE FUNCTION wipe() RETURNS INT DETERMINISTIC BEGIN DELETE FROM tags; RETURN 1; END")
     writer = ledger.account(f"{WRITER}, CREATE, CREATE TEMPORARY TABLES, TRIGGER, EXECUTE")
-    card = writer.preview("UPDATE payments SET amount = one() WHERE id = 1")
+    card = writer.preview("UPDATE payments SET amount = wipe() WHERE id = 1")
 
     assert None in [touch.table for touch in card.touches if "delete" in touch.kinds]
     assert next_card(writer, card).bound == 4
@@ -217,3 +217,17 @@ def test_a_masked_value_stays_masked_when_it_is_copied_through(ledger, route, fi
     masked.change(f"{first} UPDATE accounts SET balance = 1 WHERE id = 1")
 
     assert "Ann" in repr(ledger.run("SELECT * FROM notes")) and "Ann" not in repr(masked.outcome)
+
+
+@pytest.mark.parametrize("engine", ["mysql"])
+def test_a_hidden_trigger_that_only_the_undo_fires_is_warned_of_and_does_no_harm(ledger, monkeypatch):
+    monkeypatch.setattr(base, "SCAN_ROWS", 50)
+    fill(ledger, "accounts", "n, 'Many', 0", 100)
+    add_trigger(ledger, "AFTER DELETE ON audit", "UPDATE accounts SET balance = balance + 1 WHERE id = 1")
+    blind = ledger.account(f"{WRITER}, CREATE, CREATE TEMPORARY TABLES")
+    card = blind.preview("INSERT INTO audit (amount) VALUES (1)")
+    applied, after = blind.apply(card), dump(ledger)
+
+    with pytest.raises(ToolError):
+        blind.undo(applied)
+    assert any("undo" in each for each in card.warnings) and dump(ledger) == after

@@ -77,6 +77,16 @@ def test_a_history_whose_rows_close_each_other_is_restored_whole(ledger, sql):
     assert dump(ledger) == before
 
 
+def test_a_row_that_only_an_insert_trigger_makes_goes_with_its_subject(ledger):
+    ledger.create("CREATE TABLE shipments (id SERIAL_KEY, payment INT)")
+    add_trigger(ledger, "AFTER INSERT ON payments", "INSERT INTO shipments (payment) VALUES (NEW.id)")
+    add_trigger(ledger, "AFTER UPDATE ON payments", "INSERT INTO audit (amount) VALUES (NEW.amount)")
+    database, before = ledger.account(BLIND) if ledger.engine == "mysql" else ledger, dump(ledger)
+    database.undo(database.change(PAY.format(5)))
+
+    assert dump(ledger) == before
+
+
 @pytest.mark.parametrize("engine", MYSQLS)
 @pytest.mark.parametrize("tables", [("a", "b"), ("b", "a")], ids=["parent first", "child first"])
 def test_cascades_from_what_a_hidden_trigger_deletes_are_put_back(ledger, tables):

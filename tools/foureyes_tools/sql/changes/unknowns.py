@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from sqlglot import exp
 
+from foureyes_tools.sql.changes import volatility
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.tables import Column, Event, Inexact, Table, Trigger, mentions
@@ -22,11 +23,6 @@ _CLOCKS = re.compile(
 )
 _CLOCKS_WITHOUT_ARGUMENTS = {"unix_timestamp", "unixepoch", "julianday", "date", "time", "datetime"}
 _CLOCK_TEXTS = {"now", "today", "tomorrow", "yesterday"}
-_VARYING_CODE = re.compile(
-    r"(?i)\b(?:(?:now|sysdate|cur(?:date|time)|timeofday|\w+_timestamp|rand|random|\w*uuid\w*)\s*\(\s*\d?\s*\)"
-    r"|(?:current|utc)_(?:date|time|timestamp)\b|localtime)|'now'"
-)
-"""For text that is not parsed: a view's query, or the body of a function that claims to be repeatable."""
 _FILTERS = (exp.Where, exp.Having, exp.Order, exp.Returning)
 
 
@@ -45,7 +41,7 @@ def require_repeatable(write: Write, *, first: bool) -> None:
         raise Inexact("It reads a table in which a preview cannot follow what the statements before it change.")
     for each in write.references if write.event != "delete" else ():
         selected = re.sub(r"(?is)(.*)\bWHERE\b.*", r"\1", each.table.definition) if each.table.is_view else ""
-        if _VARYING_CODE.search(selected) and not each.node.find_ancestor(*_FILTERS):
+        if volatility.may_vary(selected) and not each.node.find_ancestor(*_FILTERS):
             raise Inexact(f"The view {each.table.name} may give other values each time.")
     if write.tree.find(exp.TableSample):
         raise Inexact("TABLESAMPLE picks other rows each time.")
@@ -88,8 +84,8 @@ def may_write(functions: Mapping[str, bool]) -> bool:
     return any(not repeatable and not _UNREPEATABLE.fullmatch(name) for name, repeatable in functions.items())
 
 
-def triggers_on(session: ChangeSession, table: Table, event: Event) -> list[Trigger]:
-    return [trigger for trigger in session.triggers(table) or () if event in trigger.events]
+def triggers_on(session: ChangeSession, table: Table, *events: Event) -> list[Trigger]:
+    return [trigger for trigger in session.triggers(table) or () if trigger.events.intersection(events)]
 
 
 def set_by_triggers(session: ChangeSession, table: Table, event: Event) -> set[str]:
@@ -188,7 +184,7 @@ def _reads_clock(write: Write, node: exp.Expr) -> bool:
     if isinstance(node, exp.Literal) and node.name.casefold() in _CLOCK_TEXTS:
         dialect = write.session.target.dialect
         return dialect == "postgres" or (dialect == "sqlite" and isinstance(node.parent, exp.Func))
-    if isinstance(node, exp.Anonymous) and _VARYING_CODE.search(write.function_code.get(node.name.casefold(), "")):
+    if isinstance(node, exp.Anonymous) and volatility.may_vary(write.function_code.get(node.name.casefold(), "")):
         return True
     return isinstance(node, exp.Func) and _is_clock(node)
 

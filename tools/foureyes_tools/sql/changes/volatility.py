@@ -12,6 +12,10 @@ _RANDOM = re.compile(
     r"|pg_current_\w+|pg_backend_pid|connection_id)\s*\(|\bTABLESAMPLE\b|\bNEXT VALUE FOR\b",
     re.IGNORECASE,
 )
+_VARYING = re.compile(
+    r"(?i)\b(?:(?:now|sysdate|cur(?:date|time)|timeofday|\w+_timestamp|rand|random|\w*uuid\w*)\s*\(\s*\d?\s*\)"
+    r"|(?:current|utc)_(?:date|time|timestamp)\b|localtime)|'now'"
+)
 _EFFECTS = re.compile(r"\b(nextval|setval)\s*\(|\bNEXT VALUE FOR\b|@\w+\s*:=", re.IGNORECASE)
 
 
@@ -22,6 +26,11 @@ def reads_clock(sql: str) -> bool:
 def is_random(sql: str) -> bool:
     """Ids and the like count as random."""
     return bool(_RANDOM.search(sql))
+
+
+def may_vary(sql: str) -> bool:
+    """Stricter than those two, for it costs an exact preview: a column called `today` does not count."""
+    return bool(_VARYING.search(sql))
 
 
 def has_effects(sql: str) -> bool:

@@ -12,8 +12,9 @@ from foureyes_tools.sql.changes import display, images
 from foureyes_tools.sql.changes.leaks import Leaks
 from foureyes_tools.sql.changes.undoing.restoring import Restored
 from foureyes_tools.sql.changes.undoing.reversal import Reversal
-from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, may_fire, triggers_on
+from foureyes_tools.sql.changes.undoing.triggers import may_fire
 from foureyes_tools.sql.changes.undoing.writes import Place, RowWrite, by_table, events_of
+from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
 from foureyes_tools.sql.tables import Event, Table, differing
 
 _RECORDED_ROWS = 1000
@@ -37,7 +38,7 @@ def preview_of(reversal: Reversal) -> Preview:
         ],
         warnings=[*_about_triggers(reversal), *_about_logs(reversal, reversal.logged)],
         fires_triggers=any(
-            table.has_rules or triggers_on(reversal.session, table, events)
+            table.has_rules or triggers_on(reversal.session, table, *events)
             for table, events in events_of(writes).items()
         ),
         no_undo="An undo is not undone. Ask for the change again instead.",
@@ -126,7 +127,7 @@ def _about_triggers(reversal: Reversal) -> Iterator[str]:
     if hidden := [table.name for table in fired if session.triggers(table) is None]:
         yield f"Triggers unknown: this account cannot see whether {display.listing(hidden)} has any."
     named = {
-        table: sorted({each.name for each in triggers_on(session, table, events)}) for table, events in fired.items()
+        table: sorted({each.name for each in triggers_on(session, table, *events)}) for table, events in fired.items()
     }
     for table, names in named.items():
         if names:
@@ -145,7 +146,7 @@ def _about_triggers(reversal: Reversal) -> Iterator[str]:
             "The undo is refused unless its own triggers take that back. What they add to a log stays."
         )
     for table in dict.fromkeys([*fired, *reach.events]):
-        assigned = assigned_by_triggers(session, table, "update") | reversal.may_insist_on(table)
+        assigned = set_by_triggers(session, table, "update") | reversal.may_insist_on(table)
         if may_fire(session, table, "update") and (names := sorted(assigned)):
             yield f"A trigger may give {', '.join(names)} in {table.name} a new value."
     for table, name in dict.fromkeys((table, name) for table, _, name in reversal.moved):

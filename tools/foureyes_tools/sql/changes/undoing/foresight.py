@@ -7,14 +7,9 @@ from foureyes_tools.sql.changes.capture import capture_of
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.undoing.obstacles import without_parent
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
-from foureyes_tools.sql.changes.undoing.triggers import (
-    assigned_by_triggers,
-    is_barrier,
-    is_barring_rule,
-    triggers_on,
-    unwatchable,
-)
+from foureyes_tools.sql.changes.undoing.triggers import is_barrier, is_barring_rule, unwatchable
 from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, gained
+from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
 from foureyes_tools.sql.dialects.restoring import Check
 from foureyes_tools.sql.tables import Event, ForeignKey, Image, Table
 
@@ -49,12 +44,12 @@ def warnings(session: ChangeSession, events: Events) -> list[str]:
     for table, sent in events.items():
         reverses = {_REVERSE[event] for event in sent}
         # What an insert trigger overwrites is set back with an update.
-        updates = "update" in reverses or ("insert" in reverses and assigned_by_triggers(session, table, "insert"))
-        if updates and (columns := sorted(assigned_by_triggers(session, table, "update"))):
+        updates = "update" in reverses or ("insert" in reverses and set_by_triggers(session, table, "insert"))
+        if updates and (columns := sorted(set_by_triggers(session, table, "update"))):
             found.append(f"Undo is not exact: a trigger sets {', '.join(columns)} in {table.name} again.")
         if "row-level security" in (table.flaw or ""):
             found.append(f"Row-level security on {table.name} also applies to an undo, and may refuse it.")
-        others = {each.name for each in triggers_on(session, table, reverses) if each.events.isdisjoint(sent)}
+        others = {each.name for each in triggers_on(session, table, *reverses) if each.events.isdisjoint(sent)}
         if session.triggers(table) is None and reverses - set(sent):
             found.append(f"An undo may fire unknown triggers on {table.name}, and is refused if it cannot follow them.")
         if names := ", ".join(sorted(others)):
@@ -86,7 +81,7 @@ def _out_of_reach(session: ChangeSession, events: Events) -> Iterator[str]:
             )
             if not follows and not session.may(event, table):
                 yield f"The write account lacks {event.upper()} on {table.name}, which an undo needs."
-            for trigger in triggers_on(session, table, [event]):
+            for trigger in triggers_on(session, table, event):
                 if event not in events[table] and is_barrier(trigger, event):
                     yield f"The trigger {trigger.name} stands in the way of the {event.upper()} that an undo needs."
     back = capture_of(session, reverses)

@@ -6,9 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from foureyes_tools.sql.changes.undoing.masks import Masks
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
 from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, content_of, gained, lost
-from foureyes_tools.sql.tables import ForeignKey, Table, Values
-
-_PASSIVE = {"RESTRICT", "NO ACTION"}
+from foureyes_tools.sql.tables import PASSIVE, ForeignKey, Table, Values
 
 
 def obstacles_to(stored: StoredRows, masks: Masks, writes: Sequence[RowWrite]) -> Iterator[str]:
@@ -50,7 +48,7 @@ def _new_children(
     """An undo must not cascade to rows that the change never touched."""
     child = stored.session.require_table(key.child)
     leaving = {values for each in parents if (values := lost(each, key.referenced))} - _gained(parents, key.referenced)
-    if leaving and not child.readable and not {key.on_delete, key.on_update} <= _PASSIVE:
+    if leaving and not child.readable and not {key.on_delete, key.on_update} <= set(PASSIVE):
         yield f"{child.name} may refer to it, and this account cannot read that table"
     for values in _strangers(stored, child, key.columns, leaving if child.readable else (), children):
         yield f"{masks.label(child, key.columns, values)} now refers to a changed row of {key.parent.name}"

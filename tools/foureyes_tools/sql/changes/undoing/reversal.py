@@ -15,7 +15,7 @@ from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.undoing import logs, timestamps
 from foureyes_tools.sql.changes.undoing.masks import Masks
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
-from foureyes_tools.sql.changes.undoing.triggers import assigned_by_triggers, may_fire
+from foureyes_tools.sql.changes.undoing.triggers import may_fire
 from foureyes_tools.sql.changes.undoing.writes import (
     Place,
     RowWrite,
@@ -26,9 +26,8 @@ from foureyes_tools.sql.changes.undoing.writes import (
     key_of,
     lost,
 )
-from foureyes_tools.sql.tables import Image, Table, differing, mentions
-
-_PASSIVE = ("RESTRICT", "NO ACTION")
+from foureyes_tools.sql.changes.unknowns import set_by_triggers
+from foureyes_tools.sql.tables import PASSIVE, Image, Table, differing, mentions
 
 
 class Reversal:
@@ -101,7 +100,7 @@ class Reversal:
 
     def _set_again(self, table: Table) -> set[str]:
         """The columns that an update trigger may set anew, whatever the undo assigns. The card lists them."""
-        return {n for n in assigned_by_triggers(self.session, table, "update") if not self.is_written(table, n)}
+        return {n for n in set_by_triggers(self.session, table, "update") if not self.is_written(table, n)}
 
     def _may_insist_on(self, table: Table) -> set[str]:
         """Also those that a hidden trigger set in the rows that the statements updated, such as a version number."""
@@ -172,18 +171,22 @@ class Reversal:
             return False
         if self._is_rewritten(table):
             return not self.session.may("delete", table)
-        # What only insert triggers write is more likely a row that belongs to the new one, such as a profile.
-        known = [self.session.triggers(each) for each in self._by_table if each != table]
-        listening = None in known or any(each.events != {"insert"} for found in known for each in found or ())
         if self.images.captured:
             only_added = self.is_by_triggers(table) and all(change.before is None for change in changes)
         else:
             only_added = not refers
-        return logs.is_log(self.session, table, records_changes=only_added and listening)
+        return logs.is_log(self.session, table, records_changes=only_added and self._records_changes(table))
+
+    def _records_changes(self, table: Table) -> bool:
+        """What only insert triggers write is more likely a row that belongs to the new one, such as a profile."""
+        others = [each for each in self._by_table if each != table]
+        reach = capture_of(self.session, dict.fromkeys(others, ("update", "delete"))).reach
+        only_inserts = all(change.before is None for each in others for change in self._by_table[each])
+        return table in reach.unnamed or (reach.hidden and not (only_inserts and self.images.captured))
 
     def _is_rewritten(self, table: Table) -> bool:
         """Like a history in which each new row closes the one before. To keep only its new rows would break it."""
-        if any({key.on_delete, key.on_update} - set(_PASSIVE) for key in table.parents):
+        if any({key.on_delete, key.on_update} - set(PASSIVE) for key in table.parents):
             return self.is_by_triggers(table) and any(each.event == "update" for each in self._by_table.get(table, ()))
         return any("update" in reach.unnamed.get(table, ()) for reach in (self._reach, self._reach_back)) or any(
             each.event == "update" for each in self._by_table.get(table, ())
@@ -218,7 +221,7 @@ class Reversal:
                 gone = {
                     lost(each, key.referenced)
                     for each in (tables.get(parent, ()) if parent else ())
-                    if (key.on_update if each.after else key.on_delete) not in _PASSIVE
+                    if (key.on_update if each.after else key.on_delete) not in PASSIVE
                 } - {None}
                 cascaded |= {id(change) for change in changes if lost(change, key.columns) in gone}
         return cascaded

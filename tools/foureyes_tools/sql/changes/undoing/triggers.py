@@ -1,10 +1,10 @@
 """What an undo needs to know of triggers before it runs."""
 
 import re
-from collections.abc import Collection
 
 from foureyes_tools.sql.changes.capture import Capture
 from foureyes_tools.sql.changes.session import ChangeSession
+from foureyes_tools.sql.changes.unknowns import triggers_on
 from foureyes_tools.sql.tables import Event, Table, Trigger
 
 _FAILS = re.compile(r"(?i)\bSIGNAL\b|\bRAISE\s*(\(|'|EXCEPTION\b|SQLSTATE\b|USING\b)")
@@ -12,16 +12,8 @@ _SKIPS = re.compile(r"(?i)\bRETURN\s+NULL\b|\bRAISE\s*\(\s*IGNORE\b")
 _CONDITION = re.compile(r"(?i)\b(IF|WHEN|WHERE|CASE)\b")
 
 
-def triggers_on(session: ChangeSession, table: Table, events: Collection[Event]) -> list[Trigger]:
-    return [trigger for trigger in session.triggers(table) or () if trigger.events.intersection(events)]
-
-
 def may_fire(session: ChangeSession, table: Table, event: Event) -> bool:
-    return session.triggers(table) is None or bool(triggers_on(session, table, [event]))
-
-
-def assigned_by_triggers(session: ChangeSession, table: Table, event: Event) -> set[str]:
-    return table.named(name for trigger in triggers_on(session, table, [event]) for name in trigger.sets)
+    return session.triggers(table) is None or bool(triggers_on(session, table, event))
 
 
 def is_barrier(trigger: Trigger, event: Event) -> bool:
