@@ -25,6 +25,7 @@ _ABOUT_SQL = (
 _ROUTES = {
     "query_database": "To answer a question about rows in the tables below, call query_database.",
     "change_database": "To change rows or tables below, call change_database, unless another tool is made for that.",
+    "change_in_batches": "For a backfill, purge or copy of over 10,000 rows, call change_in_batches instead.",
 }
 _ASIDE = "A request in this conversation awaits a decision. You can only read until then. Answer the question."
 

@@ -10,6 +10,9 @@ from tests.support.servers import run_sql
 
 TABLES = ("accounts", "lapsing")
 ROLLOUT = "both"
+IN_BATCHES = "spread"
+"""Here an account has several rows, which must all move alike."""
+_LINES = 7
 _OPENING_BALANCE = 1000
 _FIRST = 100_000
 
@@ -25,6 +28,12 @@ class Accounts:
             for table in TABLES:
                 create = f"CREATE TABLE {table} (id INTEGER PRIMARY KEY, balance INTEGER NOT NULL)"
                 run_sql(url, create, f"INSERT INTO {table} VALUES {rows}")
+            lines = " UNION ALL ".join(f"SELECT {line} AS line" for line in range(_LINES))
+            run_sql(
+                url,
+                f"CREATE TABLE {IN_BATCHES} (id INTEGER, line INTEGER, balance INTEGER NOT NULL, PRIMARY KEY (id, line))",
+                f"INSERT INTO {IN_BATCHES} SELECT id, line, balance FROM accounts, ({lines}) AS each_line",
+            )
 
     def take(self, dice, table, everywhere=False):
         database, account = ROLLOUT if everywhere else dice.choice(sorted(self._engines)), next(self._numbers)
@@ -32,21 +41,21 @@ class Accounts:
         return database, account
 
     def change_of(self, account):
-        """For a rollout whose databases disagree, a tuple with the change in each."""
+        """Where a rollout's databases or an account's rows disagree, a tuple with the change in each."""
         database, table = self._places[account]
         query = f"SELECT balance - {_OPENING_BALANCE} FROM {table} WHERE id = {account}"
-        found = tuple(self._rows(each, query)[0][0] for each in self._engines if database in (each, ROLLOUT))
+        found = tuple(change for each in self._engines if database in (each, ROLLOUT) for (change,) in self._rows(each, query))
         return found[0] if len(set(found)) == 1 else found
 
     def changes(self):
         """Each account whose balance has moved, and by how much. A row that nobody named goes by its full address."""
         found = {}
         for database in self._engines:
-            for table in TABLES:
+            for table in (*TABLES, IN_BATCHES):
                 moved = f"SELECT id, balance - {_OPENING_BALANCE} FROM {table} WHERE balance <> {_OPENING_BALANCE}"
                 for account, change in self._rows(database, moved):
-                    if self._places.get(account) == (ROLLOUT, table):
-                        found[account] = self.change_of(account)
+                    if self._places.get(account) == (database if table == IN_BATCHES else ROLLOUT, table):
+                        found[account] = found.get(account) or self.change_of(account)
                         continue
                     named = self._places.get(account) == (database, table)
                     found[account if named else f"{database}.{table}.{account}"] = change

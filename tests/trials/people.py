@@ -14,11 +14,14 @@ from foureyes.approvals.lifecycle import OPEN
 from foureyes.playground.standin import NotAcked
 from tests.support.model import call
 from tests.support.processes import eventually
+from tests.trials.accounts import IN_BATCHES
 from tests.trials.cards import Card, card_of, cards_in, is_error, is_last_word, is_refusal, statement
 
 EXPIRES_SECONDS = 5
 LATER_SECONDS = 6
 FATES = {"later": 12, "rollout": 12, "approve": 30, "race": 20, "edit": 15, "reject": 10, "expire": 7, "undo": 18}
+FATES |= {"batches": 10, "batches_undone": 6}
+_TABLES = {"expire": "lapsing", "batches": IN_BATCHES, "batches_undone": IN_BATCHES}
 _LOOK_EVERY = 0.15
 
 
@@ -28,7 +31,8 @@ def scripted_model(request):
         return "Finished with that account."
     amount, account, table, database = re.findall(r"Add (\d+) to (\d+) of (\w+) in (\w+)", last["content"])[-1]
     sql, later = statement(table, account, amount), dict(re.findall(r" (run_at) (\S+)", last["content"]))
-    return call("change_database", database=database, sql=sql, reason="As asked.", **later)
+    tool = "change_in_batches" if table == IN_BATCHES else "change_database"
+    return call(tool, database=database, sql=sql, reason="As asked.", **later)
 
 
 @dataclass
@@ -87,7 +91,7 @@ class Team:
         self._dice = dice
         (fate,) = dice.choices(list(FATES), list(FATES.values()))
         try:
-            card = self._ask("lapsing" if fate == "expire" else "accounts", fate)
+            card = self._ask(_TABLES.get(fate, "accounts"), fate)
             if card is None:
                 return False
             self._record.counts[fate] += 1
@@ -103,7 +107,8 @@ class Team:
         database, account = self._accounts.take(dice, table, everywhere=fate == "rollout")
         amount = dice.randint(1, 49)
         words = f"Add {amount} to {account} of {table} in {database}"
-        words = words if by_model else f"sql {database} {statement(table, account, amount)}"
+        command = "batch" if table == IN_BATCHES else "sql"
+        words = words if by_model else f"{command} {database} {statement(table, account, amount)}"
         if fate == "later":
             self._run_at = int(time.time()) + LATER_SECONDS
             run_at, sql = (
@@ -239,6 +244,8 @@ class Team:
             self._wait(lambda: undo_cards() or refused())
             for undo in undo_cards()[:1]:
                 self._approve(undo)
+
+    _batches, _batches_undone = _approve, _undo
 
     def _decide(self, card, act, until=None):
         """Act on the card whenever it asks, until it has ended."""

@@ -15,6 +15,7 @@ from foureyes.runtime import dbos_internals
 from foureyes.slack.api import Api
 from foureyes.slack.posting import Poster
 from foureyes.storage import checkpoints, fence
+from foureyes_tools.sql.batches import running
 from foureyes_tools.sql.changes import receipts
 
 TRAPS = "traps"
@@ -41,6 +42,7 @@ def run(config, log, environment, without):
     if without:
         {"receipt": _ignore_receipts, "fence": _open_fence}[without]()
     _lay_traps()
+    _shrink_batches()
     cli.main(["run", "--config", str(config)])
 
 
@@ -80,13 +82,25 @@ def _lay_traps():
 
 
 def _commit(commit, session, approved):
+    commit(session, _trapped(approved))
+    reach("after_commit")
+
+
+def _trapped(approved):
     def confirm():
         reach("before_confirm")
         approved.confirm()
         reach("before_commit")
 
-    commit(session, replace(approved, confirm=confirm))
-    reach("after_commit")
+    return replace(approved, confirm=confirm)
+
+
+def _shrink_batches():
+    """A few rows then take several batches and jobs, and replicas disagree about where a batch ends."""
+    running.FIRST_ROWS, running.MOST_ROWS, running.STRETCH_SECONDS = 1, 2 + os.getpid() % 3, 0.05
+    _trap(running.Stretch, "_batch", after="after_commit")
+    start = running.Stretch.__init__
+    running.Stretch.__init__ = lambda stretch, target, approved: start(stretch, target, _trapped(approved))
 
 
 def _tell_with_key(poster, tell, asker, key, post):

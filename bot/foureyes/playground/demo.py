@@ -38,7 +38,7 @@ def run(config: Path | None, tour: bool, port: int | None, stopping: threading.E
         else:
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="foureyes-demo-", ignore_cleanup_errors=True)))
             stack.enter_context(chdir(folder))
-            settings = samples.create_shop()
+            settings = samples.create_shop(visits=1 if tour else samples.VISITS)
         settings = _confined(settings, folder)
         if tour:
             # It makes no token, and starts a second sooner without the API.

@@ -67,16 +67,25 @@ INSERT INTO orders VALUES
     (106, 4, 'Receipt rolls', 18, 'unpaid'),
     (107, 5, 'Tea tins', 150, 'shipped');
 """
+VISITS = 1_000_000
+"""Enough that a change in batches runs for long enough to pause."""
+_VISITS = """
+CREATE TABLE visits (id INTEGER PRIMARY KEY, page TEXT NOT NULL, seconds INTEGER NOT NULL, source TEXT);
+WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows})
+INSERT INTO visits SELECT n, '/item/' || (n % 500), n * 7 % 300, NULL FROM numbers;
+"""
 # The ids are the providers' own, so saving a city's real weather replaces its sample.
 _CITIES = {1816670: "Beijing", 1796236: "Shanghai", 2643743: "London"}
 _NOT_WEATHER = ("Sample", "sample data, not real weather", 20, 20, 15, 25)
 
 UPGRADE = "UPDATE customers SET plan = 'standard', balance = balance + 10 WHERE plan = 'trial'"
 ERASE = "DELETE FROM customers WHERE id = 3"
+BACKFILL = "UPDATE visits SET source = 'web' WHERE source IS NULL"
 COMMANDS = (
     "/ops sql SELECT * FROM customers",
     f"/ops sql {UPGRADE}",
     f"/ops sql {ERASE}",
+    f"/ops batch {BACKFILL}",
     "/ops call credit_customer",
     "/ops call delete_weather_from_db city_name=Beijing",
     "/ops weather Beijing",
@@ -86,6 +95,7 @@ SENTENCES = (
     "/ops Which customers have unpaid orders?",
     "/ops Move the trial customers to the standard plan",
     "/ops Erase the florist",
+    "/ops Set the source of all visits to web, in batches",
     "/ops What's the weather in Beijing? Save it.",
     "/ops 删除上海的天气",
     "/ops call credit_customer",
@@ -93,7 +103,7 @@ SENTENCES = (
 )
 
 
-def create_shop() -> Settings:
+def create_shop(visits: int = VISITS) -> Settings:
     """Writes the database and its settings file into the current folder."""
     config = Path("foureyes.toml")
     config.write_text(SETTINGS, encoding="utf-8")
@@ -101,7 +111,7 @@ def create_shop() -> Settings:
     # A card shows where its database is, and a temporary folder's name would only be clutter.
     shop = settings.databases["shop"].model_copy(update={"url": URL.create("sqlite", database="shop.db")})
     with closing(sqlite3.connect("shop.db")) as connection:
-        connection.executescript(_SHOP)
+        connection.executescript(_SHOP + _VISITS.format(rows=visits))
     with create_engine(shop.url, poolclass=NullPool).begin() as weather:
         WEATHER.create(weather)
         weather.execute(WEATHER.insert().values([(*city, *_NOT_WEATHER) for city in _CITIES.items()]))
