@@ -76,8 +76,8 @@ def test_it_shows_progress_pauses_survives_a_restart_and_is_undone(world, gate):
 
     held_after(world, gate, 2, thread)
     assert "10 of 40 rows" in thread.card.text and thread.card.buttons == ["Pause", "Stop"]
-    small = thread.mention("sql UPDATE customers SET balance = 1 WHERE id = 1")
-    assert "Done." in world.approve(thread.card).text and world.balances()[0] == 1, small
+    thread.mention("sql UPDATE customers SET balance = 1 WHERE id = 1")
+    assert "Done." in world.approve(thread.card).text and world.balances()[0] == 1
 
     world.click(world.bystander, world.slack.current(card), "Pause")
     assert world.approvals.requests.get(1).status == "applying"
@@ -99,7 +99,7 @@ def test_it_shows_progress_pauses_survives_a_restart_and_is_undone(world, gate):
     assert hits(world) == {0: ROWS - 1, 7: 1}
     assert "Left alone: 1 row" in undo.card.text and "Undo" not in world.slack.current(card).buttons
     [attached] = [file for message in undo.messages for file in message.files]
-    assert b"id = 130" in attached.content
+    assert "id = 130" in attached.content
 
 
 def test_a_stopped_run_and_a_stopped_undo_can_both_be_undone(small_world, gate):

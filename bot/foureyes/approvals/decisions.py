@@ -163,7 +163,7 @@ def cancel(approvals: Approvals, click: Click) -> Request:
 
 def stop(approvals: Approvals, click: Click) -> None:
     with _acting(approvals, click, "stop") as (transaction, request, _):
-        request.progress.stopped_by = click.user
+        request.progress.stopped_by, request.progress.paused_by = click.user, None
         transaction.record("stop", click.user, request)
         if request.status == "paused":
             # Only its receipts can say how it ends.

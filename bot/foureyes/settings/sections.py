@@ -251,4 +251,4 @@ class Settings(Section):
     def urls(self) -> Iterator[URL]:
         yield self.state.url
         for database in self.databases.values():
-            yield from filter(None, (database.url, database.read_url))
+            yield from filter(None, (database.url, database.read_url, *database.replica_urls))

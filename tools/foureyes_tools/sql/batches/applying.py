@@ -26,6 +26,8 @@ def apply(target: Target, approved: Approved) -> Outcome:
     """Run batches for some seconds. Raises `Unfinished` while more remain, and `Drifted` past the card's bound."""
     shown, stretch = approved.preview, Stretch(target, approved)
     plan, statement = Plan.of(shown), require_one_write(scripts.load(target, shown.statement or ""))
+    # Policy may forbid the undo, and then no copy is kept.
+    plan.keeps_images &= shown.no_undo is None
     try:
         return stretch.work(lambda batching, position: _Change(batching, statement, plan, stretch.run, position))
     except _PastBound as past:

@@ -10,7 +10,7 @@ from foureyes_tools.sql.lexer import Token
 
 _KEYWORD = re.compile(r"(CURRENT|UTC)_\w+|LOCALTIME\w*")
 _TAKES_A_VALUE = {"UNIX_TIMESTAMP", "DATE", "TIME", "DATETIME", "JULIANDAY", "UNIXEPOCH"}
-_ENDS_A_VALUE = {",", "WHERE", "FROM", "AS", "RETURNING", ""}
+_ENDS_A_VALUE = {",", "WHERE", "FROM", "AS", "RETURNING"}
 _SQLITE_NOW = "strftime('%Y-%m-%d %H:%M:%f', 'now')"
 
 
@@ -33,13 +33,17 @@ def fixed(write: Write, batching: Batching, times: dict[str, str]) -> tuple[str,
 def _clocks(write: Write, batching: Batching) -> Iterator[tuple[Span, str]]:
     tokens, stored = write.tokens, _stored_values(write)
     sqlite = write.session.target.dialect == "sqlite"
+
+    def is_only_stored(first: int, last: int) -> bool:
+        return tokens[first].start in stored and (last + 1 == len(tokens) or tokens[last + 1].word in _ENDS_A_VALUE)
+
     for at, token in enumerate(tokens[1:], 1):
-        if sqlite and token.text.lower() == "'now'" and _is_time_argument(tokens, at):
-            yield (token.start, token.end), _SQLITE_NOW
+        if sqlite and token.text.lower() == "'now'":
+            if (call := _time_function(tokens, at)) and not is_only_stored(call, at + 1):
+                yield (token.start, token.end), _SQLITE_NOW
         elif token.kind == "word" and tokens[at - 1].text != "." and re.fullmatch(batching.clock, token.word):
             last = _end_of_call(tokens, at)
-            after = tokens[last + 1].word if last is not None and last + 1 < len(tokens) else ""
-            if last is not None and not (token.start in stored and after in _ENDS_A_VALUE):
+            if last is not None and not is_only_stored(at, last):
                 yield (token.start, tokens[last].end), write.text[token.start : tokens[last].end].upper()
 
 
@@ -53,10 +57,11 @@ def _end_of_call(tokens: Sequence[Token], at: int) -> int | None:
     return at if _KEYWORD.fullmatch(tokens[at].word) and shape[:1] != ["("] else None
 
 
-def _is_time_argument(tokens: Sequence[Token], at: int) -> bool:
+def _time_function(tokens: Sequence[Token], at: int) -> int | None:
+    """Where the function is that takes this token for a time."""
     if tokens[at - 1].text == "(":
-        return tokens[at - 2].word in _TAKES_A_VALUE
-    return at >= 4 and tokens[at - 1].text == "," and tokens[at - 4].word == "STRFTIME"
+        return at - 2 if tokens[at - 2].word in _TAKES_A_VALUE else None
+    return at - 4 if at >= 4 and tokens[at - 1].text == "," and tokens[at - 4].word == "STRFTIME" else None
 
 
 def _stored_values(write: Write) -> set[int]:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.batches.plan import Plan
-from foureyes_tools.sql.batches.receipts import Receipts, run_of
+from foureyes_tools.sql.batches.receipts import Overtaken, Receipts, run_of
 from foureyes_tools.sql.changes.receipt_table import time_text
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.dialects.batches import BATCH, IMAGES, LEFT, Batching
@@ -31,8 +31,14 @@ class Images:
         quote = self._session.quote
         listed = ", ".join(f"{self.stored(name, 't')} AS {quote(name)}" for name in self.kept.columns)
         query = f"SELECT 0 AS {BATCH}, 0 AS {LEFT}, {listed} FROM {self.table.sql} AS t WHERE 1 = 0"
-        for name in self.names:
-            self._batching.create_images(name, query, [self.table.columns[each] for each in self.kept.key])
+        try:
+            for name in self.names:
+                self._batching.create_images(name, query, [self.table.columns[each] for each in self.kept.key])
+        except self._session.driver_error as error:
+            # On PostgreSQL, another attempt that creates it at the same moment makes this one fail.
+            if self._session.is_violation(error) or "already exists" in str(error):
+                raise Overtaken from None
+            raise
 
     def into(self, name: str) -> str:
         return f"INSERT INTO {name} ({self._session.listed([BATCH, LEFT, *self.kept.columns])})"

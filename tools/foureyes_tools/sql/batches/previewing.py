@@ -36,6 +36,8 @@ _TIMEOUTS_FOR_COUNTING = 10
 def preview(target: Target, sql: str, shown: Preview | None = None, position: Position | None = None) -> Preview:
     """With the card `shown`, it is of the same run: what `position` says is done, and all that now lies ahead."""
     earlier = Plan.of(shown) if shown else None
+    if shown and earlier:
+        earlier.keeps_images &= shown.no_undo is None
     statement = require_one_write(scripts.resolve(target, parse(target, with_stand_ins(target, sql)), thorough=True))
     scripts.check_masks(target, [statement])
     limits = target.limits
