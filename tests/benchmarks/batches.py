@@ -125,7 +125,10 @@ def archiver(engine, database, world, options):
 
 def writer(engine, database, world, options):
     """Updates of random rows are due every 20 ms. Latency counts from then, so a stall counts for all it delays."""
-    for name, prepare in {"one DELETE": lambda: lambda: database.run(PURGE), "batches": lambda: in_batches(world)}.items():
+    for name, prepare in {
+        "one DELETE": lambda: lambda: database.run(PURGE),
+        "batches": lambda: in_batches(world),
+    }.items():
         fill(database, options.rows)
         action, done, waits = prepare(), threading.Event(), []
         thread = threading.Thread(target=write, args=(database, options.rows, done, waits))
@@ -168,7 +171,11 @@ def scale(engine, database, world, options):
 
 
 def main():
-    parts = {"archiver": (archiver, ["mariadb"]), "writer": (writer, ["mysql", "postgres"]), "scale": (scale, ["mariadb", "postgres"])}
+    parts = {
+        "archiver": (archiver, ["mariadb"]),
+        "writer": (writer, ["mysql", "postgres"]),
+        "scale": (scale, ["mariadb", "postgres"]),
+    }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("engines", nargs="*")

@@ -48,7 +48,9 @@ def gate(monkeypatch):
 
 def started(world, settings=""):
     rows = ", ".join(f"({number * 10}, 0)" for number in range(1, ROWS + 1))
-    world.sql("CREATE TABLE events (id INTEGER PRIMARY KEY, hits INTEGER NOT NULL)", f"INSERT INTO events VALUES {rows}")
+    world.sql(
+        "CREATE TABLE events (id INTEGER PRIMARY KEY, hits INTEGER NOT NULL)", f"INSERT INTO events VALUES {rows}"
+    )
     return world.start(settings)
 
 

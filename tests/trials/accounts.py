@@ -31,7 +31,7 @@ class Accounts:
             lines = " UNION ALL ".join(f"SELECT {line} AS line" for line in range(_LINES))
             run_sql(
                 url,
-                f"CREATE TABLE {IN_BATCHES} (id INTEGER, line INTEGER, balance INTEGER NOT NULL, PRIMARY KEY (id, line))",
+                f"CREATE TABLE {IN_BATCHES} (id INT, line INT, balance INT NOT NULL, PRIMARY KEY (id, line))",
                 f"INSERT INTO {IN_BATCHES} SELECT id, line, balance FROM accounts, ({lines}) AS each_line",
             )
 
@@ -44,7 +44,9 @@ class Accounts:
         """Where a rollout's databases or an account's rows disagree, a tuple with the change in each."""
         database, table = self._places[account]
         query = f"SELECT balance - {_OPENING_BALANCE} FROM {table} WHERE id = {account}"
-        found = tuple(change for each in self._engines if database in (each, ROLLOUT) for (change,) in self._rows(each, query))
+        found = tuple(
+            change for each in self._engines if database in (each, ROLLOUT) for (change,) in self._rows(each, query)
+        )
         return found[0] if len(set(found)) == 1 else found
 
     def changes(self):

@@ -88,7 +88,16 @@ class Checker:
             return WRONG, "has copies that disagree"
         if card.state == "applied" and not any(card.names("Approved", each.user) for each in self._approvals(card)):
             return UNAPPROVED, "is done, and no approver approved that revision"
-        if card.state in ("approved", "scheduled", "applying", "paused", "unconfirmed", "partly applied", "failed", "unknown"):
+        if card.state in (
+            "approved",
+            "scheduled",
+            "applying",
+            "paused",
+            "unconfirmed",
+            "partly applied",
+            "failed",
+            "unknown",
+        ):
             return LOST, "was approved and is not done"
         if card.state == "rejected" and not any(card.names("Rejected", user) for user in rejecters):
             return WRONG, "was not rejected by whom it names"

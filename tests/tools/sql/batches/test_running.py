@@ -44,6 +44,7 @@ def test_two_attempts_that_crash_and_differ_in_pace_change_each_row_once(shop):
                 with suppress(Crash, Unavailable):
                     if outcome := run.stretch(confirm=confirm):
                         return outcome
+            return None
 
         with ThreadPoolExecutor() as pool:
             first, second = pool.map(attempt, (1, 2))
@@ -96,7 +97,9 @@ def test_a_growing_table_asks_once(shop):
 
 
 def test_a_cut_off_by_the_clock_is_fixed_at_the_preview(shop):
-    now = {"sqlite": "strftime('%Y-%m-%d %H:%M:%f', 'now')", "mysql": "NOW(6)", "postgres": "now()"}[shop.target.dialect]
+    now = {"sqlite": "strftime('%Y-%m-%d %H:%M:%f', 'now')", "mysql": "NOW(6)", "postgres": "now()"}[
+        shop.target.dialect
+    ]
     kind = "DATETIME(6)" if shop.is_mysql else "TIMESTAMP"
     shop.run(f"CREATE TABLE tokens (id INT PRIMARY KEY, ends {kind}, seen {kind})")
     shop.run("INSERT INTO tokens (id, ends) VALUES (1, '2020-01-01'), (2, '2099-01-01'), (3, '2020-01-01')")
@@ -104,7 +107,10 @@ def test_a_cut_off_by_the_clock_is_fixed_at_the_preview(shop):
     shop.run(f"UPDATE tokens SET ends = {now} WHERE id = 2")
     time.sleep(0.002)
     run.finish()
-    assert shop.run("SELECT id FROM tokens WHERE seen > (SELECT ends FROM tokens WHERE id = 2) ORDER BY 1") == [(1,), (3,)]
+    assert shop.run("SELECT id FROM tokens WHERE seen > (SELECT ends FROM tokens WHERE id = 2) ORDER BY 1") == [
+        (1,),
+        (3,),
+    ]
     assert shop.value("SELECT seen FROM tokens WHERE id = 2") is None
 
 
@@ -162,7 +168,10 @@ def test_odd_values_text_keys_and_two_ways_to_one_table_come_back(empty):
         "INSERT INTO pairs SELECT a.name, b.name FROM odd a, odd b",
     )
     before = contents(empty, ["odd", "pairs"])
-    for sql, counts in {"DELETE FROM odd": {"odd": 8, "pairs": 64}, "UPDATE odd SET n = 2, d = NULL": {"odd": 8}}.items():
+    for sql, counts in {
+        "DELETE FROM odd": {"odd": 8, "pairs": 64},
+        "UPDATE odd SET n = 2, d = NULL": {"odd": 8},
+    }.items():
         run = Run(empty, sql)
         assert run.counts == counts
         run.finish()

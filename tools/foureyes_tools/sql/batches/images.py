@@ -31,9 +31,10 @@ class Images:
         quote = self._session.quote
         listed = ", ".join(f"{self.stored(name, 't')} AS {quote(name)}" for name in self.kept.columns)
         query = f"SELECT 0 AS {BATCH}, 0 AS {LEFT}, {listed} FROM {self.table.sql} AS t WHERE 1 = 0"
+        key = [self.table.columns[name] for name in self.kept.key]
         try:
             for name in self.names:
-                self._batching.create_images(name, query, [self.table.columns[each] for each in self.kept.key])
+                self._batching.create_images(name, query, key, self.kept.encrypted)
         except self._session.driver_error as error:
             # On PostgreSQL, another attempt that creates it at the same moment makes this one fail.
             if self._session.is_violation(error) or "already exists" in str(error):

@@ -95,7 +95,7 @@ class Batching(ABC):
         """A literal for what a call that matches `clock` gives now."""
 
     @abstractmethod
-    def create_images(self, name: str, query: str, key: Sequence[Column]) -> None:
+    def create_images(self, name: str, query: str, key: Sequence[Column], encrypted: Sequence[str]) -> None:
         """Unless it is there: a private, empty table like the query, with an index on `BATCH` and the key."""
 
     @abstractmethod

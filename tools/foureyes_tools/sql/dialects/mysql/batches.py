@@ -11,7 +11,7 @@ from foureyes_tools.sql.tables import Column, Table
 
 _STRINGS = {*values.TEXTS, "binary", "varbinary", "tinyblob", "blob", "mediumblob", "longblob"}
 _SAME_AS_TEXT = {"tinyint", "smallint", "mediumint", "int", "bigint", "decimal", "double", "date", "datetime", "json"}
-_STRICT = ("STRICT_", "TRADITIONAL", "NO_ZERO_", "ERROR_FOR_")
+_ABOUT_DATES = ("TRADITIONAL", "NO_ZERO_")
 _GRANTS = {"CREATE", "DROP", "SELECT", "INSERT", "UPDATE"}
 
 
@@ -76,20 +76,22 @@ class MySQLBatching(Batching):
     @contextmanager
     def copying(self) -> Iterator[None]:
         modes = self.session._modes
-        lenient = [mode for mode in modes.split(",") if mode and not mode.startswith(_STRICT)]
+        lenient = [mode for mode in modes.split(",") if mode and not mode.startswith(_ABOUT_DATES)]
         self.session.run(f"SET sql_mode = '{','.join([*lenient, 'ALLOW_INVALID_DATES'])}'")
         try:
             yield
         finally:
             self.session.run(f"SET sql_mode = '{modes}'")
 
-    def create_images(self, name: str, query: str, key: Sequence[Column]) -> None:
+    def create_images(self, name: str, query: str, key: Sequence[Column], encrypted: Sequence[str]) -> None:
         session = self.session
         # Only the start of a long text can be in an index.
         whole = key and not any(column.type.endswith(("text", "blob")) for column in key)
         index = f"PRIMARY KEY ({session.listed([BATCH, *(each.name for each in key)])})" if whole else f"KEY ({BATCH})"
+        # Left to itself, MariaDB makes room for an encrypted LONGTEXT of no bytes at all.
+        declared = ", ".join([*(f"{session.quote(each)} LONGBLOB" for each in encrypted), index])
         with self.copying():
-            session.run(f"CREATE TABLE IF NOT EXISTS {name} ({index}) ENGINE=InnoDB {query}")
+            session.run(f"CREATE TABLE IF NOT EXISTS {name} ({declared}) ENGINE=InnoDB {query}")
 
     def image_tables(self) -> list[str]:
         found = self.session.rows(

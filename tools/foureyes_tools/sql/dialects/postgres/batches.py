@@ -42,7 +42,7 @@ class PostgresBatching(Batching):
             return f"Its undo images would join the publication {found[0][0]}, and stop its subscribers."
         return None
 
-    def create_images(self, name: str, query: str, key: Sequence[Column]) -> None:
+    def create_images(self, name: str, query: str, key: Sequence[Column], encrypted: Sequence[str]) -> None:
         session = self.session
         session.begin()
         session.create_private(name, f"CREATE TABLE {name} AS {query}")

@@ -19,7 +19,7 @@ class SQLiteBatching(Batching):
         value = self.session.rows(f"SELECT {call}")[0][0]
         return self.session.text(value) if isinstance(value, str) else repr(value)
 
-    def create_images(self, name: str, query: str, key: Sequence[Column]) -> None:
+    def create_images(self, name: str, query: str, key: Sequence[Column], encrypted: Sequence[str]) -> None:
         session = self.session
         indexed = session.listed([BATCH, *(column.name for column in key)])
         session.begin()
