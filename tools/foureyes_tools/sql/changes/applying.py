@@ -16,6 +16,9 @@ from foureyes_tools.sql.changes.inexact_execution import PastBound, run_unprotec
 from foureyes_tools.sql.changes.performing import NotSimulated, bound_on, perform
 from foureyes_tools.sql.changes.rehearsed import Rehearsed
 from foureyes_tools.sql.changes.session import ChangeSession, connect
+from foureyes_tools.sql.ddl import applying as ddl_applying
+from foureyes_tools.sql.ddl.commands import is_schema_change
+from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.target import Target
 
@@ -27,6 +30,8 @@ def apply(target: Target, approved: Approved) -> Outcome:
     shown = approved.preview
     seconds = target.limits.write_timeout if shown.exact else target.limits.long_timeout
     statements = _Statements(target, shown)
+    if statements.change_schema:
+        return ddl_applying.apply(target, approved, statements.get())
     stop_requested = approved.stop_requested if shown.stoppable else lambda: False
     try:
         with _asking_again(target, shown), connect(target, seconds, stop_requested) as session:
@@ -70,6 +75,8 @@ class _Statements:
             raise
         except ToolError as error:
             self._loaded = error
+        loaded = () if isinstance(self._loaded, ToolError) else self._loaded
+        self.change_schema = any(is_schema_change(each, DIALECTS[target.dialect]) for each in loaded)
 
     def get(self) -> Sequence[Statement]:
         if isinstance(self._loaded, ToolError):

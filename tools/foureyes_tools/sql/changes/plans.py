@@ -9,6 +9,7 @@ from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import display, previewing, scripts
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.touching import TouchedTables
+from foureyes_tools.sql.ddl import describing
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.target import Target
@@ -38,6 +39,7 @@ def preview(target: Target, sql: str, statements: Sequence[Statement]) -> Previe
     for number, text in enumerate(_texts(groups)):
         apart = all(_are_apart(reached[number], earlier) for earlier in reached[:number])
         steps.append(_step(target, text, apart=apart))
+    steps = describing.described(target, list(zip(groups, steps, strict=True)))
     return _plan(target, sql, steps, [*(warning for each in statements for warning in each.warnings), *unset])
 
 
@@ -113,9 +115,9 @@ def _are_apart(one: set[str | None], other: set[str | None]) -> bool:
 
 def _step(target: Target, sql: str, *, apart: bool) -> Preview:
     if not apart:
-        return previewing.preview(target, sql, later=_AFTER_OTHER_STEPS)
+        return previewing.preview(target, sql, later=_AFTER_OTHER_STEPS, describe=False)
     try:
-        return previewing.preview(target, sql)
+        return previewing.preview(target, sql, describe=False)
     except previewing.ChangesNothing:
         # In a migration, a row change that matches nothing is no reason to refuse the rest.
         return previewing.preview(target, sql, later="It would change no row as things stand.")

@@ -22,6 +22,7 @@ from foureyes_tools.sql.changes.performing import capture_of_simulation
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.simulation import Simulation
 from foureyes_tools.sql.changes.steps import Step
+from foureyes_tools.sql.ddl import describing
 from foureyes_tools.sql.dialects.connection import RECEIPTS, Interrupted
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Inexact, Table
@@ -35,12 +36,19 @@ class ChangesNothing(ToolError):
 
 
 def preview(
-    target: Target, sql: str, later: str | None = None, *, unsure: str | None = None, salt: str | None = None
+    target: Target,
+    sql: str,
+    later: str | None = None,
+    *,
+    unsure: str | None = None,
+    salt: str | None = None,
+    describe: bool = True,
 ) -> Preview:
     """What `sql` would do. It writes to no real table, and holds no lock once it returns.
 
     `later` says why a later step of a plan has no preview, and `unsure` how an exact preview has proved wrong.
-    With the `salt` of an earlier preview, their digests can be compared.
+    With the `salt` of an earlier preview, their digests can be compared. Without `describe`, the caller asks the
+    server about schema changes.
     """
     parsed = scripts.load(target, sql)
     scripts.check_masks(target, parsed)
@@ -49,7 +57,7 @@ def preview(
     except Interrupted:
         reason = f"Its rows could not be worked out within {target.limits.write_timeout:g} s."
         shown = _without_rows(target, parsed, reason, later=False)
-    return replace(
+    shown = replace(
         shown,
         statement=sql.strip(),
         database=target.name,
@@ -61,6 +69,7 @@ def preview(
         ),
         plan={**shown.plan, "unsure": unsure, images.KEY: images.new_key()},
     )
+    return describing.described(target, [(list(scripts.in_order(parsed)), shown)])[0] if describe else shown
 
 
 def _without_rows(target: Target, parsed: Sequence[Statement], reason: str, *, later: bool) -> Preview:

@@ -5,6 +5,7 @@ from functools import partial
 
 from foureyes_tools.sql.changes.rows import batches
 from foureyes_tools.sql.changes.session import ChangeSession, connect
+from foureyes_tools.sql.ddl.servers import server_of
 from foureyes_tools.sql.dialects.connection import RECEIPTS, Problem
 from foureyes_tools.sql.target import Target
 
@@ -30,6 +31,7 @@ def create(session: ChangeSession) -> None:
 def prune_receipts(target: Target, older_than: timedelta) -> int:
     """Drop old undo images, and say of how many requests. The receipts stay, so that nothing can run twice."""
     with connect(target, target.limits.write_timeout) as session:
+        server_of(session).sweep()
         try:
             due = time_text(older_than)
             old = session.rows(f"SELECT request_key FROM {RECEIPTS} WHERE images IS NOT NULL AND applied_at <= '{due}'")

@@ -66,7 +66,10 @@ class _Change:
             connect(target, target.limits.long_timeout, approved.stop_requested) as session,
         ):
             session.sealed = shown.plan.get("sealed", False)
-            work = partial(self._work, server_of(session), blockers)
+            server = server_of(session)
+            if target.dialect == "sqlite":  # There the receipt needs the same lock as the change.
+                server.wait_briefly(blockers)
+            work = partial(self._work, server, blockers)
             if shown.exactly_once:
                 return receipts.once(session, approved, partial(receipts.require_same_place, target, shown), work)
             receipts.require_same_place(target, shown)
@@ -80,7 +83,8 @@ class _Change:
     def _work(self, server: SchemaChanges, blockers: Sequence[Blocker]) -> tuple[Outcome, None]:
         session, shown, undoes = server.session, self._shown, self._approved.undoes
         atomic, alone = shown.plan["atomic"], len(self._commands) == 1
-        server.wait_briefly(blockers)
+        if not self._commands[0].is_concurrent:
+            server.wait_briefly(blockers)
         self._require_as_shown(server)
         online = alone and (self._commands[0].is_concurrent or self._terms.large)
         recorder = None if shown.no_undo or undoes else inverse.Recorder(server, atomic=atomic, online=online)
@@ -104,9 +108,9 @@ class _Change:
 
     def _require_as_shown(self, server: SchemaChanges) -> None:
         session, shown, terms = server.session, self._shown, self._terms
-        # Those who write while we wait for the lock must be counted too. These tables are small.
-        server.lock(list(dict.fromkeys(loss.table for loss in terms.losses)))
         undoes = self._approved.undoes
+        if terms.counts_under_lock:
+            server.lock(list(dict.fromkeys(loss.table for loss in terms.losses)))
         if undoes and (changed := list(inverse.inverse_of(undoes).changed_since(server))):
             raise Drifted(f"The schema changed since: {display.listing(changed, '; ')}.")
         for loss in terms.losses:
@@ -136,7 +140,9 @@ class _Change:
             if options and server.refuses_options(error):
                 raise _OptionsRefused from None
             if trouble == "connection":
-                raise OutcomeUnknown(f"The connection to {name} was lost, and the statement may still finish.") from None
+                raise OutcomeUnknown(
+                    f"The connection to {name} was lost, and the statement may still finish."
+                ) from None
             before_it_began = trouble == "lock" and not command.is_concurrent
             if self._index_work or before_it_began or session.fails_whole(command.statement, command.shape, error):
                 raise

@@ -234,7 +234,9 @@ def _alteration(reader: _Reader, table: Name) -> list[Action]:
         name = reader.name()
         new_name = reader.name() if verb.startswith("CHANGE") else name
         return [replace(other, verb="retype", kind="column", name=name, new_name=new_name)]
-    if not reader.sees("ALTER (CONSTRAINT|CHECK)" + "|ALTER INDEX" * reader.is_mysql) and reader.take("ALTER( COLUMN)?"):
+    if not reader.sees("ALTER (CONSTRAINT|CHECK)" + "|ALTER INDEX" * reader.is_mysql) and reader.take(
+        "ALTER( COLUMN)?"
+    ):
         name = reader.name()
         column = replace(other, kind="column", name=name, new_name=name)
         if reader.sees("(SET DATA )?TYPE"):

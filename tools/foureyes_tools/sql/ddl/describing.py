@@ -69,7 +69,10 @@ def _with(
         options=findings[0].effect.options if findings[0].effect else "",
         refused=list(refused),
         losses=[loss for each in findings if each.settled for loss in each.losses if loss.count is not None],
-        dependents=[label for each in findings for label in each.dependents.blocking],
+        counts_under_lock=len(statements) == len(findings) and all(map(_only_removes, findings)),
+        dependents=[label for each in findings for label in each.dependents.blocking]
+        if all(each.settled for each in findings)
+        else None,
         invalid_indexes=[each.invalid_index for each in findings if each.invalid_index],
         large=any(not size.counted for each in findings for size in each.sizes.values()),
     )
@@ -84,7 +87,15 @@ def _with(
     )
 
 
-def _about_transaction(numbered: Sequence[tuple[int, Finding | None]], statements: Sequence[Statement]) -> Iterator[str]:
+def _only_removes(finding: Finding) -> bool:
+    """Then the lock, taken a little early, holds nobody up for much longer than the card says."""
+    removes = all(action.verb in ("drop", "empty") for action in finding.command.actions)
+    return removes and finding.effect is not None and finding.effect.work == "instant"
+
+
+def _about_transaction(
+    numbered: Sequence[tuple[int, Finding | None]], statements: Sequence[Statement]
+) -> Iterator[str]:
     """An instant change is not brief if its lock must wait for a long statement after it."""
     holder: tuple[int, str] | None = None
     for (number, finding), statement in zip(numbered, statements, strict=True):

@@ -94,6 +94,7 @@ def _from_catalog(server: SchemaChanges, command: Command, earlier: Sequence[Sta
     )
     with server.attempting():
         server.check(command, is_settled)
+    finding.dependents.known = not any(action.verb == "drop" for action in command.actions)
     with server.attempting():
         finding.dependents = dependents_of(server, command)
     blocking = finding.dependents.blocking

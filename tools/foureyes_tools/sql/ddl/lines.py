@@ -92,8 +92,10 @@ def _about_types(finding: Finding) -> Iterator[str]:
 def _about_dependents(finding: Finding) -> Iterator[str]:
     dependents = finding.dependents
     if finding.command.form == "truncate" and dependents.blocking:
-        yield f"Data is lost beyond it: CASCADE empties each table that it reaches through {listing(dependents.blocking)}."
+        yield f"Data is lost: CASCADE also empties the tables with {listing(dependents.blocking)}."
     elif going := [*dependents.blocking, *dependents.dropped]:
         yield f"What depends on it is dropped or changed too: {listing(going)}."
+    if not dependents.known:
+        yield "The server could not be asked what depends on it."
     if dependents.naming:
         yield f"What names it may stop working: {listing(dependents.naming)}."

@@ -18,6 +18,8 @@ class Terms:
     refused: list[str] = field(default_factory=list)
     """Those that the copy took and the real table did not."""
     losses: list[Loss] = field(default_factory=list)
+    counts_under_lock: bool = False
+    """The losses are counted again with the table locked, so that what is written while we wait counts too."""
     dependents: list[str] | None = None
     """What CASCADE may drop. None on a card that did not say."""
     invalid_indexes: list[TableId] = field(default_factory=list)

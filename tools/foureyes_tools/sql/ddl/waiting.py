@@ -40,8 +40,8 @@ def with_retries(
         waited = time.monotonic() - started
         if waited >= PATIENCE * lock_timeout:
             raise Busy(
-                f"It could not get its lock in {tries} {'try' if tries == 1 else 'tries'} over {waited:.0f} s, because of "
-                f"{who}. Nothing was changed. Approve it again once that transaction has ended."
+                f"It could not get its lock within {waited:.0f} s, because of {who}. "
+                "Nothing was changed. Approve it again once that transaction has ended."
             )
         approved.report(Progress(f"Waiting for a lock, because of {who}. It tries briefly, and lets others go first."))
         resume = time.monotonic() + lock_timeout * min(tries, 3) / 3

@@ -61,6 +61,7 @@ class Dependents:
     """The server refuses while they are there, unless it is told to cascade."""
     naming: list[str] = field(default_factory=list)
     """They name it, and the server would leave them broken."""
+    known: bool = True
 
 
 class Blocker(NamedTuple):
@@ -138,6 +139,9 @@ class SchemaChanges(ABC):
 
     def check(self, command: Command, is_settled: Callable[[str], bool]) -> None:  # noqa: B027
         """Raise `CannotWork` for what a copy cannot show. `is_settled`: no earlier statement can affect that name."""
+
+    def sweep(self) -> None:  # noqa: B027
+        """Drop the copies that a crashed preview has left."""
 
     def shows_every_row(self, table: TableId) -> bool:
         return True

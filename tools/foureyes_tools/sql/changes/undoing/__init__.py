@@ -17,6 +17,7 @@ from foureyes_tools.sql.changes.undoing.obstacles import obstacles_to
 from foureyes_tools.sql.changes.undoing.restoring import Restoration
 from foureyes_tools.sql.changes.undoing.reversal import Reversal
 from foureyes_tools.sql.changes.undoing.triggers import unwatchable
+from foureyes_tools.sql.ddl import undoing as ddl_undoing
 from foureyes_tools.sql.tables import Inexact
 from foureyes_tools.sql.target import Target
 
@@ -29,6 +30,8 @@ _SECONDS_PER_ROW = 0.02
 def preview_undo(target: Target, applied: Applied) -> Preview:
     if applied.preview.no_undo:
         raise ToolError(f"This cannot be undone. {applied.preview.no_undo} Nothing was changed.")
+    if ddl_undoing.is_for(applied):
+        return ddl_undoing.preview(target, applied)
     with connect(target, target.limits.write_timeout) as session:
         session.forbid_writes()
         return card.preview_of(_reversal(session, applied, ToolError, locking=False))
@@ -37,6 +40,8 @@ def preview_undo(target: Target, applied: Applied) -> Preview:
 def undo(target: Target, approved: Approved) -> Outcome:
     if approved.undoes is None:
         raise ToolError("The request does not say what to undo. Nothing was changed.")
+    if ddl_undoing.is_for(approved.undoes):
+        return ddl_undoing.undo(target, approved)
     seconds = target.limits.write_timeout + _SECONDS_PER_ROW * (approved.preview.rows or 0)
     with connect(target, seconds) as session:
         check = partial(receipts.require_same_place, target, approved.preview)

@@ -111,6 +111,10 @@ class MySQLConnection(WriteConnection):
     def may(self, event: Event, table: Table) -> bool:
         return bool({event.upper(), "ALL"} & _verbs(self._granted(table.name)))
 
+    def may_anywhere(self, privileges: set[str]) -> bool:
+        """On every table of the database, also on a new one."""
+        return self._may(privileges, "*")
+
     def can_keep_receipts(self) -> bool:
         if not self._may({"SELECT", "INSERT", "UPDATE"}, RECEIPTS):
             return False

@@ -80,6 +80,9 @@ class MySQLSchemaChanges(SchemaChanges):
         with self.session.writable(), closing(ddl_trial.MySQLTrial(self, is_mariadb=self.is_mariadb)) as trial:
             yield trial
 
+    def sweep(self) -> None:
+        ddl_trial.sweep(self.session)
+
     def check(self, command: Command, is_settled: Callable[[str], bool]) -> None:
         if command.form != "other" and command.has(r"WAIT \d+"):
             raise Refused("WAIT would keep the application queued. Take it out: foureyes waits briefly, and retries.")
@@ -121,7 +124,9 @@ class MySQLSchemaChanges(SchemaChanges):
     def blockers(self, commands: Sequence[Command]) -> list[Blocker]:
         session = self.session
         names = [name for command in commands for name in command.statement.tables]
-        joined = "information_schema.processlist p {} JOIN information_schema.innodb_trx t ON t.trx_mysql_thread_id = p.id"
+        joined = (
+            "information_schema.processlist p {} JOIN information_schema.innodb_trx t ON t.trx_mysql_thread_id = p.id"
+        )
         with self.attempting():
             holders = session.rows(
                 f"SELECT DISTINCT {_CONNECTION} FROM {joined.format('LEFT')} "
@@ -169,7 +174,9 @@ class MySQLSchemaChanges(SchemaChanges):
         quote = self.session.quote
         clauses = [
             *(
-                "DROP PRIMARY KEY" if part.definition.startswith("PRIMARY") else f"DROP {part.kind.upper()} {quote(part.name)}"
+                "DROP PRIMARY KEY"
+                if part.definition.startswith("PRIMARY")
+                else f"DROP {part.kind.upper()} {quote(part.name)}"
                 for part in drop
             ),
             *(f"MODIFY {quote(part.name)} {part.definition}" for part in columns),
@@ -189,5 +196,7 @@ def _part(line: str) -> Part | None:
             return Part(kind, name, line)
         rest = found["rest"].partition(" COMMENT '")[0]
         default = re.search(r" DEFAULT ('(?:[^']|'')*'|\S+)", rest)
-        return Part(kind, name, found["rest"], found["type"], default[1] if default else None, "GENERATED ALWAYS" in rest)
+        return Part(
+            kind, name, found["rest"], found["type"], default[1] if default else None, "GENERATED ALWAYS" in rest
+        )
     return None

@@ -1,7 +1,8 @@
 """Asking MySQL and MariaDB which algorithm and lock a statement needs, on an empty copy of its table.
 
 The copy must be a real table, since a temporary one is always altered by copying. It has no foreign keys, which would
-lock the tables that they refer to. Its maker holds a named lock, so that a copy left by a crash can be told and dropped.
+lock the tables that they refer to. Its maker holds a named lock, by which a copy in use is told from one
+that a crash has left.
 """
 
 import re
@@ -165,7 +166,7 @@ class MySQLTrial(Trial):
         )
         if adds_key:  # With foreign_key_checks on, as it always is here.
             algorithms = ["COPY"]
-        elif not self._is_mariadb and any(action.kind == "foreign key" for action in command.actions):
+        elif not self._is_mariadb and any(map(self._concerns_foreign_key, command.actions)):
             algorithms.remove("INSTANT")
         for lock in [given["LOCK"]] if "LOCK" in given else _BLOCKS:
             for algorithm in algorithms:
@@ -175,6 +176,19 @@ class MySQLTrial(Trial):
                     yield algorithm, lock
                 elif "LOCK" not in given:
                     yield algorithm, ""
+
+    def _concerns_foreign_key(self, action: Action) -> bool:
+        """MySQL does that in place at best, which a copy without foreign keys cannot show."""
+        if action.verb == "drop":
+            return action.kind in ("foreign key", "constraint")
+        if action.kind != "column" or action.new_name in ("", action.name):
+            return False
+        table = self._session.table(TableId("", action.subject.name))
+        if table is None:
+            return False
+        columns = [name for key in table.parents for name in key.columns]
+        columns += [name for key in self._session.children(table) for name in key.referenced]
+        return action.name.casefold() in map(str.casefold, columns)
 
     def _work(self, algorithm: str, identity: int | None, now: int | None, before: Parts, after: Parts) -> Work:
         if algorithm == "COPY" or identity != now:
@@ -206,11 +220,14 @@ class MySQLTrial(Trial):
             for action in command.actions
             if not self._is_left_out(action, parts)
         }
-        return f"ALTER TABLE {copy} " + "".join(f"{clause}, " for clause in clauses.values())
+        # MySQL answers an ALTER that has nothing to do by copying the table.
+        kept = list(clauses.values()) or [f"COMMENT '{secrets.token_hex(4)}'"]
+        return f"ALTER TABLE {copy} " + "".join(f"{clause}, " for clause in kept)
 
     def _is_left_out(self, action: Action, parts: Parts) -> bool:
         if action.verb == "drop" and action.kind in ("constraint", "foreign key"):
-            return not self._server.find(parts, action.kind, action.name)
+            part = self._server.find(parts, action.kind, action.name)
+            return not part or part.definition.startswith("KEY")
         return action.verb == "option" or (action.verb, action.kind) == ("rename", "table")
 
     def _harmless(self, command: Command, item: Sequence[Token]) -> str:
@@ -235,7 +252,7 @@ class MySQLTrial(Trial):
             self._session.run(sql)
         except pymysql.Error as error:
             code, said = error.args[0], str(error.args[-1]).replace(copy, action.subject.name)
-            # The index that the server makes for a foreign key is not in the copy, or there does not give way to another.
+            # The index that the server makes for a foreign key has another name in the copy, or does not give way.
             theirs = self._stand_ins if code in _NO_SUCH_KEY else self._foreign_keys * (code == _DUPLICATE_KEY_NAME)
             if code in _OF_THE_STATEMENT and not any(lexer.mentions(said, name) for name in theirs):
                 raise self._impossible(said) from None

@@ -113,6 +113,12 @@ class PostgresConnection(WriteConnection):
         )[0][0]
         return reason
 
+    def wait_for_locks(self, seconds: float) -> None:
+        """In place of the target's lock timeout. 0 sets no limit."""
+        self._settings["lock_timeout"] = f"{seconds * 1e3:.0f}"
+        if self._status != TransactionStatus.IDLE:
+            self.run(f"SET LOCAL lock_timeout = {self._settings['lock_timeout']}")
+
     def run_outside_transaction(self, sql: str) -> Reply:
         """For VACUUM, CONCURRENTLY and their kin. Behind a pooler, the watchdog alone limits them."""
         if not self.is_pooled():

@@ -52,7 +52,8 @@ UNION ALL SELECT 'policy', polname::text, coalesce(pg_get_expr(polqual, polrelid
 WHERE polrelid = {table}
 UNION ALL SELECT 'partition', inhrelid::regclass::text, '', NULL FROM pg_inherits WHERE inhparent = {table}"""
 _FAMILY = """WITH RECURSIVE family(oid) AS (
-    SELECT unnest(ARRAY[{tables}]::oid[]) UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)"""
+    SELECT unnest(ARRAY[{tables}]::oid[])
+    UNION SELECT inhrelid FROM pg_inherits JOIN family ON inhparent = family.oid)"""
 _HOLDERS = f"""{_FAMILY}
 SELECT {indexes.BLOCKER} FROM pg_stat_activity a WHERE pid <> pg_backend_pid() AND pid IN (
     SELECT pid FROM pg_locks WHERE granted AND mode <> ALL (ARRAY[{{harmless}}]::text[]) AND relation IN (TABLE family)

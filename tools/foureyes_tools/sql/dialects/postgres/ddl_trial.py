@@ -38,7 +38,9 @@ def lock_of(command: Command) -> Blocks:
     if command.form != "alter table":
         if command.is_concurrent or command.form == "create table" or command.shape.startswith("ALTER INDEX"):
             return "writes" if command.references else "nothing"
-        return "writes" if re.match("CREATE (UNIQUE |OR REPLACE )?(INDEX|TRIGGER)", command.shape) else "reads and writes"
+        return (
+            "writes" if re.match("CREATE (UNIQUE |OR REPLACE )?(INDEX|TRIGGER)", command.shape) else "reads and writes"
+        )
     locks = {
         next((lock for lock, pattern in _LIGHTER.items() if re.match(pattern, action.shape)), "reads and writes")
         for action in command.actions
@@ -82,7 +84,10 @@ class PostgresTrial(Trial):
                 return "instant"
             raise NotAsked("a copy of the table cannot stand in for this statement")
         if command.form == "create table" and (
-            not shapes[0].startswith("(") or command.has(r"[(,] LIKE|INHERITS|PARTITION BY|TABLESPACE|SEQUENCE NAME|SELECT|VALUES|\) AS|AS (TABLE|EXECUTE)")
+            not shapes[0].startswith("(")
+            or command.has(
+                r"[(,] LIKE|INHERITS|PARTITION BY|TABLESPACE|SEQUENCE NAME|SELECT|VALUES|\) AS|AS (TABLE|EXECUTE)"
+            )
         ):
             self.faithful = False
             return None
@@ -100,9 +105,9 @@ class PostgresTrial(Trial):
     def _on_copies(self, command: Command) -> Effect:
         session, server, first = self._session, self._server, command.actions[0]
         # The server would call such a function once, even for an empty table.
-        if command.form == "alter table" and command.statement.calls and command.has("DEFAULT"):
-            if any(session.stored_functions(command.statement.calls).values()):
-                raise NotAsked("trying it would run a stored function")
+        calls = command.statement.calls if command.form == "alter table" else ()
+        if calls and any(session.stored_functions(calls).values()):
+            raise NotAsked("trying it would run a stored function")
         if command.form == "create table" and not command.has("IF NOT EXISTS"):
             self._schemas.setdefault(first.name, server.resolve(first.subject).schema)
         for action in command.actions:
@@ -192,7 +197,9 @@ class PostgresTrial(Trial):
         if parents := sorted({name.name for name in command.references} - own):
             return f"It also blocks writes to {', '.join(parents)}."
         for action in (each for each in command.actions if each.verb == "drop" and each.on_table):
-            keys = [p for p in self._server.parts(self._server.resolve(action.subject)).values() if p.kind == "foreign key"]
+            keys = [
+                p for p in self._server.parts(self._server.resolve(action.subject)).values() if p.kind == "foreign key"
+            ]
             for key in keys:
                 columns, _, parent = key.definition.partition(" REFERENCES ")
                 if action.kind == "table" or action.name == key.name or lexer.mentions(columns, action.name):

@@ -14,6 +14,7 @@ WITH RECURSIVE found(class, id, part, owned, internal, root) AS (
            objsubid, owned AND deptype <> 'n', deptype = 'i', false
     FROM found JOIN pg_depend ON (refclassid, refobjid) = (class, id) AND part IN (0, refobjsubid)
     LEFT JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid AND rulename = '_RETURN'
+    WHERE ev_class IS DISTINCT FROM id
 )
 SELECT pg_describe_object(class, id, part), bool_or(owned) FROM found f
 WHERE class <> 'pg_attrdef'::regclass OR NOT EXISTS (
@@ -24,7 +25,8 @@ HAVING NOT bool_or(internal) AND NOT EXISTS (
 ORDER BY 1 DESC LIMIT 200"""
 _FUNCTIONS = """
 SELECT 'function ' || proname, prosrc FROM pg_proc p JOIN pg_language l ON l.oid = prolang
-WHERE lanname NOT IN ('c', 'internal') AND pronamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)"""
+WHERE lanname NOT IN ('c', 'internal')
+AND pronamespace NOT IN ('pg_catalog'::regnamespace, 'information_schema'::regnamespace)"""
 _TRIGGER_FUNCTIONS = """
 SELECT 'function ' || proname, relname || ' ' || prosrc FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
 JOIN pg_class c ON c.oid = tgrelid WHERE NOT tgisinternal"""

@@ -33,7 +33,9 @@ class Build(NamedTuple):
 
 def invalid(session: ChangeSession, table: str, *, or_unfinished: bool = False) -> list[TableId]:
     """The invalid indexes that nobody is building. `table` is an expression for an oid, or NULL for all."""
-    return [TableId(*row) for row in session.rows(_INVALID.format(table=table) + _NOT_BEING_BUILT * (not or_unfinished))]
+    return [
+        TableId(*row) for row in session.rows(_INVALID.format(table=table) + _NOT_BEING_BUILT * (not or_unfinished))
+    ]
 
 
 def build_of(session: ReadSession, statement: str) -> Build | None:
