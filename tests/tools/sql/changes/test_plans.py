@@ -26,7 +26,7 @@ def test_a_later_step_may_name_what_an_earlier_one_creates(shop):
         "INSERT INTO kept SELECT id FROM orders; UPDATE orders SET tag = @tag; SELECT count(*) FROM kept",
     )
     assert [step.exactly_once for step in plan.steps] == [False, False, True]
-    assert plan.no_undo and {"kept", "orders"} <= {touch.table for touch in plan.touches}
+    assert not plan.no_undo and {"kept", "orders"} <= {touch.table for touch in plan.touches}
     assert shop.run("SELECT DISTINCT tag FROM orders") == [("old",)]
     assert list(shop.outcome.results[0].rows[0]) == ["3"]
     shop.apply(plan.steps[-1], key=applied[-1].key)

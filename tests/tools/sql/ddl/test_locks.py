@@ -92,7 +92,7 @@ def test_a_concurrent_build_outwaits_the_lock_timeout(shop, old_card):
                 shop.run("UPDATE orders SET status = 'free' WHERE id = 2")
                 commit()
 
-        shop.having(limits=Limits(lock_timeout=0.01)).apply(preview, report=report)
+        shop.having(limits=Limits(lock_timeout=0.01, long_timeout=20, write_timeout=5)).apply(preview, report=report)
     assert f"connection {number} " in reports[0] and validity(shop) == [(True,)]
 
 
@@ -124,7 +124,8 @@ def test_a_failed_or_stopped_build_leaves_no_index(shop):
             if "invalid" in progress.text:
                 commit()
 
-        shop.apply(preview, report=report, stop_requested=lambda: bool(reports))
+        bounded = shop.having(limits=Limits(long_timeout=20))
+        bounded.apply(preview, report=report, stop_requested=lambda: bool(reports))
     assert validity(shop) == [] and catalog(shop) == before
 
 

@@ -48,11 +48,13 @@ def build_of(session: ReadSession, statement: str) -> Build | None:
     )
     if not found:
         return None
-    pid, phase, blocks_done, blocks, tuples_done, tuples = found[0]
+    # A read session gives every value as text.
+    pid, phase, *numbers = found[0]
+    blocks_done, blocks, tuples_done, tuples = (int(each or 0) for each in numbers)
     waited_for = session.rows(
         f"SELECT {BLOCKER} FROM pg_stat_activity a WHERE pid = ANY (pg_blocking_pids({int(pid)})) ORDER BY xact_start"
     )
-    blockers = [Blocker(*row) for row in waited_for]
+    blockers = [Blocker(int(row[0]), row[1], row[2], row[3], row[4] and float(row[4])) for row in waited_for]
     done, total = (tuples_done, tuples) if tuples else (blocks_done, blocks)
-    counts = (int(done), int(total)) if total and not blockers else (None, None)
+    counts = (done, total) if total and not blockers else (None, None)
     return Build(phase or "", *counts, "rows" if tuples else "pages", blockers)
