@@ -16,7 +16,7 @@ from foureyes_tools.errors import Busy
 from foureyes_tools.sql.dialects.connection import WriteConnection
 from tests.tools.sql.changes.dumps import dump
 from tests.tools.sql.changes.ledger import add_trigger, random_number, tally
-from tests.tools.sql.changes.support import SERVERS
+from tests.tools.sql.changes.support import MYSQLS
 
 SCHEMA = """
 CREATE TABLE stock (id INT PRIMARY KEY, amount INT);
@@ -45,8 +45,12 @@ FORMS = {
     "random": ("UPDATE stock SET amount = 100 + {random} WHERE amount < 15", NEW),
     "keyless": ("DELETE FROM tags WHERE label = 'a'", "INSERT INTO tags VALUES ('a')"),
 }
+# MySQL and MariaDB lock alike, so they share the forms.
+CASES = [(engine, form) for number, form in enumerate(FORMS) for engine in ("postgres", MYSQLS[number % 2])]
+# These read no row of the application's, so to come before one of them is to come before the next step.
 NOT_A_STEP = re.compile(
-    r"\s*(SET|SHOW|CREATE|DROP)\b|.*(information_schema|pg_catalog|pg_attribute|pg_index|pg_trigger|pg_constraint|to_regclass)",
+    r"\s*(SET|SHOW|CREATE|DROP)\b|INSERT INTO foureyes_shadow.*foureyes_row.*VALUES|SELECT foureyes_row,"
+    r"|.*(information_schema|pg_(catalog|attribute|index|trigger|constraint|class|proc|locks)|to_regclass)",
     re.DOTALL,
 )
 
@@ -94,8 +98,7 @@ def reset(database):
     database.run(*(f"INSERT INTO {table} VALUES {rows}" for table, rows in ROWS.items()))
 
 
-@pytest.mark.parametrize("engine", SERVERS)
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize(("engine", "form"), CASES)
 def test_it_runs_as_shown_or_not_at_all(empty, form, monkeypatch):
     database, (sql, theirs) = empty.create(SCHEMA), FORMS[form]
     add_trigger(database, "AFTER INSERT ON orders", "UPDATE stock SET amount = amount - 1 WHERE id = NEW.stock_id")
