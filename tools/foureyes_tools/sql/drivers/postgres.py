@@ -5,9 +5,9 @@ import socket
 import time
 from collections.abc import Mapping
 from contextlib import closing, suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import psycopg
 from psycopg import generators
@@ -30,6 +30,20 @@ _DEFAULTS = {
     "keepalives_interval": 10,
     "keepalives_count": 3,
 }
+_SESSION_STATE = """
+SELECT name || ' = ' || setting FROM pg_catalog.pg_settings WHERE source = 'session' AND name !~ '^transaction_'
+UNION ALL SELECT concat_ws(' ', session_user, current_user)
+UNION ALL SELECT relname::text FROM pg_catalog.pg_class
+    WHERE pg_my_temp_schema() <> 0 AND relnamespace = pg_my_temp_schema()
+UNION ALL SELECT concat_ws(' ', classid, objid, mode) FROM pg_catalog.pg_locks
+    WHERE locktype = 'advisory' AND pid = pg_backend_pid()
+UNION ALL SELECT name FROM pg_catalog.pg_prepared_statements WHERE from_sql
+UNION ALL SELECT name FROM pg_catalog.pg_cursors WHERE is_holdable
+UNION ALL SELECT pg_listening_channels()"""
+# No view lists an application's own settings, such as app.tenant, so this looks for code that could make one last.
+_MAY_SET_UNLISTED = r"""
+SELECT FROM pg_catalog.pg_proc WHERE pronamespace <> 'pg_catalog'::regnamespace
+AND prosrc ~* $$set_config\s*\((?![^;]*\mtrue\s*\))|\mset\s+(session\s+)?"?\w+\.\w+"?\s*(=|to\M)$$ LIMIT 1"""
 
 
 def connect(endpoint: Endpoint, _: URL, arguments: Mapping[str, Any]) -> "PostgresDriver":
@@ -56,6 +70,53 @@ def _open(endpoint: Endpoint, arguments: Mapping[str, Any]) -> "PostgresDriver":
 class PostgresDriver(psycopg.Connection[Any]):
     endpoint: Endpoint
     _abandoned = False
+    _state_before: set[Any] | None = None
+    _spoilt = False
+    """Stored code has left something on the pooler's connection, which must then go to no other client."""
+    _parked = False
+    """The open transaction is empty, and only keeps the pooler from handing that connection on."""
+
+    @cached_property
+    def pooled(self) -> bool:
+        """A pooler greets its clients with a process id of its own making."""
+        [(backend,)] = self.execute("SELECT pg_backend_pid()")
+        return int(backend) != self.info.backend_pid
+
+    @property
+    def in_transaction(self) -> bool:
+        return self.info.transaction_status != TransactionStatus.IDLE and not self._parked
+
+    def start(self, begin: str, settings: str) -> None:
+        """Open a transaction with its LOCAL settings. Without autocommit, `begin` is empty."""
+        if self._parked:  # Afresh, or now() would be the time of the last commit.
+            begin, self._parked = f"ROLLBACK; {begin}", False
+        if not self.pooled:
+            self.execute(f"{begin}; {settings}")
+            return
+        if begin:
+            self.execute(begin)
+        self._state_before = set(self.execute(_SESSION_STATE))
+        self.execute(settings)
+
+    def end(self, verb: Literal["COMMIT", "ROLLBACK"], *, ran_code: bool = False, unreadable: bool = False) -> None:
+        """A trigger or function can leave a setting or temporary table, and even after a rollback an advisory lock."""
+        before, self._state_before = self._state_before, None
+        if before is None:
+            if not self._parked:
+                self.execute(verb)
+            return
+        # In one message, because a pooler hands the connection on as soon as it is reported idle.
+        self.execute(f"{verb}; BEGIN ISOLATION LEVEL READ COMMITTED")
+        self._parked = True
+        # The transaction has ended as asked, whatever happens now.
+        with suppress(psycopg.Error):
+            suspect, self._spoilt = self._spoilt or unreadable, True
+            if suspect or set(self.execute(_SESSION_STATE)) != before:
+                return
+            if ran_code and self.execute(_MAY_SET_UNLISTED).rowcount:
+                return
+            self.execute("ROLLBACK")
+            self._spoilt = self._parked = False
 
     def answer_within(self, seconds: float) -> None:
         self._seconds = seconds
@@ -72,7 +133,9 @@ class PostgresDriver(psycopg.Connection[Any]):
         if self.info.transaction_status in (TransactionStatus.INTRANS, TransactionStatus.INERROR):
             self.answer_within(min(self._seconds, CONNECT_SECONDS))
             with suppress(psycopg.Error):
-                self.rollback()
+                self.end("ROLLBACK")
+                if self._spoilt:  # The pooler opens a new connection in its place.
+                    self.execute("ROLLBACK; RESET SESSION AUTHORIZATION; SELECT pg_terminate_backend(pg_backend_pid())")
         super().close()
 
     def describe(self, sql: str | None = None) -> PGresult:

@@ -87,7 +87,8 @@ class PostgresConnection(WriteConnection):
     def forbid_writes(self) -> None:
         # The transaction itself may write, or it could create no temporary table.
         super().forbid_writes()
-        self._mark(f"{self.begin_sql}; {self._set('LOCAL')}")
+        self.connection.start(self.begin_sql, self._set("LOCAL"))
+        self._mark(first="")
 
     def begin(self) -> None:
         if self.read_only:
@@ -116,7 +117,7 @@ class PostgresConnection(WriteConnection):
     def wait_for_locks(self, seconds: float) -> None:
         """In place of the target's lock timeout. 0 sets no limit."""
         self._settings["lock_timeout"] = f"{seconds * 1e3:.0f}"
-        if self._status != TransactionStatus.IDLE:
+        if self.connection.in_transaction:
             self.run(f"SET LOCAL lock_timeout = {self._settings['lock_timeout']}")
 
     def run_outside_transaction(self, sql: str) -> Reply:
@@ -137,8 +138,7 @@ class PostgresConnection(WriteConnection):
             )
 
     def is_pooled(self) -> bool:
-        """A pooler greets its clients with a process id of its own making."""
-        return bool(self.rows("SELECT pg_backend_pid()")[0][0] != self.connection.info.backend_pid)
+        return bool(self.connection.pooled)
 
     def cancel(self) -> None:
         self.connection.cancel_safe(timeout=5)
@@ -182,7 +182,7 @@ class PostgresConnection(WriteConnection):
 
     def create_private(self, table: str, definition: str) -> None:
         """Inside the open transaction, or in one of its own, so that nobody ever sees it otherwise."""
-        alone = self._status == TransactionStatus.IDLE
+        alone = not self.connection.in_transaction
         if alone:
             self.run(self.begin_sql)
         try:
@@ -195,7 +195,7 @@ class PostgresConnection(WriteConnection):
                 self.rollback()
             raise
         if alone:
-            self._execute("COMMIT")
+            self.connection.end("COMMIT")
 
     def exposed_tables(self) -> list[Problem]:
         return [
@@ -235,10 +235,14 @@ class PostgresConnection(WriteConnection):
         verb = sql[:20].lstrip().partition(" ")[0].upper()
         if self.read_only:
             return self._in_preview(sql, verb)
-        if self._status != TransactionStatus.IDLE or verb in ("COMMIT", "ROLLBACK"):
+        if sql in ("COMMIT", "ROLLBACK"):
+            kept = sql == "COMMIT"
+            self.connection.end(sql, ran_code=kept, unreadable=kept and self.sealed)
+            return Reply((), 0, None)
+        if self.connection.in_transaction:
             return self._send(sql)
         if verb == "BEGIN":
-            self.connection.execute(f"{sql}; {self._set('LOCAL')}")
+            self.connection.start(sql, self._set("LOCAL"))
             return Reply((), 0, None)
         try:
             return self._in_own_transaction(sql)
@@ -252,7 +256,7 @@ class PostgresConnection(WriteConnection):
         except self.driver_error:
             self.rollback()
             raise
-        self._send("COMMIT")
+        self.connection.end("COMMIT")
         return reply
 
     def _in_preview(self, sql: str, verb: str) -> Reply:

@@ -55,11 +55,12 @@ class PostgresReadSession(ReadSession):
                 driver.adapters.register_loader(oid, TextLoader)
         driver.read_only = True
         # LOCAL, so that nothing stays on a connection that a pooler hands on.
-        driver.execute(
+        driver.start(
+            "",
             f"SET LOCAL statement_timeout = {limits.read_timeout * 1000:.0f};"
             f"SET LOCAL lock_timeout = {limits.lock_timeout * 1000:.0f};"
             f"SET LOCAL idle_in_transaction_session_timeout = {limits.idle_transaction_timeout * 1000:.0f};"
-            "SET LOCAL standard_conforming_strings = on"
+            "SET LOCAL standard_conforming_strings = on",
         )
 
     @contextmanager
