@@ -13,6 +13,7 @@ from foureyes_tools.sql.sessions import read_session
 
 _LINE = "foureyes_line"
 _LISTED = 5
+_SLOW_WITHOUT_INDEX = 5000
 
 
 def notes_on(uses: Sequence[Use]) -> list[str]:
@@ -40,6 +41,8 @@ def _notes(use: Use) -> Iterator[str]:
         yield f"{len(missing):,} of {size} in {sheet.file} matched nothing in {table.name}, by {by}{_on(missing)}."
         if use.changes_rows and (repeated := _contradicting(use, pairs)):
             yield f"{sheet.file} gives the same {by} different values{_on(repeated)}. The server picks one of them."
+    if use.for_each_row and use.target.dialect == "postgres" and len(sheet.lines) > _SLOW_WITHOUT_INDEX:
+        yield f"Its subquery may go through all of {sheet.file} for each row, with locks held. A join is far quicker."
     yield from (f"{sheet.file}: {note}" for note in sheet.notes)
 
 

@@ -126,10 +126,12 @@ def _header_at(top: Sequence[Line]) -> int:
         # A pair such as "Exported,2024-05-01" can be as wide as the table.
         names = next((at for at in range(start, len(top) - 1) if not has_data[at] and counts[at] >= usual), start)
         return names if has_data[start] and top[names][0] > top[names - 1][0] + 1 else start
-    # In a single column, only a title can have several words and be followed by a line that is like a name.
-    for at in range(min(4, len(top) - 1)):
-        is_title = top[at + 1][0] > top[at][0] + 1 or (has_data[at + 2 : at + 3] == [True])
-        if not ((is_title or top[at][1][0].startswith("#")) and not has_data[at + 1] and " " in top[at][1][0]):
+    # In a single column, a title is no plain name, and a name follows it: after a gap, or as the last before data.
+    for at in range(1, min(5, len(top) - 1)):
+        (above, _), (number, cells), (below, _) = top[at - 1 : at + 2]
+        is_titled = not any(has_data[:at]) and not re.fullmatch(r"[a-z0-9_]+", top[0][1][0])
+        stands_out = number - above > below - number or all(has_data[at + 1 :]) or top[at - 1][1][0].startswith("#")
+        if stands_out and (is_titled or " " in top[0][1][0]) and re.fullmatch(r"[^\W\d]+( [^\W\d]+)?", cells[0]):
             return at
     return 0
 

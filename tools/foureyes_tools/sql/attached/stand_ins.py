@@ -40,11 +40,12 @@ class Use:
     """One statement's use of one file."""
 
     target: Target
-    table: str
     sheet: Sheet
     columns: Sequence[SentColumn]
     pairs: Sequence[Pair]
     changes_rows: bool
+    for_each_row: bool
+    """It is read in a subquery that picks one value."""
 
 
 @dataclass
@@ -108,7 +109,9 @@ class Files:
             sent = list(sheet.columns) if whole else named or list(sheet.columns)[:1]
             columns = [column_for(sheet, name, usage, collations, named=name in named) for name in sent]
             pairs = [each for each in usage.pairs if each.own.source is sheet]
-            uses[table] = Use(target, table, sheet, columns, pairs, bool({"update", "delete"} & set(statement.kinds)))
+            changes_rows = bool({"update", "delete"} & set(statement.kinds))
+            for_each_row = any(_picks_value(node) for node in nodes if node.name.casefold() == table)
+            uses[table] = Use(target, sheet, columns, pairs, changes_rows, for_each_row)
         self.uses += uses.values()
         rows = {table: FILE_ROWS[target.dialect].derived_table(use.columns) for table, use in uses.items()}
         if target.dialect == "mysql" and sum(len(rows[node.name.casefold()].encode()) for node in nodes) > _PACKET:
@@ -138,6 +141,13 @@ class Files:
                 "Rename the file, and attach it in a new thread."
             )
         return nodes
+
+
+def _picks_value(node: exp.Table) -> bool:
+    select = node.parent_select
+    if not select or not isinstance(select.parent, exp.Subquery) or not select.args.get("where"):
+        return False
+    return not isinstance(select.parent.parent, exp.In | exp.From | exp.Join | exp.Any | exp.All)
 
 
 _files: ContextVar[Files | None] = ContextVar("files", default=None)

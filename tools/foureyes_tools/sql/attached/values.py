@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Literal
 
 from foureyes_tools.sql.attached.sheets import Sheet
@@ -21,6 +22,7 @@ _WITH_MARK = {
     for mark, other in (".,", ",.")
 }
 _SCIENTIFIC = re.compile(r"-?[1-9](?:[.,][0-9]+)?[Ee]\+(?:1[0-9]|[2-9][0-9])")
+_EXPONENT = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[Ee][-+]?[0-9]{1,2})?")
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?)? ?(?:Z|[-+]\d\d(?::?\d\d)?)?)?")
 _KEPT_DIGITS = 15
 _BIGINT_DIGITS = 18
@@ -62,6 +64,8 @@ class FileColumn:
             numbers = self._converted(lambda each: re.sub(r"^(-?)0+(?=.)", r"\1", each) if "0" in each[:2] else each)
         elif all(each.lower() in _TRUTHS for each in self._filled()):
             numbers = self._converted(lambda each: _TRUTHS[each.lower()])
+        elif any("e" in each.lower() for each in self._filled()) and all(map(_EXPONENT.fullmatch, self._filled())):
+            numbers = self._converted(lambda each: format(Decimal(each), "f"))
         else:
             mark = self._decimal_mark()
             numbers = self._converted(lambda each: re.sub(rf"[^-0-9{mark}]", "", each).replace(mark, "."))

@@ -12,8 +12,8 @@ _TYPES = {"integer": "INTEGER", "decimal": "NUMERIC"}
 class SQLiteFileRows(FileRows):
     def derived_table(self, columns: Sequence[SentColumn]) -> str:
         shown = ", ".join(
-            f"CAST(json_extract(r.value, '$[{at}]') AS {_TYPES.get(each.typed.kind, 'TEXT')}) AS {self.quote(each.name)}"
-            for at, each in enumerate(columns)
+            f"CAST(json_extract(r.value, '$[{at}]') AS {_TYPES.get(c.typed.kind, 'TEXT')}) AS {self.quote(c.name)}"
+            for at, c in enumerate(columns)
         )
         # The planner takes any json_each for 25 rows, and would join a large file without an index.
         # Each further one has a single row, and only multiplies that estimate.
