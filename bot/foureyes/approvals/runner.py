@@ -210,6 +210,7 @@ class _Run:
             return
         lifecycle.move(request, "applying")
         request.progress.started_at, request.progress.report = transaction.now, None
+        request.progress.in_stretches = False
         transaction.save(request)
 
     def _read(self) -> Change:

@@ -27,7 +27,7 @@ class MySQLBatching(Batching):
             self._use_one_cipher()
             self._prepared = True
         # READ COMMITTED locks no gaps, and no row that does not match. It cannot be logged as a statement.
-        repeatable = purpose == "insert" or session._logs_statements
+        repeatable = purpose == "insert" or session.logs_statements
         session.run(f"SET TRANSACTION ISOLATION LEVEL {'REPEATABLE READ' if repeatable else 'READ COMMITTED'}")
         session.run(f"START TRANSACTION{' WITH CONSISTENT SNAPSHOT' * (purpose == 'insert')}")
 
@@ -64,7 +64,7 @@ class MySQLBatching(Batching):
         return f"CONVERT({decrypted} USING {charset})"
 
     def why_no_images(self, name: str) -> str | None:
-        if self.session._may(_GRANTS, name):
+        if self.session.has_grants(_GRANTS, name):
             return None
         return "This account cannot create and drop the tables that would hold its undo images."
 
@@ -75,7 +75,7 @@ class MySQLBatching(Batching):
 
     @contextmanager
     def copying(self) -> Iterator[None]:
-        modes = self.session._modes
+        modes = self.session.modes
         lenient = [mode for mode in modes.split(",") if mode and not mode.startswith(_ABOUT_DATES)]
         self.session.run(f"SET sql_mode = '{','.join([*lenient, 'ALLOW_INVALID_DATES'])}'")
         try:

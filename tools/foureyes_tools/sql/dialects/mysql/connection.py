@@ -76,6 +76,17 @@ class MySQLConnection(WriteConnection):
         self._xid = self.text(secrets.token_hex(16))
         self.run(f"XA START {self._xid}")
 
+    @property
+    def modes(self) -> str:
+        return self._modes
+
+    @property
+    def logs_statements(self) -> bool:
+        return bool(self._logs_statements)
+
+    def has_grants(self, privileges: set[str], table: str) -> bool:
+        return self._may(privileges, table)
+
     def cancel(self) -> None:
         self.connection.cancel()
 
