@@ -119,7 +119,7 @@ class PostgresSchemaChanges(SchemaChanges):
         return self.keyed(
             [
                 *(Part("column", name, definition, *rest) for name, *rest, definition in columns),
-                *(Part(*row[:3], extras=tuple(filter(None, row[3] or ()))) for row in others),
+                *(Part(row[0], row[1], row[2], extras=tuple(filter(None, row[3] or ()))) for row in others),
             ]
         )
 

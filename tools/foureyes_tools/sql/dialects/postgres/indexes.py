@@ -56,5 +56,6 @@ def build_of(session: ReadSession, statement: str) -> Build | None:
     )
     blockers = [Blocker(int(row[0]), row[1], row[2], row[3], row[4] and float(row[4])) for row in waited_for]
     done, total = (tuples_done, tuples) if tuples else (blocks_done, blocks)
-    counts = (done, total) if total and not blockers else (None, None)
-    return Build(phase or "", *counts, "rows" if tuples else "pages", blockers)
+    if blockers or not total:
+        return Build(phase or "", None, None, "", blockers)
+    return Build(phase, done, total, "rows" if tuples else "pages", blockers)

@@ -8,6 +8,7 @@ from foureyes_tools.sql.ddl.commands import Action, Command
 from foureyes_tools.sql.dialects.changing import ChangeSession
 from foureyes_tools.sql.dialects.ddl import (
     Blocker,
+    Blocks,
     CannotWork,
     Dependents,
     Effect,
@@ -123,5 +124,5 @@ class _Trial(Trial):
             work = "rewrites"
         elif command.form == "create index" or (action.kind == "column" and action.has("CHECK|AS .*NOT NULL")):
             work = "scans"
-        blocks = "writes" if self._has_wal else "reads and writes"
+        blocks: Blocks = "writes" if self._has_wal else "reads and writes"
         return Effect(work, blocks, others="" if work == "instant" else "SQLite locks the whole database.")
