@@ -145,6 +145,8 @@ def _about_triggers(reversal: Reversal) -> Iterator[str]:
             "Its receipt is of an older kind, without what triggers did to other rows. "
             "The undo is refused unless its own triggers take that back. What they add to a log stays."
         )
+    if reach.hidden and session.target.dialect == "mysql":
+        yield "What hidden triggers change in another database cannot be followed, and is not put back."
     for table in dict.fromkeys([*fired, *reach.events]):
         assigned = set_by_triggers(session, table, "update") | reversal.may_insist_on(table)
         if may_fire(session, table, "update") and (names := sorted(assigned)):

@@ -86,8 +86,8 @@ def _out_of_reach(session: ChangeSession, events: Events) -> Iterator[str]:
                     yield f"The trigger {trigger.name} stands in the way of the {event.upper()} that an undo needs."
     back = capture_of(session, reverses)
     for table in (table for table in reverses if table.has_rules):
-        for (event, *_), body in back.trigger_bodies(table):
-            if event in reverses[table] - set(events[table]) and is_barring_rule(body or "", event):
+        for event in sorted(reverses[table] - set(events[table])):
+            if any(event in on and is_barring_rule(body or "", event) for on, body in back.trigger_bodies(table)):
                 yield f"A rule on {table.name} stands in the way of the {event.upper()} that an undo needs."
     if reason := unwatchable(back):
         yield reason
