@@ -52,7 +52,8 @@ def preview(approvals: Approvals, request: Request) -> Preview:
 def assess(request: Request, preview: Preview) -> Preview:
     """Returns the whole as its steps now add up, and notes each database's own facts on the revision."""
     revision, by_database = request.revision, _by_database(preview.steps)
-    whole = replace(preview, location=None, changes=[each for step in preview.steps for each in _named(step)])
+    changes = [each for step in preview.steps for each in _named(step)]
+    whole = replace(preview, location=None, changes=changes, sampled=any(step.sampled for step in preview.steps))
     whole = whole if request.undoes else _added_up(whole, by_database)
     parts = tuple(
         revision.facts.model_copy(
@@ -161,15 +162,16 @@ def _named(step: Preview) -> list[TableChange]:
 
 def _added_up(whole: Preview, by_database: Mapping[str, Sequence[Preview]]) -> Preview:
     steps = whole.steps
-    inexact = next((f"{step.database}: {step.inexact}" for step in steps if step.inexact), None)
+    inexact = list(_by_whom({name: [step.inexact for step in on if step.inexact] for name, on in by_database.items()}))
+    warnings = _by_whom({name: [each for step in on for each in step.warnings] for name, on in by_database.items()})
     real = [step for step in steps if not changes_nothing(step)]
     return replace(
         whole,
         summary=_summary(by_database),
         touches=[touch for step in steps for touch in step.touches],
-        warnings=list(_warnings(by_database)),
+        warnings=[*warnings, *inexact[1:]],
         fires_triggers=any(step.fires_triggers for step in steps),
-        inexact=inexact,
+        inexact=inexact[0] if inexact else None,
         no_undo=real[0].no_undo if all(step.no_undo for step in real) else None,
         exactly_once=all(step.exactly_once for step in steps),
         too_large=any(step.too_large for step in steps),
@@ -187,8 +189,8 @@ def _summary(by_database: Mapping[str, Sequence[Preview]]) -> str:
     return f"Roll out a change to {databases}{rows}"
 
 
-def _warnings(by_database: Mapping[str, Sequence[Preview]]) -> Iterator[str]:
-    said = {name: [each for step in steps for each in step.warnings] for name, steps in by_database.items()}
-    for warning in dict.fromkeys(each for warnings in said.values() for each in warnings):
-        where = [name for name, warnings in said.items() if warning in warnings]
-        yield warning if len(where) == len(said) else f"{', '.join(where)}: {warning}"
+def _by_whom(said: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    """Each sentence once, after the databases of which it is said, unless that is all of them."""
+    for sentence in dict.fromkeys(each for sentences in said.values() for each in sentences):
+        where = [name for name, sentences in said.items() if sentence in sentences]
+        yield sentence if len(where) == len(said) else f"{', '.join(where)}: {sentence}"
