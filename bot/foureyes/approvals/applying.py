@@ -49,9 +49,9 @@ class Attempt:
         """Raises `Frozen`, `Drifted`, `OutcomeUnknown` or `ToolError`."""
         tool, permission = self.approvals.guarded_tool(self.request.tool), self.permission()
         try:
-            if rollouts.changes_nothing(self.step.preview):
-                return retrying(self.approvals, patiently)(rollouts.pass_over, tool, self.step)
             with files.offered(self.approvals, self.request.proposal.files):
+                if rollouts.changes_nothing(self.step.preview):
+                    return retrying(self.approvals, patiently)(rollouts.pass_over, tool, self.step)
                 return retrying(self.approvals, patiently)(tool.run, permission, self.step.arguments)
         except (ToolError, Drifted, OutcomeUnknown, Frozen, Unfinished):
             raise

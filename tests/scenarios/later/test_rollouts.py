@@ -1,5 +1,7 @@
 """One change on several databases, through Slack."""
 
+import gc
+
 import pytest
 
 from foureyes.settings import SettingsError
@@ -128,6 +130,20 @@ def test_after_a_failure_it_goes_on_with_its_votes_if_the_rest_is_the_same(shard
 
     assert (status(world), shards.firsts()) == ("applied", [101, 101, 101])
     assert len(world.audit("vote")) == 1
+
+
+def test_the_database_that_failed_is_not_left_locked(shards):
+    shards.block("shard2")
+    world = shards.start()
+    # A collection would free the lock, sooner or later.
+    gc.disable()
+    try:
+        world.approve(shards.ask().card)
+        shards.sql("shard2", "DELETE FROM gate")
+    finally:
+        gc.enable()
+
+    assert shards.sql("shard2", "SELECT * FROM gate") == []
 
 
 def test_votes_do_not_outlast_a_cards_life_or_a_rejection_of_the_rest(shards, clock):

@@ -34,6 +34,11 @@ class SQLiteConnection(WriteConnection):
     def answer_within(self, seconds: float) -> None:
         """There is no server to wait for."""
 
+    def close(self) -> None:
+        # SQLite puts off closing, and keeps its locks, while an exception still refers to a failed cursor.
+        self.rollback()
+        super().close()
+
     def abandon(self) -> None:
         self.cancel()
 
