@@ -47,7 +47,7 @@ def as_api_errors() -> Iterator[None]:
     except ApiError:
         raise
     except InvalidToken as error:
-        raise ApiError("invalid_token", str(error)) from None
+        raise ApiError("invalid_token", f"{error} Tokens are made in Slack, with `token new <name>`.") from None
     except (Unconfirmed, Unavailable) as error:
         raise ApiError("unavailable", str(error)) from None
     except NotAllowed as error:

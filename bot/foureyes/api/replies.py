@@ -75,6 +75,8 @@ class RequestReply(_Described):
     """While it is scheduled."""
     outcome: str | None
     """What happened, or the reason for a rejection."""
+    undone_by: int | None = None
+    """The request that has since reversed some or all of it, or may have."""
     result: ReadResult | None = None
     """Of a read that needed approval."""
     checks: list[Rows] = []

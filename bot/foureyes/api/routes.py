@@ -47,6 +47,7 @@ class HttpApi:
             self._route("GET", "/api/v1/openapi.json", self._openapi),
             self._route(None, "/api/{rest:path}", _no_route),
             Route("/mcp", self),
+            Route("/mcp/", self),
         ]
 
     def running(self) -> AbstractAsyncContextManager[None]:

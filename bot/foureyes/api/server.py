@@ -16,6 +16,7 @@ from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from foureyes.settings import SettingsError
 from foureyes.settings.sections import Server
@@ -72,8 +73,33 @@ def routes(bolt: App | None, not_ready: Callable[[], str | None], api: ApiRoutes
         lifespan=(lambda _: api.running()) if api else None,
         exception_handlers={ClientDisconnect: hung_up},
     )
+    # Behind an HTTPS proxy, its redirect would send a token on to a plain http:// address.
+    app.router.redirect_slashes = False
     app.state.api = api
     return app
+
+
+class _Connection(H11Protocol):
+    """uvicorn times only the silence after a reply, so a peer that vanished before one would keep its socket."""
+
+    _silence: asyncio.TimerHandle
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._silence = self.loop.call_later(self.timeout_keep_alive, self._close_unless_answering)
+
+    def data_received(self, data: bytes) -> None:
+        self._silence.cancel()
+        self._silence = self.loop.call_later(self.timeout_keep_alive, self._close_unless_answering)
+        super().data_received(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._silence.cancel()
+        super().connection_lost(exc)
+
+    def _close_unless_answering(self) -> None:
+        if self.cycle is None or self.cycle.more_body or self.cycle.response_complete:
+            self.transport.close()
 
 
 class WebServer(uvicorn.Server):
@@ -84,7 +110,7 @@ class WebServer(uvicorn.Server):
             uvicorn.Config(
                 app,
                 loop="asyncio",
-                http="h11",
+                http=_Connection,
                 ws="none",
                 lifespan="on",
                 log_config=None,

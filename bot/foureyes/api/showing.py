@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from foureyes.api.replies import ReadResult, RequestReply, Rows
 from foureyes.approvals import masking, runner
+from foureyes.approvals.lifecycle import MAY_HAVE_RUN
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
 from foureyes.common.values import counted
@@ -61,6 +62,10 @@ class Showing:
         advice = _NEXT.get(request.status if done or request.is_open else "", "It has not ended yet. Wait for it.")
         if was_read and found is None:
             advice = "Its rows are no longer kept, or masking has changed since. Ask again if they are still wanted."
+        if request.other_runs and done and request.status not in MAY_HAVE_RUN:
+            advice = "An earlier revision of it ran, as `outcome` says. A person must check before you ask again."
+        if undone_by := _undone_by(request):
+            advice = f"It ran, but people have since undone it with request {undone_by}. Ask them before you ask again."
         if revision.edited_by:
             advice = f"A person edited it: `statement` and `arguments` have replaced yours. {advice}"
         wait = request.progress.wait if request.status == "scheduled" else None
@@ -82,6 +87,7 @@ class Showing:
             expires_at=_written(revision.expires_at if request.status == "pending" else None),
             runs_at=_written(wait.until if wait else None),
             outcome=_outcome(request),
+            undone_by=undone_by,
             result=self.result(found, database) if found else None,
             checks=[self._rows(table, database) for table in tables],
         )
@@ -97,6 +103,12 @@ def _written(at: float | None) -> str | None:
     return datetime.fromtimestamp(int(at), UTC).isoformat() if at else None
 
 
+def _undone_by(request: Request) -> int | None:
+    if request.undo and request.undo.status in MAY_HAVE_RUN:
+        return request.undo.request
+    return next((step.undone_by for step in request.progress.steps.values() if step.undone_by), None)
+
+
 def _outcome(request: Request) -> str | None:
     outcome = request.progress.outcome
     if request.status == "applied":
@@ -104,4 +116,4 @@ def _outcome(request: Request) -> str | None:
     if request.revision.restricted_rows:
         return _WITHHELD if outcome else None
     ran = (f"Step {index + 1} ran: {step.summary}" for index, step in sorted(request.progress.steps.items()))
-    return " ".join(filter(None, [*ran, outcome])) or None
+    return " ".join(filter(None, [*request.other_runs, *ran, outcome])) or None

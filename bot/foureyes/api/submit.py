@@ -11,7 +11,7 @@ import httpx
 from foureyes.common.errors import StartupError
 
 EXIT_CODES = {"applied": 0, "rejected": 3, "expired": 4, "failed": 5, "cancelled": 6, "partly applied": 7, "unknown": 8}
-STILL_OPEN = 9
+STILL_OPEN, UNDONE = 9, 10
 FIRST_CONTACT_SECONDS = 10.0
 """A wrong address should fail soon."""
 _RESTART_SECONDS, _OUTAGE_SECONDS = 120, 900
@@ -59,6 +59,9 @@ class Client:
         if request["edited_by"]:
             self._say(f"It was edited by {request['edited_by']}, and now reads:\n{request['statement']}")
         self._say(f"Request {request['id']} is {request['status']}. {request['outcome'] or ''}".strip())
+        if request["undone_by"]:
+            self._say(f"It has since been undone by request {request['undone_by']}. To ask again, use a new --key.")
+            return UNDONE
         return EXIT_CODES.get(request["status"], 1) if request["done"] else STILL_OPEN if wait else 0
 
     def _ask(self, arguments: dict[str, str], key: str) -> Any:

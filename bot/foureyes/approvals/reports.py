@@ -10,7 +10,7 @@ from foureyes.storage.store import OUTAGES
 from foureyes_tools import Progress
 
 SECONDS = 3.0
-"""Between two reports of any requests. A request has up to two cards, and Slack allows about 50 edits a minute."""
+"""Between two reports of any requests. A request has up to two cards, which share about 50 redraws a minute."""
 _FIRST_SECONDS = 0.5
 """Most applies are over by then, and need no progress."""
 

@@ -126,7 +126,7 @@ def _moment(tool: Tool, written: str | None, zone: str | None, now: float) -> fl
         return None
     at, shown = times.moment_of(written, ZoneInfo(zone or "UTC"), now), zone or "UTC"
     if zone is None and at != times.moment_of(written, ZoneInfo("Etc/GMT-1"), now):
-        problem = f'Slack did not give your time zone, so add it, as in "{written} Europe/Berlin"'
+        problem = f'Your time zone could not be looked up, so add it, as in "{written} Europe/Berlin"'
     elif at < now - _JUST_NOW:
         problem = f"That time is in the past: it is now {times.written(now, shown)}"
     elif at > now + _FURTHEST:

@@ -103,16 +103,16 @@ class Tokens:
         return sorted(each.id for each in waiting)
 
     def authenticate(self, secret: str) -> Token:
-        """Raises `InvalidToken`, or `Unconfirmed` while Slack cannot say who its owner is."""
+        """Raises `InvalidToken`, or `Unconfirmed` while its owner cannot be looked up."""
         found: list[Token] = []
         if TOKEN.fullmatch(secret):
             with self.approvals.requests.store.read() as connection:
                 found = _found(connection, tokens.c.hash == _hash(secret))
         if not found:
-            raise InvalidToken("This token is unknown, or was revoked. Make one in Slack with `token new <name>`.")
+            raise InvalidToken("This token is unknown, or was revoked.")
         token, people = found[0], self.approvals.people
         if token.expires_at <= self.approvals.requests.clock():
-            raise InvalidToken("This token has expired. Make another in Slack with `token new <name>`.")
+            raise InvalidToken("This token has expired.")
         try:
             people.require_member(token.owner)
             people.roster(self.users).require(self.users, token.owner, "")

@@ -113,7 +113,7 @@ def submit(file: IO[bytes], database: str, reason: str, wait: bool, timeout: flo
     """Ask a running bot for the change in FILE, or on standard input. It needs FOUREYES_URL and FOUREYES_TOKEN.
 
     Exit codes: 0 applied (without --wait, also asked), 1 not asked or out of reach, 2 wrong usage, 3 rejected,
-    4 expired, 5 failed, 6 cancelled, 7 partly applied, 8 outcome unknown, 9 still open.
+    4 expired, 5 failed, 6 cancelled, 7 partly applied, 8 outcome unknown, 9 still open, 10 since undone.
     """
     from foureyes.api.submit import Client, script_in
 

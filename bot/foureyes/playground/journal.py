@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from foureyes.common.redaction import TOKEN
 from foureyes.playground.snapshots import Message
 from foureyes.playground.workspace import Workspace
 
@@ -32,7 +33,9 @@ def resume(space: Workspace, file: Path) -> None:
                 space.add(message)
 
     def append(message: Message) -> None:
+        # A token that was shown or pasted here works on real databases.
+        line = TOKEN.sub("fe_***", _Line(url=space.url, message=message).model_dump_json())
         with file.open("a", encoding="utf-8") as lines:
-            lines.write(f"\n{_Line(url=space.url, message=message).model_dump_json()}")
+            lines.write(f"\n{line}")
 
     space.on_message = append

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 from foureyes.approvals import files
+from foureyes.common.redaction import without_secrets
 from foureyes.conversations.service import Conversations
 from foureyes.slack import blocks, downloads
 from foureyes.slack.blocks import Post, span, words
@@ -91,6 +92,10 @@ class Attaching:
             sql = downloads.download(self.poster.directory.api, file, LONGEST).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise ToolError(f"{file.name} is not UTF-8 text, so nothing ran. Save it as UTF-8.") from None
+        if without_secrets(sql) != sql:
+            raise ToolError(
+                f"{file.name} holds a token or a password, which a card and the audit log would show. Nothing ran."
+            )
         call = self.parser.parse(f"{given.text.split()[0]} {command.arguments['database']} {sql}")
         if not isinstance(call, Invocation):
             raise ToolError(f"There is no statement in {file.name}, so nothing ran.")

@@ -128,3 +128,11 @@ def test_messages_outlast_a_restart_and_their_links_follow_the_port(slack, clien
 
     assert first.fallback == f"<{later.page_url}archives/COPS|北京>"
     assert (attached.thread_ts, attached.files[0].data) == (root, b"\xff\n")
+
+
+def test_a_token_that_was_shown_is_not_kept(slack, client, tmp_path):
+    slack.keep_messages(file := tmp_path / "messages.jsonl")
+
+    client.chat_postMessage(channel="COPS", text=f"Copy it now: fe_{'a1' * 24}")
+
+    assert "Copy it now" in file.read_text() and "a1a1" not in file.read_text()

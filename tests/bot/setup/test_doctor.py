@@ -119,6 +119,7 @@ def test_people_must_be_full_members_and_groups_readable(install):
     guest, nobody, group = report.failures
     assert "U0GUEST is a guest" in guest and "user_not_found" in nobody and "no_such_subteam" in group
     assert "S0EMPTY is empty" in report.at("warn")[0]
+    assert install.doctor(more='[api]\nusers = ["S0NONE"]').failure.startswith("api.users")
 
 
 @pytest.mark.parametrize(

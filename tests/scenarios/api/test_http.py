@@ -1,15 +1,19 @@
 """The routes under /api/v1."""
 
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from urllib.parse import urlsplit
 
 import jsonschema
 import pytest
 
+from foureyes.api import server, service
 from foureyes.api.waiting import Waits
-from tests.scenarios.api.support import ADD_TEN, API, Program, card, cards, refusal
+from foureyes.approvals import tokens
+from tests.scenarios.api.support import ADD_TEN, API, Program, card, cards, refusal, say
 from tests.support.processes import Fleet
 from tests.support.world import APPROVALS
 
@@ -45,9 +49,9 @@ def conforms(document, path, method, response):
     return response.json()
 
 
-@pytest.mark.parametrize("socket", [False, True])
-def test_a_change_is_approved_in_slack_and_its_caller_and_owner_are_told(world, socket):
-    world.start(API, model=False, socket=socket)
+@pytest.mark.parametrize("socket_mode", [False, True])
+def test_a_change_is_approved_in_slack_and_its_caller_and_owner_are_told(world, socket_mode):
+    world.start(API, model=False, socket=socket_mode)
     program = Program(world, "deploy_job_ www.x.example")
 
     asked = program.change()
@@ -261,3 +265,47 @@ def test_limits_and_bad_input_are_refused_with_their_cause_as_the_document_says(
     assert 0 < int(refused.headers["Retry-After"]) <= 61
     assert Program(world, by=world.bystander).tools().status_code == 200
     assert world.balances() == [100, 200, 300]
+
+
+def test_a_change_in_batches_is_waited_for_to_its_end(small_world):
+    world = small_world.start(API)
+    program, sql = Program(world), "UPDATE customers SET balance = balance + 1"
+
+    world.approve(card(world, program.call("change_in_batches", database="shop", sql=sql).json()["id"]))
+
+    assert (program.get(1, 60).json()["status"], world.balances()) == ("applied", [101, 201, 301])
+
+
+def test_one_persons_open_calls_and_tokens_are_capped(small_world, waiters, monkeypatch):
+    monkeypatch.setattr(service, "_OPEN_FOR_A_PERSON", 1)
+    monkeypatch.setattr(tokens, "_MOST_FOR_A_PERSON", 1)
+    world = small_world.start(API)
+    program, other = Program(world), Program(world, by=world.bystander)
+    assert "fe_" not in say(world, "token new second")
+    shown = card(world, program.change().json()["id"])
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(program.get, 1, 60)
+        world.until(lambda: waiters)
+        assert (refusal(program.tools()), other.tools().status_code) == ((429, "too_many"), 200)
+        world.approve(shown)
+
+    assert program.tools().status_code == 200
+
+
+def test_a_silent_connection_is_closed_but_not_one_that_waits_and_nothing_is_redirected(small_world, monkeypatch):
+    monkeypatch.setattr(server, "_IDLE_CONNECTION_SECONDS", 1)
+    world = small_world.start(API)
+    program, address = Program(world), urlsplit(world.url)
+    unfinished = (b"", b"GET /hea", b"POST /slack/events HTTP/1.1\r\nHost: x\r\nContent-Length: 9\r\n\r\nhalf")
+    connections = [socket.create_connection((address.hostname, address.port), 30) for _ in unfinished]
+    for connection, sent in zip(connections, unfinished, strict=True):
+        connection.sendall(sent)
+
+    assert program.get(program.change().json()["id"], 1.5).json()["status"] == "pending"
+
+    for connection in connections:
+        with connection:
+            assert connection.recv(1) == b""
+    assert program.send("GET", "/healthz/").status_code == 404
+    assert program.send("POST", "/mcp/", json={"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).status_code == 200

@@ -19,9 +19,11 @@ from playwright.sync_api import expect
 
 from foureyes import cli
 from foureyes.api import submit
+from foureyes_tools import OutcomeUnknown
 from tests.bot.playground.process import Demo, foureyes
 from tests.scenarios.api.support import ADD_TEN, API, Program, card, cards
-from tests.support.servers import free_port
+from tests.support.servers import free_port, run_sql
+from tests.support.world import SHOP
 
 PAGE = (Path(__file__).parents[3] / "docs/api.md").read_text()
 ADDRESS = "https://foureyes.example.com"
@@ -98,7 +100,52 @@ def test_each_ending_has_its_exit_code(small_world):
         ended(6, lambda shown: (world.sql("DROP TABLE orders", "DROP TABLE customers"), world.approve(shown))).exit_code
         == 5
     )
-    assert {int(code) for code in re.findall(r"(?m)^\| (\d) \|", PAGE)} == {1, 2, 9, *submit.EXIT_CODES.values()}
+    assert {int(code) for code in re.findall(r"(?m)^\| (\d\d?) \|", PAGE)} == {1, 2, 9, 10, *submit.EXIT_CODES.values()}
+
+
+def test_a_job_that_is_run_again_does_not_pass_unless_all_of_its_change_stands(small_world):
+    world = small_world.start(API)
+    token = Program(world).token
+
+    def job(key, script=ADD_TEN):
+        return run(world.url, token, "--key", key, "--wait", "--timeout", "0", script=script).exit_code
+
+    assert job("undone") == 9
+    done = world.approve(card(world, 1))
+    assert job("undone") == 0
+    undo = world.click(world.approver, done, "Undo").card
+    assert job("undone") == 0
+    world.approve(undo, by=world.second)
+    assert (job("undone"), world.balances()) == (10, [100, 200, 300])
+
+
+def test_an_outcome_that_nothing_can_confirm_does_not_pass(small_world, monkeypatch):
+    world = small_world.start(API)
+    token = Program(world).token
+    assert run(world.url, token, "--key", "lost", script="VACUUM").exit_code == 0
+
+    def cut_off(*_):
+        raise OutcomeUnknown("The connection was lost.")
+
+    monkeypatch.setattr(world.approvals.tools["change_database"], "run", cut_off)
+    world.approve(card(world, 1))
+
+    assert run(world.url, token, "--key", "lost", "--wait", "--timeout", "30", script="VACUUM").exit_code == 8
+
+
+def test_a_rollout_needs_every_database_and_does_not_pass_when_it_stops_halfway(small_world, new_database):
+    run_sql(copy := new_database("sqlite"), *SHOP)
+    databases = f'[databases.copy]\nurl = "{copy}"\nusers = ["U0REQUESTER"]\n'
+    world = small_world.start(f'{API}{databases}[rollouts.both]\nstages = [["shop"], ["copy"]]')
+    token, options = Program(world).token, ("--database", "both", "--key", "wide")
+    refused = run(world.url, Program(world, by=world.bystander).token, *options)
+    assert (refused.exit_code, "may not use the database copy" in refused.stderr) == (1, True)
+    assert run(world.url, token, *options).exit_code == 0
+
+    run_sql(copy, "DROP TABLE orders", "DROP TABLE customers")
+    world.approve(card(world, 1))
+
+    assert (run(world.url, token, *options, "--wait", "--timeout", "30").exit_code, world.balances()[0]) == (7, 110)
 
 
 def test_what_keeps_it_from_asking_is_named(small_world, monkeypatch):

@@ -44,6 +44,17 @@ def test_a_token_is_shown_once_to_its_owner_and_kept_nowhere_even_when_it_is_pas
     assert "hunter2" not in kept
 
 
+def test_an_attached_script_that_holds_a_secret_is_kept_nowhere(small_world):
+    world = small_world.start(API)
+    token = new_token(world)
+
+    for script in ("CREATE USER x IDENTIFIED BY 'hunter2'", f"UPDATE customers SET name = '{token}' WHERE id = 1"):
+        world.after(lambda script=script: world.requester.mention(OPS, "sql", files={"setup.sql": script}))
+
+    assert sum("holds a token or a password" in each.text for each in world.posted_in(OPS)) == 2
+    assert not any(secret in everything_stored(world) for secret in ("hunter2", token[3:]))
+
+
 def test_a_port_that_is_taken_is_named(small_world):
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SettingsError, match=r"Change server\.host"):
         small_world.start(f"{API}[server]\nport = {taken.getsockname()[1]}")
