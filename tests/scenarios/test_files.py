@@ -86,6 +86,13 @@ def test_rehearsals_batches_and_approved_reads_see_the_file(small_world):
     assert "three" in thread.text
 
 
+def test_which_lines_match_is_kept_from_someone_who_needs_approval_to_read_the_table(small_world):
+    world = small_world.start('[[approvals.rules]]\ntable = "customers"\nkind = "read"\nrequired = 1', model=False)
+    thread = attach(world, f"sql {SET} AND random() IS NOT NULL", {"fixes.csv": FIXES})
+
+    assert "matched" not in thread.text and "1 of 3 rows" in world.posted_in(APPROVALS)[0].text
+
+
 def test_a_script_is_requested_and_its_card_attaches_what_will_run(small_world):
     world = small_world.start(model=False)
     thread = attach(world, "sql", {"top-up.sql": SCRIPT})
@@ -98,6 +105,7 @@ def test_a_script_is_requested_and_its_card_attaches_what_will_run(small_world):
     words, snippet = f"<@{world.slack.bot_user_id}> sql shop", {"Untitled": "\ufeffUPDATE customers SET name = ‘x’"}
     world.after(lambda: world.requester.say(OPS, words, files=snippet, snippet="text"))
     assert sent_files(world)[-1][1] == b"UPDATE customers SET name = 'x'"
+    assert "in batches" in attach(world, "batch", {"top-up.sql": SCRIPT}).card.text
     assert not attach(world, "sql DELETE FROM orders", {"top-up.sql": SCRIPT}).cards
 
 

@@ -128,7 +128,8 @@ def _without_forbidden_undo(approvals: Approvals, request: Request, preview: Pre
 
 def _restrict_rows(approvals: Approvals, request: Request, preview: Preview) -> None:
     """A preview shows rows before anyone has voted, so it must not be a way round a rule on reading them."""
-    if not any(each.changes for each in (preview, *preview.steps)):
+    # Which lines of a file match tells what a table holds, too.
+    if not (request.revision.file_notes or any(each.changes for each in (preview, *preview.steps))):
         return
     revision = request.revision
     reading = judge(approvals.policy, _as_reading(revision.facts))

@@ -22,7 +22,7 @@ def notes_on(uses: Sequence[Use]) -> list[str]:
 
 
 def _notes(use: Use) -> Iterator[str]:
-    sheet, keys = use.sheet, [each for each in use.pairs if each.key]
+    sheet, keys = use.sheet, [each for each in use.pairs if each.key and not each.real.column.masked]
     size = f"{len(sheet.lines):,} {'row' if len(sheet.lines) == 1 else 'rows'}"
     if not keys:
         unknown = " How many of them match nothing could not be told from the statement." * use.changes_rows

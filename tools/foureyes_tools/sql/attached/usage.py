@@ -13,7 +13,7 @@ from foureyes_tools.sql.names import table_name
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Is)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Sum, exp.Avg, exp.Round, exp.Neg)
 _KEEPS_TYPE = (exp.Alias, exp.Paren, exp.Max, exp.Min, exp.Any, exp.All, exp.Coalesce, exp.Nullif)
-_OF_TEXT = {exp.Lower: "LOWER", exp.Upper: "UPPER", exp.Trim: "TRIM"}
+_OF_TEXT: dict[type[exp.Expr], str] = {exp.Lower: "LOWER", exp.Upper: "UPPER", exp.Trim: "TRIM"}
 
 
 @dataclass(frozen=True)
