@@ -51,7 +51,7 @@ def _count(steps: Steps) -> int:
 
 def _values(steps: Steps) -> frozenset[Hashable]:
     return frozenset(
-        (change.table, *(frozenset(side.items()) for side in (row.key, row.before, row.after)))
+        (change.table, frozenset(row.key.items()), frozenset(row.before.items()), frozenset(row.after.items()))
         for step in steps
         for change in step.changes
         for row in change.rows
