@@ -71,6 +71,17 @@ def test_it_backs_off_from_a_lock_and_holds_none_meanwhile(shop):
     assert visits(shop) == {1: ROWS - 1, 101: 1}
 
 
+@pytest.mark.parametrize(
+    ("overhead", "each", "least", "most"), [(0.005, 1e-4, 1500, 2500), (0.3, 1e-5, 50, 400), (0.005, 0.1, 5, 15)]
+)
+def test_the_size_follows_the_time_and_round_trips_do_not_wear_it_down(monkeypatch, overhead, each, least, most):
+    monkeypatch.setattr(running, "MOST_ROWS", 50_000)
+    pace = running._Pace(500)
+    for _ in range(30):
+        pace.took(overhead + each * pace.rows, full=True)
+    assert least <= pace.rows <= most
+
+
 def test_new_children_count_against_the_bound(shop):
     run = Run(shop, PURGE)
     shop.run("INSERT INTO items VALUES (2, 3, 3)")

@@ -28,6 +28,8 @@ MOST_ROWS = 50_000
 """Also the most keys that one batch looks through."""
 _BATCHES_FOR_A_FILE = 20
 """Every batch sends an attached file whole, which takes its time however few rows it changes."""
+_FEW_ROWS, _SECONDS_FOR_FEW = 100, 1.0
+"""On a distant server the round trips alone pass the target, and a smaller batch would be no quicker."""
 _LONGEST_WAIT = 8.0
 _MOST_MISMATCHES = 20
 
@@ -58,7 +60,7 @@ class _Pace:
     mismatches: int = 0
 
     def took(self, seconds: float, *, full: bool) -> None:
-        factor = BATCH_SECONDS / max(seconds, 0.001)
+        factor = (BATCH_SECONDS if self.rows > _FEW_ROWS else _SECONDS_FOR_FEW) / max(seconds, 0.001)
         least = max(1, stand_ins.largest_file() // _BATCHES_FOR_A_FILE)
         self.rows = max(least, min(MOST_ROWS, round(self.rows * min(factor, 3 if full else 1))))
         self.setbacks = self.mismatches = 0
@@ -110,6 +112,7 @@ class Stretch:
             require_same_place(self._target, approved.preview)
             if not self.position.number:
                 receipts.create_table()
+            batching.prepare()
             batches, ends = start(batching, self.position), time.monotonic() + STRETCH_SECONDS
             while True:
                 self._wait_for_replicas()
@@ -127,13 +130,15 @@ class Stretch:
     def _batch(self, batching: Batching, receipts: Receipts, batches: Batches) -> None:
         session = batching.session
         full = batches.choose(self.position, self._pace.rows)
-        began, number = time.monotonic(), self.position.number + 1
+        number = self.position.number + 1
         batching.begin(batches.purpose)
         receipts.claim(number)
+        # Only this depends on the batch's size. A slow store must not shrink it.
+        began = time.monotonic()
         position = batches.run(self.position.model_copy(update={"number": number}))
+        seconds = time.monotonic() - began
         receipts.write(position)
         self._approved.confirm()
-        seconds = time.monotonic() - began
         try:
             session.run("COMMIT")
         except session.driver_error as error:

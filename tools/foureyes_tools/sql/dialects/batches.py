@@ -44,6 +44,9 @@ class Batching(ABC):
     def __init__(self, session: ChangeSession) -> None:
         self.session = session
 
+    def prepare(self) -> None:  # noqa: B027
+        """Once for each connection that runs batches."""
+
     def compare(self, columns: Sequence[str], operator: str, values: Sequence[str]) -> str:
         """A key against another, in the order of ORDER BY."""
         return f"({', '.join(columns)}) {operator} ({', '.join(values)})"

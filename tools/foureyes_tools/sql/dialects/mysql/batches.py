@@ -18,14 +18,17 @@ _GRANTS = {"CREATE", "DROP", "SELECT", "INSERT", "UPDATE"}
 class MySQLBatching(Batching):
     session: MySQLChangeSession
     clock = "NOW|SYSDATE|CUR(DATE|TIME)|(CURRENT|UTC)_(DATE|TIME|TIMESTAMP)|LOCALTIME(STAMP)?|UNIX_TIMESTAMP"
-    _prepared = False
+
+    def prepare(self) -> None:
+        # The cipher is the only one that MariaDB had before 11.2. A skip scan reads a whole index for a range of keys.
+        cipher = "block_encryption_mode = 'aes-128-ecb'"
+        self.session.run(
+            f"SET innodb_lock_wait_timeout = {LOCK_SECONDS}, lock_wait_timeout = {LOCK_SECONDS} "
+            f"/*!50700 , {cipher} */ /*M!110200 , {cipher} */ /*!80013 , optimizer_switch = 'skip_scan=off' */"
+        )
 
     def begin(self, purpose: Purpose) -> None:
         session = self.session
-        if not self._prepared:
-            session.run(f"SET innodb_lock_wait_timeout = {LOCK_SECONDS}, lock_wait_timeout = {LOCK_SECONDS}")
-            self._use_one_cipher()
-            self._prepared = True
         # READ COMMITTED locks no gaps, and no row that does not match. It cannot be logged as a statement.
         repeatable = purpose == "insert" or session.logs_statements
         session.run(f"SET TRANSACTION ISOLATION LEVEL {'REPEATABLE READ' if repeatable else 'READ COMMITTED'}")
@@ -140,11 +143,6 @@ class MySQLBatching(Batching):
             at = next((at for at, name in enumerate(columns) if name.startswith("Seconds_Behind_")), 0)
             lags = [row[at] for row in rows]
         return None if not lags or None in lags else max(map(float, lags))
-
-    def _use_one_cipher(self) -> None:
-        """The only one that MariaDB had before 11.2."""
-        self.session.run("SET autocommit = 1 /*!50700 , block_encryption_mode = 'aes-128-ecb' */"
-                         " /*M!110200 , block_encryption_mode = 'aes-128-ecb' */")  # fmt: skip
 
 
 def _is_numbered(table: Table, given: Sequence[str]) -> bool:
