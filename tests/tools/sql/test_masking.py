@@ -33,6 +33,7 @@ MYSQL_EXTRAS = [
 POSTGRES_EXTRAS = [
     "CREATE FUNCTION mail_of(n int) RETURNS text LANGUAGE sql AS 'SELECT email FROM customers WHERE id = n'",
     "CREATE FUNCTION indirect() RETURNS text LANGUAGE sql AS 'SELECT mail_of(1)'",
+    "CREATE FUNCTION first_mail() RETURNS text LANGUAGE sql AS $$SELECT min(email) FROM customers$$",
     "CREATE TABLE interns () INHERITS (staff)",
     "INSERT INTO interns (id, email) VALUES (2, 'wei@example.com')",
     "ANALYZE",
@@ -128,6 +129,7 @@ def test_masked_columns_are_masked_and_no_others(engine, sql, pattern, shop):
             ("all", "SELECT * FROM filtered"),
             ("servers", "SELECT mail_of(1)"),
             ("servers", "SELECT indirect()"),
+            ("postgres", "SELECT first_mail()"),
             ("postgres", "SELECT c FROM customers c"),
             ("postgres", "SELECT to_json(c.*) FROM customers c"),
             ("postgres", "SELECT c.to_json FROM customers c"),

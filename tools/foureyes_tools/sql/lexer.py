@@ -107,11 +107,17 @@ def code_of(tokens: Sequence[Token], start: int) -> str:
 
 def names_in(text: str) -> set[str]:
     """Every word, quoted or not, in lower case. For text that is not parsed, such as the body of a function."""
-    return set(re.findall(r"[\w$]+", loosely(text)))
+    return set(re.findall(r"[\w$]+", _searchable(text)))
 
 
 def mentions(text: str, name: str) -> bool:
-    return bool(re.search(rf"(?<![\w$]){re.escape(loosely(name))}(?![\w$])", loosely(text)))
+    return bool(re.search(rf"(?<![\w$]){re.escape(loosely(name))}(?![\w$])", _searchable(text)))
+
+
+def _searchable(text: str) -> str:
+    """Read both ways, since in `orders$body$` the dollars may be part of a name, or end a function's body."""
+    text = loosely(text)
+    return " ".join([text, re.sub(r"\$\w*\$", " ", text)]) if "$" in text else text
 
 
 def loosely(name: str) -> str:
