@@ -177,7 +177,7 @@ def test_a_card_that_is_too_large_offers_batches(small_world, gate):
     assert "Run in batches" not in world.mention(f"sql {RAISE} WHERE id = 10").card.buttons
     moves = world.mention("sql UPDATE events SET id = id + 1000")
     world.click(world.approver, moves.card, "Run in batches")
-    assert "the key that it is split by" in moves.card.text
+    assert "the key that it is split by" in moves.card.text and "rehearsal by" not in moves.card.text
     assert world.approvals.requests.get(2).tool == "change_database"
 
     thread = world.mention(f"sql {RAISE}")
@@ -202,3 +202,19 @@ def test_rules_see_its_cascades_and_masks_hold(small_world, gate):
     assert world.balances() == []
     assert "First" in world.click(world.requester, thread.card, "Undo").card.text
     assert "secret.example" not in world.slack.transcript()
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        'tools.disabled = ["change_database"]',
+        'tools.users.change_database = ["U0SECOND"]',
+        '[[approvals.rules]]\ntool = "change_database"\ntable = "events"\ndeny = true',
+        '[[approvals.rules]]\ntool = "change_database"\n[[approvals.rules]]\ntool = "change_in_batches"\ndeny = true',
+    ],
+)
+def test_settings_that_hold_back_change_database_hold_back_batches(small_world, guard):
+    world = started(small_world, guard)
+    thread = world.mention(f"batch {RAISE}")
+    assert thread.cards == [] and thread.text
+    assert world.approvals.requests.find(1) is None and hits(world) == {0: ROWS}

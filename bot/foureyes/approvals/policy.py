@@ -11,6 +11,8 @@ from foureyes.common.values import AnyCase, Approvers, Channel, DurationOrNever,
 from foureyes_tools import Kind, Touch
 
 DEFAULTS = "the defaults"
+GUARDED_LIKE = {"change_in_batches": "change_database"}
+"""Both run any SQL, so settings that hold back the second must hold back the first."""
 
 
 class Rule(Section):
@@ -110,9 +112,7 @@ def judge(policy: Policy, facts: Facts) -> Terms:
         return _of_rollout(policy, facts)
     limits: list[str] = []
     requirements: dict[Requirement, timedelta | None] = {}
-    for table, kind, rows in _effects(policy, facts):
-        matching = (each for each in enumerate(policy.rules, 1) if _matches(each[1], facts, table, kind, rows))
-        number, rule = next(matching, (0, None))
+    for kind, number, rule in _ruling(policy, facts):
         if rule and rule.deny:
             return Terms(denied_by=_label(number, rule))
         if rule:
@@ -128,6 +128,17 @@ def judge(policy: Policy, facts: Facts) -> Terms:
     terms = Terms(requirements=tuple(requirements), expires=min(filter(None, requirements.values()), default=None))
     terms = _needing_people(policy, terms) if facts.by_people else terms
     return terms.model_copy(update={"windows": tuple(limits)}) if limits else terms
+
+
+def _ruling(policy: Policy, facts: Facts) -> Iterator[tuple[Kind | None, int, Rule | None]]:
+    """Each effect's first matching rule, and also one that names the tool which this one is guarded like."""
+    alike = [facts.model_copy(update={"tool": GUARDED_LIKE[facts.tool]})] if facts.tool in GUARDED_LIKE else []
+    for table, kind, rows in _effects(policy, facts):
+        for judged in (facts, *alike):
+            matching = (each for each in enumerate(policy.rules, 1) if _matches(each[1], judged, table, kind, rows))
+            number, rule = next(matching, (0, None))
+            if judged is facts or (rule and rule.tool):
+                yield kind, number, rule
 
 
 def _of_rollout(policy: Policy, facts: Facts) -> Terms:

@@ -8,6 +8,7 @@ from sqlalchemy import URL
 
 from foureyes.approvals import undoing
 from foureyes.approvals.access import DatabaseAccess, Rollout
+from foureyes.approvals.policy import GUARDED_LIKE
 from foureyes.common.values import EVERYONE
 from foureyes.settings import Secrets, Settings, SettingsError
 from foureyes.settings.loading import did_you_mean
@@ -61,6 +62,7 @@ class Toolbox:
         self.tools = self._gather()
         self.tool_users: dict[str, Sequence[str]] = {
             **{name: each.users for name, each in settings.runbooks.items() if each.users is not None},
+            **{name: settings.tools.users[like] for name, like in GUARDED_LIKE.items() if like in settings.tools.users},
             **settings.tools.users,
         }
 
@@ -81,7 +83,7 @@ class Toolbox:
         added = [*self._runbooks(), *loaded]
         # Switching a built-in tool off frees its name for a replacement.
         replaced = {tool.name for tool in built_in if tool.name in settings.tools.disabled}
-        kept = [tool for tool in built_in if tool.name not in replaced]
+        kept = [tool for tool in built_in if not replaced & {tool.name, GUARDED_LIKE.get(tool.name)}]
         kept += [tool for tool in added if tool.name in replaced or tool.name not in settings.tools.disabled]
         tools: dict[str, Tool] = {}
         for tool in kept:

@@ -59,6 +59,11 @@ _UNCHECKED: dict[str | None, str] = {
     "due": "I am asking its database whether it had run before the bot restarted.",
     "unreachable": "Its database could not be asked whether it had run. This changed nothing.",
 }
+_FAILED_AMENDMENTS = {
+    "edit": ("An edit by ", " was not taken, so Approve runs it unchanged. "),
+    "rehearsal": ("A rehearsal by ", " failed. "),
+    "batches": ("Run in batches, pressed by ", ", was refused, so Approve runs it as one transaction. "),
+}
 _MOST_STEPS = 8
 # All that the Reject form takes, after our own words.
 _LONGEST_REASON = 3100
@@ -154,8 +159,7 @@ def _failed_amendment(request: Request, only_by: str | None = None) -> list[Bloc
     amendment = request.amendment
     if not amendment or not amendment.problem or only_by not in (None, amendment.by):
         return []
-    what = "An edit by " if amendment.kind == "edit" else "A rehearsal by "
-    effect = " was not taken, so Approve runs it unchanged. " if amendment.kind == "edit" else " failed. "
+    what, effect = _FAILED_AMENDMENTS[amendment.kind]
     who = {"type": "user", "user_id": amendment.by}
     said = [blocks.span(f"⚠️ {what}", "bold"), who, blocks.span(effect, "bold")]
     return [blocks.rich(blocks.words(*said, blocks.clip(amendment.problem, 600)))]
