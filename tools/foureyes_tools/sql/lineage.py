@@ -30,6 +30,11 @@ class Lineage:
         with read_session(target, writer=writer) as session:
             return cls(target, session)
 
+    @property
+    def views(self) -> dict[str, list[str]]:
+        """The queries of those with each name."""
+        return dict(self._views)
+
     def under(self, view: str) -> list[TableName | None]:
         """What a view reads, through other views too."""
         found: list[TableName | None] = []

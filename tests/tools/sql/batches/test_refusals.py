@@ -75,3 +75,57 @@ def test_a_trigger_means_no_undo_and_a_new_one_stops_the_run(shop, one_at_a_time
     assert "logged" in run.shown.no_undo and run.shown.fires_triggers
     run.finish()
     assert shop.run("SELECT COUNT(*), COUNT(DISTINCT n) FROM keyless") == [(left, left)]
+
+
+@pytest.mark.parametrize("engine", ["postgres"])
+def test_what_views_functions_and_subqueries_hide_is_refused_too(shop):
+    function = "CREATE FUNCTION {}() RETURNS bigint STABLE LANGUAGE sql AS 'SELECT {}'".format
+    shop.run(
+        "CREATE VIEW totals AS SELECT SUM(visits) AS total FROM orders",
+        function("summed", "SUM(visits) FROM orders"),
+        function("nested", "summed()"),
+        function("viewed", "total FROM totals"),
+        "CREATE VIEW called AS SELECT summed() AS total",
+        "CREATE VIEW lucky AS SELECT id FROM orders WHERE random() < 2",
+        "CREATE VIEW due AS SELECT id FROM orders WHERE placed < now()",
+        "CREATE VIEW still_due AS SELECT id FROM due",
+    )
+    some = "UPDATE orders SET visits = visits + 1 WHERE id IN (SELECT id FROM orders {} LIMIT 20)".format
+    for sql, reason in {
+        "UPDATE orders SET visits = nested() + 1": "earlier batch",
+        "UPDATE orders SET visits = viewed() + 1": "earlier batch",
+        "UPDATE orders SET visits = (SELECT total FROM called) + 1": "earlier batch",
+        "UPDATE orders SET visits = 1 + (SELECT SUM(d) FROM orders AS o (a, b, c, d))": "earlier batch",
+        "DELETE FROM items WHERE order_id IN (SELECT id FROM lucky)": "random",
+        "DELETE FROM items WHERE order_id IN (SELECT id FROM still_due)": "clock",
+        "WITH one AS (SELECT gen_random_uuid() AS u) UPDATE notes SET body = u FROM one": "random",
+        some(""): "Order it by id",
+        some("ORDER BY status"): "Order it by id",
+    }.items():
+        with pytest.raises(ToolError, match=reason):
+            Run(shop, sql)
+            pytest.fail(sql)
+    assert Run(shop, some("ORDER BY status, id")).counts == {"orders": 20}
+    assert Run(shop, "UPDATE notes SET body = gen_random_uuid()::text || nested()").counts == {"notes": 12}
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_a_trigger_may_set_what_the_statement_reads_only_in_its_own_row(shop):
+    trigger = "CREATE TRIGGER {} AFTER UPDATE OF visits ON orders BEGIN UPDATE orders SET status = 'x' WHERE {}; END"
+    sql = "UPDATE orders SET visits = 1 WHERE status = 'old'"
+    shop.run(trigger.format("own", "id = NEW.id"))
+    assert Run(shop, sql).counts == {"orders": 30}
+    shop.run(trigger.format("later", "id > NEW.id"))
+    assert Run(shop, "UPDATE orders SET visits = 1").counts == {"orders": 60}
+    with pytest.raises(ToolError, match="triggers write to orders"):
+        Run(shop, sql)
+
+
+@pytest.mark.parametrize("engine", ["mariadb"])
+def test_null_or_zero_for_a_numbered_key_is_not_taken_for_the_key(shop):
+    for blank in ("NULL", "0"):
+        run = Run(shop, f"INSERT INTO copies SELECT {blank}, code FROM orders")
+        run.finish()
+        assert shop.value("SELECT COUNT(DISTINCT code) FROM copies") == 60
+        run.undo().finish()
+        assert shop.value("SELECT COUNT(*) FROM copies") == 0

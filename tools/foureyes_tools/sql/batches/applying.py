@@ -115,7 +115,7 @@ class _Change:
                 split.statement(within),
                 split.query(within),
                 images.table,
-                split.write.inserted_columns,
+                split.given_columns,
                 f"{into} SELECT {images.listed(number, 't')}",
                 f"{into} VALUES ({images.listed(number, 'NEW')})",
             )

@@ -1,5 +1,6 @@
 """The card for a change in batches: exact counts, a sample of the rows, the range of keys and what undo takes."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -23,7 +24,7 @@ from foureyes_tools.sql.dialects.batches import IMAGES, Batching
 from foureyes_tools.sql.dialects.connection import RECEIPTS
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement, parse
-from foureyes_tools.sql.tables import Event, Inexact, Table, Values
+from foureyes_tools.sql.tables import Event, Inexact, Table, Values, mentions
 from foureyes_tools.sql.target import Target
 
 SAMPLE_ROWS = 5
@@ -31,6 +32,8 @@ _MEASURED_ROWS = 1000
 _BYTES_FOR_EACH_IMAGE = 50
 """Its header, its batch's number and its entry in the index."""
 _TIMEOUTS_FOR_COUNTING = 10
+_UPDATE = re.compile(r"(?is)\bUPDATE\b([^;]*?)\bSET\b([^;]*?)(?:\bWHERE\b((?:(?!\bWHERE\b)[^;])*))?;")
+_OWN_ROWID = r"\s*rowid\s*=\s*(NEW|OLD)\W+rowid\s*"
 
 
 def preview(target: Target, sql: str, shown: Preview | None = None, position: Position | None = None) -> Preview:
@@ -165,8 +168,21 @@ def _check_triggers(split: Split, parts: Parts) -> None:
     for table in reach.by_triggers:
         # SQLite's triggers set their own row's columns with an UPDATE.
         own_row = split.session.target.dialect == "sqlite" and reach.unnamed[table] == {"update"}
-        if (table == split.table and not (own_row and table == split.write.table)) or split.reads(table):
+        harmless = own_row and table == split.write.table and not _sets_what_is_read(split, reach.bodies)
+        if (table == split.table and not harmless) or split.reads(table):
             raise refusal(f"its triggers write to {table.name}, which later batches read")
+
+
+def _sets_what_is_read(split: Split, bodies: Sequence[str]) -> bool:
+    """Whether a SQLite trigger sets a column that the statement names, in other rows of the table than its own."""
+    table = split.table
+    own_row = [rf"\W*{re.escape(name)}\W*=\s*(NEW|OLD)\W+{re.escape(name)}\W*" for name in table.key]
+    for name, assignments, where in (found for body in bodies for found in _UPDATE.findall(body)):
+        is_own = any(re.fullmatch(each, where, re.IGNORECASE) for each in (r"\s*AND\b".join(own_row), _OWN_ROWID))
+        assigned = table.derived_from(table.named(re.findall(r"(\w+)\W?\s*=", assignments)))
+        if mentions(name, table.name) and not is_own and assigned & split.write.named_columns:
+            return True
+    return False
 
 
 def _why_no_undo(split: Split, parts: Parts) -> str | None:
@@ -190,7 +206,7 @@ def _why_no_undo(split: Split, parts: Parts) -> str | None:
         return "Its cascades may reach tables that this account cannot see."
     if write.event == "insert":
         repeatable = not write.reacts_to_clashes and not volatility.is_random(write.text)
-        if why := split.batching.why_inserts_unseen(write.table, write.inserted_columns, repeatable=repeatable):
+        if why := split.batching.why_inserts_unseen(write.table, split.given_columns, repeatable=repeatable):
             return why
     return split.batching.why_no_images(IMAGES)
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from sqlglot import exp
 
 from foureyes_tools.sql import lexer
+from foureyes_tools.sql.batches.indirect import Indirect
 from foureyes_tools.sql.changes import rows, volatility
 from foureyes_tools.sql.changes.simulation import search_of
 from foureyes_tools.sql.changes.unknowns import cuts_off_by_clock, may_write, set_by_triggers
@@ -15,7 +17,7 @@ from foureyes_tools.sql.dialects.batches import Batching
 from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import Table, Values, mentions
+from foureyes_tools.sql.tables import Table, Values
 
 _WHOLE_RESULT = {
     "group": "GROUP BY",
@@ -111,9 +113,21 @@ class Split:
 
     def reads(self, table: Table) -> bool:
         """Through another table, a view or a stored function."""
-        code = self.write.function_code
-        by_code = any(not body or mentions(body, table.name) for body in code.values())
-        return by_code or bool(self.tables_read() & {table.name.casefold(), None})
+        return self._indirect.functions_read(table) or bool(self.tables_read() & {table.name.casefold(), None})
+
+    @property
+    def given_columns(self) -> list[str]:
+        """Those that an INSERT fills, without a key for which it selects NULL or 0 so that MySQL numbers it."""
+        table, values = self.write.table, [each.unalias() for each in self.write.tree.expression.expressions]
+        placed = (
+            [] if any(each.is_star for each in values[:-1]) else zip(self.write.inserted_columns, values, strict=False)
+        )
+        blank = {name for name, value in placed if value.sql() in ("NULL", "0") and table.columns[name].serial}
+        return [name for name in self.write.inserted_columns if name not in blank.intersection(table.key)]
+
+    @cached_property
+    def _indirect(self) -> Indirect:
+        return Indirect(self.write)
 
     def check(self) -> None:
         """Raises `Refused` unless the batches together do what the one statement would."""
@@ -130,12 +144,16 @@ class Split:
         if not all(self.batching.can_order_by(table.columns[name]) for name in table.key):
             yield f"the key of {table.name} has a type that cannot be cut into ranges"
         yield from self._flaws_of_insert() if write.event == "insert" else self._flaws_of_change()
-        if may_write(write.functions):
+        if may_write(self._indirect.functions):
             yield "it calls a stored function that may write, or give another value each time"
         picks = [each.sql() for each in write.tree.find_all(exp.Where, exp.Join, exp.Having, exp.Order, exp.From)]
         if volatility.is_random(" ".join(picks)) or write.tree.find(exp.TableSample):
             yield "it picks its rows by chance, so they cannot be counted"
-        views = [each.table.definition for each in self.others if each.table.is_view]
+        views, inner = self._indirect.views, [each.sql() for each in write.tree.find_all(exp.CTE, exp.Subquery)]
+        if any(map(volatility.is_random, [*views, *inner])):
+            yield "a subquery or view draws random values, which each batch would draw afresh"
+        if self._picks_anew():
+            yield f"a subquery's LIMIT could pick other rows for each batch. Order it by {', '.join(write.table.key)}"
         wheres = " ".join(each.sql() for each in write.tree.find_all(exp.Where))
         by_clock = cuts_off_by_clock(write) or (write.event == "insert" and volatility.reads_clock(wheres))
         if by_clock or any(map(volatility.reads_clock, views)):
@@ -185,12 +203,25 @@ class Split:
         if windows or self.session.rows(write.prefix({}) + self.query("1 = 0")):
             yield "it sums or numbers rows, which each batch would do afresh"
 
+    def _picks_anew(self) -> bool:
+        """An updated row may move within its table, so only an order without ties gives the same first rows."""
+        table = self.write.table
+        for each in (each for each in self.others if each.table == table and self.write.event == "update"):
+            select = each.node.find_ancestor(exp.Select)
+            while select and not isinstance(select.parent, exp.Exists):
+                ordered = table.named(column.this.name for column in _order_of(select))
+                if (select.args.get("limit") or select.args.get("offset")) and not ordered.issuperset(table.key):
+                    return True
+                select = select.find_ancestor(exp.Select)
+        return False
+
     def _reads_own_writes(self) -> bool:
         """An UPDATE may read its own table again, if only the columns that it leaves as they are."""
         write, table = self.write, self.write.table
         if not any(each.table == table for each in write.references if each is not write.target):
             return False
-        if write.event != "update" or self.session.triggers(table):
+        renamed = any(each.node.alias_column_names for each in self.others if each.table == table)
+        if write.event != "update" or renamed or self.session.triggers(table):
             return True
         changed = table.derived_from({name for name, _ in write.assignments} | table.stamped_columns)
         own = self.source.node.alias_or_name.casefold()
