@@ -15,6 +15,10 @@ class Busy(Unavailable):
     """A lock was waited for and did not come free."""
 
 
+class ChangesNothing(ToolError):
+    """The statements are valid, and would leave every row as it is."""
+
+
 class Drifted(Exception):
     """What the preview showed no longer holds. Nothing was changed, and the card asks again."""
 

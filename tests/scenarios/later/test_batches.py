@@ -62,6 +62,7 @@ def test_a_rollout_in_batches_is_stopped_resumed_and_undone_with_no_row_changed_
 
     thread = world.mention(f"batch everywhere {RAISE}")
     assert "20 rows" in thread.card.text and "update 5 rows" not in thread.card.text
+    assert "it pauses and asks again" in thread.card.text
     held_after(world, gate, 7, thread)
     shards.press(thread.card, "Stop")
     reaches(world, "partly applied")

@@ -154,4 +154,5 @@ def _count(preview: Preview) -> str:
                 f"{f'Step {number}' if preview.steps else 'It'} may change at most {counted(step.bound, 'row')}."
             )
     bounded = any(step.bound is not None for step in preview.steps or [preview])
-    return " ".join([*said, *(["Past that, it rolls back and asks again."] if bounded else [])])
+    past = f"Past that, it {'pauses' if preview.sampled else 'rolls back'} and asks again."
+    return " ".join([*said, *([past] if bounded else [])])

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from foureyes_tools.errors import ChangesNothing
 from foureyes_tools.preview import Preview
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import display, previewing, scripts
@@ -118,7 +119,7 @@ def _step(target: Target, sql: str, *, apart: bool) -> Preview:
         return previewing.preview(target, sql, later=_AFTER_OTHER_STEPS, describe=False)
     try:
         return previewing.preview(target, sql, describe=False)
-    except previewing.ChangesNothing:
+    except ChangesNothing:
         # In a migration, a row change that matches nothing is no reason to refuse the rest.
         return previewing.preview(target, sql, later="It would change no row as things stand.")
 

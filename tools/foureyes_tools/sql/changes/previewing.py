@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from foureyes_tools.errors import ToolError
+from foureyes_tools.errors import ChangesNothing
 from foureyes_tools.preview import Kind, Preview, Touch
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import (
@@ -29,10 +29,6 @@ from foureyes_tools.sql.tables import Inexact, Table
 from foureyes_tools.sql.target import Target
 
 _NO_RECEIPTS = f"This account cannot use the table {RECEIPTS}"
-
-
-class ChangesNothing(ToolError):
-    """The statements are valid, and would leave every row as it is."""
 
 
 def preview(
