@@ -130,7 +130,11 @@ def _table(name: str, content: bytes) -> tuple[Attachment, bytes, Post]:
     sheet, table = sheets.read(name, content), sheets.table_name(name)
     size, columns = f"{len(sheet.lines):,} {'row' if len(sheet.lines) == 1 else 'rows'}", ", ".join(sheet.columns)
     notes = [*sheet.notes, *filter(None, (FileColumn(sheet, each).rounding() for each in sheet.columns))]
-    about = [f"📎 In this thread, {name} is the table ", span(table, "code"), f", with {size} and the columns "]
+    about: list[str | blocks.Block] = [
+        f"📎 In this thread, {name} is the table ",
+        span(table, "code"),
+        f", with {size} and the columns ",
+    ]
     said = words(*about, span(blocks.clip(columns, 2000), "code"), ".", *(f"\n{note}" for note in notes[:5]))
     attachment = Attachment(name=name, digest=attachments.digest_of(content), description=f"{table}({columns}): {size}")
     return attachment, content, Post("The file is attached as a table.", [blocks.rich(said)])

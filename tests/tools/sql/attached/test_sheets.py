@@ -113,3 +113,13 @@ def test_ids_that_a_spreadsheet_rounded_are_noticed(content, name):
 def test_what_would_take_a_guess_is_refused_with_its_cause(content, cause):
     with pytest.raises(ToolError, match=cause):
         FileColumn(read(content), "n").as_numbers()
+
+
+def test_a_cell_that_only_looks_filled_does_not_become_null_unsaid():
+    with pytest.raises(ToolError, match=r"formula .* B3"):
+        read(workbook(["id", "price"], [1, 5], [2, "=B2*2"]), "a.xlsx")
+
+    def notes(cells):
+        return read(workbook(["id", "price"], [1, 5], [2], change=lambda s: s.merge_cells(cells)), "a.xlsx").notes
+
+    assert ("B2:B3" in notes("B2:B3")[0], notes("B2:C2")) == (True, [])

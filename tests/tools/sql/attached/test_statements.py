@@ -223,3 +223,35 @@ def test_behind_a_pooler_it_sets_uuids_enums_and_booleans_and_leaves_nothing(new
     finally:
         pooler.destroy()
     assert database.run("SELECT active, seen = '2024-01-01 00:00Z' FROM accounts") == [(True, True)]
+
+
+def test_text_that_looks_like_a_number_is_kept_where_it_is_used_as_text(shop):
+    joined = "CONCAT('v', {})" if shop.is_mysql else "'v' || {}"
+    choice = "IIF(id > 0, phone, '')" if shop.engine == "sqlite" else "CASE WHEN id > 0 THEN phone END"
+    with attached("id,version,phone\n9,1.10,555 123 456\n10,2.5,555 123 457\n"):
+        texts = ", ".join(map(joined.format, ("id", "version", "phone")))
+        found = rows(shop, f"SELECT {texts} FROM fixes ORDER BY id")
+        assert found == [("v9", "v1.10", "v555 123 456"), ("v10", "v2.5", "v555 123 457")]
+        assert rows(shop, f"SELECT {joined.format('version')} FROM fixes WHERE version > 10") == []
+        later = f"SELECT 50, 'x', 'x' UNION ALL SELECT id, version, {choice} FROM fixes"
+        (inserted,) = shop.preview(f"INSERT INTO items (id, code, label) {later}").changes
+    assert ("1.10", "555 123 456") in {(each.after["code"], each.after["label"]) for each in inserted.rows}
+
+
+def test_money_and_domains_neither_cut_nor_guess(new_database):
+    database = Database("postgres", new_database("postgres"))
+    database.run(
+        "CREATE DOMAIN short AS varchar(3)",
+        "CREATE DOMAIN tag AS short",
+        "CREATE DOMAIN due AS date",
+        "CREATE DOMAIN amount AS numeric(9, 2)",
+        "CREATE TABLE bills (id int PRIMARY KEY, tag tag, due due, net amount, fee money)",
+        "INSERT INTO bills (id) VALUES (1)",
+    )
+    with attached("id;tag;due;net;fee\n1;abcdef;01/02/2024;2,25;1,50\n"):
+        database.change(join_update(database, "bills", ["net", "fee"], "f.id = t.id"))
+        assert rows(database, "SELECT b.id FROM bills b JOIN fixes USING (net, fee)") == [("1",)]
+        for column, cause in (("tag", "too long"), ("due", "year first")):
+            with pytest.raises(ToolError, match=cause):
+                database.change(join_update(database, "bills", [column], "f.id = t.id"))
+    assert database.run("SELECT tag, due, net::text, fee::numeric::text FROM bills") == [(None, None, "2.25", "1.50")]

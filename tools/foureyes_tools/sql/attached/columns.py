@@ -12,7 +12,7 @@ from foureyes_tools.sql.dialects.file_rows import SentColumn
 from foureyes_tools.sql.refusal import Refused
 
 _NUMBER = re.compile(
-    r"((unsigned )?((tiny|small|medium|big) ?)?int(eger|\d)?|decimal|numeric|float|double|real|year)\b"
+    r"((unsigned )?((tiny|small|medium|big) ?)?int(eger|\d)?|decimal|numeric|float|double|real|year|money)\b"
 )
 _DATE = re.compile(r"date(time)?\b|timestamp\b|timestamptz")
 
@@ -28,7 +28,10 @@ def column_for(
     if not pairs:
         numeric = (sheet, name) in usage.in_arithmetic
         try:
-            typed = column.as_numbers() if numeric and column.as_it_looks().kind == "text" else column.as_it_looks()
+            if (sheet, name) in usage.only_as_text and not column.is_plain_integers():
+                typed = column.as_text()
+            else:
+                typed = column.as_numbers() if numeric and column.as_it_looks().kind == "text" else column.as_it_looks()
         except Refused:
             if named:
                 raise

@@ -28,6 +28,7 @@ _TOP = 20
 """The header is among this many rows."""
 _SEPARATORS = "\t;,|"
 _LOOKS_LIKE_DATA = re.compile(r"[-+]?\d[\d\s.,:/-]*(E\+\d+)?|\S+@\S+\.\w+|[0-9a-f]{8}(-[0-9a-f]+){4}", re.I)
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 _BLANKS = " \t\r\n\xa0\u200b\ufeff"
 
 Line = tuple[int, list[str]]
@@ -214,18 +215,24 @@ def _only_sheet(file: str, book: Any, notes: list[str]) -> Iterator[Line]:
     if len(filled) > 1:
         raise Unreadable(file, f"has {len(filled)} sheets with data. Save the one that is meant as a file of its own.")
     for sheet in filled:
-        if _hides_rows(sheet):
-            notes.append("Its hidden and filtered-out rows are included.")
+        notes += _beyond_values(file, sheet)
         for number, row in enumerate(sheet.rows, 1):
             if failed := next((cell for cell in row if cell.data_type == "e"), None):
                 raise Unreadable(file, f"has the error {failed.value} in cell {failed.coordinate}. Correct it.")
             yield number, [_text_of(cell) for cell in row]
 
 
-def _hides_rows(sheet: Any) -> bool:
-    """In read-only mode openpyxl does not say."""
+def _beyond_values(file: str, sheet: Any) -> Iterator[str]:
+    """Where a person sees something other than the saved values. In read-only mode openpyxl does not say."""
     with sheet._get_source() as source:
-        return bool(re.search(rb'<row [^>]*hidden="(1|true)"', source.read()))
+        xml = source.read()
+    if formula := _UNCALCULATED.search(xml):
+        advice = "Open it in a spreadsheet, and save it again."
+        raise Unreadable(file, f"has a formula with no saved result in cell {formula[1].decode()}. {advice}")
+    if re.search(rb'<row [^>]*hidden="(1|true)"', xml):
+        yield "Its hidden and filtered-out rows are included."
+    if merged := re.search(rb'<mergeCell ref="([A-Z]+(\d+):[A-Z]+(?!\2")\d+)"', xml):
+        yield f"Of merged cells, such as {merged[1].decode()}, only the first has the value. The others are NULL."
 
 
 def _text_of(cell: Any) -> str:

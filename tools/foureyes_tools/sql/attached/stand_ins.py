@@ -81,6 +81,9 @@ class Files:
             return sql
         with read_session(target, writer=writer) as session:
             catalog, collations = Catalog(target, session), FILE_ROWS[target.dialect].collations(session)
+            bases = FILE_ROWS[target.dialect].base_types(session)
+        for column in (each for relation in catalog.relations for each in relation.columns):
+            column.type = bases.get(column.type, column.type)
         starts = [token.start for token in tokens_of(sql, DIALECTS[target.dialect].grammar)]
         pieces, done = [], 0
         for statement in statements:

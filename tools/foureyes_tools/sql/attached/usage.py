@@ -1,6 +1,6 @@
 """What a statement does with a file's columns: which real column each is compared with, or stored in."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -12,6 +12,11 @@ from foureyes_tools.sql.names import table_name
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.NullSafeNEQ, exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Is)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Sum, exp.Avg, exp.Round, exp.Neg)
+_TEXTUAL = (
+    *(exp.DPipe, exp.Concat, exp.ConcatWs, exp.GroupConcat, exp.Replace, exp.RegexpReplace, exp.Pad, exp.Trim),
+    *(exp.Substring, exp.Left, exp.Right, exp.SplitPart, exp.Lower, exp.Upper, exp.Length, exp.MD5),
+    *(exp.Like, exp.ILike, exp.RegexpLike),
+)
 _KEEPS_TYPE = (exp.Alias, exp.Paren, exp.Max, exp.Min, exp.Any, exp.All, exp.Coalesce, exp.Nullif)
 _OF_TEXT: dict[type[exp.Expr], str] = {exp.Lower: "LOWER", exp.Upper: "UPPER", exp.Trim: "TRIM"}
 
@@ -47,13 +52,19 @@ class Usage:
         """`files` is by the `id` of the table's node."""
         self._tree, self._files, self._catalog, self._dialect = tree, files, catalog, dialect
         self.pairs = list(dict.fromkeys(self._pairs()))
-        self.in_arithmetic = {
-            (field.source, field.name)
-            for node in tree.find_all(*_ARITHMETIC)
-            if not node.find(exp.Interval)
-            for operand in node.iter_expressions()
-            if (field := self._field(operand))
-        }
+        self.in_arithmetic = self._operands(each for each in tree.find_all(*_ARITHMETIC) if not each.find(exp.Interval))
+        casts = (each for each in tree.find_all(exp.Cast) if each.to.is_type(*exp.DataType.TEXT_TYPES))
+        with_numbers = (
+            each
+            for each in tree.find_all(*_COMPARISONS, exp.Between, exp.In)
+            if any(operand.is_number for operand in each.iter_expressions())
+        )
+        textual = self._operands([*tree.find_all(*_TEXTUAL), *casts])
+        self.only_as_text = textual - self.in_arithmetic - self._operands(with_numbers)
+
+    def _operands(self, nodes: Iterable[exp.Expr]) -> set[tuple[Sheet | Relation, str]]:
+        fields = (self._field(operand) for node in nodes for operand in node.iter_expressions())
+        return {(each.source, each.name) for each in fields if each}
 
     def written(self) -> Iterator[Sheet]:
         for write in self._tree.find_all(exp.DML):
@@ -84,7 +95,8 @@ class Usage:
         if isinstance(node, _COMPARISONS):
             yield from zip(self._fields(node.this), self._fields(node.expression), strict=False)
         elif isinstance(node, exp.In) and node.args.get("query"):
-            yield from zip(self._fields(node.this), self._fields(node.args["query"]), strict=False)
+            for branch in _branches(node.args["query"]):
+                yield from zip(self._fields(node.this), self._fields(branch), strict=False)
         elif isinstance(node, exp.In | exp.Coalesce | exp.Between):
             yield from ((self._field(node.this), self._field(each)) for each in node.iter_expressions())
         elif isinstance(node, exp.Join):
@@ -94,7 +106,8 @@ class Usage:
                 yield from ((joined, self._within(each, name.name)) for each in (_sources(scope) if scope else ()))
         elif isinstance(node, exp.Insert) and node.expression and (table := node.this.find(exp.Table)):
             named = [each.name for each in node.this.expressions] or [each.name for each in self._all(table) if each]
-            yield from zip([self._within(table, each) for each in named], self._fields(node.expression), strict=False)
+            for branch in _branches(node.expression):
+                yield from zip([self._within(table, each) for each in named], self._fields(branch), strict=False)
 
     def _fields(self, node: exp.Expr) -> list[Field | None]:
         """Of a row, a subquery or a single value."""
@@ -113,8 +126,9 @@ class Usage:
             return next(iter(self._fields(node)), None)
         if isinstance(node, _KEEPS_TYPE):
             return self._field(node.this)
-        if isinstance(node, exp.Case):
-            branches = [*(each.args.get("true") for each in node.args["ifs"]), node.args.get("default")]
+        if isinstance(node, exp.Case | exp.If):
+            branches = [each.args.get("true") for each in node.args.get("ifs", [node])]
+            branches.append(node.args.get("default") or node.args.get("false"))
             found = [field for each in branches if each and (field := self._field(each))]
             return min(found, key=lambda field: isinstance(field.source, Relation), default=None)
         if type(node) in _OF_TEXT and len(list(node.iter_expressions())) == 1:
@@ -158,6 +172,12 @@ class Usage:
         return (
             source.this if isinstance(source, exp.Subquery | exp.CTE) and isinstance(source.this, exp.Select) else None
         )
+
+
+def _branches(query: exp.Expr) -> list[exp.Expr]:
+    """Each query of a UNION, or the only one."""
+    query = query.unnest()
+    return [*_branches(query.this), *_branches(query.expression)] if isinstance(query, exp.SetOperation) else [query]
 
 
 def _name(source: exp.Expr) -> str:

@@ -56,6 +56,10 @@ class FileColumn:
             return f"{self._about(value)}, which a spreadsheet has rounded, so its last digits are lost. {advice}"
         return None
 
+    def is_plain_integers(self) -> bool:
+        """Then it reads the same as numbers and as text."""
+        return all(map(_INTEGER.fullmatch, self._filled()))
+
     def as_text(self) -> Typed:
         return Typed("text", self._values)
 

@@ -29,6 +29,10 @@ class FileRows(ABC):
         """By table and column, where text must have the collation of the column that it is compared with."""
         return {}
 
+    def base_types(self, session: ReadSession) -> Mapping[str, str]:
+        """What each domain stands for. A cast to the domain itself would cut a long value, or guess at a date."""
+        return {}
+
     @abstractmethod
     def derived_table(self, columns: Sequence[SentColumn]) -> str:
         """A query in brackets. It needs no grant, creates nothing, and has the values only inside literals."""
