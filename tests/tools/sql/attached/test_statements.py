@@ -255,3 +255,11 @@ def test_money_and_domains_neither_cut_nor_guess(new_database):
             with pytest.raises(ToolError, match=cause):
                 database.change(join_update(database, "bills", [column], "f.id = t.id"))
     assert database.run("SELECT tag, due, net::text, fee::numeric::text FROM bills") == [(None, None, "2.25", "1.50")]
+
+
+@pytest.mark.parametrize("selected", ["id", "DISTINCT ID", "id + 0"])
+def test_a_column_that_the_file_lacks_is_not_taken_from_the_outer_table(shop, selected):
+    with attached("Item ID\n1\n"):
+        with pytest.raises(ToolError, match=r"no column .* item_id"):
+            shop.preview(f"DELETE FROM items WHERE id IN (SELECT {selected} FROM fixes)")
+        assert rows(shop, "SELECT (SELECT id + item_id FROM fixes) FROM items WHERE id = 2") == [("3",)]

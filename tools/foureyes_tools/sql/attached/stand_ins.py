@@ -103,6 +103,8 @@ class Files:
         usage = Usage(tree, {id(node): sheets[node.name.casefold()] for node in nodes}, catalog, dialect)
         if written := next(usage.written(), None):
             raise Refused(f"{written.file} is an attached file, which can be read but not changed.")
+        for sheet, name in usage.lacking():
+            raise Refused(f"{sheet.file} has no column {name}. Its columns are {', '.join(sheet.columns)[:500]}.")
         words = {token.name.casefold() for token in tokens_of(text, dialect.grammar)}
         natural = any(join.method for join in tree.find_all(exp.Join))
         whole = natural or any(not isinstance(star.parent, exp.Count) for star in tree.find_all(exp.Star))

@@ -81,6 +81,18 @@ class Usage:
                 sources = [self._files[id(first)]] if id(first) in self._files else []
             yield from (each for each in sources if isinstance(each, Sheet))
 
+    def lacking(self) -> Iterator[tuple[Sheet, str]]:
+        """Columns selected from a file that has none of the name. SQL takes the outer table's, so every row matches."""
+        for select in self._tree.find_all(exp.Select):
+            sheets = [self._files.get(id(each)) for each in _sources(select)]
+            if len(sheets) != 1 or not (sheet := sheets[0]):
+                continue
+            for item in select.expressions:
+                columns = [each for each in item.find_all(exp.Column) if each.parent_select is select]
+                own = {name.casefold() for name in sheet.columns}
+                if columns and not any(each.table or each.name.casefold() in own for each in columns):
+                    yield sheet, columns[0].name
+
     def _pairs(self) -> Iterator[Pair]:
         for node in self._tree.walk(bfs=False):
             assigns = isinstance(node.parent, exp.Update | exp.OnConflict) and node.arg_key == "expressions"
