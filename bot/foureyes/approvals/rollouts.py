@@ -13,6 +13,7 @@ from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
 from foureyes.common.values import counted
 from foureyes_tools import Drifted, Outcome, Preview, TableChange, Tool, ToolError, Unavailable
+from foureyes_tools.errors import ChangesNothing
 
 UNCHANGED = "It changed nothing."
 _NO_ROWS = {"no_rows": True}
@@ -136,11 +137,11 @@ def _steps_on(tool: Tool, arguments: Mapping[str, Any]) -> list[Preview]:
     database = arguments["database"]
     try:
         found = tool.preview(arguments)
-    except ToolError as error:
-        if "would change nothing" not in str(error):
-            kind = Unavailable if isinstance(error, Unavailable) else ToolError
-            raise kind(f"On {database}: {error}") from None
+    except ChangesNothing:
         return [Preview(_NOTHING, statement=arguments["sql"], database=database, exactly_once=True, plan=_NO_ROWS)]
+    except ToolError as error:
+        kind = Unavailable if isinstance(error, Unavailable) else ToolError
+        raise kind(f"On {database}: {error}") from None
     if not found.steps:
         return [replace(found, database=database)]
     first, *rest = (replace(step, database=database) for step in found.steps)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from foureyes_tools.errors import ToolError, Unavailable
+from foureyes_tools.errors import ChangesNothing, ToolError
 from foureyes_tools.preview import Kind, Preview, TableChange, Touch
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.attached.stand_ins import with_stand_ins
@@ -105,7 +105,7 @@ def _card(
     ahead = split.compared(">", after) if after else "1 = 1"
     first, last = split.nth_match(ahead), split.nth_match(ahead, backwards=True)
     if first is None or last is None:
-        raise ToolError("This would change nothing: no row matches. Nothing ran.")
+        raise ChangesNothing("This would change nothing: no row matches. Nothing ran.")
     ahead = f"{split.compared('>=', first)} AND {split.compared('<=', last)}"
     counts = _counts(split, parts, ahead)
     done = position.counts if position else [0] * len(counts)
@@ -257,9 +257,5 @@ def _sample(target: Target, sql: str) -> list[TableChange]:
     """The exact preview of its first rows, which also finds a value that the server would refuse."""
     try:
         return display.cut(previewing.preview(target, sql).changes, 4 * SAMPLE_ROWS)[0]
-    except Unavailable:
-        raise
-    except ToolError as error:
-        if isinstance(error, Refused) or "would change nothing" in str(error):
-            return []
-        raise
+    except (Refused, ChangesNothing):
+        return []
