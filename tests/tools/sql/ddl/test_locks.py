@@ -158,3 +158,17 @@ def test_nothing_stays_on_a_poolers_connection(shop, server):
         assert run_sql(application, left) == [("0", 0)] and catalog(shop) == before
     finally:
         pooler.destroy()
+
+
+@on("postgres")
+def test_a_partitioned_index_that_awaits_its_partitions_is_not_taken_for_done(empty):
+    empty.run("CREATE TABLE events (id int) PARTITION BY RANGE (id)", "CREATE TABLE rest PARTITION OF events DEFAULT")
+    again = "CREATE UNIQUE INDEX IF NOT EXISTS once ON events (id)"
+    empty.change("CREATE UNIQUE INDEX once ON ONLY events (id)")
+    assert validity(empty) == [(False,)] and "not valid" in empty.outcome.notes[0]
+    with pytest.raises(ToolError, match="not valid"):
+        empty.change(again)
+
+    empty.run("CREATE UNIQUE INDEX part ON rest (id)", "ALTER INDEX once ATTACH PARTITION part")
+    empty.change(again)
+    assert validity(empty) == [(True,)] and not empty.outcome.notes

@@ -99,12 +99,13 @@ class _Change:
                     stack.enter_context(self._index_work.running(server))
                 stack.enter_context(waiting.showing_progress(self._target, self._approved, command))
                 self._send(server, script, command)
+        notes = list(concurrently.about_partitions(server, self._commands)) if atomic else []
         receipt, no_undo = recorder.result() if recorder else ({}, None)
         if undoes and undoes.preview.exactly_once and shown.exactly_once:
             receipts.mark_undone(session, undoes, self._approved.key)
         ran = "The statement ran." if alone else f"All {len(self._commands)} statements ran."
         summary = "The schema change was undone." if undoes else ran
-        return Outcome(summary, receipt, results=script.results, no_undo=no_undo), None
+        return Outcome(summary, receipt, notes=notes, results=script.results, no_undo=no_undo), None
 
     def _require_as_shown(self, server: SchemaChanges) -> None:
         session, shown, terms = server.session, self._shown, self._terms

@@ -31,6 +31,19 @@ def drop_leftover(server: SchemaChanges, command: Command, named_on_card: Sequen
         server.session.run(f"DROP INDEX {'CONCURRENTLY ' * command.is_concurrent}IF EXISTS {server.sql(index)}")
 
 
+def about_partitions(server: SchemaChanges, commands: Sequence[Command]) -> Iterator[str]:
+    """Before the commit: ON ONLY leaves an index invalid on purpose, and IF NOT EXISTS would pass over such a one."""
+    if not isinstance(server, PostgresSchemaChanges):
+        return
+    for command in (each for each in commands if each.form == "create index" and not each.is_concurrent):
+        name, table = command.actions[0].name, server.resolve(command.actions[0].subject)
+        if indexes.awaits_partitions(server.session, server.oid(table), name):
+            said = f"{name} is not valid until an index of each partition is attached to it."
+            if not command.has("ON ONLY"):
+                raise ToolError(f"{said} Nothing was changed.")
+            yield said
+
+
 class IndexWork:
     """One attempt. `cleaning_up` goes around its connection, and `running` around its statement."""
 

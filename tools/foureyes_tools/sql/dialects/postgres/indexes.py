@@ -38,6 +38,12 @@ def invalid(session: ChangeSession, table: str, *, or_unfinished: bool = False) 
     ]
 
 
+def awaits_partitions(session: ChangeSession, table: str, name: str) -> bool:
+    """A partitioned table's index is invalid until each partition has one attached."""
+    query = _INVALID.format(table=table).replace("relkind = 'i'", "relkind = 'I'")
+    return any(found == name for _, found in session.rows(query))
+
+
 def build_of(session: ReadSession, statement: str) -> Build | None:
     """Found by its text, since behind a pooler our statement's process is not known. `statement` is a literal."""
     found = session.rows(
