@@ -68,3 +68,25 @@ def test_undo_of_numbered_inserts_spares_the_applications_rows(shop, one_at_a_ti
     assert shop.value("SELECT COUNT(DISTINCT code) FROM copies") == 61
     run.undo().finish()
     assert shop.run("SELECT code FROM copies") == [("theirs",)] * theirs
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+@pytest.mark.parametrize("way", ["REPLACE", "IGNORE"])
+def test_undo_spares_the_applications_row_whatever_the_table_does_on_a_clash(shop, way):
+    shop.run(f"CREATE TABLE codes (id INT PRIMARY KEY, code INT UNIQUE ON CONFLICT {way})")
+    shop.run("INSERT INTO codes SELECT id, id FROM orders")
+    run = Run(shop, "DELETE FROM codes")
+    run.finish()
+    shop.run("INSERT INTO codes VALUES (100, 7)")
+    assert [row[2] for row in run.undo().finish().left_alone.rows] == ["id = 7"]
+    assert shop.run("SELECT id FROM codes WHERE code = 7") == [(100,)]
+    assert shop.value("SELECT COUNT(*) FROM codes") == 60
+
+
+def test_undo_hands_back_unique_values_that_moved_from_row_to_row(shop):
+    shop.run("CREATE TABLE places (id INT PRIMARY KEY, place INT UNIQUE)")
+    shop.run("INSERT INTO places SELECT id, id FROM orders WHERE id <= 12 ORDER BY id")
+    run = Run(shop, "UPDATE places SET place = place - 1")
+    run.finish()
+    assert run.undo().finish().left_alone is None
+    assert shop.value("SELECT COUNT(*) FROM places WHERE place = id") == 12

@@ -32,7 +32,9 @@ class Restorer:
         if not self._kept.key:
             return 0, left + self._leave("1 = 1")
         listed = rows.reading(session, self._table, self._kept.key, "i")
-        found = session.rows(f"SELECT {listed} FROM {images.name} AS i WHERE {self._wanted}")
+        # Last first, since a row may have taken the unique value that the one before it gave up.
+        order = ", ".join(f"i.{session.quote(name)} DESC" for name in self._kept.key)
+        found = session.rows(f"SELECT {listed} FROM {images.name} AS i WHERE {self._wanted} ORDER BY {order}")
         keys = [rows.decoded(session, row) for row in found]
         restored = sum(self._in_halves(batch) for batch in rows.batches(keys))
         return restored, left + len(keys) - restored
@@ -77,7 +79,7 @@ class Restorer:
             values = {name: images.value(name) for name in kept.columns if name not in kept.key}
             return self._batching.update_from(table, images.name, values, self._pairs(wanted))
         return (
-            f"INSERT INTO {table.sql} ({session.listed(kept.columns)}) {session.overriding} "
+            f"INSERT {self._batching.on_clash} INTO {table.sql} ({session.listed(kept.columns)}) {session.overriding} "
             f"SELECT {', '.join(map(images.value, kept.columns))} FROM {images.name} AS i WHERE {wanted}"
         )
 

@@ -38,6 +38,8 @@ class Batching(ABC):
     """Seconds between two batches, where other writers would otherwise never get their turn."""
     has_other_attempts: ClassVar[bool] = True
     """Another replica of the bot may have a batch in flight."""
+    on_clash: ClassVar[str] = ""
+    """After an undo's INSERT or UPDATE: makes a clash fail, where a table could skip the row or replace the other."""
     clock: ClassVar[str]
     """Matches the functions and keywords that give the time, in capitals."""
 
@@ -84,7 +86,7 @@ class Batching(ABC):
     def update_from(self, table: Table, images: str, values: Mapping[str, str], where: str) -> str:
         """The table is called t, and the images i."""
         assignments = ", ".join(f"{self.session.quote(name)} = {value}" for name, value in values.items())
-        return f"UPDATE {table.sql} AS t SET {assignments} FROM {images} AS i WHERE {where}"
+        return f"UPDATE {self.on_clash} {table.sql} AS t SET {assignments} FROM {images} AS i WHERE {where}"
 
     @abstractmethod
     def delete_using(self, table: Table, images: str, where: str) -> str:

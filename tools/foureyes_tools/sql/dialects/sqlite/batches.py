@@ -10,6 +10,7 @@ class SQLiteBatching(Batching):
     # There is one write lock, and whoever waits for it looks again every 50 to 100 ms.
     rest = 0.1
     has_other_attempts = False
+    on_clash = "OR ABORT"
     clock = "CURRENT_(DATE|TIME|TIMESTAMP)|DATE|TIME|DATETIME|JULIANDAY|UNIXEPOCH"
 
     def begin(self, purpose: Purpose) -> None:
