@@ -68,9 +68,11 @@ INSERT INTO orders VALUES
     (107, 5, 'Tea tins', 150, 'shipped');
 """
 VISITS = 1_000_000
-"""Enough that a change in batches runs for long enough to pause."""
+"""With their indexes, enough that a change in batches runs for long enough to pause."""
 _VISITS = """
 CREATE TABLE visits (id INTEGER PRIMARY KEY, page TEXT NOT NULL, seconds INTEGER NOT NULL, source TEXT);
+CREATE INDEX by_page ON visits (source, page) WHERE source IS NOT NULL;
+CREATE INDEX by_length ON visits (source, seconds) WHERE source IS NOT NULL;
 WITH RECURSIVE numbers (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {rows})
 INSERT INTO visits SELECT n, '/item/' || (n % 500), n * 7 % 300, NULL FROM numbers;
 """
