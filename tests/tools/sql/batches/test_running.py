@@ -115,6 +115,8 @@ def test_a_cut_off_by_the_clock_is_fixed_at_the_preview(shop):
     shop.run(f"CREATE TABLE tokens (id INT PRIMARY KEY, ends {kind}, seen {kind})")
     shop.run("INSERT INTO tokens (id, ends) VALUES (1, '2020-01-01'), (2, '2099-01-01'), (3, '2020-01-01')")
     run = Run(shop, f"UPDATE tokens SET seen = {now} WHERE ends < {now}")
+    cut_off_only = Run(shop, f"DELETE FROM tokens WHERE ends < {now}")
+    assert ["its own time" in " ".join(each.shown.warnings) for each in (run, cut_off_only)] == [True, False]
     shop.run(f"UPDATE tokens SET ends = {now} WHERE id = 2")
     time.sleep(0.002)
     run.finish()

@@ -21,7 +21,9 @@ def fixed(write: Write, batching: Batching, times: dict[str, str]) -> tuple[str,
     """
     edits: dict[Span, str] = {}
     said = {}
-    for span, call in _clocks(write, batching):
+    for span, call, is_only_stored in _clocks(write, batching):
+        if is_only_stored:
+            continue
         if call not in times:
             times[call] = batching.time_now(call)
         edits[span] = f" {times[call]} "
@@ -30,7 +32,12 @@ def fixed(write: Write, batching: Batching, times: dict[str, str]) -> tuple[str,
     return write.cut((0, len(write.text)), edits).strip(), list(said.values())
 
 
-def _clocks(write: Write, batching: Batching) -> Iterator[tuple[Span, str]]:
+def is_stored(write: Write, batching: Batching) -> bool:
+    """Whether it stores the time, which `fixed` leaves for each batch to read."""
+    return any(is_only_stored for *_, is_only_stored in _clocks(write, batching))
+
+
+def _clocks(write: Write, batching: Batching) -> Iterator[tuple[Span, str, bool]]:
     tokens, stored = write.tokens, _stored_values(write)
     sqlite = write.session.target.dialect == "sqlite"
 
@@ -39,12 +46,13 @@ def _clocks(write: Write, batching: Batching) -> Iterator[tuple[Span, str]]:
 
     for at, token in enumerate(tokens[1:], 1):
         if sqlite and token.text.lower() == "'now'":
-            if (call := _time_function(tokens, at)) and not is_only_stored(call, at + 1):
-                yield (token.start, token.end), _SQLITE_NOW
+            if call := _time_function(tokens, at):
+                yield (token.start, token.end), _SQLITE_NOW, is_only_stored(call, at + 1)
         elif token.kind == "word" and tokens[at - 1].text != "." and re.fullmatch(batching.clock, token.word):
             last = _end_of_call(tokens, at)
-            if last is not None and not is_only_stored(at, last):
-                yield (token.start, tokens[last].end), write.text[token.start : tokens[last].end].upper()
+            if last is not None:
+                span = token.start, tokens[last].end
+                yield span, write.text[slice(*span)].upper(), is_only_stored(at, last)
 
 
 def _end_of_call(tokens: Sequence[Token], at: int) -> int | None:

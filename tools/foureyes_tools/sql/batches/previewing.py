@@ -215,6 +215,8 @@ def _warnings(split: Split, parts: Parts, times: Sequence[str]) -> Iterator[str]
     session, write = split.session, split.write
     if times:
         yield f"The time is fixed for all its batches: {display.listing(times)}."
+    if clock.is_stored(write, split.batching):
+        yield "Each batch stores its own time, so the rows will not all get the same one. For that, write the time out."
     if write.event == "insert" and write.reacts_to_clashes:
         yield "Rows that clash with others are skipped, so it may insert fewer."
     yield from triggers_of(parts, session)
