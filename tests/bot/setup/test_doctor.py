@@ -6,6 +6,7 @@ from sqlalchemy import make_url
 from foureyes.setup.checks import cards
 from foureyes.setup.manifest import SCOPES
 from foureyes.slack.blocks import Post
+from foureyes_tools.sql.dialects.sqlite.batches import SQLiteBatching
 from tests.support.model import status
 from tests.support.servers import free_port, run_sql
 
@@ -216,3 +217,16 @@ def test_sample_cards_go_to_slack_only_when_asked_and_a_refused_one_fails(instal
 
     monkeypatch.setattr(cards.requests, "stub", lambda *_: Post("Short", [{"type": "section"}]))
     assert "Slack refused a short card" in install.doctor("--validate-cards").failure
+
+
+def test_each_replica_is_asked_for_its_lag(install, monkeypatch):
+    run_sql(f"sqlite:///{install.folder}/copy.db", "CREATE TABLE customers (id INTEGER)")
+    more = 'replica_urls = ["sqlite:///absent.db", "sqlite:///copy.db"]\nmax_lag = "5s"'
+
+    def about_the_copy(lag):
+        monkeypatch.setattr(SQLiteBatching, "lag", staticmethod(lambda _: lag))
+        report = install.doctor(more=more)
+        assert ["absent.db" in each for each in report.failures] == [True]
+        return [each.split()[0] for each in report.findings if "copy.db" in each]
+
+    assert [about_the_copy(lag) for lag in (None, 6, 1)] == [["warn"], ["warn"], ["ok"]]

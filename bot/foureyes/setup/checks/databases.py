@@ -11,6 +11,7 @@ from foureyes.setup.checks.services import bare_catalog
 from foureyes.setup.findings import Finding, failure, note, ok, warning
 from foureyes_tools import ToolError
 from foureyes_tools.sql import grants
+from foureyes_tools.sql.batches.replicas import lag_of
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.target import Target
@@ -24,6 +25,23 @@ def accounts(target: Target) -> Iterator[Finding]:
     yield from (warning(problem, fix) for problem, fix in grants.cautions(target))
     if not target.read_url and target.dialect != "sqlite":
         yield note(f"Reads use the write account. A read-only one in databases.{target.name}.read_url is safer.")
+    yield from (_replica(target, replica) for replica in target.replicas)
+
+
+def _replica(target: Target, replica: Target) -> Finding:
+    which, setting = f"The replica at {replica.location}", f"databases.{target.name}.replica_urls"
+    try:
+        lag = lag_of(replica)
+    except ToolError as error:
+        fix = f"Check {setting}. Its account needs REPLICATION CLIENT on MySQL, and SLAVE MONITOR on MariaDB."
+        return failure(f"{which} cannot be asked for its lag, so batches would wait. {error}", fix)
+    if lag is None:
+        problem = f"{which} is not replicating or has yet to apply anything, so batches would wait."
+        return warning(problem, f"Start its replication, or remove it from {setting}.")
+    if lag > target.limits.max_lag:
+        problem = f"{which} lags by {lag:,.0f} s, so batches would wait."
+        return warning(problem, f"Let it catch up, or raise databases.{target.name}.max_lag.")
+    return ok(f"{which} keeps up.")
 
 
 def rules(settings: Settings, folder: Path) -> Iterator[Finding]:

@@ -6,13 +6,18 @@ from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.target import Target
 
 
+def lag_of(replica: Target) -> float | None:
+    """In seconds. None if it is not replicating, or has yet to apply anything. Raises `ToolError`."""
+    with read_session(replica) as session:
+        return BATCHING[replica.dialect].lag(session)
+
+
 def why_wait(target: Target) -> str | None:
     """A sentence for the card. A replica that cannot say how far behind it is may be any distance behind."""
     for replica in target.replicas:
         waiting = f"Waiting for the replica at {replica.location}"
         try:
-            with read_session(replica) as session:
-                lag = BATCHING[replica.dialect].lag(session)
+            lag = lag_of(replica)
         except ToolError:
             return f"{waiting}, which cannot be asked for its lag. Check `replica_urls` and that account's grants."
         if lag is None:
