@@ -10,6 +10,7 @@ from foureyes.runtime.jobs import fresh_id
 from foureyes.runtime.retention import Tidy
 from foureyes_tools.sql.batches import running
 from foureyes_tools.sql.dialects.sqlite.batches import SQLiteBatching
+from tests.scenarios.api import support as api
 from tests.support.model import call
 
 ROWS = 40
@@ -218,3 +219,17 @@ def test_settings_that_hold_back_change_database_hold_back_batches(small_world, 
     thread = world.mention(f"batch {RAISE}")
     assert thread.cards == [] and thread.text
     assert world.approvals.requests.find(1) is None and hits(world) == {0: ROWS}
+
+
+def test_revoking_its_token_ends_a_run_where_it_is(small_world, gate):
+    world = started(small_world, api.API)
+    api.Program(world).call("change_in_batches", database="shop", sql=RAISE, reason="backfill")
+    world.idle()
+    gate.close_after(2)
+    world.approve(api.card(world, 1))
+    assert gate.held.wait(60)
+
+    api.say(world, "token revoke ci", world.requester)
+
+    reaches(world, "partly applied")
+    assert hits(world) == {0: 30, 1: 10}

@@ -66,10 +66,10 @@ class Actions:
             origin=origin, call_id=call_id, requester=token.owner, tool=tool.name, by_model=by_agent, digest=digest
         )
         try:
-            request = proposing.propose(approvals, proposal, arguments)
+            request = proposing.propose(approvals, proposal, arguments, token=token)
         except IntegrityError:
             # Its twin was stored while this was previewed, perhaps by another replica. Proposing again finds it.
-            return self._repeated(token, proposing.propose(approvals, proposal, arguments), digest)
+            return self._repeated(token, proposing.propose(approvals, proposal, arguments, token=token), digest)
         _require_same(request, digest)
         return Requested(request.id, repeated=False)
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from foureyes.approvals import assessing, calls, plan, rehearsing, timers, undoing
+from foureyes.approvals import assessing, calls, plan, rehearsing, timers, tokens, undoing
 from foureyes.approvals.policy import Facts
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Proposal, Request, Revision
@@ -17,6 +17,7 @@ def propose(
     arguments: Mapping[str, Any],
     author: str | None = None,
     superseded: Sequence[dict[str, Any]] = (),
+    token: tokens.Token | None = None,
 ) -> Request:
     """Raises `ToolError` where there is to be no request. Asked again after a crash, it returns the same one.
 
@@ -34,6 +35,8 @@ def propose(
         preview = rehearsing.if_always(approvals, request, preview)
         request.revision.receipt_key = plan.receipt_key(request, preview)
         with approvals.requests.change() as transaction:
+            if token:
+                tokens.require_unrevoked(transaction, token)
             if request.undoes:
                 undoing.require_no_other(transaction.get(request.undoes))
             assessing.set_terms(approvals, transaction, request, preview)

@@ -90,11 +90,11 @@ class Transaction(Queries):
 
     def end(self, request: Request, status: Status, by: str | None = None, outcome: str = "", **detail: Any) -> None:
         progress = request.progress
-        if progress.steps and status in ("failed", *lifecycle.DECLINED):
+        if request.has_changed and status in ("failed", *lifecycle.DECLINED):
             why = outcome if status == "failed" else f"The rest was {status}. {outcome}".strip()
             # A tool speaks of its own step, and knows nothing of those before it.
             status, outcome = "partly applied", re.sub(r"\b([Nn]othing) (was changed|ran)\b", r"\1 more \2", why)
-        if status != "applied" and progress.steps:
+        if status != "applied" and request.has_changed:
             detail["steps"] = [index + 1 for index in sorted(progress.steps)]
         elif status != "applied":
             request.revision.automatic_rows = 0

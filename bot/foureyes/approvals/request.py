@@ -121,6 +121,10 @@ class Amendment(BaseModel):
     """Why it made no revision. It stays until the next amendment or revision."""
 
 
+UNCHANGED = "It changed nothing."
+"""The `no_undo` of a step that a rollout passed over."""
+
+
 class FinishedStep(BaseModel):
     summary: str
     receipt: dict[str, Any] = {}
@@ -166,6 +170,7 @@ class Progress(BaseModel):
     decided_by: str | None = None
     started_at: float | None = None
     stopped_by: str | None = None
+    token_revoked_by: str | None = None
     steps: dict[int, FinishedStep] = {}
     """The steps that ran, by their index in the plan."""
     doubt: Doubt | None = None
@@ -253,6 +258,10 @@ class Request(BaseModel):
     @property
     def has_begun(self) -> bool:
         return bool(self.progress.steps)
+
+    @property
+    def has_changed(self) -> bool:
+        return any(step.no_undo != UNCHANGED for step in self.progress.steps.values())
 
     @property
     def is_open(self) -> bool:

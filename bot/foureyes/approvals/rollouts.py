@@ -9,13 +9,12 @@ from foureyes.approvals.lifecycle import DECLINED
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.plan import Step
 from foureyes.approvals.repository import Transaction
-from foureyes.approvals.request import Request
+from foureyes.approvals.request import UNCHANGED, Request
 from foureyes.approvals.service import Approvals
 from foureyes.common.values import counted
 from foureyes_tools import Drifted, Outcome, Preview, TableChange, Tool, ToolError, Unavailable
 from foureyes_tools.errors import ChangesNothing
 
-UNCHANGED = "It changed nothing."
 _NO_ROWS = {"no_rows": True}
 _NOTHING = "No row to change"
 
@@ -45,7 +44,7 @@ def preview(approvals: Approvals, request: Request) -> Preview:
             steps += _steps_on(tool, asked)
     if all(map(changes_nothing, steps)):
         raise ToolError(f"This would change nothing on any of {', '.join(databases)}. Nothing ran.")
-    # The tool's own form of the statement, as it was cleaned of Slack's markup, unless it was split into steps.
+    # The tool's own form of the statement, as it was cleaned of markup, unless it was split into steps.
     whole = next((on[0].statement for on in _by_database(steps).values() if _is_whole(on)), arguments["sql"])
     return Preview("", statement=whole, changes=[each for step in steps for each in _named(step)], steps=steps)
 
@@ -130,7 +129,7 @@ def votes_hold(request: Request, shown: Preview, fresh: Preview, now: float) -> 
 
 def stops_at_drift(request: Request, step: Step) -> bool:
     """Where Resume had found nothing changed, stopping again would lead round in a circle, so it asks again."""
-    return request.is_rollout and request.has_begun and step.index != request.progress.resumed_step
+    return request.is_rollout and request.has_changed and step.index != request.progress.resumed_step
 
 
 def _steps_on(tool: Tool, arguments: Mapping[str, Any]) -> list[Preview]:

@@ -259,7 +259,7 @@ class _Run:
             return _unknown(str(fault))
 
     def _out_of_reach(self, error: Unavailable) -> Change:
-        if self._request.is_rollout and self._request.has_begun:
+        if self._request.is_rollout and self._request.has_changed:
             return _failed(str(error))
         return partial(revising.ask_again, self._approvals, why=str(error))
 
@@ -291,6 +291,8 @@ class _Run:
         transaction.record("step", None, request, step=step.index + 1, summary=outcome.summary)
         if by := request.progress.stopped_by or (doubt and doubt.closed_by):
             transaction.end(request, "failed", by, "It was stopped.")
+        elif by := request.progress.token_revoked_by:
+            transaction.end(request, "failed", by, "Its token was revoked.")
         elif freeze.stops(self._approvals, transaction, request):
             freeze.hold(transaction, request)
         else:

@@ -61,6 +61,8 @@ class Approvals:
         return allowed and preview.rehearsable and not request.progress.steps
 
     def require_access(self, request: Request) -> None:
+        if request.progress.token_revoked_by:
+            raise NotAllowed("Its token was revoked, so nothing ran.")
         for database in request.databases:
             self.access.require(request.requester, request.origin.channel, self.tool(request.tool), database)
 

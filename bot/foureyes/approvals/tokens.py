@@ -89,12 +89,13 @@ class Tokens:
         with self.approvals.requests.change() as transaction:
             _delete(transaction, token)
             transaction.record("token", by, action="revoke", token=token.name, requester=token.owner)
+            made = [each for each in transaction.open_from(token.origin) if each.origin.token == token.name]
+            for request in made:
+                # One that is under way cannot be cancelled, so this keeps it from going further.
+                request.progress.token_revoked_by = by
+                transaction.save(request, visible=False)
             waiting = [
-                each
-                for each in transaction.open_from(token.origin)
-                if each.origin.token == token.name
-                and each.status != "unconfirmed"
-                and "cancelled" in TRANSITIONS[each.status]
+                each for each in made if each.status != "unconfirmed" and "cancelled" in TRANSITIONS[each.status]
             ]
             for request in waiting:
                 transaction.decide(request, by)
@@ -125,6 +126,12 @@ class Tokens:
     def _require_api(self) -> None:
         if not self.users:
             raise NotAllowed(_NO_API)
+
+
+def require_unrevoked(transaction: Transaction, token: Token) -> None:
+    """In the transaction that opens a request, so that a revocation either comes first or finds that request."""
+    if token not in _found(transaction.connection, tokens.c.owner == token.owner):
+        raise InvalidToken("This token was revoked, so no request was made.")
 
 
 def _hash(secret: str) -> str:

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from foureyes.approvals import plan, rollouts
+from foureyes.approvals import plan
 from foureyes.approvals.lifecycle import OPEN
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.plan import Step
-from foureyes.approvals.request import Request
+from foureyes.approvals.request import UNCHANGED, Request
 from foureyes.approvals.service import Approvals
 from foureyes.common.values import counted, spoken
 from foureyes_tools import Applied, Preview, ToolError, Unavailable
@@ -95,7 +95,7 @@ def _undone(approvals: Approvals, undo: Request) -> tuple[Request, Preview]:
 
 def _of_steps(undone: Request, previews: list[Preview], later: list[int]) -> Preview:
     kept = [index for index, step in sorted(undone.progress.steps.items()) if not step.undoable]
-    kept = [index for index in kept if undone.progress.steps[index].no_undo != rollouts.UNCHANGED]
+    kept = [index for index in kept if undone.progress.steps[index].no_undo != UNCHANGED]
     warnings = [f"Step {index + 1} stays: {undone.progress.steps[index].summary}" for index in kept]
     warnings += [f"Step {index + 1} is not undone by this. Ask for another undo afterwards." for index in later]
     return Preview(

@@ -8,6 +8,7 @@ import httpx
 import pytest
 from sqlalchemy import inspect
 
+from foureyes.approvals import assessing
 from foureyes.approvals.tokens import InvalidToken, Tokens
 from foureyes.settings import SettingsError
 from foureyes.slack import directory
@@ -162,3 +163,20 @@ def test_no_token_can_decide_and_its_owner_is_a_requester_like_any_other(small_w
     assert program.get(number).json()["status"] == "pending"
     world.approve(card(world, number), by=world.second)
     assert world.balances() == [110, 200, 300]
+
+
+@pytest.mark.parametrize("required", [0, 1])
+def test_a_token_that_is_revoked_during_a_preview_opens_no_request(small_world, monkeypatch, required):
+    world = small_world.start(f"{API}\n[[approvals.rules]]\nrequired = {required}")
+    program, before, preview_of = Program(world), world.balances(), assessing.preview_of
+
+    def replaced_meanwhile(approvals, request):
+        say(world, "token revoke ci", world.requester)
+        new_token(world, "ci", None)
+        return preview_of(approvals, request)
+
+    monkeypatch.setattr(assessing, "preview_of", replaced_meanwhile)
+
+    assert refusal(program.change()) == (401, "invalid_token")
+    world.idle()
+    assert (world.approvals.requests.find(1), world.balances()) == (None, before)

@@ -208,6 +208,27 @@ def test_a_database_with_no_rows_is_marked_and_passed_over_unless_it_has_some_by
     assert shards.ask("DELETE FROM orders WHERE id = 99").cards == []
 
 
+def test_it_is_not_partly_applied_while_every_database_so_far_was_passed_over(shards):
+    shards.block("shard1")
+    world = shards.start()
+    shards.sql("staging", "UPDATE customers SET balance = 0 WHERE id = 1")
+    sql = f"{RAISE} AND balance > 0"
+
+    card = world.approve(shards.ask(sql).card)
+    assert (status(world), shards.firsts()) == ("failed", [0, 100, 100])
+    assert not {"Resume", "Undo"} & set(card.buttons)
+
+    shards.sql("shard1", "DROP TRIGGER closed")
+    for number, decide, ending in ((2, world.reject, "rejected"), (3, world.approve, "applied")):
+        card = shards.ask(sql).card
+        shards.sql("shard1", f"UPDATE customers SET balance = {number} WHERE id = 1")
+        card = world.approve(card)
+        assert status(world, number) == "pending"
+        decide(card)
+        assert status(world, number) == ending
+    assert shards.firsts() == [0, 4, 101]
+
+
 def test_one_round_of_votes_must_satisfy_every_databases_rules(shards):
     rule = '[[approvals.rules]]\ndatabase = "{}"\n{}\n'.format
     world = shards.start(rule("staging", "required = 0") + rule("shard2", 'approvers = ["U0BYSTANDER"]'))
