@@ -192,6 +192,27 @@ def test_a_card_that_is_too_large_offers_batches(small_world, gate):
     assert world.sql("SELECT count(*) FROM foureyes_receipts")[0][0] > 5
 
 
+def test_rules_see_its_count_and_judge_larger_totals_again(small_world, gate):
+    rules = f"[[approvals.rules]]\nmax_rows = {ROWS}\nrequired = 0\n[[approvals.rules]]\nrequired = 2"
+    world = started(small_world, rules)
+
+    def needs(number):
+        request = world.approvals.requests.get(number)
+        return request.status, [each.required for each in request.revision.terms.requirements]
+
+    thread = world.mention(f"batch {RAISE}")
+    assert needs(1) == ("pending", [1])
+    held_after(world, gate, 1, thread)
+    world.sql("INSERT INTO events VALUES (395, 0)")
+    gate.open()
+    reaches(world, "pending")
+    assert needs(1) == ("pending", [2])
+
+    world.reject(thread.card)
+    world.click(world.requester, thread.card, "Undo")
+    assert needs(2) == ("pending", [1])
+
+
 def test_rules_see_its_cascades_and_masks_hold(small_world, gate):
     rule = '[[approvals.rules]]\ntable = "orders"\nkind = "delete"\nrequired = 2'
     world = small_world.start(f'databases.shop.masked = ["customers.email"]\n{rule}')

@@ -65,6 +65,7 @@ def facts_of(tool: Tool, arguments: Mapping[str, Any], preview: Preview, undo: b
         risk="high" if undo else tool.risk,
         touches=preview.touches,
         exact=preview.exact,
+        bounded=plan.is_bounded(preview),
         is_sql=preview.statement is not None,
     )
 

@@ -78,3 +78,8 @@ def revision_key_in(key: str) -> str:
     """The `receipt_key` with which a step's key starts. In format 1 it has no digest."""
     found = re.match(r"[0-9a-f]{32}(-[0-9a-f]{16})?", key)
     return found[0] if found else key
+
+
+def is_bounded(preview: Preview) -> bool:
+    """A change in batches, or its undo: it shows only a sample, but has counted every table and keeps to that."""
+    return preview.resumable and preview.sampled

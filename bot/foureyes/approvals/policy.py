@@ -60,6 +60,8 @@ class Facts(BaseModel, frozen=True):
     risk: Literal["read", "low", "high"]
     touches: Sequence[Touch] = ()
     exact: bool = True
+    bounded: bool = False
+    """It is not exact, but cannot pass the counts in `touches` without being judged again."""
     is_sql: bool = False
     by_people: bool = False
     """It may not be approved automatically, whatever the rules say."""
@@ -173,7 +175,7 @@ def _effects(policy: Policy, facts: Facts) -> Iterator[tuple[str | None, Kind | 
     named = [name for rule in policy.rules for name in rule.table or ()]
     for touch in facts.touches:
         counts = [other.rows for other in changes if (other.table or "").casefold() == (touch.table or "").casefold()]
-        rows = sum(filter(None, counts)) if facts.exact and None not in counts else None
+        rows = sum(filter(None, counts)) if (facts.exact or facts.bounded) and None not in counts else None
         kinds: Sequence[Kind | None] = touch.kinds or [None]
         for kind in kinds:
             yield touch.table, kind, None if kind == "read" else rows

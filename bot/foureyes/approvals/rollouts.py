@@ -7,7 +7,7 @@ from typing import Any
 from foureyes.approvals import differences
 from foureyes.approvals.lifecycle import DECLINED
 from foureyes.approvals.people import NotAllowed
-from foureyes.approvals.plan import Step
+from foureyes.approvals.plan import Step, is_bounded
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import UNCHANGED, Request
 from foureyes.approvals.service import Approvals
@@ -61,6 +61,7 @@ def assess(request: Request, preview: Preview) -> Preview:
                 "database": database,
                 "touches": [touch for step in steps for touch in step.touches],
                 "exact": all(step.exact for step in steps),
+                "bounded": all(step.exact or is_bounded(step) for step in steps),
                 "parts": (),
             }
         )
