@@ -1,5 +1,6 @@
 """`foureyes demo`, run as a command."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -92,6 +93,44 @@ def test_the_sample_shop_takes_commands_without_a_key_and_stops_on_ctrl_c(tmp_pa
         assert demo.interrupt() == 0
     assert (before.count("\n"), demo.said.removeprefix(before).strip()) == (8, "Stopping.")
     assert list(temporary.iterdir()) == []
+
+
+def test_a_batch_on_the_large_table_is_paused_stopped_and_undone(tmp_path, open_playground):
+    with Demo(tmp_path, "--port", "0", TMPDIR=str(tmp_path)) as demo:
+        [shop] = tmp_path.rglob("shop.db")
+
+        def visits():
+            """How many have a source, and sums of all the rest."""
+            sums = "count(source), count(*), sum(id * seconds), sum(length(page))"
+            return run_sql(f"sqlite:///{shop}", f"SELECT {sums} FROM visits")[0]
+
+        before = visits()
+        page = open_playground(demo.url)
+        page.suggest(samples.BACKFILL)
+        card = page.thread.locator(".card").last
+        expect(card).to_contain_text(f"{samples.VISITS:,} rows")
+        page.switch_to("Approver")
+        page.click("Approve")
+        page.confirm("Approve")
+        expect(card).to_contain_text(re.compile(rf"[1-9][\d,]* of {samples.VISITS:,} rows"))
+        page.click("Pause")
+        expect(card.get_by_role("button", name="Resume")).to_be_visible()
+        paused = visits()
+        assert 0 < paused[0] < samples.VISITS
+
+        page.click("Stop")
+        expect(card).to_contain_text("Partly applied")
+        assert visits() == paused
+
+        page.switch_to("Requester")
+        page.click("Undo")
+        page.open_thread("undo")
+        expect(card).to_contain_text("Needs 1 approval")
+        page.switch_to("Approver")
+        page.click("Approve")
+        page.confirm("Approve")
+        expect(card).to_contain_text("Done.")
+        assert visits() == before
 
 
 def test_a_key_in_dotenv_turns_on_plain_language(tmp_path, open_playground):
