@@ -91,7 +91,7 @@ def test_the_sample_shop_takes_commands_without_a_key_and_stops_on_ctrl_c(tmp_pa
 
         before = demo.said
         assert demo.interrupt() == 0
-    assert (before.count("\n"), demo.said.removeprefix(before).strip()) == (8, "Stopping.")
+    assert (before.count("\n"), demo.said.removeprefix(before).strip()) == (11, "Stopping.")
     assert list(temporary.iterdir()) == []
 
 

@@ -31,7 +31,7 @@ def test_a_script_of_ddl_and_rows_runs_step_by_step_on_one_approval(world):
     assert world.sql("SELECT count(tag) FROM orders") == [(3,)]
 
 
-def test_a_failure_in_the_middle_is_partly_applied_and_its_row_changes_are_undone_last_first(world):
+def test_a_failure_in_the_middle_is_partly_applied_and_its_steps_are_undone_last_first(world):
     world.model.script(change(f"{SCRIPT}; {FAILS}"), "Some of it ran.")
 
     card = world.approve(world.mention("migrate").card)
@@ -42,12 +42,11 @@ def test_a_failure_in_the_middle_is_partly_applied_and_its_row_changes_are_undon
     assert "Nothing was changed" not in card.text + world.results_seen()[0]
     assert (world.balances(), notes(world)) == ([101, 200, 300], ["new", "two", "three"])
 
-    undo = world.click(world.requester, card, "Undo")
-    assert "Step 2 stays: Run CREATE TABLE" in undo.card.text
-    world.approve(undo.card)
+    world.approve(world.click(world.requester, card, "Undo").card)
 
     assert (world.balances(), notes(world)) == ([100, 200, 300], ["one", "two", "three"])
-    assert world.approvals.requests.get(2).revision.reverses == [2, 0]
+    assert world.approvals.requests.get(2).revision.reverses == [2, 1, 0]
+    assert world.sql("SHOW TABLES LIKE 'tags'") == []
     assert "Undo" not in world.slack.current(card).buttons
 
 

@@ -203,7 +203,7 @@ def test_a_card_that_slack_finds_too_long_attaches_its_details(small_world, monk
 def test_a_change_without_an_exact_preview_says_why_and_asks_for_confirmation(world):
     world.start()
 
-    thread = world.command("sql CREATE INDEX by_name ON customers (name)")
+    thread = world.command("sql ALTER TABLE customers DROP COLUMN name")
 
     assert "No exact preview" in thread.card.text
     assert "Cannot be undone" in thread.card.text

@@ -150,7 +150,7 @@ def kill_a_blocker(desk):
 
 def add_an_index(desk):
     desk.ask("sql CREATE INDEX idx_return_date ON rental (return_date)")
-    desk.see("CREATE INDEX", "Cannot be undone", where=desk.card)
+    desk.see("CREATE INDEX", "Can be undone", where=desk.card)
     desk.approve(confirm=True)
     desk.look("indexed")
     assert len(desk.sql("SHOW INDEX FROM rental WHERE key_name = 'idx_return_date'")) == 1

@@ -27,7 +27,7 @@ def test_every_tool_names_its_database_as_a_choice():
     assert {tool.name: tool.risk for tool in tools} == {
         **dict.fromkeys(["query_database", "describe_tables", "running_queries", "blocking_queries"], "read"),
         **dict.fromkeys(["table_sizes", "replication_lag"], "read"),
-        **dict.fromkeys(["change_database", "kill_connection"], "high"),
+        **dict.fromkeys(["change_database", "change_in_batches", "kill_connection"], "high"),
     }
     assert [tool.name for tool in tools if getattr(tool, "during_freeze", False)] == ["kill_connection"]
     for tool in tools:

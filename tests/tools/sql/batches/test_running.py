@@ -258,3 +258,21 @@ def test_it_waits_while_a_real_replica_lags(name, one_at_a_time):
         run = Run(shop.having(replica_urls=[parse_url(url)]), RAISE)
         assert run.stretch() is None and "not replicating" in run.reports[-1].text and visits(shop) == {1: ROWS}
         shop.admin.dispose()
+
+
+def test_an_undo_that_another_attempt_finishes_as_it_starts_is_reported_as_done(shop, monkeypatch):
+    run = Run(shop, RAISE)
+    run.finish()
+    undo, check = run.undo(), running.require_same_place
+
+    def finish_meanwhile(*arguments):
+        monkeypatch.setattr(running, "require_same_place", check)
+        undo.finish()
+
+    monkeypatch.setattr(running, "STRETCH_SECONDS", 0)
+    assert undo.stretch() is None
+    monkeypatch.setattr(running, "require_same_place", finish_meanwhile)
+
+    assert undo.stretch() is None
+    assert undo.stretch() is not None
+    assert visits(shop) == {0: ROWS}

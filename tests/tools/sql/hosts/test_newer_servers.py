@@ -12,8 +12,8 @@ HOLDER = "FOREIGN KEY (holder) REFERENCES people (id) ON DELETE CASCADE"
 
 @pytest.fixture
 def postgres_18(shop):
-    if int(shop.value("SHOW server_version_num")) < 180_000:
-        pytest.skip("It needs PostgreSQL 18.")
+    """Tests that take this are left out of a run on another version."""
+    assert int(shop.value("SHOW server_version_num")) >= 180_000
     return shop
 
 

@@ -113,7 +113,13 @@ class Stretch:
             if not self.position.number:
                 receipts.create_table()
             batching.prepare()
-            batches, ends = start(batching, self.position), time.monotonic() + STRETCH_SECONDS
+            try:
+                batches, ends = start(batching, self.position), time.monotonic() + STRETCH_SECONDS
+            except ToolError:
+                # Another attempt may just have finished, and dropped the images that this one looks for.
+                if (latest := receipts.latest_if_any()) and latest.number > self.position.number:
+                    raise Unfinished from None
+                raise
             while True:
                 self._wait_for_replicas()
                 self._batch(batching, receipts, batches)
