@@ -7,7 +7,9 @@ import pytest
 from dbos import DBOS
 from sqlalchemy import make_url
 
+from foureyes.runtime.crashes import KeepsCrashing
 from foureyes.runtime.retention import Tidy
+from foureyes.slack.worker import SlackWorker
 from tests.support.model import held
 from tests.support.processes import Fleet, eventually
 from tests.support.proxies import Proxy
@@ -155,6 +157,31 @@ def test_a_job_that_kills_the_process_is_given_up_and_its_neighbour_is_not(new_s
         world.until(lambda: "Waited." in neighbour.text)
 
         assert (replica.alive, (tmp_path / "crashes").read_text()) == (True, "xxxx")
+
+
+@pytest.mark.parametrize(("click", "balance"), [("Approve", 110), ("Edit", 105)])
+def test_a_click_is_not_lost_when_the_job_that_posted_its_card_is_given_up(small_world, monkeypatch, click, balance):
+    world, clicked, take_in = small_world.start(), threading.Event(), SlackWorker._take_in
+
+    def given_up(*arguments):
+        take_in(*arguments)
+        clicked.wait(60)
+        raise KeepsCrashing
+
+    monkeypatch.setattr(SlackWorker, "_take_in", given_up)
+    world.patient = False
+    thread = world.mention(f"sql {ADD_TEN}")
+    world.until(lambda: thread.cards)
+    world.approver.click(thread.card, click)
+    if click == "Edit":
+        world.approver.submit({"sql": ADD_TEN.replace("+ 10", "+ 5")})
+    clicked.set()
+    world.idle()
+    if click == "Edit":
+        world.second.click(thread.card, "Approve")
+        world.idle()
+
+    assert (world.approvals.requests.get(1).status, world.balances()[0]) == ("applied", balance)
 
 
 def test_freeze_and_cancel_wait_behind_nothing(small_world, monkeypatch):

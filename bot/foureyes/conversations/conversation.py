@@ -139,7 +139,7 @@ class Conversation:
         left_open = set()
         for subject in subjects:
             under_way = isinstance(subject, Request) and runner.has_work(self._approvals, subject)
-            if not under_way and self._chat.has_shown(subject.id):
+            if _has_a_job_waiting(subject) or (not under_way and self._chat.has_shown(subject.id)):
                 left_open.add(subject.id)
             elif isinstance(subject, Request):
                 runner.abandon(self._approvals, subject.id)
@@ -234,3 +234,12 @@ def entered(conversations: Conversations, origin: Origin, chat: Chat) -> Iterato
     # After a turn rather than at each pause, which keeps it out of the way of a click.
     if (conversation.moved or chat.repeat) and not conversation.pause:
         checkpoints.prune(conversations.approvals.requests.store, origin.id)
+
+
+def _has_a_job_waiting(subject: Request | Prompt) -> bool:
+    """A vote or an edit is stored with a job of its own, which runs next and had no part in the fault."""
+    if not isinstance(subject, Request):
+        return False
+    approved = subject.status == "approved" and bool(subject.revision.votes)
+    amended = subject.amendment is not None and not subject.amendment.problem
+    return approved or (subject.status == "revising" and amended)
