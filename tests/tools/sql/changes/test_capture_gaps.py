@@ -11,7 +11,8 @@ from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.changes.running import ScriptRun
 from tests.tools.sql.changes.dumps import dump
 from tests.tools.sql.changes.ledger import LEDGER, add_trigger, fill, random_number, tally
-from tests.tools.sql.changes.support import MYSQLS, SERVERS, stored
+from tests.tools.sql.changes.support import MYSQLS, SERVERS
+from tests.tools.sql.changes.test_bounds import asks_again
 
 TOUCH = "UPDATE payments SET amount = 1 WHERE id = 1"
 WRITER = "SELECT, INSERT, UPDATE, DELETE"
@@ -20,14 +21,6 @@ WRITER = "SELECT, INSERT, UPDATE, DELETE"
 @pytest.fixture
 def ledger(empty):
     return empty.create(LEDGER)
-
-
-def next_card(database, card):
-    before = dump(database)
-    with pytest.raises(Drifted) as raised:
-        database.apply(card)
-    assert dump(database) == before
-    return stored(raised.value.preview) if raised.value.preview else database.preview(card.statement)
 
 
 @pytest.fixture
@@ -90,7 +83,7 @@ def test_a_foreign_table_is_never_promised_an_undo(foreign):
         assert card.no_undo and not card.rehearsable
 
     add_trigger(foreign, "AFTER UPDATE ON payments", "EXECUTE 'UPDATE far SET n = n + 1'")
-    assert "far" in next_card(foreign, foreign.preview(TOUCH)).no_undo
+    assert "far" in asks_again(foreign, foreign.preview(TOUCH)).no_undo
 
     foreign.run(
         "CREATE TABLE parted (id int, n int) PARTITION BY LIST (id)",
@@ -98,7 +91,7 @@ def test_a_foreign_table_is_never_promised_an_undo(foreign):
         "CREATE TABLE near PARTITION OF parted FOR VALUES IN (2); INSERT INTO near VALUES (2, 2)",
     )
     foreign.undo(foreign.change("UPDATE parted SET n = 7 WHERE id = 2"))
-    assert next_card(foreign, foreign.preview("UPDATE parted SET n = 7")).no_undo
+    assert asks_again(foreign, foreign.preview("UPDATE parted SET n = 7")).no_undo
 
 
 @pytest.mark.parametrize("engine", ["postgres"])
@@ -123,7 +116,7 @@ def test_a_limit_that_only_apply_finds_passed_asks_again_without_an_undo(ledger,
     card = ledger.preview(TOUCH)
     assert not card.no_undo
 
-    card = next_card(ledger, card)
+    card = asks_again(ledger, card)
     ledger.apply(card)
     assert card.no_undo and ledger.value("SELECT balance FROM accounts WHERE id = 1") == 101
 
@@ -149,7 +142,7 @@ def test_a_hidden_function_that_claims_to_be_repeatable_is_held_to_the_bound(led
     card = writer.preview("UPDATE payments SET amount = wipe() WHERE id = 1")
 
     assert None in [touch.table for touch in card.touches if "delete" in touch.kinds]
-    assert next_card(writer, card).bound == 4
+    assert asks_again(writer, card).bound == 4
 
 
 def test_a_cut_off_by_the_clock_without_exact_rows_catches_up_with_a_busy_table(ledger):
@@ -162,7 +155,7 @@ def test_a_cut_off_by_the_clock_without_exact_rows_catches_up_with_a_busy_table(
     expire()
     card = ledger.preview("DELETE FROM sessions WHERE expires < CURRENT_TIMESTAMP")
     expire()
-    card = next_card(ledger, card)
+    card = asks_again(ledger, card)
     waiting = expire()
     ledger.apply(card)
 
