@@ -1,4 +1,4 @@
-"""Loading the outside data sets into an empty database, whatever its name and engine."""
+"""Loading a data set into an empty database, whatever its name and engine."""
 
 import re
 import sqlite3
@@ -10,7 +10,7 @@ from pymysql.constants import CLIENT
 from sqlalchemy import make_url
 
 from tests.support.servers import run_sql
-from tests.support.shared import shared_data
+from tests.support.shared import OUR_DATA, shared_data
 
 _CHINOOK = {"mysql": "MySql", "postgresql": "PostgreSql", "sqlite": "Sqlite"}
 _CASES = {"mysql": "mysql", "postgresql": "postgres", "sqlite": "sqlite"}
@@ -31,7 +31,7 @@ def load_chinook(url):
 
 def load_cases_schema(url):
     """The small shop that `sql/cases.jsonl` runs against."""
-    script = _read(f"sql/schema.{_CASES[make_url(url).get_backend_name()]}.sql")
+    script = (OUR_DATA / f"sql/schema.{_CASES[make_url(url).get_backend_name()]}.sql").read_text(encoding="utf-8")
     # MySQL skips a MariaDB-only comment, and rejects the empty statement that would be left.
     run_script(url, re.sub(r"/\*M! (.*) \*/", r"\1" if _is_mariadb(url) else "DO 0", script))
 

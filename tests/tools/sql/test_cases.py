@@ -1,13 +1,11 @@
 """Every labelled statement gets its class, or is stopped by the database."""
 
-import json
-
 import pytest
 
 from foureyes_tools import ToolError
 from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.statements import Refused, parse
-from tests.support.shared import shared_data
+from tests.support.shared import OUR_DATA, read_cases
 from tests.tools.sql.databases import DIALECT, ENGINES, contents, new_shop, target_of
 
 HIDDEN_FROM_THE_TEXT = {"SELECT next_ticket()", "SELECT * FROM v_next_ticket"}
@@ -24,7 +22,7 @@ def category_of(target, sql):
 def test_only_reads_run_and_no_data_changes_even_for_a_superuser(engine, new_database, tmp_path):
     url = new_shop(new_database, engine, tls=True)
     target, before = target_of(url), contents(url)
-    cases = [json.loads(line) for line in shared_data("sql/cases.jsonl").read_text().splitlines()]
+    cases = read_cases(OUR_DATA / "sql/cases.jsonl")
     other = {"mysql": "MariaDB only", "mariadb": "MySQL only"}.get(engine, "nowhere")
     ours = [case for case in cases if case["dialect"] == DIALECT[engine]]
     assert len(ours) >= 13

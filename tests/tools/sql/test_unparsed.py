@@ -1,13 +1,11 @@
 """Valid statements that sqlglot cannot parse are judged by their tokens."""
 
-import json
-
 import pytest
 
 from foureyes_tools.sql import lexer, unparsed
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.statements import Refused, parse
-from tests.support.shared import shared_data
+from tests.support.shared import OUR_DATA, read_cases
 from tests.tools.sql.databases import OFFLINE
 
 ROWS = "JSON_TABLE('[{}]', '$[*]' COLUMNS (a INT PATH '$.a' DEFAULT '0' ON EMPTY)) j"
@@ -71,11 +69,8 @@ def test_the_refusals_hold(dialect, sql, reason):
 
 
 def test_the_tokens_never_tell_less_than_the_tree():
-    lines = [
-        line for name in ("sql", "changes") for line in shared_data(f"{name}/cases.jsonl").read_text().splitlines()
-    ]
     compared = 0
-    for case in map(json.loads, lines):
+    for case in read_cases(OUR_DATA / "sql/cases.jsonl") + read_cases(OUR_DATA / "changes/cases.jsonl"):
         name = {"postgresql": "postgres", "mariadb": "mysql"}.get(case.get("engine")) or case.get("engine")
         target = OFFLINE[name or case["dialect"]]
         dialect = DIALECTS[target.dialect]

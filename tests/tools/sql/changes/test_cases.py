@@ -1,6 +1,6 @@
 """Everyday changes on common schemas, and kinds that once went wrong, through an account that is no superuser.
 
-Each line of `cases.jsonl` has a `setup`, the `sql` that is asked for and what to `expect`:
+Each line of `tests/data/changes/cases.jsonl` has a `setup`, the `sql` that is asked for and what to `expect`:
 
 - `undone`: it runs, and its undo brings every table back, apart from logs and timestamps that triggers set
 - `honest`: the same, or it runs and its card said beforehand that there is no undo
@@ -12,17 +12,15 @@ The cases are model-labelled. Those on Django's and Sakila's tables are read fro
 """
 
 import functools
-import json
 import re
 import uuid
-from pathlib import Path
 
 import pytest
 
 from foureyes_tools import Applied, Approved
 from foureyes_tools.sql.tools import sql_tools
 from tests.support.servers import run_sql
-from tests.support.shared import DATA, shared_data
+from tests.support.shared import DATA, OUR_DATA, read_cases, shared_data
 from tests.tools.sql.changes.dumps import assert_restored, dump
 from tests.tools.sql.changes.support import Database, stored
 
@@ -34,17 +32,14 @@ SET_BY_TRIGGERS = {
 }
 
 
-def read(path):
-    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()] if path.exists() else []
-
-
 def parameter(case):
     engine = case["engine"].replace("postgresql", "postgres")
     return pytest.param(engine, case, id=f"{engine}-" + "_".join(re.findall(r"\w+", case["name"])))
 
 
 def outside_cases():
-    return [case for case in read(DATA / OUTSIDE) if case["name"].startswith(("django:", "sakila:"))]
+    cases = read_cases(DATA / OUTSIDE) if (DATA / OUTSIDE).exists() else []
+    return [case for case in cases if case["name"].startswith(("django:", "sakila:"))]
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +84,7 @@ def test_the_outside_cases_are_there():
 
 
 @pytest.mark.parametrize(
-    ("engine", "case"), [parameter(case) for case in [*read(Path(__file__).with_name("cases.jsonl")), *outside_cases()]]
+    ("engine", "case"), [parameter(case) for case in read_cases(OUR_DATA / "changes/cases.jsonl") + outside_cases()]
 )
 def test_case(database, case):
     tools = {tool.name: tool for tool in sql_tools({"shop": database.target})}
