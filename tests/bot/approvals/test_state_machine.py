@@ -1,12 +1,13 @@
 """Whatever people and time do, nothing is applied without a valid quorum on that exact revision."""
 
+import shutil
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
-from hypothesis import Phase, settings
+from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -27,17 +28,20 @@ from tests.bot.approvals.support import NoJobs
 REQUESTER, APPROVERS = "U0ASKER", ("U0ONE", "U0TWO", "U0THREE")
 PEOPLE = st.sampled_from((*APPROVERS, *APPROVERS, REQUESTER, "U0STRANGER"))
 MANY, LIFE = 3, 100
-QUICK = settings(max_examples=30, stateful_step_count=40, phases=[Phase.generate])
-calls = count()
+QUICK = settings(max_examples=30, stateful_step_count=40)
 
 
 class Machine(RuleBasedStateMachine):
     def __init__(self, store, seen):
         super().__init__()
-        self.store, self.seen = store, seen
+        self.store, self.seen, self.calls = store, seen, count()
         self.now, self.stock, self.frozen, self.applied = 0.0, 0, False, []
         # The requester is in the group, which must not let their vote count.
         self.group = {REQUESTER, *APPROVERS}
+
+    def teardown(self):
+        with closing(self.store):
+            assert audit.verify(self.store).problem is None
 
     def require_member(self, user): ...
 
@@ -64,11 +68,10 @@ class Machine(RuleBasedStateMachine):
         take.apply(self.check_and_apply)
         requests, policy = Repository(self.store, NoJobs(), lambda: self.now), self.policy(required, self_approval)
         self.approvals = Approvals(requests, policy, {"take": take}, Access({}, {}, self), self, None, timedelta(0))
-        freeze.set_frozen(self.approvals, "U0ONE", False)
         self.ask(1)
 
     def ask(self, rows):
-        proposal = Proposal(origin=Origin(id="thread"), call_id=str(next(calls)), requester=REQUESTER, tool="take")
+        proposal = Proposal(origin=Origin(id="thread"), call_id=str(next(self.calls)), requester=REQUESTER, tool="take")
         self.id = proposing.propose(self.approvals, proposal, {"rows": rows}).id
         self.rows, self.author, self.edited, self.ended, self.proposed = rows, REQUESTER, False, False, None
         self.show()
@@ -170,22 +173,28 @@ class Machine(RuleBasedStateMachine):
 
 
 def test_nothing_is_applied_without_a_valid_quorum_on_its_revision(new_database):
-    store, seen = Store(parse_url(new_database("sqlite")), timedelta(seconds=30)), Counter()
-    migrate(store)
+    migrated, seen = parse_url(new_database("sqlite")), Counter()
+    with closing(Store(migrated, timedelta(seconds=30))) as store:
+        migrate(store)
 
-    run_state_machine_as_test(lambda: Machine(store, seen), settings=QUICK)
+    def new_machine():
+        """On a store of its own, since a failure shrinks only if its steps alone bring it about."""
+        url = parse_url(new_database("sqlite"))
+        shutil.copy(migrated.database, url.database)
+        return Machine(Store(url, timedelta(seconds=30)), seen)
+
+    run_state_machine_as_test(new_machine, settings=QUICK)
     by_search = seen.total()
 
     # Each way to run is also walked directly, so that the checks above cannot pass by never being reached.
     for required, editor in ((0, None), (1, None), (1, "U0ONE")):
-        machine = Machine(store, seen)
+        machine = new_machine()
         machine.start(required, False)
         if editor:
             machine.edit_and_preview(editor, 2)
         machine.approve_and_run(APPROVERS)
         machine.every_apply_was_allowed()
         assert len(machine.applied) == 1
+        machine.teardown()
     assert by_search > 10
     assert min(seen[way] for way in ("automatic", "by votes", "edited")) > 0
-    assert audit.verify(store).problem is None
-    store.close()
