@@ -9,13 +9,13 @@ from foureyes_tools.sql.target import Target
 _LONGEST = 600
 
 
-def explain(target: Target, error: BaseException) -> ToolError:
+def explain(target: Target, error: BaseException, *, near_secrets: bool = False) -> ToolError:
     """Raise the result `from None`: the driver's own error can hold masked values, and tracebacks reach logs."""
     if isinstance(error, ToolError):
         return error
     cause = error.orig if isinstance(error, StatementError) and error.orig else error
     failure = DIALECTS[target.dialect].failure(cause)
-    said = failure.without_values if target.masked or not target.share_rows else failure.message
+    said = failure.without_values if near_secrets or target.masked or not target.share_rows else failure.message
     for url in (target.url, target.read_url):
         # Only errors about the connection can echo its password. Elsewhere, a gap in a word would give it away.
         if url and url.password and failure.trouble in ("connection", "login"):

@@ -15,7 +15,7 @@ from foureyes_tools.sql.drivers.endpoint import Cut
 from foureyes_tools.sql.functions import check_functions
 from foureyes_tools.sql.lexer import tokens_of
 from foureyes_tools.sql.lineage import Lineage
-from foureyes_tools.sql.masking import mask_for
+from foureyes_tools.sql.masking import mask_for, secrets_in_result
 from foureyes_tools.sql.redaction import without_passwords
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.sessions import read_session
@@ -52,7 +52,8 @@ def read(target: Target, sql: str) -> Result:
         mask = mask_for(target, session, statement)
         with _stream(target, session, statement) as (columns, rows):
             show = without_passwords if statement.of_server else str
-            cells = _Cells(mask.positions(columns), show, target.limits.max_bytes)
+            masked = mask.positions(columns) | secrets_in_result(target, statement, columns)
+            cells = _Cells(masked, show, target.limits.max_bytes)
             table = collect(columns, map(cells.of, rows), target.limits)
         filtered = session.filtered_tables()
     notes = [table.cut]

@@ -1,12 +1,14 @@
 """One of the user's databases: where it is, its limits, and how to connect."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from sqlalchemy import URL, Engine, NullPool, create_engine, event
 
+from foureyes_tools.sql import column_names
 from foureyes_tools.sql.drivers import mysql, postgres
 from foureyes_tools.sql.drivers.endpoint import Endpoint
 from foureyes_tools.sql.drivers.urls import parse_url
@@ -56,6 +58,10 @@ class Target:
     secret: str = field(default="", repr=False)
     """Keys the digests of masked rows. The same on every replica, and never stored."""
     replica_urls: Sequence[URL] = ()
+    unmasked: Sequence[str] = ()
+    """Columns that are named like secrets, and hold none."""
+    keeps_nothing: bool = field(default=False, init=False)
+    """See `keeping_nothing`."""
     slots: ConnectionSlots = field(init=False, repr=False)
     """Take one before connecting."""
 
@@ -76,6 +82,20 @@ class Target:
 
     def is_masked(self, table: str, column: str) -> bool:
         return f"{table}.{column}".casefold() in self._masked
+
+    def is_unmasked(self, table: str, column: str) -> bool:
+        return any(name.casefold() == f"{table}.{column}".casefold() for name in self.unmasked)
+
+    def is_secret(self, table: str, column: str) -> bool:
+        """Masked for its name. Unlike a listed column, it is only hidden, and no statement is refused over it."""
+        return column_names.is_secret(table, column) and not self.is_unmasked(table.rpartition(".")[2], column)
+
+    @cached_property
+    def keeping_nothing(self) -> "Target":
+        """The same database and connection slots, for a change that may show and store no value of its rows."""
+        other = copy(self)
+        vars(other).update(keeps_nothing=True, share_rows=False)
+        return other
 
     @cached_property
     def writer(self) -> Engine:

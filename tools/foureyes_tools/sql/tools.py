@@ -1,9 +1,10 @@
 """The database tools, as the model and the `call` command see them."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import BeforeValidator, Field, create_model
 
 from foureyes_tools.contract import Tool, guarded, read_only
 from foureyes_tools.preview import Preview
@@ -17,6 +18,17 @@ from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.typed import clean
 
 Targets = Mapping[str, Target]
+_Reason = Annotated[str, Field(description="Why, in one sentence.")]
+_Keep = Annotated[
+    Literal["undo", "nothing"],
+    BeforeValidator(lambda given: str(given or "undo").strip().lower()),
+    Field(
+        description='"nothing" is for erasing or anonymising a person, as under GDPR: no value of the rows is shown '
+        "or stored, and there is no undo. Find such rows by selecting their keys alone.",
+        # So that a plain change is stored, logged and shown without it.
+        exclude_if=lambda value: value == "undo",
+    ),
+]
 
 _REPORTS: dict[Callable[[Target], Result], str] = {
     oncall.running_queries: "List the statements and open transactions on a database now, oldest first.",
@@ -73,30 +85,32 @@ def _query_database(targets: Targets) -> Tool:
     return query_database
 
 
+def _changed(targets: Targets, arguments: Mapping[str, Any]) -> Target:
+    target = targets[arguments["database"]]
+    return target.keeping_nothing if arguments["keep"] == "nothing" else target
+
+
 def _change_database(targets: Targets) -> Tool:
     @guarded(risk="high")
-    def change_database(
-        database: str, sql: str, reason: Annotated[str, Field(description="Why, in one sentence.")] = ""
-    ) -> Preview:
+    def change_database(database: str, sql: str, reason: _Reason = "", keep: _Keep = "undo") -> Preview:
         """Request a change: INSERT, UPDATE, DELETE, CALL, DDL or maintenance. People approve a preview of it first,
         so do not ask them to confirm. Row changes separated by semicolons run as one transaction."""
-        target = targets[database]
+        target = _changed(targets, {"database": database, "keep": keep})
         return batches.with_offer(target, preview_change(target, clean(sql, target.dialect)))
 
-    changes.attach(change_database, lambda arguments: targets[arguments["database"]])
+    changes.attach(change_database, partial(_changed, targets))
     return change_database
 
 
 def _change_in_batches(targets: Targets) -> Tool:
     @guarded(risk="high")
-    def change_in_batches(
-        database: str, sql: str, reason: Annotated[str, Field(description="Why, in one sentence.")] = ""
-    ) -> Preview:
+    def change_in_batches(database: str, sql: str, reason: _Reason = "", keep: _Keep = "undo") -> Preview:
         """Request one UPDATE, DELETE or INSERT … SELECT as many short transactions. Choose it for a backfill, purge
         or copy of over about 10,000 rows, or when asked for batches. It is not atomic. Write no LIMIT or key range."""
-        return batches.preview(targets[database], clean(sql, targets[database].dialect))
+        target = _changed(targets, {"database": database, "keep": keep})
+        return batches.preview(target, clean(sql, target.dialect))
 
-    return batches.attach(change_in_batches, lambda arguments: targets[arguments["database"]])
+    return batches.attach(change_in_batches, partial(_changed, targets))
 
 
 def _describe_tables(targets: Targets) -> Tool:

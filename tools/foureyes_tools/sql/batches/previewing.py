@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from foureyes_tools.errors import ChangesNothing, ToolError
-from foureyes_tools.preview import Kind, Preview, TableChange, Touch
+from foureyes_tools.preview import MASKED, Cell, Kind, Preview, TableChange, Touch
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.attached.stand_ins import with_stand_ins
 from foureyes_tools.sql.batches import clock, outcomes
@@ -16,7 +16,17 @@ from foureyes_tools.sql.batches.parts import Parts
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Position
 from foureyes_tools.sql.batches.splitting import Split, refusal, require_one_write
-from foureyes_tools.sql.changes import display, images, previewing, rows, scripts, touching, volatility, warnings
+from foureyes_tools.sql.changes import (
+    display,
+    erasing,
+    images,
+    previewing,
+    rows,
+    scripts,
+    touching,
+    volatility,
+    warnings,
+)
 from foureyes_tools.sql.changes.capture import capture_of
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.writes import Write
@@ -109,8 +119,11 @@ def _card(
     ahead = f"{split.compared('>=', first)} AND {split.compared('<=', last)}"
     counts = _counts(split, parts, ahead)
     done = position.counts if position else [0] * len(counts)
-    no_undo = _why_no_undo(split, parts)
-    masked = display.masked_columns(session, split.table).intersection(split.table.key)
+    if target.keeps_nothing and any(MASKED in _cells(split, key).values() for key in (first, last)):
+        name = split.table.name
+        raise refusal(f"it would have to keep its place among the keys of {name}, which are masked or may be personal")
+    no_undo = erasing.NO_UNDO if target.keeps_nothing else _why_no_undo(split, parts)
+    masked = display.hidden_columns(session, split.table).intersection(split.table.key)
     plan = earlier or Plan(
         times=times,
         parts=parts.kept,
@@ -118,7 +131,7 @@ def _card(
         keeps_images=no_undo is None,
         counts=counts,
         secret=images.new_key(),
-        salt=masking.new_salt(target) if masked else None,
+        salt=masking.new_salt(target, near_secrets=True) if masked else None,
     )
     if plan.parts != parts.kept:
         raise ToolError("The columns or foreign keys of its tables have changed since the preview. Nothing ran.")
@@ -220,6 +233,8 @@ def _warnings(split: Split, parts: Parts, times: Sequence[str]) -> Iterator[str]
     if write.event == "insert" and write.reacts_to_clashes:
         yield "Rows that clash with others are skipped, so it may insert fewer."
     yield from triggers_of(parts, session)
+    if session.target.keeps_nothing:
+        yield from erasing.about_copies([table.name for table in capture_of(session, parts.fired).reach.by_triggers])
     yield from session.blind_spots(write.table) if write.event == "delete" else ()
     yield from warnings.about_row_security(session, [write.statement])
     yield from session.receipt_warnings()
@@ -235,8 +250,12 @@ def _touches(parts: Parts, counts: Sequence[int]) -> list[Touch]:
 
 
 def _label(split: Split, key: Values) -> str:
+    return display.label_of(_cells(split, key))
+
+
+def _cells(split: Split, key: Values) -> dict[str, Cell]:
     table = split.table
-    return display.label_of(display.Cells(split.session, table).of(dict(zip(table.key, key, strict=True)), table.key))
+    return display.Cells(split.session, table).of(dict(zip(table.key, key, strict=True)), table.key)
 
 
 def _space(split: Split, parts: Parts, plan: Plan, ahead: str) -> str:

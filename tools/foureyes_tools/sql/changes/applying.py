@@ -98,7 +98,7 @@ def _rehearse(target: Target, approved: Approved, shown: Preview) -> Preview:
         finally:
             session.rollback()
         card = Rehearsed(shown, performed).preview(statements)
-        if not shown.exactly_once:
+        if not shown.exactly_once or target.keeps_nothing:
             return card
         session.forbid_writes()
         return replace(card, no_undo=undoable.foreseen_by_rehearsal(session, performed))

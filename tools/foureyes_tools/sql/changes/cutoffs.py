@@ -26,7 +26,7 @@ def plan_of(session: ChangeSession, steps: Sequence[Step], salt: str) -> dict[st
         table = step.write.table
         if step.write.event != "insert" and cuts_off_by_clock(step.write):
             keys = [table.key_of(row.original) for row in step.matched if row.original]
-            if display.masked_columns(session, table).intersection(table.key):
+            if session.target.keeps_nothing or display.hidden_columns(session, table).intersection(table.key):
                 found[str(number)] = {"digests": [_digest(session, salt, key) for key in keys]}
             else:
                 found[str(number)] = {"keys": keys}

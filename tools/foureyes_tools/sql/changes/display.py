@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import replace
 
 from foureyes_tools.preview import MASKED, SET_WHEN_APPLIED, Cell, Note, RowChange, TableChange
+from foureyes_tools.sql.changes import erasing
 from foureyes_tools.sql.changes.capture import Captured
 from foureyes_tools.sql.changes.overlay import Row
 from foureyes_tools.sql.changes.session import ChangeSession
@@ -21,7 +22,7 @@ def count_of(number: int, noun: str = "row") -> str:
 
 
 def masked_columns(session: ChangeSession, table: Table) -> set[str]:
-    """Those that a read would mask. A parent that the account cannot see is missing from its catalog."""
+    """Those that the settings mask. A parent that the account cannot see is missing from its catalog."""
     is_masked, traced = session.target.is_masked, session.masked()
     masked = {n for n in table.columns if is_masked(table.name, n) or (table.name.casefold(), n.casefold()) in traced}
     for key in table.parents:
@@ -30,13 +31,20 @@ def masked_columns(session: ChangeSession, table: Table) -> set[str]:
     return table.derived_from(masked)
 
 
+def hidden_columns(session: ChangeSession, table: Table) -> set[str]:
+    """With those that are masked for their names."""
+    secrets = session.secret_columns(table)
+    return masked_columns(session, table) | (table.derived_from(secrets) if secrets else set())
+
+
 class Cells:
     """Shows the values of one table."""
 
     def __init__(self, session: ChangeSession, table: Table, also_masked: Collection[str] = ()) -> None:
         self._session = session
         self._table = table
-        self._masked = masked_columns(session, table).union(also_masked)
+        self._masked = hidden_columns(session, table).union(also_masked)
+        self._keys_only = session.target.keeps_nothing
 
     def of(self, image: Image | None, columns: Iterable[str], unknown: Iterable[str] = ()) -> dict[str, Cell]:
         if image is None:
@@ -48,6 +56,8 @@ class Cells:
 
     def change_of(self, row: Row) -> RowChange:
         columns, key = row.changed_columns, self.key_of(row)
+        if self._keys_only:
+            return RowChange(key)
         if not self._table.key and row.event == "update":
             key = self.of(row.original, (name for name in self._table.columns if name not in columns))
         return RowChange(key, self.of(row.original, columns), self.of(row.current, columns, row.unknown))
@@ -55,7 +65,10 @@ class Cells:
     def _cell(self, name: str, value: str | None) -> Cell:
         if name in self._masked:
             return MASKED
-        return None if value is None else self._session.show(self._table.columns[name], value)
+        cell = None if value is None else self._session.show(self._table.columns[name], value)
+        if self._keys_only and not (isinstance(cell, str) and erasing.may_show(self._table, name, cell)):
+            return MASKED
+        return cell
 
 
 def changes_of(session: ChangeSession, rows: Iterable[Row]) -> list[TableChange]:

@@ -16,7 +16,9 @@ class Leaks:
     def __init__(self, session: ChangeSession, reach: Reach) -> None:
         self._session = session
         self._reach = reach
-        self._possible = bool(session.target.masked) and reach.runs_code and self._code_reads_masked()
+        self._secrets = {(table.name, name) for table in reach.events for name in session.secret_columns(table)}
+        hides = bool(session.target.masked or self._secrets)
+        self._possible = reach.runs_code and (session.target.keeps_nothing or (hides and self._code_reads_masked()))
 
     def columns(self, table: Table, event: Event) -> Collection[str]:
         """Those of a changed row that must be masked too."""
@@ -37,6 +39,7 @@ class Leaks:
         if self._reach.hidden:
             return True
         masked = {*self._session.masked(), *(tuple(each.rpartition(".")[::2]) for each in self._session.target.masked)}
+        masked |= self._secrets
         reached = {table.name.casefold() for table in self._reach.events}
         for body in self._bodies():
             if not body:

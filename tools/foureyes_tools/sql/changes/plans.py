@@ -7,7 +7,7 @@ from dataclasses import replace
 from foureyes_tools.errors import ChangesNothing
 from foureyes_tools.preview import Preview
 from foureyes_tools.sql import masking
-from foureyes_tools.sql.changes import display, previewing, scripts
+from foureyes_tools.sql.changes import display, erasing, previewing, scripts
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.touching import TouchedTables
 from foureyes_tools.sql.ddl import describing
@@ -41,6 +41,7 @@ def preview(target: Target, sql: str, statements: Sequence[Statement]) -> Previe
         apart = all(_are_apart(reached[number], earlier) for earlier in reached[:number])
         steps.append(_step(target, text, apart=apart))
     steps = describing.described(target, list(zip(groups, steps, strict=True)))
+    steps = [erasing.without_undo(target, step) for step in steps]
     return _plan(target, sql, steps, [*(warning for each in statements for warning in each.warnings), *unset])
 
 

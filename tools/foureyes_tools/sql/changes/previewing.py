@@ -10,6 +10,7 @@ from foureyes_tools.sql.changes import (
     cutoffs,
     display,
     drift,
+    erasing,
     images,
     inexact,
     promises,
@@ -65,7 +66,9 @@ def preview(
         ),
         plan={**shown.plan, "unsure": unsure, images.KEY: images.new_key()},
     )
-    return describing.described(target, [(list(scripts.in_order(parsed)), shown)])[0] if describe else shown
+    if describe:
+        [shown] = describing.described(target, [(list(scripts.in_order(parsed)), shown)])
+    return erasing.without_undo(target, shown)
 
 
 def _without_rows(target: Target, parsed: Sequence[Statement], reason: str, *, later: bool) -> Preview:
@@ -85,14 +88,15 @@ def _preview(target: Target, parsed: Sequence[Statement], unsure: str | None, sa
                 raise Inexact("A schema or admin statement has no preview of rows.")
             if unsure:
                 raise Inexact(f"Its exact preview did not hold when it ran, so that was rolled back. {unsure}")
-            shown = _exact(Simulation(session, parsed, locking=False), parsed, salt or masking.new_salt(target))
+            shown = _exact(Simulation(session, parsed, locking=False), parsed, salt)
         except Inexact as reason:
             shown = inexact.preview(session, parsed, str(reason), count=True)
         return _with_receipts(session, shown)
 
 
-def _exact(simulation: Simulation, parsed: Sequence[Statement], salt: str) -> Preview:
+def _exact(simulation: Simulation, parsed: Sequence[Statement], salt: str | None) -> Preview:
     session, steps = simulation.session, simulation.steps
+    salt = salt or masking.new_salt(session.target, near_secrets=bool(session.tables_with_secrets()))
     changes = display.changes_of(session, (row for step in steps for row in step.effects))
     hidden = warnings.about_row_security(session, parsed)
     if not changes:

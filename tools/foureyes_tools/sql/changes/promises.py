@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from foureyes_tools.preview import Preview
-from foureyes_tools.sql.changes import display
+from foureyes_tools.sql.changes import display, erasing
 from foureyes_tools.sql.changes.capture import Capture, base
 
 TOO_LARGE = "Its rows are too large to keep for an undo."
@@ -35,5 +35,8 @@ def completed(shown: Preview, capture: Capture) -> Preview:
 
 
 def _about_reach(capture: Capture) -> Iterator[str]:
-    if tables := [table.name for table in capture.reach.by_triggers]:
+    tables = [table.name for table in capture.reach.by_triggers]
+    if capture.session.target.keeps_nothing:
+        yield from erasing.about_copies(tables)
+    elif tables:
         yield f"{UNSHOWN}{display.listing(tables)}. Those rows are not shown here, and are recorded when it runs."

@@ -39,7 +39,8 @@ class Rehearsed:
         self._captured: Captured = performed.captured
         self._held: Mapping[str, Any] = shown.plan.get("rehearsal", {})
         target, reach = self._capture.session.target, self._capture.reach
-        self._salt = self._held.get("salt") or masking.new_salt(target)
+        near_secrets = bool(self._capture.session.tables_with_secrets())
+        self._salt = self._held.get("salt") or masking.new_salt(target, near_secrets=near_secrets)
         self._secret = masking.digest_key(target, self._salt)
         self._code = ";".join([*reach.texts, *reach.bodies])
         self._groups: defaultdict[str, list[Change]] = defaultdict(list)

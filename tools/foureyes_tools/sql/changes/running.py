@@ -7,11 +7,13 @@ from itertools import islice
 from foureyes_tools.errors import Drifted, ToolError
 from foureyes_tools.preview import MASKED, Cell
 from foureyes_tools.results import Table
+from foureyes_tools.sql.changes import erasing
 from foureyes_tools.sql.changes.scripts import clear_variables, runs_alone
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.dialects.base import Row
 from foureyes_tools.sql.dialects.connection import Reply
 from foureyes_tools.sql.dialects.scripting import Setting
+from foureyes_tools.sql.masking import secrets_in_result
 from foureyes_tools.sql.reading import as_text
 from foureyes_tools.sql.redaction import without_passwords
 from foureyes_tools.sql.statements import Statement
@@ -116,6 +118,9 @@ class ScriptRun:
         # Read to the end: a function may write for every row, and the connection is needed again.
         count = len(first) + sum(1 for _ in rows)
         masked = statement.masked_at(columns) if statement.masked_at else set()
+        masked |= secrets_in_result(self._session.target, statement, columns)
+        if self._session.target.keeps_nothing:
+            masked |= erasing.hidden_in_result(statement, columns)
         for row in first:
             cells = list(_cells(row, masked, of_server=statement.of_server))
             self._room -= sum(8 + len(cell) if isinstance(cell, str) else 8 for cell in cells)

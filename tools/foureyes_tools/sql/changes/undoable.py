@@ -15,6 +15,8 @@ from foureyes_tools.sql.tables import Event, Table
 
 def foreseen_by_rows(simulation: Simulation, shown: Preview) -> Preview:
     session = simulation.session
+    if session.target.keeps_nothing:
+        return shown
     changes: dict[Table, list[Change]] = {}
     for row in dict.fromkeys(row for step in simulation.steps for row in step.effects if row.changed_columns):
         changes.setdefault(row.table, []).append(Change(row.original, row.current))
@@ -25,6 +27,8 @@ def foreseen_by_rows(simulation: Simulation, shown: Preview) -> Preview:
 
 
 def foreseen_by_tables(session: ChangeSession, shown: Preview, reach: Reach) -> Preview:
+    if session.target.keeps_nothing:
+        return shown
     events = {table: each for table, each in reach.events.items() if table in reach.own and each}
     return _with(shown, shown.no_undo or foresight.no_undo_of_tables(session, events), session, events)
 

@@ -114,6 +114,7 @@ class Write:
         self._verb = next(at for at, token in enumerate(self._outer) if token.word in _VERBS)
         self.target = self._find_target()
         self.table = (narrowed or {}).get(self.target.table, self.target.table)
+        session.written.add(self.table)
 
     @cached_property
     def functions(self) -> dict[str, bool]:

@@ -1,5 +1,6 @@
 """What each dialect supplies about tables, triggers, values and shadows, for one preview, apply or undo."""
 
+import re
 import zlib
 from abc import abstractmethod
 from collections.abc import Collection, Sequence
@@ -11,6 +12,7 @@ from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Cell, Note
 from foureyes_tools.sql import memory
 from foureyes_tools.sql.dialects.connection import Reply, WriteConnection
+from foureyes_tools.sql.lexer import mentions
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Trigger, Value
 from foureyes_tools.sql.target import Target
@@ -19,6 +21,7 @@ ROW_NUMBER = "foureyes_row"
 """A shadow's extra column, which follows a row even when its key changes."""
 _LONGEST_HEX = 128
 _LONGEST_TEXT = 10_000
+_HOLDS_NO_SECRET = re.compile(r"(?i)bool|bit\(1\)|tinyint\(1\)|date|time")
 Rejection = Literal["duplicate", "value"]
 
 
@@ -51,6 +54,8 @@ class ChangeSession(WriteConnection):
         self.children = cache(self._children)
         self.triggers = cache(self._triggers)
         self._has_turn = False
+        self.written: set[Table] = set()
+        """The tables that the statements are known to write to."""
         self.shadow_names = (f"foureyes_shadow_{number}" for number in count(1))
 
     def wait_for_memory(self) -> None:
@@ -71,6 +76,24 @@ class ChangeSession(WriteConnection):
             if found:
                 self._tables[found.id] = found
         return self._tables[table_id]
+
+    def secret_columns(self, table: Table) -> set[str]:
+        """Those that are masked for their names, or for the name of the column that they refer to."""
+        is_secret = self.target.is_secret
+        named = {name for name in table.columns if is_secret(table.name, name)}
+        for key in table.parents:
+            pairs = zip(key.columns, key.referenced, strict=False)
+            named |= {name for name, referenced in pairs if is_secret(key.parent.name, referenced)}
+        return {
+            name for name in named if name in table.columns and not _HOLDS_NO_SECRET.match(table.columns[name].type)
+        }
+
+    def tables_with_secrets(self) -> set[Table]:
+        """Among those that this session has looked at."""
+        return {table for table in self._tables.values() if table and self.secret_columns(table)}
+
+    def may_quote_secrets(self, error: BaseException) -> bool:
+        return any(table in self.written or mentions(str(error), table.name) for table in self.tables_with_secrets())
 
     def require_table(self, table_id: TableId) -> Table:
         if table := self.table(table_id):

@@ -152,8 +152,11 @@ class WriteConnection(ABC):
             return self._interruption(watchdog)
         if self.trouble(error) == "read only" and not self.read_only:
             return ToolError(f"{self.target.name} is read-only now. Nothing was changed. Run `foureyes doctor`.")
-        said = explain(self.target, error)
+        said = explain(self.target, error, near_secrets=self.may_quote_secrets(error))
         return Interrupted(str(said)) if self.trouble(error) == "timeout" else said
+
+    @abstractmethod
+    def may_quote_secrets(self, error: BaseException) -> bool: ...
 
     def quote(self, name: str) -> str:
         return '"' + name.replace('"', '""') + '"'

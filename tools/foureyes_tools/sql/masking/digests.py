@@ -9,9 +9,9 @@ from foureyes_tools.sql.target import Target
 _NEEDS_SECRET = "secret:"
 
 
-def new_salt(target: Target) -> str:
+def new_salt(target: Target, *, near_secrets: bool = False) -> str:
     """What is stored with the digests. It says how their key is made, so that older cards still apply."""
-    hides_rows = target.masked and _secret_of(target)
+    hides_rows = (near_secrets or target.masked or target.keeps_nothing) and _secret_of(target)
     return (_NEEDS_SECRET if hides_rows else "") + secrets.token_hex(16)
 
 
