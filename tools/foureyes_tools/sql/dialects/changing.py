@@ -21,7 +21,7 @@ ROW_NUMBER = "foureyes_row"
 """A shadow's extra column, which follows a row even when its key changes."""
 _LONGEST_HEX = 128
 _LONGEST_TEXT = 10_000
-_HOLDS_NO_SECRET = re.compile(r"(?i)bool|bit\(1\)|tinyint\(1\)|date|time")
+_HOLDS_NO_SECRET = re.compile(r"(?i)bool|tinyint|date|time")
 Rejection = Literal["duplicate", "value"]
 
 
