@@ -7,7 +7,8 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import count
 
-from hypothesis import settings
+import pytest
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -28,7 +29,10 @@ from tests.bot.approvals.support import NoJobs
 REQUESTER, APPROVERS = "U0ASKER", ("U0ONE", "U0TWO", "U0THREE")
 PEOPLE = st.sampled_from((*APPROVERS, *APPROVERS, REQUESTER, "U0STRANGER"))
 MANY, LIFE = 3, 100
-QUICK = settings(max_examples=30, stateful_step_count=40)
+# Explaining a failure traces every line, which takes many minutes.
+QUICK = settings(
+    max_examples=30, stateful_step_count=40, phases=[Phase.generate, Phase.shrink], report_multiple_bugs=False
+)
 
 
 class Machine(RuleBasedStateMachine):
@@ -172,14 +176,15 @@ class Machine(RuleBasedStateMachine):
         assert all(all(checks.values()) for checks in self.applied), self.applied
 
 
+# Hypothesis gives shrinking up to five minutes.
+@pytest.mark.timeout(420)
 def test_nothing_is_applied_without_a_valid_quorum_on_its_revision(new_database):
-    migrated, seen = parse_url(new_database("sqlite")), Counter()
+    migrated, url, seen = parse_url(new_database("sqlite")), parse_url(new_database("sqlite")), Counter()
     with closing(Store(migrated, timedelta(seconds=30))) as store:
         migrate(store)
 
     def new_machine():
         """On a store of its own, since a failure shrinks only if its steps alone bring it about."""
-        url = parse_url(new_database("sqlite"))
         shutil.copy(migrated.database, url.database)
         return Machine(Store(url, timedelta(seconds=30)), seen)
 
