@@ -13,8 +13,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 # A developer's own keys must never take a test to a real service.
+CLEARED = ("SLACK_", "DEEPSEEK_", "OPENWEATHER_", "TAVILY_", "OPENAI_", "FOUREYES_", "LANGSMITH_", "LANGCHAIN_")
 for name in list(os.environ):
-    if name.startswith(("SLACK_", "DEEPSEEK_", "OPENWEATHER_", "OPENAI_", "FOUREYES_", "LANGSMITH_", "LANGCHAIN_")):
+    if name.startswith(CLEARED):
         del os.environ[name]
 
 

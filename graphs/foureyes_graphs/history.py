@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 
-from foureyes_graphs import prompts, turns
+from foureyes_graphs import exposure, prompts, turns
 from foureyes_graphs.host import Options
 from foureyes_graphs.state import Memory, Message, State, Turn
 
@@ -20,6 +20,9 @@ def blank() -> Memory:
 def remember(memory: Memory, turn: Turn, characters: int) -> Memory:
     """Add a finished turn. The window moves in whole turns and in big jumps, so the prompt's prefix rarely changes."""
     kept, window = [*memory["turns"], turn], memory["window"] + 1
+    # Turns from before this was recorded may have followed others, which are forgotten.
+    if exposure.has_read(kept) or (len(kept) > _KEPT_TURNS and "has_read" not in kept[0]):
+        kept[-1] = {**turn, "has_read": True}
     sizes = [_size(each) for each in kept[-window:]]
     if window > _WINDOW_TURNS or sum(sizes) > characters:
         window = min(window, _WINDOW_TURNS // 2)

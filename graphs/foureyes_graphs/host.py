@@ -34,6 +34,10 @@ class Briefing:
 class Checked:
     arguments: dict[str, Any]
     needs_request: bool
+    sends_out: bool = False
+    """Its arguments would leave the company."""
+    with_files: bool = False
+    """The conversation has attached files."""
 
 
 class Host(Protocol):

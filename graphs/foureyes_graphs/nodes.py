@@ -6,7 +6,7 @@ from typing import Any, Literal
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
-from foureyes_graphs import history, prompts, routing, turns
+from foureyes_graphs import exposure, history, prompts, routing, turns
 from foureyes_graphs.host import Context, Host
 from foureyes_graphs.model import ModelError
 from foureyes_graphs.state import Call, Memory, Pause, Resolution, State, Turn
@@ -18,6 +18,8 @@ _UNDER_OPEN_CARD = (
 )
 _NO_PAUSE_ASIDE = {
     "consent": "Your words go to the model only with your consent, which I cannot take while a request is open here. "
+    "Nothing was sent. Ask again once that request is decided, or in a new thread.",
+    "search": "A web search from here needs your Continue, which I cannot take while a request is open here. "
     "Nothing was sent. Ask again once that request is decided, or in a new thread.",
     "held": "That message has a held phrase, so it needs an approver, whom I cannot ask while a request is open here. "
     "Nothing was sent. Put it another way, or ask in a new thread.",
@@ -69,7 +71,7 @@ def call(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "pr
     """Take the next call alone: run it if it only reads, and otherwise pause for it."""
     host, turn = runtime.context.host, _turn(state)
     try:
-        return _go(turn, _take(host, turn, state["memory"]["stepping"]))
+        return _go(turn, _take(host, turn, state["memory"]))
     except ToolError as error:
         return _go(turn, routing.refused(host, turn, error))
 
@@ -93,7 +95,7 @@ def review(
     turn, memory = _turn(state), state["memory"]
     resolution: Resolution = interrupt({"request": _pause(turn)["request"]})
     purpose = _pause(turn)["purpose"]
-    if purpose in ("call", "question", "step"):
+    if purpose in ("call", "question", "step", "search"):
         # Now, so that what comes of this pause is not withheld along with the results from before it.
         _, turn = runtime.context.host.masking.apply(memory, turn)
     update: dict[str, Any] = {"turn": turn}
@@ -143,7 +145,7 @@ def _ask_model(host: Host, turn: Turn, memory: Memory) -> None:
     turns.propose(turn, reply.text, calls)
 
 
-def _take(host: Host, turn: Turn, stepping: bool) -> str:
+def _take(host: Host, turn: Turn, memory: Memory) -> str:
     current = turn["calls"][0]
     if current["arguments"] is None:
         turns.give_result(turn, prompts.MALFORMED)
@@ -155,8 +157,10 @@ def _take(host: Host, turn: Turn, stepping: bool) -> str:
         return routing.onward(turn)
     if name == prompts.ask_human.name:
         turns.pause(turn, "question", name, checked.arguments)
-    elif stepping and not turn["command"] and not current.get("stepped"):
+    elif memory["stepping"] and not turn["command"] and not current.get("stepped"):
         turns.pause(turn, "step", name, checked.arguments)
+    elif checked.sends_out and _may_leak(turn, memory, checked.with_files):
+        turns.pause(turn, "search", name, checked.arguments)
     elif checked.needs_request:
         turns.pause(turn, "call", name, checked.arguments)
     else:
@@ -165,6 +169,12 @@ def _take(host: Host, turn: Turn, stepping: bool) -> str:
         turns.record(turn, "read")
         return routing.deliver(turn, result)
     return "preview"
+
+
+def _may_leak(turn: Turn, memory: Memory, with_files: bool) -> bool:
+    """Whether the next call could hold something private that the requester has not seen in it."""
+    seen = turn["command"] or turn["calls"][0].get("may_leave")
+    return not seen and (with_files or exposure.has_read([*memory["turns"], turn]))
 
 
 def _turn(state: State) -> Turn:

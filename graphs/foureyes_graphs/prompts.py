@@ -92,7 +92,7 @@ def system(schemas: Mapping[str, str], tools: Collection[str], reply_language: s
 
 @cache
 def function_of(tool: Tool) -> dict[str, Any]:
-    schema = tool.parameters.model_json_schema()
+    schema = tool.schema()
     # Titles only repeat the names, and every call would pay for them.
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)

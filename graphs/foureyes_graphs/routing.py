@@ -94,9 +94,9 @@ def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
 
 def _continued(turn: Turn, purpose: Purpose, resolution: Resolution) -> str:
     arguments = resolution["arguments"]
-    if purpose == "step":
+    if purpose in ("step", "search"):
         _note_edits(turn, resolution)
-        turn["calls"][0].update({"arguments": arguments, "stepped": True})
+        turn["calls"][0].update({"arguments": arguments, "stepped": purpose == "step", "may_leave": True})
         if resolution["superseded"] and resolution["superseded"][0] != arguments:
             _take_over(turn, resolution["superseded"][0], arguments)
         return "call"

@@ -5,7 +5,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 Message = dict[str, Any]
 """One chat message, in the format of the OpenAI API."""
 
-Purpose = Literal["call", "question", "step", "result", "draft", "consent", "held"]
+Purpose = Literal["call", "question", "step", "search", "result", "draft", "consent", "held"]
 """Why the graph pauses. `call` and `held` wait for a request, and the rest for a prompt to the requester."""
 
 
@@ -16,6 +16,8 @@ class Call(TypedDict):
     author: str
     """The requester, or the person whose feedback led to this call."""
     stepped: NotRequired[bool]
+    may_leave: NotRequired[bool]
+    """The requester has seen its arguments and pressed Continue, so they may leave the company."""
     superseded: NotRequired[list[dict[str, Any]]]
     """The arguments that the requester replaced in step mode."""
     remark: NotRequired[str]
@@ -84,6 +86,8 @@ class Turn(TypedDict):
     failed: bool
     sources: NotRequired[dict[str, list[str]]]
     """The databases whose rows its messages may quote, each with what was hidden from the model at the time."""
+    has_read: NotRequired[bool]
+    """Something private came before it that its own calls may not show, such as a turn that is no longer kept."""
 
 
 class Memory(TypedDict):

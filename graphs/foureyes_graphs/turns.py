@@ -33,6 +33,8 @@ def start(incoming: Incoming) -> Turn:
         serial=0,
         failed=False,
         sources=dict(incoming.get("sources", {})),
+        # Messages that it is given come from a card, a draft or another conversation.
+        has_read=bool(incoming.get("messages")),
     )
     if command:
         call_id = "call_" + "".join(filter(str.isalnum, turn["id"]))[:32]

@@ -137,7 +137,7 @@ def test_a_langchain_tool_is_high_risk_unless_listed_and_built_ins_switch_off(wo
         ("from foureyes_tools import *\n@read_only\ndef f(a): ...\n", r"mine\.py, line 2: .*type annotation"),
         ("from foureyes_tools import *\n@guarded()\ndef f(): ...\n", "f has no apply step"),
         ("from foureyes_tools import *\n@read_only\ndef get_weather(): ...\n", "Two tools are called get_weather"),
-        ("from foureyes_tools import *\n@read_only\nasync def f(): ...\n", "line 2: .*without async"),
+        ("from foureyes_tools import *\n@read_only\nasync def f(): yield\n", "line 2: .*without yield"),
         ("x = 1\n", "holds no tool"),
     ],
 )

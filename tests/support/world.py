@@ -117,12 +117,15 @@ class World:
         self.bystander = self.slack.add_person("U0BYSTANDER", "Bystander")
         self.bot, self.patient = None, True
 
-    def start(self, settings="", *, model=True, socket=False):
+    def start(self, settings="", *, model=True, socket=False, search=None):
         """`settings` is TOML, laid over the usual settings. Calling it again restarts the bot."""
         self.stop()
         places = {"state": self.state_url, "shop": self.shop_url, "weather": self.weather.base_url}
         written = merged(*(tomllib.loads(Template(each).safe_substitute(places)) for each in (SETTINGS, settings)))
+        if search:
+            written["search"] = {"base_url": search.origin}
         secrets = Secrets(
+            tavily_api_key=search and search.api_key,
             slack_bot_token=self.slack.bot_token,
             slack_app_token=self.slack.app_token if socket else None,
             slack_signing_secret=self.slack.signing_secret,

@@ -1,19 +1,23 @@
 """Turning typed functions into tools. Built-in tools and a team's own use the same two decorators."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from foureyes_tools.errors import Drifted, ToolError, Unavailable
+from foureyes_tools.event_loop import awaited
 from foureyes_tools.preview import Preview, Touch
 from foureyes_tools.results import Applied, Approved, Outcome, Result
 
 Arguments = Mapping[str, Any]
 Risk = Literal["read", "low", "high"]
+Previewing = Callable[..., Preview | Awaitable[Preview]]
 Step = TypeVar("Step", bound=Callable[..., Any])
+LEFT_OUT: Any = object()
+"""The value of an optional input that a person has left empty, which is neither null nor empty text."""
 
 
 class BadArguments(ToolError):
@@ -29,6 +33,10 @@ class Tool:
     risk: Risk
     for_the_request: tuple[str, ...] = ()
     """Parameters that foureyes has added for itself, such as `run_at`. The tool's functions never get them."""
+    sends_out = False
+    """Its arguments leave the company, so the requester sees them first once a conversation has read data."""
+    users: Sequence[str] | None = None
+    """Who may use it, unless the settings name people for this very tool."""
 
     def __init__(self, function: Callable[..., Any], parameters: type[BaseModel] | None = None) -> None:
         self.name: str = function.__name__
@@ -36,14 +44,18 @@ class Tool:
         self.parameters = parameters or _parameters_of(function)
         self.database: str | Callable[[Arguments], str] | None = None
         """The configured database that a call reaches, or how to tell it from the arguments."""
-        self._function = _plain(function)
+        self._declared, self._function = function, _plain(function)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._function(*args, **kwargs)
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._declared(*args, **kwargs)
+
+    def schema(self) -> dict[str, Any]:
+        """A new copy of its arguments' JSON Schema. It has `properties`, and any `$ref` leads into `$defs`."""
+        return {"properties": {}, **self.parameters.model_json_schema()}
 
     def validate(self, arguments: Arguments) -> dict[str, Any]:
         """The arguments as plain JSON with defaults filled in, so that equal calls compare equal."""
-        return self._parse(arguments).model_dump(mode="json")
+        return self._parse(given(arguments)).model_dump(mode="json")
 
     def database_of(self, arguments: Arguments) -> str | None:
         return self.database(arguments) if callable(self.database) else self.database
@@ -92,7 +104,7 @@ class GuardedTool(Tool):
 
     def __init__(
         self,
-        function: Callable[..., Preview],
+        function: Previewing,
         parameters: type[BaseModel] | None = None,
         *,
         risk: Literal["low", "high"] = "high",
@@ -239,7 +251,7 @@ def guarded(
     honours_key: bool = False,
     checks_drift: bool = False,
     during_freeze: bool = False,
-) -> Callable[[Callable[..., Preview]], GuardedTool]:
+) -> Callable[[Previewing], GuardedTool]:
     """A tool whose calls become requests.
 
     `honours_key`: the apply step takes effect once per `approved.key`, so it may be called again after a crash.
@@ -253,11 +265,16 @@ def guarded(
     )
 
 
-def _plain(step: Step) -> Step:
-    """Calling any other kind of function would run none of its body, and look like success."""
-    if inspect.iscoroutinefunction(step) or inspect.isgeneratorfunction(step) or inspect.isasyncgenfunction(step):
-        raise TypeError(f"{step.__name__} must be a plain function, without async or yield")
-    return step
+def given(arguments: Arguments) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if value is not LEFT_OUT}
+
+
+def _plain(step: Callable[..., Any]) -> Callable[..., Any]:
+    """The step as a function that has finished when it returns."""
+    # Calling a generator would run none of its body, and look like success.
+    if inspect.isgeneratorfunction(step) or inspect.isasyncgenfunction(step):
+        raise TypeError(f"{step.__name__} must return its result, without yield")
+    return lambda *args, **kwargs: awaited(step(*args, **kwargs))
 
 
 def _parameters_of(function: Callable[..., Any]) -> type[BaseModel]:

@@ -109,7 +109,7 @@ class Actions:
         raise ApiError("not_found", f"There is no tool {name}, so nothing ran. {advice}")
 
     def _described(self, token: Token, tool: Tool) -> ToolDescription:
-        schema, access = {"properties": {}, **tool.parameters.model_json_schema()}, self.approvals.access
+        schema, access = tool.schema(), self.approvals.access
         choice: Any = schema["properties"].get("database", {})
         if callable(tool.database) and "enum" in choice:
             choice["enum"] = [name for name in choice["enum"] if access.allows(token.owner, CHANNEL, tool, name)]

@@ -57,8 +57,10 @@ class GraphHost:
         if tool == undoing.TOOL and turn["command"]:
             return Checked(dict(arguments), needs_request=True)
         valid = self._approvals.tool(tool).validate(arguments)
-        with files.offered(self._approvals, files.current(self._approvals, self._origin)):
-            return Checked(valid, calls.needs_request(self._approvals, self._origin, turn["user"], tool, valid))
+        attached = files.current(self._approvals, self._origin)
+        with files.offered(self._approvals, attached):
+            needs_request = calls.needs_request(self._approvals, self._origin, turn["user"], tool, valid)
+        return Checked(valid, needs_request, self._approvals.tool(tool).sends_out, bool(attached))
 
     def read(self, key: str, turn: Turn, tool: str, arguments: Mapping[str, Any]) -> str:
         self._chat.working_on(f"Running {tool}…")
@@ -94,7 +96,7 @@ class GraphHost:
             purpose=purpose,
             tool=tool,
             requester=user,
-            private=self.options.draft and purpose in ("draft", "step", "result"),
+            private=self.options.draft and purpose in ("draft", "step", "search", "result"),
             arguments=pause["arguments"],
         )
         return self._conversations.prompts.open(prompt).id

@@ -1,4 +1,4 @@
-"""Prompts to the requester: a question, a step, a result, a draft or consent. None of them lets a write through."""
+"""Prompts to the requester: a question, step, search, result, draft or consent. None of them lets a write through."""
 
 import json
 import uuid
@@ -43,7 +43,7 @@ class Prompt(BaseModel):
     created_at: float
     origin: Origin
     call_id: str
-    purpose: Literal["question", "step", "result", "draft", "consent"]
+    purpose: Literal["question", "step", "search", "result", "draft", "consent"]
     tool: str
     requester: str
     private: bool = False
@@ -66,12 +66,13 @@ class Prompt(BaseModel):
 
     @property
     def editable(self) -> bool:
-        return self.purpose in ("step", "result", "draft") and bool(self.arguments)
+        return self.purpose in ("step", "search", "result", "draft") and bool(self.arguments)
 
     @property
     def summary(self) -> str:
         titles = {
             "step": f"Next step: {self.tool}",
+            "search": "Send this search to the web?",
             "result": f"What the model will see from {self.tool}",
             "draft": "Draft answer",
             "consent": "Send this conversation to the model provider?",
@@ -81,7 +82,7 @@ class Prompt(BaseModel):
     @property
     def text(self) -> str:
         """What is under review."""
-        if self.purpose == "step":
+        if self.purpose in ("step", "search"):
             return "\n".join(f"{name} = {_written(value)}" for name, value in self.arguments.items())
         return str(self.arguments.get("result") or self.arguments.get("answer") or "")
 

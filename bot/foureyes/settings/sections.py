@@ -138,6 +138,10 @@ class Weather(Section):
     database: Word | None = None
 
 
+class Search(Section):
+    base_url: Annotated[Word, AfterValidator(_web_address)] | None = None
+
+
 class Database(Section):
     url: DatabaseUrl
     users: Users
@@ -226,6 +230,7 @@ class Secrets:
     openweather_api_key: str | None = field(default=None, repr=False)
     slack_api_url: str | None = None
     deepseek_api_base: str | None = field(default=None, repr=False)
+    tavily_api_key: str | None = field(default=None, repr=False)
 
 
 class Settings(Section):
@@ -238,6 +243,7 @@ class Settings(Section):
     api: Api = Api()
     model: Model = Model()
     weather: Weather = Weather()
+    search: Search = Search()
     databases: dict[Name, Database] = Field(default_factory=dict)
     rollouts: dict[Name, Rollout] = Field(default_factory=dict)
     sql: Sql = Sql()

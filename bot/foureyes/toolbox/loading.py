@@ -15,7 +15,7 @@ from foureyes.settings.loading import did_you_mean
 from foureyes.settings.sections import Database
 from foureyes.toolbox import change_tools, own_tools
 from foureyes_graphs.prompts import ask_human
-from foureyes_tools import Tool
+from foureyes_tools import Tool, search
 from foureyes_tools.sql.runbooks import runbook_tool
 from foureyes_tools.sql.target import Limits, Target
 from foureyes_tools.sql.tools import sql_tools
@@ -59,7 +59,7 @@ class Toolbox:
                 'weather.provider is "openweather", but OPENWEATHER_API_KEY is not set. Add it to .env.'
             )
         self.weather = open_provider(provider, settings.weather.base_url, key)
-        self.tools = self._gather()
+        self.tools = self._gather(secrets.tavily_api_key)
         self.tool_users: dict[str, Sequence[str]] = {
             **{name: each.users for name, each in settings.runbooks.items() if each.users is not None},
             **{name: settings.tools.users[like] for name, like in GUARDED_LIKE.items() if like in settings.tools.users},
@@ -72,7 +72,7 @@ class Toolbox:
         name = "weather_file" if "weather" in self.targets else "weather"
         return Target(name, URL.create("sqlite", database=str(beside / "foureyes-weather.db")), limits=limits)
 
-    def _gather(self) -> dict[str, Tool]:
+    def _gather(self, search_key: str | None) -> dict[str, Tool]:
         settings = self._settings
         built_in = [*weather_tools(self.weather, self.weather_target), ask_human]
         built_in += sql_tools(self.targets) if self.targets else []
@@ -81,6 +81,9 @@ class Toolbox:
             tool for source in settings.tools.modules for tool in own_tools.load(source, settings.tools.read_only)
         ]
         added = [*self._runbooks(), *loaded]
+        # A team's own search tool often has this name, and reads the same key.
+        if search_key and all(tool.name != search.TOOL for tool in added):
+            built_in.append(search.search_tool(search_key, settings.search.base_url))
         # Switching a built-in tool off frees its name for a replacement.
         replaced = {tool.name for tool in built_in if tool.name in settings.tools.disabled}
         kept = [tool for tool in built_in if not replaced & {tool.name, GUARDED_LIKE.get(tool.name)}]
@@ -91,7 +94,7 @@ class Toolbox:
                 raise SettingsError(f"Two tools are called {tool.name}. Rename yours.")
             if isinstance(tool.database, str):
                 _require_known(f"The database of {tool.name}", [tool.database], self.database_access)
-        self._check_names([tool.name for tool in [*built_in, *added]], [tool.name for tool in loaded])
+        self._check_names([search.TOOL, *(tool.name for tool in [*built_in, *added])], [tool.name for tool in loaded])
         return tools
 
     def _runbooks(self) -> Iterator[Tool]:

@@ -10,18 +10,22 @@ from foureyes.slack.threads import SlackThread
 # The two buttons, and what each leaves on the card.
 _CHOICES = {
     "step": ("Continue", "Stop", "Continued", "Stopped"),
+    "search": ("Continue", "Stop", "Continued", "Stopped"),
     "result": ("Continue", "Stop", "Continued", "Stopped"),
     "draft": ("Send", "Discard", "Sent", "Discarded"),
     "consent": ("Confirm", "Decline", "Confirmed", "Declined"),
 }
-_PROVIDER_SEES = "⚠️ It will receive this thread's messages to foureyes, database schemas and the results of tools."
+_CAUTIONS = {
+    "consent": "⚠️ It will receive this thread's messages to foureyes, database schemas and the results of tools.",
+    "search": "⚠️ The query leaves the company, and this conversation has read data. Check that it holds none.",
+}
 
 
 def card(prompt: Prompt, workspace: Workspace, *, lean: bool = False) -> Post:
     if prompt.purpose == "question":
         return _question(prompt)
     text, files = requests.text_or_file(prompt.text, f"{requests.file_name(prompt.id, prompt.revision)}.txt", lean)
-    caution = [blocks.rich(words(_PROVIDER_SEES))] if prompt.purpose == "consent" else []
+    caution = [blocks.rich(words(_CAUTIONS[prompt.purpose]))] if prompt.purpose in _CAUTIONS else []
     called = f" {mention(prompt.requester)}" if prompt.is_open else ""
     drawn = [_headline(prompt), *text, *caution, *_foot(prompt, workspace)]
     return Post(f"{_notification(prompt)}{called}", drawn, files)
