@@ -49,6 +49,16 @@ class ReadReply(_Described):
     result: ReadResult
 
 
+class BrokenGlass(_Described):
+    by: str
+    at: str | None
+    revision: int
+    """The revision that it let run."""
+    reason: str
+    reviewed_by: str | None
+    reviewed_at: str | None
+
+
 class RequestReply(_Described):
     id: int
     status: Status
@@ -70,6 +80,8 @@ class RequestReply(_Described):
     """The Slack member who changed its arguments."""
     approved_by: list[str]
     decided_by: str | None
+    break_glass: BrokenGlass | None = None
+    """The last time that its requester chose, in Slack, to run it with no approval."""
     expires_at: str | None
     runs_at: str | None
     """While it is scheduled."""

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from foureyes.api.replies import ReadResult, RequestReply, Rows
+from foureyes.api.replies import BrokenGlass, ReadResult, RequestReply, Rows
 from foureyes.approvals import masking, runner
 from foureyes.approvals.lifecycle import MAY_HAVE_RUN
 from foureyes.approvals.request import Request
@@ -84,6 +84,7 @@ class Showing:
             edited_by=revision.edited_by,
             approved_by=revision.voters,
             decided_by=request.progress.decided_by,
+            break_glass=_broken_glass(request),
             expires_at=_written(revision.expires_at if request.status == "pending" else None),
             runs_at=_written(wait.until if wait else None),
             outcome=_outcome(request),
@@ -101,6 +102,20 @@ class Showing:
 
 def _written(at: float | None) -> str | None:
     return datetime.fromtimestamp(int(at), UTC).isoformat() if at else None
+
+
+def _broken_glass(request: Request) -> BrokenGlass | None:
+    if not request.breaks:
+        return None
+    last = request.breaks[-1]
+    return BrokenGlass(
+        by=request.requester,
+        at=_written(last.at),
+        revision=last.revision,
+        reason=last.reason,
+        reviewed_by=last.reviewed_by,
+        reviewed_at=_written(last.reviewed_at),
+    )
 
 
 def _undone_by(request: Request) -> int | None:

@@ -285,7 +285,7 @@ def _acting(approvals: Approvals, click: Click, action: Action) -> Iterator[tupl
 
 
 def _require(approvals: Approvals, click: Click, action: Action, request: Request, roster: Roster) -> None:
-    _require_status(action, request, approvals.requests.clock())
+    require_status(action, request, approvals.requests.clock())
     click.require_revision(request.revision.number)
     terms, own = quorum.terms_for(approvals.policy, request), click.user == request.requester
     if (action == "edit" and not request.editable) or (action == "correct" and (request.is_call or not own)):
@@ -307,14 +307,17 @@ def _require(approvals: Approvals, click: Click, action: Action, request: Reques
         raise NotAllowed("You have already approved this revision. It needs someone else.", others)
     if own and action == "approve" and request.revision.author != click.user:
         return
-    if own and action in ("approve", "rehearse") and not approvals.policy.self_approval:
+    if own and action in ("approve", "rehearse") and not quorum.allows_self_approval(approvals.policy, request):
+        # Their vote may still count under one of its rules.
+        if action == "approve" and roster.covers(quorum.own_vote_approvers(approvals.policy, request), click.user):
+            return
         message = f"You cannot {action} your own request while `self_approval` is off. You can edit or `cancel` it."
         raise NotAllowed(message, others)
     refusal = f"Only an approver can {action} this request, so nothing was changed."
     roster.require(approvers, click.user, f"{refusal} You can `cancel` it." if own else refusal)
 
 
-def _require_status(action: Action, request: Request, now: float) -> None:
+def require_status(action: Action, request: Request, now: float) -> None:
     late = request.status == "pending" and timers.is_due(request.revision.expires_at, now)
     status: Status = "expired" if late else request.status
     if status not in _POSSIBLE_WHILE.get(action, ("pending",)):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foureyes.approvals import quorum
+from foureyes.approvals import break_glass, quorum
 from foureyes.approvals.lifecycle import WAITING
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
@@ -19,19 +19,28 @@ class Overview:
     asked: list[Request]
     recent: list[Request]
     frozen_by: str | None
+    to_review: list[tuple[Request, bool]]
+    """Each with whether the person may see its statement."""
 
 
 def overview(approvals: Approvals, user: str) -> Overview:
     with approvals.requests.read() as queries:
         pending, asked = queries.with_status(*WAITING)[::-1], queries.open_by(user)[::-1]
         ended, frozen_by = queries.changes(_SEARCHED), queries.frozen_by()
+        unreviewed = queries.unreviewed()[::-1]
     waiting = [request for request in pending if _awaits(approvals, request, user)]
     return Overview(
         waiting=waiting,
         asked=[request for request in asked if not request.is_call or _may_use(approvals, request, user)],
         recent=[request for request in ended if _may_see(approvals, request, user)],
         frozen_by=frozen_by,
+        to_review=[(each, _may_use(approvals, each, user)) for each in unreviewed if _reviews(approvals, each, user)],
     )
+
+
+def _reviews(approvals: Approvals, request: Request, user: str) -> bool:
+    names = break_glass.reviewers(approvals.policy, request)
+    return user != request.requester and approvals.people.roster(names).covers(names, user)
 
 
 def _awaits(approvals: Approvals, request: Request, user: str) -> bool:
@@ -39,8 +48,9 @@ def _awaits(approvals: Approvals, request: Request, user: str) -> bool:
     pending = request.status == "pending"
     if (pending and user in request.revision.voters) or (request.is_call and not _may_use(approvals, request, user)):
         return False
-    if user == request.requester and not approvals.policy.self_approval:
-        return pending and request.revision.author != user
+    if user == request.requester and not quorum.allows_self_approval(approvals.policy, request):
+        own = quorum.own_vote_approvers(approvals.policy, request)
+        return pending and (request.revision.author != user or approvals.people.roster(own).covers(own, user))
     approvers = quorum.terms_for(approvals.policy, request).approvers or list(approvals.policy.approvers)
     return user in approvals.people.roster(approvers).members(approvers)
 

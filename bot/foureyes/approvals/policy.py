@@ -29,12 +29,16 @@ class Rule(Section):
     approvers: Approvers | None = Field(default=None, min_length=1)
     expires: DurationOrNever = None
     window: Annotated[str, AfterValidator(windows.checked)] | None = None
+    self_approval: StrictBool | None = None
+    break_glass: StrictBool = True
     deny: StrictBool = False
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         if self.deny and {"required", "approvers", "expires"} & self.model_fields_set:
             raise ValueError("a rule with deny = true takes no required, approvers or expires; remove one or the other")
+        if self.deny and (self.self_approval or (self.break_glass and "break_glass" in self.model_fields_set)):
+            raise ValueError("neither self_approval nor break_glass overrides deny = true; remove one or the other")
         if self.window and (self.deny or self.kind == ("read",)):
             raise ValueError("a window is for changes that may run; remove it from a rule that denies or is for reads")
         if self.min_rows is not None and self.max_rows is not None and self.min_rows > self.max_rows:
@@ -47,9 +51,20 @@ class Policy(Section):
     approvers: Approvers = Field(min_length=1)
     required: NonNegativeInt = 1
     self_approval: bool = False
+    break_glass: Approvers = ()
     expires: DurationOrNever = timedelta(hours=24)
     automatic_rows_per_hour: NonNegativeInt = 1000
     rules: tuple[Rule, ...] = ()
+
+    def requirement(self, label: str, required: int, rule: Rule | None = None) -> "Requirement":
+        """With these settings for all that the rule leaves open."""
+        return Requirement(
+            rule=label,
+            approvers=(rule and rule.approvers) or self.approvers,
+            required=required,
+            self_approval=self.self_approval if rule is None or rule.self_approval is None else rule.self_approval,
+            break_glass=rule is None or rule.break_glass,
+        )
 
 
 class Facts(BaseModel, frozen=True):
@@ -76,6 +91,13 @@ class Requirement(BaseModel, frozen=True):
     rule: str
     approvers: tuple[str, ...]
     required: int
+    self_approval: bool = False
+    break_glass: bool = True
+
+    def implies(self, other: "Requirement") -> bool:
+        """Whether approvals that meet this one always meet the other."""
+        lost = self.self_approval and not other.self_approval
+        return set(self.approvers) <= set(other.approvers) and self.required - lost >= other.required
 
 
 class Terms(BaseModel, frozen=True):
@@ -97,16 +119,21 @@ class Terms(BaseModel, frozen=True):
     def strictest(self) -> list[Requirement]:
         """The requirements that ask for votes, without those that meeting another one meets too."""
         kept: list[Requirement] = []
-        for each in sorted(self.requirements, key=lambda each: (-each.required, len(each.approvers))):
-            if each.required and not any(set(other.approvers) <= set(each.approvers) for other in kept):
+        for each in sorted(
+            self.requirements, key=lambda each: (-each.required, each.self_approval, len(each.approvers))
+        ):
+            if each.required and not any(other.implies(each) for other in kept):
                 kept.append(each)
         return kept
 
     @property
+    def asked(self) -> Sequence[Requirement]:
+        return [each for each in self.requirements if each.required] or self.requirements
+
+    @property
     def approvers(self) -> list[str]:
         """Those whose votes are asked for."""
-        asked = [each for each in self.requirements if each.required] or self.requirements
-        return list(dict.fromkeys(name for each in asked for name in each.approvers))
+        return list(dict.fromkeys(name for each in self.asked for name in each.approvers))
 
 
 def judge(policy: Policy, facts: Facts) -> Terms:
@@ -120,13 +147,11 @@ def judge(policy: Policy, facts: Facts) -> Terms:
         if rule:
             limits += [rule.window] if rule.window and kind != "read" and rule.window not in limits else []
             required = policy.required if rule.required is None else rule.required
-            needed = Requirement(
-                rule=_label(number, rule), approvers=rule.approvers or policy.approvers, required=required
-            )
+            needed = policy.requirement(_label(number, rule), required, rule)
             requirements[needed] = rule.expires if "expires" in rule.model_fields_set else policy.expires
         elif kind != "read":
             required = policy.required if facts.risk == "high" else 0
-            requirements[Requirement(rule=DEFAULTS, approvers=policy.approvers, required=required)] = policy.expires
+            requirements[policy.requirement(DEFAULTS, required)] = policy.expires
     terms = Terms(requirements=tuple(requirements), expires=min(filter(None, requirements.values()), default=None))
     terms = _needing_people(policy, terms) if facts.by_people else terms
     return terms.model_copy(update={"windows": tuple(limits)}) if limits else terms
@@ -160,7 +185,7 @@ def _of_rollout(policy: Policy, facts: Facts) -> Terms:
 def _needing_people(policy: Policy, terms: Terms) -> Terms:
     if not terms.automatic:
         return terms
-    usual = terms.requirements or [Requirement(rule=DEFAULTS, approvers=policy.approvers, required=0)]
+    usual = terms.requirements or [policy.requirement(DEFAULTS, 0)]
     raised = tuple(each.model_copy(update={"required": max(policy.required, 1)}) for each in usual)
     return Terms(requirements=raised, expires=terms.expires if terms.requirements else policy.expires, raised=True)
 

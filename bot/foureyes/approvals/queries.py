@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 from foureyes.approvals.lifecycle import MAY_HAVE_RUN, OPEN, TRANSITIONS
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Request
-from foureyes.storage.tables import LARGEST_ID, flags, outcomes, requests
+from foureyes.storage.tables import LARGEST_ID, flags, outcomes, requests, unreviewed
 from foureyes_tools import Outcome, Preview, Result
 
 OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
@@ -83,6 +83,9 @@ class Queries:
 
     def with_status(self, *statuses: str, limit: int | None = None) -> list[Request]:
         return self._list(requests.c.status.in_(statuses), limit=limit)
+
+    def unreviewed(self) -> list[Request]:
+        return self._list(requests.c.id.in_(select(unreviewed.c.request)))
 
     def open_from(self, origin: Origin) -> list[Request]:
         return self._list(requests.c.origin == origin.id, _IS_OPEN)

@@ -19,16 +19,31 @@ class Tally:
 def terms_for(policy: Policy, request: Request) -> Terms:
     """What the request needs under the policy as it is now."""
     if not request.is_call:
-        anyone = Requirement(rule="review.held_phrases", approvers=policy.approvers, required=1)
-        return Terms(requirements=(anyone,), expires=policy.expires)
+        return Terms(requirements=(policy.requirement("review.held_phrases", 1),), expires=policy.expires)
     return judge(policy, request.revision.facts)
 
 
-def tally(policy: Policy, request: Request, roster: Roster, approving: Collection[str]) -> Tally:
+def allows_self_approval(policy: Policy, request: Request) -> bool:
+    """Whether one person may be enough: only if every rule that wants a person's word on this revision says so."""
     terms = terms_for(policy, request)
-    eligible = [user for user in approving if policy.self_approval or user != request.requester]
-    short = (each.required - len(set(eligible) & roster.members(each.approvers)) for each in terms.requirements)
-    return Tally([user for user in eligible if user in roster.members(terms.approvers)], max([0, *short]))
+    wanted = terms.requirements if request.revision.facts.by_people else terms.asked
+    return all(each.self_approval for each in wanted) if wanted else policy.self_approval
+
+
+def own_vote_approvers(policy: Policy, request: Request) -> list[str]:
+    """Those among whom the requester must be for their own approval to count for anything."""
+    return [name for each in terms_for(policy, request).asked if each.self_approval for name in each.approvers]
+
+
+def tally(policy: Policy, request: Request, roster: Roster, approving: Collection[str]) -> Tally:
+    def counting(needed: Requirement) -> set[str]:
+        return (set(approving) & roster.members(needed.approvers)) - (
+            set() if needed.self_approval else {request.requester}
+        )
+
+    counts = {each: counting(each) for each in terms_for(policy, request).asked}
+    short = (each.required - len(voters) for each, voters in counts.items())
+    return Tally([user for user in approving if any(user in each for each in counts.values())], max([0, *short]))
 
 
 def is_met(policy: Policy, request: Request, roster: Roster, approving: Collection[str]) -> bool:
@@ -38,7 +53,8 @@ def is_met(policy: Policy, request: Request, roster: Roster, approving: Collecti
     if tally(policy, request, roster, approving).missing:
         return False
     entitled = roster.members(terms.approvers) | {request.requester}
-    return policy.self_approval or any(user != request.revision.author and user in entitled for user in approving)
+    another = any(user != request.revision.author and user in entitled for user in approving)
+    return another or allows_self_approval(policy, request)
 
 
 def is_possible(policy: Policy, request: Request, roster: Roster) -> bool:

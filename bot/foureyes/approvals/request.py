@@ -199,6 +199,18 @@ class Progress(BaseModel):
     audit_hash: str | None = None
 
 
+class BreakGlass(BaseModel):
+    """The requester's decision to run one revision with no approval, and its review."""
+
+    revision: int
+    at: float
+    reason: str
+    calls: int = 0
+    """How often the approvers have been called to review it."""
+    reviewed_by: str | None = None
+    reviewed_at: float | None = None
+
+
 class UndoLink(BaseModel, frozen=True):
     request: int
     status: Status
@@ -221,6 +233,17 @@ class Request(BaseModel):
     progress: Progress = Progress()
     undo: UndoLink | None = None
     """The latest request to undo this one."""
+    breaks: list[BreakGlass] = []
+    """Each time the glass was broken on it."""
+
+    @property
+    def broken_glass(self) -> BreakGlass | None:
+        """The break on this very revision. Like a vote, it does not carry over to the next."""
+        return next((each for each in self.breaks if each.revision == self.revision.number), None)
+
+    @property
+    def unreviewed(self) -> list[BreakGlass]:
+        return [each for each in self.breaks if each.reviewed_by is None]
 
     @property
     def origin(self) -> Origin:

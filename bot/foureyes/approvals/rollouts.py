@@ -121,7 +121,8 @@ def can_go_on(request: Request) -> bool:
 def votes_hold(request: Request, shown: Preview, fresh: Preview, now: float) -> bool:
     """After a failure that nobody chose, votes hold for as long as a card would wait, and for the same plan only."""
     failed_at, lasts = request.progress.failed_at, request.revision.terms.expires
-    if failed_at is None or (lasts and now > failed_at + lasts.total_seconds()):
+    # Going on without approval takes a new reason, and a new call to the approvers.
+    if failed_at is None or request.broken_glass or (lasts and now > failed_at + lasts.total_seconds()):
         return False
     # A step's `plan` is salted anew by each preview. The old one runs, so it still catches what no card can show.
     seen = [[replace(step, plan={}).to_json() for step in each.steps] for each in (shown, fresh)]

@@ -6,6 +6,7 @@ from functools import partial
 
 from foureyes.approvals import (
     applying,
+    break_glass,
     calls,
     files,
     freeze,
@@ -165,7 +166,8 @@ class _Run:
                 approvals.require_access(request)
             if denied_by := quorum.terms_for(approvals.policy, request).denied_by:
                 raise ToolError(f"Policy now forbids this ({denied_by}), so nothing ran.")
-            if not quorum.is_met(approvals.policy, request, approvals.roster_for(request), self._voters_still_here()):
+            voted = quorum.is_met(approvals.policy, request, approvals.roster_for(request), self._voters_still_here())
+            if not (voted or break_glass.stands_in_for_votes(approvals, request)):
                 raise Drifted("Its votes no longer satisfy the policy.")
             if restores.may_be_forgotten(approvals, request) and (change := self._check_forgotten()):
                 return change

@@ -240,6 +240,6 @@ def _has_a_job_waiting(subject: Request | Prompt) -> bool:
     """A vote or an edit is stored with a job of its own, which runs next and had no part in the fault."""
     if not isinstance(subject, Request):
         return False
-    approved = subject.status == "approved" and bool(subject.revision.votes)
+    approved = subject.status == "approved" and bool(subject.revision.votes or subject.broken_glass)
     amended = subject.amendment is not None and not subject.amendment.problem
     return approved or (subject.status == "revising" and amended)

@@ -75,7 +75,7 @@ def _parts(settings: Settings) -> Iterator[tuple[str, str, int]]:
     for number, rule in enumerate(policy.rules, 1):
         yield from ((name, f"Rule {number} approver", seats) for name in rule.approvers or ())
     users = [name for database in settings.databases.values() for name in database.users] or [EVERYONE]
-    yield from ((name, REQUESTER, 1) for name in [*users, *settings.api.users])
+    yield from ((name, REQUESTER, 1) for name in [*users, *settings.api.users, *policy.break_glass])
     own_users = {
         "Runbook user": [name for runbook in settings.runbooks.values() for name in runbook.users or ()],
         "Tool user": [name for names in settings.tools.users.values() for name in names],

@@ -17,7 +17,7 @@ from foureyes.runtime.work import JobAttempt, Work
 from foureyes.settings.sections import Retention
 from foureyes.storage import attachments, checkpoints
 from foureyes.storage.store import Store
-from foureyes.storage.tables import conversations, outcomes, prompts, requests
+from foureyes.storage.tables import conversations, outcomes, prompts, requests, unreviewed
 from foureyes_tools import ToolError
 from foureyes_tools.sql import batches, changes
 from foureyes_tools.sql.target import Target
@@ -95,7 +95,9 @@ class RetentionWorker:
         with self._store.read() as connection:
             # An undo that was asked for in time needs them until it is decided.
             being_undone = [each.undoes for each in Queries(connection).with_status(*OPEN) if each.undoes]
-        old: Select[Any] = select(requests.c.id).where(*ended, requests.c.id.not_in(being_undone)).limit(_BATCH)
+        # Whoever reviews a broken glass needs them too.
+        unneeded = (requests.c.id.not_in(being_undone), requests.c.id.not_in(select(unreviewed.c.request)))
+        old: Select[Any] = select(requests.c.id).where(*ended, *unneeded).limit(_BATCH)
         while True:
             with self._store.write() as connection:
                 if not (numbers := connection.execute(old).scalars().all()):

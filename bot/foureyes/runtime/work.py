@@ -45,6 +45,19 @@ class NextStretch(Work):
     number: int
 
 
+class CallReviewers(Work):
+    """The glass was broken on this revision. Call 0 is made at once, and the rest are the daily reminders."""
+
+    kind: Literal["call-reviewers"] = "call-reviewers"
+    request: int
+    revision: int
+    call: int
+
+    @property
+    def is_urgent(self) -> bool:
+        return self.call == 0
+
+
 class Redraw(Work):
     kind: Literal["redraw"] = "redraw"
     request: int

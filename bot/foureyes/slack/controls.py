@@ -74,6 +74,7 @@ class Controls:
             seen.frozen_by,
             self._card_messages.of,
             self.workspace,
+            seen.to_review,
         )
 
     def open_in(self, place: SlackThread) -> list[Request | Prompt]:

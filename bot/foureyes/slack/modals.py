@@ -1,4 +1,4 @@
-"""The modals: Edit, Reject, a tool's form and Branch."""
+"""The modals: Edit, Reject, Break glass, a tool's form and Branch."""
 
 import json
 import re
@@ -8,10 +8,10 @@ from typing import Any
 
 from foureyes.approvals.request import Request
 from foureyes.conversations.prompts import Prompt
-from foureyes.slack import blocks
+from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block
 from foureyes.slack.fields import Field, fields_of
-from foureyes_tools import Tool
+from foureyes_tools import Preview, Tool
 
 LONGEST_INPUT = 3000
 _MOST_OPTIONS = 100
@@ -50,6 +50,24 @@ def reject(request: Request, carried: Mapping[str, Any]) -> View:
     reason = _input(Field("reason", "text", required=False, description=hint), "")
     intro = blocks.context(blocks.plain(blocks.clip(request.revision.summary, 300)))
     return _view("reject", f"Reject request {request.id}", "Reject", [intro, reason], carried)
+
+
+def break_glass(request: Request, preview: Preview, timing: Sequence[Block], carried: Mapping[str, Any]) -> View:
+    """It repeats the statement, and the warning that Approve would have given."""
+    where = f", on {request.database}" if request.database else ""
+    what = [blocks.words(blocks.span(f"{blocks.clip(request.revision.summary, 300)}{where}", "bold"))]
+    what += [blocks.code(blocks.clip(cells.revealed(preview.statement), 2000))] if preview.statement else []
+    cautions = {
+        "Its rows could not be shown exactly.": preview.inexact,
+        "It cannot be undone.": request.is_write and not request.revision.undoable,
+    }
+    what += [blocks.words(f"⚠️ {caution}") for caution, holds in cautions.items() if holds]
+    effect = "This runs it *with no approval*" + (", and no sooner than its card says" if timing else "")
+    effect += ". The approvers are called now, and every day until one of them has reviewed it."
+    hint = "Why it cannot wait. The approvers read this, and the audit log keeps it."
+    reason = _input(Field("reason", "text", required=True, description=hint), "")
+    parts = [blocks.rich(*what), *timing, blocks.section(effect), reason]
+    return _view("break_glass", f"Run request {request.id}", "Break glass", parts, carried)
 
 
 def form(tool: Tool, carried: Mapping[str, Any]) -> View:

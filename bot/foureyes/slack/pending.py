@@ -8,7 +8,7 @@ from foureyes.approvals.request import Request
 from foureyes.conversations.prompts import Prompt
 from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block, Post
-from foureyes.slack.cards import status
+from foureyes.slack.cards import break_glass, status
 from foureyes.slack.cards.messages import CardMessage
 from foureyes.slack.directory import Workspace
 from foureyes.slack.threads import thread_of
@@ -16,6 +16,7 @@ from foureyes.slack.threads import thread_of
 _TITLES = {"waiting": "Waiting for you", "asked": "You asked for", "recent": "Recent changes"}
 _PAGE = 10
 _MOST_PAGES_AT_HOME = 5
+_REVIEWS_IN_A_MESSAGE = 3
 _MESSAGE_ROOM = 9000
 _SECTION_ROOM = 2900
 _HEAD, _TAIL = 50, 60
@@ -31,11 +32,14 @@ class Listing:
     frozen_by: str | None
     cards_of: Callable[[Collection[int]], Sequence[CardMessage]]
     workspace: Workspace
+    to_review: Sequence[tuple[Request, bool]] = ()
+    """Each with whether its statement may be shown."""
 
 
 def message(listing: Listing) -> Post:
-    room = _MESSAGE_ROOM // max(sum(map(bool, listing.lists.values())), 1)
-    drawn = [*_freeze(listing), *(block for name in _TITLES for block in _list(listing, name, 0, _PAGE, room))]
+    top = [*_freeze(listing), *_reviews(listing, _REVIEWS_IN_A_MESSAGE)]
+    room = (_MESSAGE_ROOM - blocks.size(top)) // max(sum(map(bool, listing.lists.values())), 1)
+    drawn = [*top, *(block for name in _TITLES for block in _list(listing, name, 0, _PAGE, room))]
     return Post(f"{len(listing.lists['waiting'])} waiting for you, {len(listing.lists['asked'])} of yours open.", drawn)
 
 
@@ -49,7 +53,7 @@ def more(listing: Listing, name: str, after: int) -> Post:
 def home(listing: Listing | None, pages: Mapping[str, int], command: str) -> Block:
     if listing is None:
         return {"type": "home", "blocks": [blocks.section("Only full members of this workspace can use foureyes.")]}
-    drawn = list(_freeze(listing))
+    drawn = [*_freeze(listing), *_reviews(listing, _PAGE)]
     for name, entries in listing.lists.items():
         end = min((pages.get(name, 0) + 1) * _PAGE, len(entries))
         drawn += _list(listing, name, max(end - _MOST_PAGES_AT_HOME * _PAGE, 0), end)
@@ -60,6 +64,19 @@ def home(listing: Listing | None, pages: Mapping[str, int], command: str) -> Blo
 def _freeze(listing: Listing) -> Iterator[Block]:
     if listing.frozen_by:
         yield blocks.section(f"❄️ *Writes are frozen*, by {blocks.mention(listing.frozen_by)}.")
+
+
+def _reviews(listing: Listing, most: int) -> Iterator[Block]:
+    """The oldest. Each one that is reviewed makes room for the next."""
+    if not (shown := listing.to_review[:most]):
+        return
+    cards = listing.cards_of([request.id for request, _ in shown])
+    yield blocks.section(f"{break_glass.SIGN} *Broken glass to review*")
+    for request, with_statement in shown:
+        yield break_glass.with_reviewed_button(request, _line(request, cards, listing.workspace, with_statement))
+        yield break_glass.reason(request.breaks[-1], 200)
+    if later := len(listing.to_review) - len(shown):
+        yield blocks.context(f"{later:,} more will follow these.")
 
 
 def _list(listing: Listing, name: str, start: int, end: int, room: float = float("inf")) -> Iterator[Block]:
@@ -80,16 +97,18 @@ def _list(listing: Listing, name: str, start: int, end: int, room: float = float
         yield {**blocks.section(f"{start + 1} to {end} of {len(entries):,}"), "accessory": button}
 
 
-def _line(entry: Entry, cards: Sequence[CardMessage], workspace: Workspace) -> str:
-    link = blocks.link(_url(entry, cards, workspace), f"Request {entry.id}")
+def _line(entry: Entry, cards: Sequence[CardMessage], workspace: Workspace, with_statement: bool = True) -> str:
+    link = blocks.link(url_of(entry, cards, workspace), f"Request {entry.id}")
     if isinstance(entry, Prompt):
         return f"{status.SIGNS['pending']} {link}  {blocks.notification(blocks.clip(entry.summary, 90))}"
     facts = [blocks.notification(blocks.clip(entry.revision.summary, 90)), *filter(None, _facts(entry))]
-    return f"{status.SIGNS[entry.status]} {link}  {' · '.join(facts)}{_what_it_says(entry)}"
+    return f"{status.SIGNS[entry.status]} {link}  {' · '.join(facts)}{_what_it_says(entry) if with_statement else ''}"
 
 
 def _facts(request: Request) -> Iterator[str]:
     yield from (blocks.escape(request.database or ""), blocks.mention(request.requester))
+    if request.breaks:
+        yield "glass broken"
     if request.undo and request.undo.status == "applied":
         yield "undone"
     elif request.status not in ("pending", "applied"):
@@ -114,7 +133,7 @@ def _what_it_says(request: Request) -> str:
     return f"\n      `{blocks.notification(short)}`" if short else ""
 
 
-def _url(entry: Entry, cards: Sequence[CardMessage], workspace: Workspace) -> str:
+def url_of(entry: Entry, cards: Sequence[CardMessage], workspace: Workspace) -> str:
     home, own = thread_of(entry.origin), [card for card in cards if card.number == entry.id]
     if elsewhere := next((card for card in own if not home or card.channel != home.channel), None):
         return workspace.link(elsewhere.channel, elsewhere.ts)

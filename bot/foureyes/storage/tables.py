@@ -52,6 +52,13 @@ outcomes = Table(
     Column("body", Text, nullable=False),
 )
 
+unreviewed = Table(
+    "foureyes_unreviewed",
+    metadata,
+    # A request on which the glass was broken, until an approver has reviewed that.
+    Column("request", BigInteger, primary_key=True, autoincrement=False),
+)
+
 prompts = Table(
     "foureyes_prompts",
     metadata,

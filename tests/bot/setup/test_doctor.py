@@ -121,6 +121,8 @@ def test_people_must_be_full_members_and_groups_readable(install):
     assert "U0GUEST is a guest" in guest and "user_not_found" in nobody and "no_such_subteam" in group
     assert "S0EMPTY is empty" in report.at("warn")[0]
     assert install.doctor(more='[api]\nusers = ["S0NONE"]').failure.startswith("api.users")
+    on_call = '[approvals]\nchannel = "C0APPROVALS"\napprovers = ["U0APPROVER"]\nbreak_glass = ["S0NONE"]'
+    assert install.doctor(settings=on_call).failure.startswith("approvals.break_glass")
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from foureyes.approvals.people import NotAllowed
+from foureyes.approvals.policy import Requirement
 from foureyes.common.values import EVERYONE, counted, is_group
 from foureyes.settings import Settings
 from foureyes.setup.checks.workspace import ADD_SCOPES
@@ -29,11 +30,11 @@ class Census:
             else:
                 yield ok(f"{setting}: {', '.join(map(self._named, names))}." if names else f"{setting} names nobody.")
         policy = settings.approvals
-        yield self._quorum(settings, "approvals", policy.approvers, policy.required)
+        yield self._quorum(settings, policy.requirement("approvals", policy.required))
         for number, rule in enumerate(policy.rules, 1):
             required = policy.required if rule.required is None else rule.required
-            if required and (rule.approvers or rule.required):
-                yield self._quorum(settings, f"approvals.rules[{number}]", rule.approvers or policy.approvers, required)
+            if required and (rule.approvers or rule.required or rule.self_approval is not None):
+                yield self._quorum(settings, policy.requirement(f"approvals.rules[{number}]", required, rule))
 
     def _named(self, name: str) -> str:
         """A wrongly pasted id looks right until its owner's name stands beside it."""
@@ -68,21 +69,22 @@ class Census:
             return False
         return True
 
-    def _quorum(self, settings: Settings, setting: str, names: Sequence[str], required: int) -> Finding:
+    def _quorum(self, settings: Settings, needed: Requirement) -> Finding:
+        setting, names, required = needed.rule, needed.approvers, needed.required
         if not required:
             return warning(f"{setting}.required is 0, so changes run with no approval.", "Set it to 1 or more.")
         roster = self._directory.roster(names)
         # A large group is looked up only as far as it matters.
         able = set(islice(filter(self._is_member, sorted(roster.members(names))), required + 1))
         needs = f"{setting} needs {counted(required, 'approval')}"
-        if len(able) > required or (len(able) == required and settings.approvals.self_approval):
+        if len(able) > required or (len(able) == required and needed.self_approval):
             return ok(f"{needs}, and enough people can approve.")
         if not roster.confirms(names):
             return note(f"{needs}. Its approvers cannot be counted until their groups can be looked up.")
         has = f"{needs} and has {counted(len(able), 'approver')}"
         if len(able) < required:
             return failure(f"{has}, so nothing can be approved.", f"Add approvers, or lower {setting}.required.")
-        fix = "Add an approver or, if you work alone, set approvals.self_approval = true."
+        fix = f"Add an approver or, if you work alone, set {setting}.self_approval = true."
         users = [name for database in settings.databases.values() for name in database.users]
         if users and self._directory.roster(users).members(users) <= able:
             return failure(f"{has}. Only they may ask for changes, and none can approve their own.", fix)
@@ -94,6 +96,7 @@ def _lists(settings: Settings) -> dict[str, Sequence[str]]:
     return {
         "approvals.approvers": settings.approvals.approvers,
         **{f"approvals.rules[{number}].approvers": rule.approvers for number, rule in rules if rule.approvers},
+        **({"approvals.break_glass": settings.approvals.break_glass} if settings.approvals.break_glass else {}),
         **{f"databases.{name}.users": each.users for name, each in settings.databases.items()},
         **{f"runbooks.{name}.users": each.users for name, each in settings.runbooks.items() if each.users},
         **({"api.users": settings.api.users} if settings.api.users else {}),

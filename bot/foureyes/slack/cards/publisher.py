@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from foureyes.approvals import decisions, freeze, masking, quorum, runner
+from foureyes.approvals import break_glass, decisions, freeze, masking, quorum, runner
 from foureyes.approvals.queries import Queries
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
@@ -116,7 +116,8 @@ class CardPublisher:
     def _context(self, request: Request) -> CardContext:
         approvals, policy, revision = self._approvals, self._approvals.policy, request.revision
         workspace, now = self._poster.directory.workspace, approvals.requests.clock()
-        context = CardContext(workspace, revision.terms, now, approvals.undo_for, self_approval=policy.self_approval)
+        reviewers = break_glass.reviewers(policy, request) if request.breaks else ()
+        context = CardContext(workspace, revision.terms, now, approvals.undo_for, reviewers=reviewers)
         context = replace(context, outlook=Outlook.of(approvals, request, now))
         if request.status != "pending":
             return context
@@ -125,6 +126,8 @@ class CardPublisher:
             context,
             terms=quorum.terms_for(policy, request),
             roster=roster,
+            self_approval=quorum.allows_self_approval(policy, request),
+            breakable=break_glass.is_offered(approvals, request),
             tally=quorum.tally(policy, request, roster, revision.voters) if revision.votes else quorum.Tally(),
             has_quorum=bool(revision.votes) and quorum.is_met(policy, request, roster, revision.voters),
         )
@@ -162,7 +165,7 @@ class CardPublisher:
             self._context(request), frozen=frozen, rehearsable=rehearsable, batchable=batchable, outcomes=ran
         )
         with self._writer(request.id) as writer:
-            self._draw_request(writer, request, preview, context)
+            self._draw_request(writer, request, preview, replace(context, breakable=context.breakable and not frozen))
 
     def _draw_request(self, writer: CardWriter, request: Request, preview: Preview, context: CardContext) -> None:
         home, revision = self._home(request), request.revision

@@ -16,7 +16,7 @@ from foureyes.common.values import counted, spoken
 from foureyes.conversations.prompts import Prompt
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block, mention, mentions, when
-from foureyes.slack.cards import reports, timing
+from foureyes.slack.cards import break_glass, reports, timing
 from foureyes.slack.directory import Workspace
 from foureyes.slack.threads import thread_of
 from foureyes_tools import Outcome, Preview
@@ -87,6 +87,9 @@ class CardContext:
     """It still waits only because the policy was stricter when its votes were cast."""
     rehearsable: bool = False
     batchable: bool = False
+    breakable: bool = False
+    """Its requester is offered Break glass."""
+    reviewers: Sequence[str] = ()
     outcomes: Sequence[Outcome] = ()
     outlook: timing.Outlook = field(default_factory=timing.Outlook)
 
@@ -105,19 +108,22 @@ def notification(request: Request) -> str:
 
 
 def of_card(request: Request, preview: Preview, context: CardContext, for_requester: bool) -> list[Block]:
+    broken = break_glass.record(request, context.reviewers, with_button=not for_requester)
     if request.status != "pending":
-        return [*_record(request, preview, context), _footer(request)]
-    value, buttons = button_value(request), [_approve(request, preview), *_edit(request)]
+        return [*broken, *_record(request, preview, context), _footer(request)]
+    votes = not for_requester or request.revision.author != request.requester
+    value, buttons = button_value(request), [*([_approve(request, preview)] if votes else []), *_edit(request)]
     buttons += [blocks.button("Run in batches", "batch", value)] if context.batchable else []
     if not for_requester:
         buttons += [blocks.button("Rehearse", "rehearse", value)] if context.rehearsable else []
         buttons.append(blocks.button("Reject", "reject", value, "danger"))
     # In the approvals channel, the requester has a card of their own elsewhere.
     if for_requester or request.audience == "origin":
-        buttons.append(blocks.button("Cancel", "cancel", value))
+        buttons += _own_buttons(request, context)
     promises = [blocks.context(blocks.plain(_promises(request, preview, context)))] if request.is_write else []
     needs = blocks.section(_needs(request, context))
     above = [
+        *broken,
         *_steps(request, preview),
         *timing.lines(request, context.outlook),
         *promises,
@@ -125,28 +131,28 @@ def of_card(request: Request, preview: Preview, context: CardContext, for_reques
         *_other_runs(request),
         *_failed_amendment(request),
     ]
-    return [*above, buttons_of(request, *buttons), _footer(request)]
+    elsewhere = f"approvers decide in {mention(context.card_channel)}" if context.card_channel else None
+    return [*above, buttons_of(request, *buttons), _footer(request, elsewhere)]
 
 
 def of_stub(request: Request, preview: Preview, context: CardContext) -> list[Block]:
     card = blocks.link(context.card_link, "Open the card") if context.card_link else None
+    broken = break_glass.record(request, context.reviewers, with_button=False)
     if request.status != "pending":
         # A failure's message can quote rows.
-        return [
-            *_record(request, preview, context, with_outcome=not request.revision.restricted_rows),
-            _footer(request, card),
-        ]
+        record = _record(request, preview, context, with_outcome=not request.revision.restricted_rows)
+        return [*broken, *record, _footer(request, card)]
     approved = f" Approved so far by {mentions(context.tally.counted)}." if context.tally.counted else ""
-    buttons = [*_edit(request), blocks.button("Cancel", "cancel", button_value(request))]
+    buttons = [*_edit(request), *_own_buttons(request, context)]
     waiting = blocks.section(f"Waiting for approval in {mention(context.card_channel or '#')}.{approved}")
     failed = [] if request.revision.restricted_rows else _failed_amendment(request, only_by=request.requester)
-    return [
-        waiting,
-        *timing.lines(request, context.outlook),
-        *failed,
-        buttons_of(request, *buttons),
-        _footer(request, card),
-    ]
+    above = [*broken, waiting, *timing.lines(request, context.outlook), *failed]
+    return [*above, buttons_of(request, *buttons), _footer(request, card)]
+
+
+def _own_buttons(request: Request, context: CardContext) -> list[Block]:
+    glass = [blocks.button("Break glass", "break_glass", button_value(request))] if context.breakable else []
+    return [blocks.button("Cancel", "cancel", button_value(request)), *glass]
 
 
 def _other_runs(request: Request) -> list[Block]:
@@ -184,13 +190,10 @@ def _needs(request: Request, context: CardContext) -> str:
     lines = []
     for each in context.terms.strictest[:5]:
         rule = "default policy" if each.rule == DEFAULTS else blocks.escape(blocks.clip(each.rule, 80))
-        names = [name for name in each.approvers if context.self_approval or name != request.requester]
+        names = [name for name in each.approvers if each.self_approval or name != request.requester]
         among = mentions(names, " or " if each.required == 1 else ", ") or "nobody who may give one"
-        among += (
-            ", not counting the requester"
-            if context.roster.covers(names, request.requester) and not context.self_approval
-            else ""
-        )
+        if context.roster.covers(names, request.requester) and not each.self_approval:
+            among += ", not counting the requester"
         lines.append(f"*Needs {counted(each.required, 'approval')}* from {among} ({rule})")
     if (
         request.revision.author != request.requester
@@ -311,6 +314,9 @@ def _story(request: Request, preview: Preview, context: CardContext) -> Iterator
     at = when(request.progress.decided_at or request.progress.ended_at or context.now)
     if request.status in ("rejected", "cancelled") and request.progress.decided_by:
         yield f"{STATES[request.status]} by {mention(request.progress.decided_by)} {at}."
+    elif request.broken_glass and request.broken_glass.at == request.progress.decided_at:
+        voters = mentions(request.revision.voters)
+        yield f"Only {voters} had approved it." if voters else "Nobody approved it."
     elif request.progress.decided_by in request.revision.voters:
         yield f"Approved by {mentions(request.revision.voters)} {at}."
     elif request.progress.decided_by:

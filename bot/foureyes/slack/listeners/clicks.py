@@ -7,13 +7,14 @@ from typing import Any
 
 from slack_bolt import Ack, App
 
-from foureyes.approvals import decisions, undoing
+from foureyes.approvals import break_glass, decisions, undoing
 from foureyes.approvals.people import NotAllowed
 from foureyes.conversations import rewinding
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
 from foureyes.slack import controls, modals
 from foureyes.slack.api import SlackRefused, SlackUnavailable
+from foureyes.slack.cards import timing
 from foureyes.slack.directory import Directory
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.threads import Asker, SlackThread
@@ -21,7 +22,7 @@ from foureyes.slack.work import OpenThread, RetryTurn, Rewind, UserInput
 from foureyes_graphs import history
 
 _ON_A_CARD = r"approve|edit|rehearse|reject|cancel|stop|pause|resume|batch|recheck|close|go_on|answer:\d+|undo"
-_ACTIONS = re.compile(f"^({_ON_A_CARD}|retry|replay|branch|form)$")
+_ACTIONS = re.compile(f"^({_ON_A_CARD}|break_glass|reviewed|retry|replay|branch|form)$")
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Clicks:
         @app.action(_ACTIONS)
         def on_click(ack: Ack, body: dict[str, Any], action: dict[str, Any]) -> None:
             pressed = action["action_id"], action.get("value", ""), action["action_ts"]
-            press = Press(asker_of(body), *pressed, body["trigger_id"], action.get("block_id", ""))
+            press = Press(self._asker(body), *pressed, body["trigger_id"], action.get("block_id", ""))
             try:
                 self._follow(press)
             except NotAllowed as refusal:
@@ -68,6 +69,12 @@ class Clicks:
         controls.require_usable(self.conversations, asker, name)
         tool = self.conversations.approvals.tool(name)
         self._open(trigger, modals.form(tool, {"asker": asker.model_dump(), "tool": name}))
+
+    def _asker(self, body: Mapping[str, Any]) -> Asker:
+        """The Home tab is in no channel, so a press there is answered in direct messages."""
+        if (body.get("container") or {}).get("type") != "view":
+            return asker_of(body)
+        return Asker(user=body["user"]["id"], channel=self.directory.dm(body["user"]["id"]), thread=None)
 
     def _follow(self, press: Press) -> None:
         if press.action == "retry":
@@ -110,6 +117,14 @@ class Clicks:
                 self._open(press.trigger, modals.edit(request, approvals.tool(request.tool), _carried(press)))
             case "reject":
                 self._open(press.trigger, modals.reject(decisions.check(approvals, click, "reject"), _carried(press)))
+            case "break_glass":
+                break_glass.check(approvals, click)
+                request, preview = approvals.requests.with_preview(click.request)
+                later = timing.Outlook.of(approvals, request, approvals.requests.clock())
+                when = timing.lines(request, later) if later.start else []
+                self._open(press.trigger, modals.break_glass(request, preview, when, _carried(press)))
+            case "reviewed":
+                break_glass.review(approvals, click)
             case "undo":
                 with decisions.audited(approvals, click, "undo"):
                     decisions.look_up(approvals, click)

@@ -7,7 +7,7 @@ from typing import Any
 
 from slack_bolt import Ack, App
 
-from foureyes.approvals import decisions
+from foureyes.approvals import break_glass, decisions
 from foureyes.approvals.people import NotAllowed
 from foureyes.common.redaction import without_secrets
 from foureyes.conversations import rewinding
@@ -32,6 +32,7 @@ class Submits:
 
     def register(self, app: App) -> None:
         handlers = {"edit": self._edit, "reject": self._reject, "form": self._form, "branch": self._branch}
+        handlers["break_glass"] = self._break_glass
 
         @app.view(re.compile(f"^({'|'.join(handlers)})$"))
         def on_submit(ack: Ack, body: dict[str, Any], view: dict[str, Any]) -> None:
@@ -75,6 +76,9 @@ class Submits:
 
     def _reject(self, asker: Asker, carried: Carried, typed: Typed) -> None:
         decisions.reject(self.conversations.approvals, _click(asker, carried), typed.get("reason", ""))
+
+    def _break_glass(self, asker: Asker, carried: Carried, typed: Typed) -> None:
+        break_glass.press(self.conversations.approvals, _click(asker, carried), typed.get("reason", ""))
 
     def _form(self, asker: Asker, carried: Carried, typed: Typed) -> None:
         tool = self.conversations.approvals.tool(carried["tool"])
