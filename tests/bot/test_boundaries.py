@@ -8,7 +8,10 @@ from typing import get_args
 
 import pytest
 from dbos._context import current_owner_xid
+from dbos._core import ActiveWorkflowById
 from dbos._schemas.system_database import SystemSchema
+from dbos._sys_db import SystemDatabase
+from dbos._sys_db_postgres import PostgresSystemDatabase
 from langgraph.checkpoint.postgres import PostgresSaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
@@ -58,6 +61,14 @@ def test_dbos_still_has_what_we_rely_on():
 
     assert used <= set(SystemSchema.workflow_status.c.keys())
     assert next(iter(inspect.signature(current_owner_xid).parameters)) == "workflow_id"
+    assert hasattr(ActiveWorkflowById(), "on_idle")
+    for skipped in ("_is_latest_version", "list_queues", "cancel_timed_out_workflows"):
+        assert hasattr(SystemDatabase, skipped)
+
+
+def test_dbos_takes_a_job_under_a_lock_that_begins_its_transaction():
+    """`storage/pipelining.py` begins a transaction only at a statement that it can tell from a plain read."""
+    assert "pg_try_advisory_xact_lock" in inspect.getsource(PostgresSystemDatabase._partition_locks)
 
 
 def test_langgraph_still_has_what_we_rely_on():

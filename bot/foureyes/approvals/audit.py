@@ -9,13 +9,14 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, select
 
+from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.store import Store
 from foureyes.storage.tables import audit
 
 SHORT = 12
 _PAGE = 5000
 _HEAD = select(audit.c.seq, audit.c.hash).order_by(audit.c.seq.desc()).limit(1)
-_APPEND = audit.insert()
+_APPEND = audit.insert().execution_options(**NO_REPLY)
 _AFTER = select(audit).where(audit.c.seq > bindparam("seq")).order_by(audit.c.seq).limit(_PAGE)
 
 

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any, Protocol
 
 import structlog
@@ -16,13 +17,17 @@ from foureyes.approvals.lifecycle import Status
 from foureyes.approvals.queries import OUTCOME, RESULT, Queries
 from foureyes.approvals.request import Origin, Request, UndoLink
 from foureyes.common import metrics
+from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.store import Store
 from foureyes.storage.tables import NEXT_NUMBER, flags, outcomes, requests
 from foureyes_tools import Outcome, Preview, Result
 
 _log = structlog.get_logger()
 _INSERT = requests.insert().values(id=NEXT_NUMBER).returning(requests.c.id)
-_UPDATE = requests.update().where(requests.c.id == bindparam("wanted"))
+_UPDATE = requests.update().where(requests.c.id == bindparam("wanted")).execution_options(**NO_REPLY)
+_OF_STEP = outcomes.c.request == bindparam("request"), outcomes.c.step == bindparam("step")
+_DROP_ROWS = outcomes.delete().where(*_OF_STEP).execution_options(**NO_REPLY)
+_KEEP_ROWS = outcomes.insert().execution_options(**NO_REPLY)
 
 
 class Scheduler(Protocol):
@@ -43,17 +48,21 @@ class Scheduler(Protocol):
     def stretch(self, connection: Connection, number: int, stretch: int, seconds: float) -> None:
         """Have the queue for long work go on with the request's resumable step."""
 
-    def wake(self, *, urgent: bool = False, long: bool = False) -> None: ...
-
 
 class Transaction(Queries):
-    def __init__(self, connection: Connection, scheduler: Scheduler, now: float, opened_at: float) -> None:
+    def __init__(
+        self, connection: Connection, scheduler: Scheduler, clock: Callable[[], float], opened_at: float
+    ) -> None:
         super().__init__(connection)
-        self.now, self._opened_at = now, opened_at
+        self._clock, self._opened_at = clock, opened_at
         self.scheduler = scheduler
         self.recorded: list[dict[str, Any]] = []
-        self.resumed = self.redrawn = self.stretched = False
         self._chain = Chain(connection)
+
+    @cached_property
+    def now(self) -> float:
+        """Taken when first needed, because the wait for the lock comes with the first read."""
+        return self._clock()
 
     def add(self, request: Request, preview: Preview) -> None:
         request.id = self.connection.execute(_INSERT, _columns(request, preview)).scalar_one()
@@ -65,8 +74,8 @@ class Transaction(Queries):
     def keep_rows(self, request: Request, step: int, found: Outcome | Result) -> None:
         body = OUTCOME.dump_json(found, fallback=str) if isinstance(found, Outcome) else RESULT.dump_json(found)
         # A resumable step reports again each time it leaves off.
-        self.connection.execute(outcomes.delete().where(outcomes.c.request == request.id, outcomes.c.step == step))
-        self.connection.execute(outcomes.insert(), {"request": request.id, "step": step, "body": body.decode()})
+        self.connection.execute(_DROP_ROWS, {"request": request.id, "step": step})
+        self.connection.execute(_KEEP_ROWS, {"request": request.id, "step": step, "body": body.decode()})
 
     def set_frozen_by(self, user: str | None) -> None:
         self.connection.execute(flags.delete().where(flags.c.name == "frozen_by"))
@@ -120,15 +129,12 @@ class Transaction(Queries):
 
     def resume(self, origin: Origin, number: int) -> None:
         self.scheduler.resume(self.connection, origin, number)
-        self.resumed = True
 
     def redraw(self, number: int) -> None:
         self.scheduler.redraw(self.connection, number)
-        self.redrawn = True
 
     def stretch(self, number: int, stretch: int, seconds: float) -> None:
         self.scheduler.stretch(self.connection, number, stretch, seconds)
-        self.stretched = True
 
 
 class Repository:
@@ -147,14 +153,8 @@ class Repository:
     def change(self, *, fenced: bool = True) -> Iterator[Transaction]:
         """The audit chain needs one writer at a time, and that settles every race between clicks as well."""
         with self.store.write(serial=True, fenced=fenced) as connection:
-            transaction = Transaction(connection, self._scheduler, self.clock(), self.opened_at)
+            transaction = Transaction(connection, self._scheduler, self.clock, self.opened_at)
             yield transaction
-        if transaction.resumed:
-            self._scheduler.wake()
-        if transaction.redrawn:
-            self._scheduler.wake(urgent=True)
-        if transaction.stretched:
-            self._scheduler.wake(long=True)
         _report(transaction.recorded)
 
     def get(self, request_id: int) -> Request:

@@ -4,8 +4,11 @@ Its public look-ups lack a job's owner token, its count of starts and a filter b
 while the store is down, which neither a listener nor the heartbeat can afford.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from dbos import DBOS
 from dbos._context import current_owner_xid
 from sqlalchemy import Connection, text
 
@@ -13,6 +16,7 @@ from foureyes.storage.fence import Claim
 from foureyes.storage.store import Store
 
 _IN_FLIGHT = "status IN ('ENQUEUED', 'PENDING')"
+REPLICAS_WITH_JOBS = "SELECT DISTINCT executor_id AS id FROM dbos.workflow_status WHERE status = 'PENDING'"
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,26 @@ class StoredJob:
 
 def table(dialect: str) -> str:
     return "workflow_status" if dialect == "sqlite" else "dbos.workflow_status"
+
+
+def add_queue(dbos: DBOS, name: str, slots: int, poll_seconds: float) -> None:
+    """Kept in memory. A queue that is registered in the store has its settings read again before each job."""
+    limits = {"partition_concurrency": 1, "worker_concurrency": slots, "polling_interval_sec": poll_seconds}
+    dbos._registry._register_internal_queue(name, **limits)
+
+
+def on_job_end(dbos: DBOS, action: Callable[[str], None]) -> None:
+    """It is given the job's id, once DBOS has recorded the end and freed the slot."""
+    dbos._active_workflows_set.on_idle = action
+
+
+def skip_settled_queries(dbos: DBOS) -> None:
+    """After the launch. DBOS would ask the first of these before each job, and the others every second."""
+    store: Any = dbos._sys_db
+    # There is one version, no queue in the store and no job with a timeout.
+    store._is_latest_version = lambda *_: True
+    store.list_queues = lambda **_: []
+    store.cancel_timed_out_workflows = lambda _: []
 
 
 def claim_on(store: Store, job: str) -> Claim:
@@ -48,18 +72,6 @@ def count_queued_by(connection: Connection, queue: str, person: str) -> int:
     query = f"SELECT count(*) {_in_flight(connection)} AND authenticated_user = :person"
     queued: int = connection.execute(text(query), {"queue": queue, "person": person}).scalar_one()
     return queued
-
-
-def in_line(connection: Connection, job: StoredJob) -> dict[str, bool]:
-    """The unfinished jobs with this one's key, and whether each has started."""
-    query = f"SELECT workflow_uuid, status {_in_flight(connection)} AND queue_partition_key = :key"
-    rows = connection.execute(text(query), {"queue": job.queue, "key": job.key})
-    return {name: status == "PENDING" for name, status in rows}
-
-
-def replicas_with_jobs(connection: Connection) -> set[str]:
-    query = f"SELECT DISTINCT executor_id FROM {table(connection.dialect.name)} WHERE status = 'PENDING'"
-    return set(connection.execute(text(query)).scalars())
 
 
 def _in_flight(connection: Connection) -> str:

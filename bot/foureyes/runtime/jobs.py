@@ -1,12 +1,15 @@
-"""The DBOS queues. A job is one workflow with one step, which may run again after any crash."""
+"""The DBOS queues. A job is one workflow with no steps, which may run again after any crash."""
 
+import json
 import threading
 import time
 import uuid
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import Context
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -14,7 +17,7 @@ import structlog
 from cachetools import TTLCache
 from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
 from dbos import error as dbos_errors
-from sqlalchemy import Connection
+from sqlalchemy import Connection, text
 from tenacity import (
     RetryCallState,
     Retrying,
@@ -32,7 +35,8 @@ from foureyes.runtime.dbos_internals import StoredJob
 from foureyes.runtime.work import JobAttempt, NextStretch, Redraw, Resume, Timer, Work, Worker
 from foureyes.storage import fence
 from foureyes.storage.fence import Claim, LostClaim, current_claim
-from foureyes.storage.store import OUTAGES, Store
+from foureyes.storage.pipelining import NO_REPLY
+from foureyes.storage.store import OUTAGES, Store, after_commit
 
 _log = structlog.get_logger()
 T = TypeVar("T")
@@ -48,10 +52,16 @@ _VERSION = "1"
 _URGENT_SLOTS = 32
 _LONG_SLOTS = 8
 # Whoever stores a job wakes its queue. The polls find delayed jobs, and those of a replica that died first.
-_POLL_SECONDS = {NAME: 0.25, _URGENT: 1.0, _LONG: 1.0}
+_POLL_SECONDS = {NAME: 0.5, _URGENT: 2.0, _LONG: 1.0}
 _LAST_MOMENTS = 0.2
 _LONGEST_PAUSE = 5
 _ATTEMPTS_AT_A_FAULT = 2
+# DBOS's function for PostgreSQL. Its client would wait for two replies.
+_ENQUEUE = text(f"""
+    SELECT dbos.enqueue_workflow(
+        '{_WORKFLOW}', :queue, ARRAY[CAST(:work AS json)], workflow_id => :job, queue_partition_key => :key,
+        authenticated_user => :person, delay_until_epoch_ms => :due,
+        app_version => '{_VERSION}', application_name => '{NAME}')""").execution_options(**NO_REPLY)
 
 
 @dataclass
@@ -68,7 +78,7 @@ class Jobs:
         self._slots = {NAME: slots, _URGENT: _URGENT_SLOTS, _LONG: _LONG_SLOTS}
         self._crashes = CrashCounter(store)
         self._taking, self._stopped = threading.Event(), threading.Event()
-        self._running: set[Claim] = set()
+        self._running: dict[str, StoredJob | None] = {}
         self._arrivals: TTLCache[str, _Arrival] = TTLCache(1000, ttl=5)
         self._arrivals_lock = threading.Lock()
         self._client = DBOSClient(
@@ -78,18 +88,19 @@ class Jobs:
             lazy=True,
         )
 
-    def add(self, job: str, work: Work, person: str | None = None) -> None:
+    def add(self, job: str, work: Work, person: str | None = None, *, seconds: float = 0) -> None:
         """A second job with the same id is dropped. Ids start with a time, which orders them within a second."""
+        with self._store.write() as connection:
+            self._enqueue(connection, job, work, work.queue_key, person=person, delay=seconds)
+
+    @contextmanager
+    def arriving(self, job: str) -> Iterator[bool]:
+        """Whether the job is still to be added. Slack sends a mention twice at once, and the twin waits here."""
         with self._arrivals_lock:
             arrival = self._arrivals.setdefault(job, _Arrival())
-        # Slack sends a mention twice at once. The twin waits until the first is stored, and is spared the writing.
         with arrival.lock:
-            if arrival.stored:
-                return
-            with self._store.write() as connection:
-                self._enqueue(connection, job, work, work.queue_key, authenticated_user=person)
+            yield not arrival.stored
             arrival.stored = True
-        self.wake(urgent=work.is_urgent)
 
     def resume(self, connection: Connection, origin: Origin, number: int) -> None:
         self._enqueue(connection, fresh_id("resume"), Resume(request=number), _key_of(origin, number))
@@ -103,22 +114,19 @@ class Jobs:
     ) -> None:
         job = f"{time.time():.6f}:{number}.{revision}:{'chase' if chasing else 'expire'}"
         timer = Timer(request=number, revision=revision, chasing=chasing)
-        self._enqueue(connection, job, timer, _key_of(origin, number), delay_seconds=max(seconds, 0.001))
+        self._enqueue(connection, job, timer, _key_of(origin, number), delay=max(seconds, 0.001))
 
     def recheck(self, connection: Connection, origin: Origin, number: int, check: int, seconds: float) -> None:
         work = Resume(request=number, check=check)
-        self._enqueue(connection, fresh_id("recheck"), work, _key_of(origin, number), delay_seconds=seconds)
+        self._enqueue(connection, fresh_id("recheck"), work, _key_of(origin, number), delay=seconds)
 
     def stretch(self, connection: Connection, number: int, stretch: int, seconds: float) -> None:
         work = NextStretch(request=number, number=stretch)
-        key, delay = f"long:{number}", seconds or None
-        self._enqueue(connection, fresh_id("stretch"), work, key, queue_name=_LONG, delay_seconds=delay)
+        self._enqueue(connection, fresh_id("stretch"), work, f"long:{number}", queue=_LONG, delay=seconds)
 
-    def wake(self, *, urgent: bool = False, long: bool = False) -> None:
-        # While this replica starts or stops, the job is stored all the same, and its event must be acked.
-        with suppress(dbos_errors.DBOSException):
-            if self._taking.is_set():
-                DBOS.wake_queue(_LONG if long else _URGENT if urgent else NAME)
+    def wake_all(self) -> None:
+        for queue in self._slots:
+            self._wake(queue)
 
     def queued_by(self, person: str) -> int:
         with self._store.read() as connection:
@@ -128,18 +136,19 @@ class Jobs:
         """Each of `schedules` is a cron expression, and the work that one replica then does."""
         by_kind = {kind.model_fields["kind"].default: (kind, worker) for worker in workers for kind in worker.kinds}
 
-        @DBOS.step(name="do")
-        def step(stored: dict[str, Any]) -> None:
+        def run(stored: dict[str, Any]) -> None:
             kind, worker = by_kind[stored["kind"]]
-            self._run(worker, kind.model_validate(stored))
+            claim = dbos_internals.claim_on(self._store, str(DBOS.workflow_id))
+            # Outside DBOS's context, where it would want each effect recorded as a step. A job is never replayed.
+            Context().run(self._run, worker, kind.model_validate(stored), claim)
 
         @DBOS.workflow(name=_WORKFLOW, max_recovery_attempts=None)
         def workflow(stored: dict[str, Any]) -> None:
-            step(stored)
+            run(stored)
 
         @DBOS.workflow(name=_ON_SCHEDULE, max_recovery_attempts=None)
         def on_schedule(_: datetime, stored: Any) -> None:
-            step(stored)
+            run(stored)
 
         self._launch()
         DBOS.apply_schedules(
@@ -171,7 +180,7 @@ class Jobs:
 
     def _launch(self) -> None:
         self._engine = self._store.new_engine()
-        DBOS(
+        dbos = DBOS(
             config={
                 "name": NAME,
                 "system_database_url": self._store.url.render_as_string(hide_password=False),
@@ -187,32 +196,59 @@ class Jobs:
                 "log_level": "WARNING",
             }
         )
-        # Before the launch, which would otherwise take a second to find the queues.
         for queue, slots in self._slots.items():
-            self._client.register_queue(
-                queue, partition_concurrency=1, worker_concurrency=slots, polling_interval_sec=_POLL_SECONDS[queue]
-            )
+            dbos_internals.add_queue(dbos, queue, slots, _POLL_SECONDS[queue])
+        dbos_internals.on_job_end(dbos, self._hand_over)
         DBOS.launch()
+        dbos_internals.skip_settled_queries(dbos)
         self._taking.set()
 
-    def _enqueue(self, connection: Connection, job: str, work: Work, key: str | None, **more: Any) -> None:
-        options: EnqueueOptions = {
-            "workflow_name": _WORKFLOW,
-            "queue_name": _URGENT if work.is_urgent else NAME,
-            "workflow_id": job,
-            "queue_partition_key": key or job,
-            "app_version": _VERSION,
-        }
-        given: Any = {name: value for name, value in more.items() if value is not None}
-        self._client.enqueue_in_transaction(connection, options | given, work.model_dump(mode="json"))
+    def _enqueue(
+        self,
+        connection: Connection,
+        job: str,
+        work: Work,
+        key: str | None,
+        *,
+        queue: str | None = None,
+        person: str | None = None,
+        delay: float = 0,
+    ) -> None:
+        queue, key = queue or (_URGENT if work.is_urgent else NAME), key or job
+        if self._store.is_sqlite:
+            options: EnqueueOptions = {"workflow_name": _WORKFLOW, "app_version": _VERSION, "workflow_id": job}
+            options |= {"queue_name": queue, "queue_partition_key": key}
+            given: Any = {"authenticated_user": person, "delay_seconds": delay}
+            options |= {name: value for name, value in given.items() if value}
+            self._client.enqueue_in_transaction(connection, options, work.model_dump(mode="json"))
+        else:
+            due = round((time.time() + delay) * 1000) if delay else None
+            values = {"job": job, "queue": queue, "key": key, "person": person, "due": due}
+            connection.execute(_ENQUEUE, {**values, "work": json.dumps(work.model_dump(mode="json"))})
+        if not delay:
+            after_commit(connection, partial(self._wake_for, queue, key))
 
-    def _run(self, worker: Worker, work: Work) -> None:
-        job = str(DBOS.workflow_id)
-        claim, stored = dbos_internals.claim_on(self._store, job), None
-        held = current_claim.set(claim)
-        self._running.add(claim)
+    def _wake_for(self, queue: str, key: str) -> None:
+        # Behind a job that runs here it could not start yet, and that job's end wakes the queue.
+        if not any(job and (job.queue, job.key) == (queue, key) for job in list(self._running.values())):
+            self._wake(queue)
+
+    def _hand_over(self, job: str) -> None:
+        if ended := self._running.pop(job, None):
+            self._wake(ended.queue)
+
+    def _wake(self, queue: str) -> None:
+        # While this replica starts or stops, the job is stored all the same, and its event must be acked.
+        with suppress(dbos_errors.DBOSException):
+            if self._taking.is_set():
+                DBOS.wake_queue(queue)
+
+    def _run(self, worker: Worker, work: Work, claim: Claim) -> None:
+        job = claim.job
+        current_claim.set(claim)
+        self._running[job] = None
         try:
-            stored = self.patiently(worker, lambda: self._look_up(job))
+            stored = self._running[job] = self.patiently(worker, lambda: self._look_up(job))
             with structlog.contextvars.bound_contextvars(job=job, conversation=stored.key):
                 self._see_through(worker, work, job, stored)
         except LostClaim:
@@ -220,9 +256,6 @@ class Jobs:
             metrics.JOBS.labels("taken_over").inc()
             if claim.drawn:
                 self.patiently(worker, lambda: self._draw_again(claim.drawn))
-        finally:
-            current_claim.reset(held)
-            threading.Thread(target=self._hand_over, args=(claim, stored), daemon=True).start()
 
     def _see_through(self, worker: Worker, work: Work, job: str, stored: StoredJob) -> None:
         if not isinstance(work, Timer | NextStretch) and not (isinstance(work, Resume) and work.check):
@@ -261,14 +294,13 @@ class Jobs:
         worker.do(work, attempt)
         # An earlier attempt may have broken off with a stale card on show, and this one need not have met the fence.
         if attempt.repeat:
-            with self._store.read() as connection:
+            with fence.as_lost_claim(), self._store.read() as connection:
                 fence.check(connection)
 
     def _draw_again(self, numbers: set[int]) -> None:
         with self._store.write(fenced=False) as connection:
             for number in numbers:
                 self.redraw(connection, number)
-        self.wake(urgent=True)
 
     def patiently(self, worker: Worker, task: Callable[[], T]) -> T:
         """Run the task until neither the store nor what the worker waits out is in its way."""
@@ -291,20 +323,6 @@ class Jobs:
     def _look_up(self, job: str) -> StoredJob:
         with self._store.read() as connection:
             return dbos_internals.stored_job(connection, job)
-
-    def _hand_over(self, claim: Claim, job: StoredJob | None) -> None:
-        """Once DBOS has recorded the job's end, start the next one with its key without waiting for a poll."""
-        with suppress(*OUTAGES):
-            for pause in (0.004, 0.004, 0.008, 0.016, 0.032, 0.064, 0.128):
-                if job is None or self._stopped.wait(pause):
-                    break
-                with self._store.read() as connection:
-                    started = dbos_internals.in_line(connection, job)
-                if claim.job not in started:
-                    if not all(started.values()) or len(self._running) >= self._slots.get(job.queue, 0):
-                        self.wake(urgent=job.queue == _URGENT, long=job.queue == _LONG)
-                    break
-        self._running.discard(claim)
 
 
 def fresh_id(kind: str) -> str:

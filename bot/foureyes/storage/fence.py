@@ -1,9 +1,15 @@
 """Keeping a replica that was given up for dead from writing when it wakes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 
+from psycopg.errors import DivisionByZero
 from sqlalchemy import Connection
+from sqlalchemy.exc import DataError
+
+from foureyes.storage.pipelining import NO_REPLY
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,23 @@ def note_drawn(request_id: int) -> None:
 
 
 def check(connection: Connection) -> None:
-    """Inside a job, confirm in this transaction that the job is still ours."""
-    claim = current_claim.get()
-    if claim and not connection.exec_driver_sql(claim.still_held, (claim.job, claim.token)).first():
+    """Inside a job, let this transaction go on only if the job is still ours. Call it within `as_lost_claim`."""
+    if (claim := current_claim.get()) is None:
+        return
+    if connection.dialect.name != "sqlite":
+        # The server refuses, so nobody need wait for its answer. Plain SQL cannot raise an error, but it can divide.
+        refusing = f"SELECT 1 / count(*) FROM ({claim.still_held}) AS held"
+        connection.exec_driver_sql(refusing, (claim.job, claim.token), execution_options=NO_REPLY)
+    elif not connection.exec_driver_sql(claim.still_held, (claim.job, claim.token)).first():
         raise LostClaim(claim.job)
+
+
+@contextmanager
+def as_lost_claim() -> Iterator[None]:
+    try:
+        yield
+    except (DataError, DivisionByZero) as error:
+        claim = current_claim.get()
+        if claim and isinstance(getattr(error, "orig", error), DivisionByZero):
+            raise LostClaim(claim.job) from None
+        raise

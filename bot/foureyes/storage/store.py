@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
 from typing import Any
@@ -19,7 +19,8 @@ from tenacity import retry, retry_if_exception_type, wait_exponential
 
 from foureyes.common import logs
 from foureyes.common.errors import StoreError
-from foureyes.storage import fence
+from foureyes.storage import fence, pipelining
+from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.tables import flags
 
 OUTAGES = (
@@ -37,7 +38,7 @@ OUTAGES = (
 riding_out_outages = retry(retry=retry_if_exception_type(OUTAGES), wait=wait_exponential(0.1, max=2))
 """For storing what this process alone knows, which starting its job again would lose."""
 
-_SERIAL_LOCK = 0x34657965
+_SERIAL_LOCK = f"SELECT pg_advisory_xact_lock({0x34657965})"
 _POOL_SIZE = 7
 _KEPT_FOR_ACKS = 2
 _POOL_SECONDS = 30
@@ -63,7 +64,7 @@ class Store:
         self._reading_jobs = threading.Semaphore(_POOL_SIZE - _KEPT_FOR_ACKS)
         self._writing_jobs = threading.Semaphore(_POOL_SIZE - _KEPT_FOR_ACKS)
 
-    def new_engine(self, *, autocommit: bool = False) -> Engine:
+    def new_engine(self, *, autocommit: bool = False, pinged: bool = True) -> Engine:
         # The connection that was used last needs no ping, and has its statements prepared.
         options: dict[str, Any] = {"pool_size": _POOL_SIZE, "max_overflow": 0, "pool_use_lifo": True}
         options |= {"hide_parameters": True, "isolation_level": "AUTOCOMMIT" if autocommit else None}
@@ -80,6 +81,8 @@ class Store:
             "keepalives_idle": 30,
         }
         engine = create_engine(self.url, connect_args=arguments, **options)
+        if not autocommit:
+            pipelining.use_on(engine)
 
         @event.listens_for(engine, "connect")
         def limit_silence(connection: Any, _: object) -> None:
@@ -89,7 +92,7 @@ class Store:
             connection.commit()
 
         event.listen(engine, "handle_error", self._note_failure)
-        _replace_dead_connections(engine)
+        _replace_dead_connections(engine, pinged)
         return engine
 
     @contextmanager
@@ -106,19 +109,24 @@ class Store:
     def write(self, *, serial: bool = False, fenced: bool = True) -> Iterator[Connection]:
         """A transaction. `serial` ones run one at a time across all replicas; on SQLite, all do."""
         alone = serial or self.is_sqlite
+        then: list[Callable[[], None]] = []
         with (
+            fence.as_lost_claim(),
             self._one_writing_job if alone and fence.current_claim.get() else nullcontext(),
             self._one_writer if alone else nullcontext(),
             _share_of_jobs(self._writing_jobs),
             self.engine.begin() as connection,
         ):
+            connection.info["after_commit"] = then
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif serial:
-                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_SERIAL_LOCK})")
+                connection.exec_driver_sql(_SERIAL_LOCK, execution_options=NO_REPLY)
             if fenced:
                 fence.check(connection)
             yield connection
+        for action in then:
+            action()
 
     def problem(self) -> str | None:
         """Why the store can take no work. Only a write shows that it is full or read-only."""
@@ -154,6 +162,11 @@ class Store:
         self._statements.dispose()
 
 
+def after_commit(connection: Connection, action: Callable[[], None]) -> None:
+    """Inside `Store.write`."""
+    connection.info["after_commit"].append(action)
+
+
 @contextmanager
 def _share_of_jobs(places: threading.Semaphore) -> Iterator[None]:
     if fence.current_claim.get() is None:
@@ -167,7 +180,7 @@ def _share_of_jobs(places: threading.Semaphore) -> Iterator[None]:
         places.release()
 
 
-def _replace_dead_connections(engine: Engine) -> None:
+def _replace_dead_connections(engine: Engine, pinged: bool) -> None:
     """Slack does not resend a click, so a dead connection must be found before use, but a ping costs a round trip."""
 
     @event.listens_for(engine, "checkin")
@@ -183,7 +196,7 @@ def _replace_dead_connections(engine: Engine) -> None:
             # Neither waits. A server that hung up left its reason in the socket, and then the end of the stream.
             connection.pgconn.consume_input()
             connection.pgconn.consume_input()
-            if time.monotonic() - entry.info["used_at"] > _TRUSTED_SECONDS:
+            if pinged and time.monotonic() - entry.info["used_at"] > _TRUSTED_SECONDS:
                 engine.dialect.do_ping(connection)
         except psycopg.Error as error:
             raise exc.InvalidatePoolError from error

@@ -18,6 +18,11 @@ class Inbox:
 
     def submit(self, job: str, work: OpenThread | ThreadMessage | RetryTurn) -> None:
         """A refusal takes the work's own id, so that an event delivered twice is refused once."""
+        with self.jobs.arriving(job) as is_new:
+            if is_new:
+                self._add(job, work)
+
+    def _add(self, job: str, work: OpenThread | ThreadMessage | RetryTurn) -> None:
         limits, asker = self.limits, work.asker
         length = 0 if isinstance(work, RetryTurn) else len(work.words.text)
         if work.is_urgent:
