@@ -38,7 +38,7 @@ def test_the_card_shows_the_outcome_while_the_model_is_still_writing(world):
 
     world.slack.wait_for(lambda: "Done." in thread.card.text)
     assert "Beijing" not in world.cities()
-    world.slack.wait_for(lambda: "Thinking" in thread.text)
+    world.slack.wait_for(lambda: thread.ts in world.slack.working)
     summary.set()
     world.idle()
     assert [each.text for each in thread.messages[1:]] == ["Deleted."]

@@ -27,7 +27,9 @@ MIX = {
     "pooler restart": 5,
 }
 _AROUND_THE_COMMIT = ("before_commit", "after_commit")
-_SLACK_METHODS = ("chat.postMessage", "chat.update") * 3 + ("chat.delete", "chat.postEphemeral", "views.open")
+_SLACK_METHODS = ("chat.postMessage", "chat.update") * 3 + (
+    *("chat.delete", "agents.sessions.setStatus", "chat.postEphemeral", "views.open"),
+)
 _SLACK_FAULTS = (429, 500, 503, "internal_error", "drop", "lose_reply", "lose_reply")
 _AIM_SECONDS = 8
 _HANG_SECONDS = (6, 12)

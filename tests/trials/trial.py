@@ -84,6 +84,9 @@ class Trial:
         stack.callback(mariadb.destroy)
         # Slack tries an event for minutes. These are as many chances, sooner.
         self._slack = slack = stack.enter_context(StandIn(retry_delays=(0, 0.5, *[1] * 60)))
+        if plan.seed % 2 == 0:
+            # A workspace without the agent status, where a progress line is posted and deleted.
+            slack.scopes = set(slack.scopes) - {"assistant:write"}
         self._model = stack.enter_context(FakeModel(scripted_model, latency=0.05))
         urls = {"pg": postgres.new_database(), "maria": mariadb.new_database()}
         self._room = _ASKS_PER_REQUEST * (plan.requests + plan.faults + plan.teams)
@@ -149,9 +152,10 @@ class Trial:
         slack.wait_delivered(120)
         # Long enough for the last takeover, so that a late repeat is seen too.
         time.sleep(TAKEOVER_SECONDS + 1)
-        eventually(lambda: not self._check().problems(), self.plan.patience, pause=1)
+        eventually(lambda: not self._check().problems() and not slack.working, self.plan.patience, pause=1)
         checker = self._check()
         problems = checker.problems()
+        problems += [Problem(WRONG, f"the agent status was left on in {thread}") for thread in sorted(slack.working)]
         problems += [Problem(UNANSWERED, f"never acked: {event['event']}") for event in slack.lost_events]
         problems += [Problem(UNANSWERED, "the model was sent a broken history") for _ in self._model.rejected]
         problems += [

@@ -2,9 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from foureyes_tools.preview import Cell, Preview, TableChange
+
+ChartKind = Literal["line", "bar", "pie"]
+HIDDEN_ROWS = "Row-level security may hide rows"
+"""How a table's `cut` starts where no limit of ours was reached."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,15 @@ class Credit:
 
 
 @dataclass(frozen=True)
+class Source:
+    """Where a result was read, and what was masked there at the time."""
+
+    tool: str
+    database: str | None
+    masked: Sequence[str]
+
+
+@dataclass(frozen=True)
 class Result:
     """A read's answer. The model gets `text` alone; code draws the rest for people."""
 
@@ -33,6 +46,10 @@ class Result:
     statement: str | None = None
     table: Table | None = None
     credit: Credit | None = None
+    chart: ChartKind | None = None
+    """Draw the table as a chart too."""
+    source: Source | None = None
+    """Private: foureyes fills it in."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from foureyes.approvals import assessing
@@ -10,6 +11,7 @@ from foureyes.approvals.policy import judge
 from foureyes.approvals.request import Origin
 from foureyes.approvals.service import Approvals, faults_as_errors
 from foureyes_tools import ReadOnlyTool, Result, ToolError
+from foureyes_tools.results import Source
 
 Arguments = Mapping[str, Any]
 
@@ -39,7 +41,8 @@ def read(approvals: Approvals, origin: Origin, user: str, name: str, arguments: 
     # Before it runs, so that no read goes unrecorded.
     approvals.requests.record("query", user, **about)
     with refusals_audited(approvals, origin, user, name, arguments), faults_as_errors(tool):
-        return tool.run(arguments)
+        result = tool.run(arguments)
+    return replace(result, source=Source(name, about["database"], approvals.masked_in(about["database"])))
 
 
 @contextmanager

@@ -250,6 +250,56 @@ class Table(Block):
         return self
 
 
+Name20 = Annotated[Filled, Field(max_length=20)]
+Name50 = Annotated[Filled, Field(max_length=50)]
+
+
+class Point(Shape):
+    label: Name20
+    value: Annotated[float, Field(allow_inf_nan=False)]
+
+
+class Segment(Point):
+    value: Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class Pie(Shape):
+    type: Literal["pie"]
+    segments: Annotated[list[Segment], Field(min_length=1, max_length=12)]
+
+
+class Series(Shape):
+    name: Name20
+    data: Annotated[list[Point], Field(min_length=1, max_length=20)]
+
+
+class Axes(Shape):
+    categories: list[Name20]
+    x_label: Name50 | None = None
+    y_label: Name50 | None = None
+
+
+class Plot(Shape):
+    type: Literal["bar", "line"]
+    series: Annotated[list[Series], Field(min_length=1, max_length=12)]
+    axis_config: Axes
+
+    @model_validator(mode="after")
+    def _matches(self) -> Self:
+        categories = sorted(self.axis_config.categories)
+        _require_unique("category", categories)
+        _require_unique("series name", (each.name for each in self.series))
+        for each in self.series:
+            _require(sorted(point.label for point in each.data) == categories, "needs one point for each category")
+        return self
+
+
+class Chart(Block):
+    type: Literal["data_visualization"]
+    title: Name50
+    chart: Annotated[Pie | Plot, ByType]
+
+
 class Input(Block):
     type: Literal["input"]
     label: Plain2000
@@ -267,11 +317,12 @@ class Surface(Shape):
         blocks = vars(self)["blocks"]
         _require_unique("block_id", (block.block_id for block in blocks))
         _require(sum(isinstance(block, Table) for block in blocks) <= 1, "only one table is allowed")
+        _require(sum(isinstance(block, Chart) for block in blocks) <= 2, "only two charts are allowed")
         return self
 
 
 class MessageSurface(Surface):
-    blocks: Annotated[list[Annotated[Anywhere | Table, ByType]], Field(max_length=50)]
+    blocks: Annotated[list[Annotated[Anywhere | Table | Chart, ByType]], Field(max_length=50)]
 
 
 class ViewSurface(Surface):

@@ -73,6 +73,7 @@ class Page:
                 "command": space.command,
                 "notice": space.notice,
                 "suggestions": space.suggestions,
+                "working": sorted(space.working),
                 "people": [member.id for member in people],
                 "channels": [channel.id for channel in channels.values() if channel.kind != "im"],
                 "names": self._names(),

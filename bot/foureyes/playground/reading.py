@@ -59,10 +59,19 @@ def lines_of(blocks: Iterable[Json]) -> Iterator[list[Span]]:
         yield from (spans_of(text) for text in texts if text)
         for row in block.get("rows", ()):
             yield [Span("text", " | ".join(cell["text"] for cell in row))]
+        if block["type"] == "data_visualization":
+            yield from ([Span("text", line)] for line in _chart_lines(block))
         if block["type"] == "input":
             yield [Span("text", initial_value(block["element"]) or "")]
         if buttons := buttons_of([block]):
             yield [Span("text", " ".join(f"[{button['text']['text']}]" for _, button in buttons))]
+
+
+def _chart_lines(block: Json) -> Iterator[str]:
+    chart = block["chart"]
+    yield f"{block['title']} ({chart['type']} chart)"
+    for series in chart.get("series") or [{"name": "slices", "data": chart["segments"]}]:
+        yield f"{series['name']}: " + ", ".join(f"{point['label']} = {point['value']}" for point in series["data"])
 
 
 def join(spans: Iterable[Span]) -> str:

@@ -50,7 +50,7 @@ CREATE TABLE customers (
 CREATE TABLE orders (
     id INTEGER PRIMARY KEY,
     customer_id INTEGER NOT NULL REFERENCES customers (id) ON DELETE CASCADE,
-    item TEXT NOT NULL, total INTEGER NOT NULL, status TEXT NOT NULL
+    item TEXT NOT NULL, total INTEGER NOT NULL, status TEXT NOT NULL, placed_on DATE NOT NULL DEFAULT CURRENT_DATE
 );
 INSERT INTO customers VALUES
     (1, 'Bakery', 'bakery@shop.example', 'standard', 120),
@@ -58,7 +58,7 @@ INSERT INTO customers VALUES
     (3, 'Florist', 'florist@shop.example', 'trial', 15),
     (4, 'Garage', NULL, 'premium', 640),
     (5, '茶馆', 'teahouse@shop.example', 'standard', 75);
-INSERT INTO orders VALUES
+INSERT INTO orders (id, customer_id, item, total, status) VALUES
     (101, 1, 'Paper bags', 40, 'shipped'),
     (102, 1, 'Cake boxes', 85, 'paid'),
     (103, 2, 'Gift wrap', 30, 'paid'),
@@ -66,6 +66,11 @@ INSERT INTO orders VALUES
     (105, 3, 'Vases', 96, 'unpaid'),
     (106, 4, 'Receipt rolls', 18, 'unpaid'),
     (107, 5, 'Tea tins', 150, 'shipped');
+WITH RECURSIVE numbers (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < 719)
+INSERT INTO orders
+SELECT 1000 + n, iif(n % 3, 1, 5), iif(n % 3, 'Paper bags', 'Tea tins'), 10 + n * 37 % 90, 'shipped',
+    date('now', -(n / 12) || ' days')
+FROM numbers WHERE n % 12 < 3 + n / 12 % 7 + n / 12 * 5 % 3;
 """
 VISITS = 1_000_000
 """With their indexes, enough that a change in batches runs for long enough to pause."""
@@ -83,8 +88,10 @@ _NOT_WEATHER = ("Sample", "sample data, not real weather", 20, 20, 15, 25)
 UPGRADE = "UPDATE customers SET plan = 'standard', balance = balance + 10 WHERE plan = 'trial'"
 ERASE = "DELETE FROM customers WHERE id = 3"
 BACKFILL = "UPDATE visits SET source = 'web' WHERE source IS NULL"
+PER_DAY = "SELECT placed_on, count(*) AS orders FROM orders WHERE placed_on >= date('now', 'start of month') GROUP BY 1"
 COMMANDS = (
     "/ops sql SELECT * FROM customers",
+    f"/ops sql {PER_DAY}",
     f"/ops sql {UPGRADE}",
     f"/ops sql {ERASE}",
     f"/ops batch {BACKFILL}",
@@ -95,6 +102,7 @@ COMMANDS = (
 )
 SENTENCES = (
     "/ops Which customers have unpaid orders?",
+    "/ops Orders per day this month",
     "/ops Move the trial customers to the standard plan",
     "/ops Erase the florist",
     "/ops Set the source of all visits to web, in batches",

@@ -60,6 +60,7 @@ class StandIn:
         self.bot_user_id = bot_user_id
         self.calls = space.calls
         self.acks = space.acks
+        self.working = space.working
         self.violations = space.violations
         self.lost_events = self._delivery.lost_events
 

@@ -27,6 +27,7 @@ class WebApi:
         self._uploads: dict[str, File] = {}
         self._methods: dict[str, tuple[Callable[[Json], Json], str | None]] = {
             "auth.test": (self._auth_test, None),
+            "agents.sessions.setStatus": (self._set_status, "chat:write"),
             "apps.connections.open": (self._open_connection, None),
             "blocks.validate": (self._validate, None),
             "chat.postMessage": (self._post, "chat:write"),
@@ -181,6 +182,20 @@ class WebApi:
     def _delete(self, args: Json) -> Json:
         message = self._space.revise(self._own_message(args, "cant_delete_message").ts, deleted=True)
         return {"channel": message.channel, "ts": message.ts}
+
+    def _set_status(self, args: Json) -> Json:
+        # Declaring an app as an agent is what gives it this scope.
+        if "assistant:write" not in self._space.scopes:
+            raise Refusal("feature_disabled")
+        status = _required(args, "status")
+        if status not in ("active", "processing", "suspended", "closed"):
+            raise Breach("invalid_status")
+        thread = self._thread(self._joined(_required(args, "channel_id")), args.get("thread_ts"))
+        if thread is None:
+            raise Breach("thread_ts_required")
+        with self._space.changing():
+            (self._space.working.add if status == "processing" else self._space.working.discard)(thread)
+        return {"status": status, "agent_status": status}
 
     def _permalink(self, args: Json) -> Json:
         message = self._message(args, "message_ts")

@@ -22,7 +22,7 @@ SLACKBOT = "USLACKBOT"
 SCOPES = (
     *("commands", "chat:write", "app_mentions:read", "im:history", "im:write", "users:read"),
     *("channels:history", "groups:history", "channels:read", "groups:read", "im:read"),
-    *("mpim:history", "mpim:read", "usergroups:read", "files:read", "files:write"),
+    *("mpim:history", "mpim:read", "usergroups:read", "files:read", "files:write", "assistant:write"),
 )
 _SCOPE_FAMILIES = {"channel": "channels", "group": "groups", "im": "im", "mpim": "mpim"}
 
@@ -119,6 +119,8 @@ class Workspace:
         self.modals: dict[str, View] = {}
         self.homes: dict[str, View] = {}
         self.files: dict[str, File] = {}
+        self.working: set[str] = set()
+        """The threads whose agent status is `processing`. As in Slack, no reply clears it."""
         self.triggers: dict[str, Ticket] = {}
         self.response_urls: dict[str, Ticket] = {}
         self.calls: list[Call] = []

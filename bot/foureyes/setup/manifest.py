@@ -25,6 +25,8 @@ SCOPES = {
     "users:read": "tell full members from guests",
 }
 """Each scope, and what the bot cannot do without it."""
+AGENT_SCOPE = "assistant:write"
+"""Goes with `agent_view`, for Slack's own status in a thread. The bot works without both."""
 EVENTS = (
     *("app_home_opened", "app_mention", "channel_unarchive", "group_unarchive", "member_joined_channel"),
     *("message.channels", "message.groups", "message.im", "message.mpim"),
@@ -49,6 +51,7 @@ def manifest(command: str, url: str | None = None) -> dict[str, Any]:
             "description": "Database work in plain language, with exact previews, approval and undo.",
         },
         "features": {
+            "agent_view": {"agent_description": "Looks at and changes databases, with approval and undo."},
             "app_home": {
                 "home_tab_enabled": True,
                 "messages_tab_enabled": True,
@@ -57,7 +60,7 @@ def manifest(command: str, url: str | None = None) -> dict[str, Any]:
             "bot_user": {"display_name": "foureyes", "always_online": True},
             "slash_commands": [slash_command],
         },
-        "oauth_config": {"scopes": {"bot": list(SCOPES)}},
+        "oauth_config": {"scopes": {"bot": [*SCOPES, AGENT_SCOPE]}},
         "settings": {
             "event_subscriptions": {"bot_events": list(EVENTS), **delivery},
             "interactivity": {"is_enabled": True, **delivery},

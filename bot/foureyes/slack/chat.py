@@ -9,7 +9,8 @@ from foureyes.approvals.request import Request
 from foureyes.conversations.conversation import Conversation, entered
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
-from foureyes.slack import replies
+from foureyes.slack import charts, replies
+from foureyes.slack.agent_status import AgentStatus
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
 from foureyes.slack.cards.publisher import CardPublisher
@@ -55,6 +56,9 @@ class ThreadChat:
     def result(self, key: str, result: Result, *, with_text: bool, only_for: str | None) -> None:
         if post := replies.result(result, with_text=with_text):
             self.say(key, post, only_for)
+        if result.chart and result.table:
+            chart = charts.asked_for(result.table, result.chart)
+            charts.send(chart, partial(self.say, f"{key}/chart", only_for=only_for))
 
     def answer(self, key: str, text: str, *, only_for: str | None) -> None:
         for number, post in enumerate(replies.answer(text)):
@@ -87,7 +91,7 @@ class ThreadChat:
 class Chats:
     def __init__(self, conversations: Conversations, on_change: Callable[[], None]) -> None:
         self._conversations, self._on_change = conversations, on_change
-        self._allowance = Allowance()
+        self._allowance, self._status = Allowance(), AgentStatus()
 
     def cards(self, poster: Poster, *, announces: bool = True) -> CardPublisher:
         approvals, prompts = self._conversations.approvals, self._conversations.prompts
@@ -97,7 +101,7 @@ class Chats:
         """Run a request that has no conversation, and keep its card up to date meanwhile."""
         approvals, cards = self._conversations.approvals, self.cards(poster)
         while True:
-            with ProgressLine(poster, None, job, self._allowance) as line:
+            with ProgressLine(poster, None, job, self._allowance, self._status) as line:
                 line.redraw = partial(cards.show_request, number)
                 runner.advance(approvals, number)
             if not runner.has_work(approvals, request := cards.show_request(number)):
@@ -105,7 +109,7 @@ class Chats:
 
     @contextmanager
     def enter(self, place: SlackThread, poster: Poster, job: str) -> Iterator[tuple[Conversation, ThreadChat]]:
-        with ProgressLine(poster, place, job, self._allowance) as line:
+        with ProgressLine(poster, place, job, self._allowance, self._status) as line:
             chat = ThreadChat(place, poster, self.cards(poster), line)
             with entered(self._conversations, place.origin, chat) as conversation:
                 yield conversation, chat

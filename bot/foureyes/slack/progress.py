@@ -1,4 +1,4 @@
-"""The line that says which step the bot is on. It appears only if the job is slow, and goes when the job ends."""
+"""Showing that a slow job is at work, until it ends: by Slack's agent status, or else by a line that names the step."""
 
 import threading
 import time
@@ -12,7 +12,8 @@ import structlog
 from cachetools import TTLCache
 
 from foureyes.common import logs
-from foureyes.slack import blocks
+from foureyes.slack import agent_status, blocks
+from foureyes.slack.agent_status import AgentStatus
 from foureyes.slack.api import SlackRefused, SlackUnavailable
 from foureyes.slack.blocks import Post
 from foureyes.slack.posting import Poster
@@ -42,7 +43,9 @@ class Allowance:
 
 
 class ProgressLine:
-    def __init__(self, poster: Poster, place: SlackThread | None, job: str, allowance: Allowance) -> None:
+    def __init__(
+        self, poster: Poster, place: SlackThread | None, job: str, allowance: Allowance, status: AgentStatus
+    ) -> None:
         """With no place there is no line, and it only calls `redraw`."""
         self.step = "Working…"
         self.redraw: Callable[..., object] | None = None
@@ -53,6 +56,10 @@ class ProgressLine:
         self._ts: str | None = None
         self._shown: str | None = None
         self._maybe_posted = poster.repeat
+        self._status = status
+        self._by_status: bool | None = None
+        """None until Slack has been asked."""
+        self._status_may_be_on = poster.repeat
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -61,6 +68,8 @@ class ProgressLine:
     def __exit__(self, *_: object) -> None:
         self._done.set()
         self._thread.join()
+        if self._place and self._status_may_be_on:
+            agent_status.clear(self._poster, self._place)
         self._poster.patiently(self._remove)
 
     def _remove(self) -> None:
@@ -95,7 +104,9 @@ class ProgressLine:
 
     def _show(self) -> None:
         step = self.step
-        if self._place is None or step == self._shown or not self._allowance.take("edit" if self._ts else "line"):
+        if self._place is None or self._shows_status(self._place):
+            return
+        if step == self._shown or not self._allowance.take("edit" if self._ts else "line"):
             return
         line = Post(blocks.notification(step), [blocks.context(blocks.plain(f"⏳ {step}"))])
         if self._ts:
@@ -104,3 +115,13 @@ class ProgressLine:
             poster, self._maybe_posted = replace(self._poster, repeat=self._maybe_posted), True
             self._ts = poster.post(self._place.channel, self._place.thread, self._key, line)
         self._shown = step
+
+    def _shows_status(self, place: SlackThread) -> bool:
+        if self._by_status is None:
+            self._by_status = False
+            if self._status.may_work_in(place):
+                # Before the call, whose reply may be lost.
+                self._status_may_be_on = True
+                with suppress(SlackUnavailable):
+                    self._by_status = self._status.show(self._poster.directory.api, place)
+        return self._by_status

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from foureyes.approvals.request import Request
 from foureyes.common.values import counted
-from foureyes.slack import blocks, cells
+from foureyes.slack import blocks, cells, chart_button
 from foureyes.slack.blocks import Block, File, Post, span, words
 from foureyes.slack.cards import status, timing
 from foureyes_tools import Cell, Note, Result, Table
@@ -13,6 +13,7 @@ from foureyes_tools import Cell, Note, Result, Table
 _ROOM = 8500
 _MOST_ROWS = 20
 _PART_CHARACTERS = 2800
+_LONGEST_IN_PARTS = 8000
 _FENCE = re.compile(r"```[^\n`]*\n?(.*?)\n?```", re.DOTALL)
 _STYLED = re.compile(r"(`[^`\n]+`|\*\*[^*\n]+\*\*)")
 
@@ -24,8 +25,18 @@ def root(user: str, text: str, *more: Block) -> Post:
 
 
 def answer(text: str) -> Iterator[Post]:
-    """The model's words, in as many messages as they need. Only bold and code are styled, so nothing pings or links."""
-    rest = text.strip()
+    """The model's words, in a few messages at most. Only bold and code are styled, so nothing pings or links."""
+    whole = text.strip()
+    parts = _parts(whole)
+    if len(whole) <= _LONGEST_IN_PARTS:
+        yield from parts
+        return
+    first = next(parts)
+    note = blocks.context(f"This is the start of {len(whole):,} characters. All of it is attached as answer.txt.")
+    yield Post(first.text, [*first.blocks, note], [File("answer.txt", whole.encode(errors="backslashreplace"))])
+
+
+def _parts(rest: str) -> Iterator[Post]:
     while rest:
         end = len(rest) if len(rest) <= _PART_CHARACTERS else rest.rfind("\n", 1000, _PART_CHARACTERS) + 1
         part, rest = rest[: end or _PART_CHARACTERS], rest[end or _PART_CHARACTERS :]
@@ -47,8 +58,9 @@ def result(found: Result, *, with_text: bool) -> Post | None:
             files.append(File("result.txt", found.text.encode()))
     drawn = [blocks.rich(*top)] if top else []
     notes: list[str | Block] = []
+    button = chart_button.offer(found)
     if found.table is not None:
-        table, note, csv = _rows(found.table, _ROOM - blocks.size(drawn))
+        table, note, csv = _rows(found.table, _ROOM - blocks.size([*drawn, *button]))
         drawn, files = [*drawn, *table], [*files, *csv]
         notes += [blocks.plain(note)] if note else []
     if found.credit:
@@ -56,7 +68,8 @@ def result(found: Result, *, with_text: bool) -> Post | None:
     if not drawn and not notes:
         return None
     headline = found.title or (counted(len(found.table.rows), "row") if found.table else found.text)
-    return Post(blocks.notification(headline or "Done."), [*drawn, *([blocks.context(*notes)] if notes else [])], files)
+    drawn += [blocks.context(*notes), *button] if notes else button
+    return Post(blocks.notification(headline or "Done."), drawn, files)
 
 
 def problem(text: str, who_can: Sequence[str], *, minor: bool) -> Post:

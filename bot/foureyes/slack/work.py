@@ -86,6 +86,19 @@ class ShowMore(Work):
     after: int
 
 
+class DrawChart(Work):
+    """A press of Chart. Presses on one message take turns, so that the second finds the first one's chart."""
+
+    kind: Literal["chart"] = "chart"
+    asker: Asker
+    message: str
+    value: str
+
+    @property
+    def queue_key(self) -> str:
+        return f"chart:{self.asker.channel}:{self.message}"
+
+
 class _AboutHome(Work):
     @property
     def queue_key(self) -> str:

@@ -12,7 +12,7 @@ from foureyes.conversations.service import Conversations
 from foureyes.runtime.crashes import KeepsCrashing
 from foureyes.runtime.jobs import Jobs
 from foureyes.runtime.work import JobAttempt, Redraw, Resume, Timer, Work
-from foureyes.slack import blocks, pending, replies
+from foureyes.slack import agent_status, blocks, chart_button, pending, replies
 from foureyes.slack.api import SlackRefused, SlackUnavailable
 from foureyes.slack.cards.upkeep import CardUpkeep
 from foureyes.slack.chat import Chats
@@ -24,6 +24,7 @@ from foureyes.slack.intake import Intake
 from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker, SlackThread, thread_of
 from foureyes.slack.work import (
+    DrawChart,
     LeaveHome,
     OpenThread,
     PublishHome,
@@ -40,7 +41,7 @@ from foureyes.slack.work import (
 
 class SlackWorker:
     kinds: Sequence[type[Work]] = (
-        *(OpenThread, ThreadMessage, RetryTurn, Resume, Timer, Tell, ShowMore),
+        *(OpenThread, ThreadMessage, RetryTurn, Resume, Timer, Tell, ShowMore, DrawChart),
         *(Redraw, RedrawWaiting, RetryCards, Repost, PublishHome, LeaveHome, RefreshHomes),
     )
     waits_out: tuple[type[Exception], ...] = (SlackUnavailable,)
@@ -56,6 +57,7 @@ class SlackWorker:
 
     def do(self, work: Work, attempt: JobAttempt) -> None:
         poster, job = self._poster(work, attempt), attempt.job
+        _clear_stale_status(work, poster)
         match work:
             case OpenThread() | ThreadMessage() | RetryTurn():
                 self._take_in(work, poster, job)
@@ -78,6 +80,8 @@ class SlackWorker:
                 self.upkeep.repost(work.number, poster)
             case ShowMore():
                 self._show_more(work, poster, job)
+            case DrawChart():
+                self._draw_chart(work, poster, job)
             case PublishHome():
                 self._homes.open(work.user, work.more)
             case LeaveHome():
@@ -87,8 +91,9 @@ class SlackWorker:
 
     def give_up(self, work: Work, attempt: JobAttempt, error: Exception) -> None:
         poster, job = self._poster(work, attempt), attempt.job
+        _clear_stale_status(work, poster)
         text = f"{_cause(error)}, and stopped. `pending` lists what has run. The log has it under job {job}."
-        if isinstance(work, OpenThread) or (isinstance(work, ThreadMessage) and work.queue_key is None):
+        if isinstance(work, OpenThread | DrawChart) or (isinstance(work, ThreadMessage) and work.queue_key is None):
             poster.tell(work.asker, f"{job}/failure", replies.failure(text, None))
         elif isinstance(work, ThreadMessage | RetryTurn):
             self._abandon(work.place, work.asker, text, poster, job)
@@ -127,6 +132,13 @@ class SlackWorker:
             post = blocks.notice(str(refusal))
         poster.tell(work.asker, job, post)
 
+    def _draw_chart(self, work: DrawChart, poster: Poster, job: str) -> None:
+        try:
+            chart_button.draw(self._approvals, work, poster, job)
+        except NotAllowed as refusal:
+            self._approvals.audit_refusal(work.asker.user, refusal, action="click")
+            poster.tell(work.asker, f"{job}/refusal", blocks.notice(str(refusal), refusal.who_can))
+
     def _resume(self, subject: Request | Prompt, poster: Poster, job: str) -> Request | Prompt:
         if place := thread_of(subject.origin):
             with self._chats.enter(place, replace(poster, user=subject.requester), job) as (conversation, _):
@@ -158,6 +170,12 @@ class SlackWorker:
                 poster.tell(asker, f"{job}/failure", replies.failure(text, None))
             if paused and "request" in paused:
                 chat.cards.show(self._conversations.numbered(paused["request"]))
+
+
+def _clear_stale_status(work: Work, poster: Poster) -> None:
+    """A crash leaves it on, and this attempt may end without entering the thread."""
+    if poster.repeat and isinstance(work, ThreadMessage | RetryTurn):
+        agent_status.clear(poster, work.place)
 
 
 def _cause(error: Exception) -> str:

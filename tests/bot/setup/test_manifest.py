@@ -4,7 +4,7 @@ import re
 import jsonschema
 import pytest
 
-from foureyes.setup.manifest import EVENTS, SCOPES
+from foureyes.setup.manifest import AGENT_SCOPE, EVENTS, SCOPES
 from tests.bot.setup.support import ROOT, foureyes
 from tests.support.model import call
 from tests.support.shared import shared_data
@@ -13,6 +13,7 @@ from tests.support.world import APPROVALS, OPS
 HISTORY = {"channels:history", "groups:history", "im:history", "mpim:history"}
 # From Slack's reference. A direct message is never looked up with conversations.info, so im:read is not needed.
 NEEDS = {
+    "agents.sessions.setStatus": {"chat:write", AGENT_SCOPE},
     "auth.test": set(),
     "chat.delete": {"chat:write"},
     "chat.postEphemeral": {"chat:write"},
@@ -50,9 +51,9 @@ def test_it_passes_slacks_schema(folder, options):
 
 
 def test_the_scopes_and_events_are_those_that_the_code_uses():
-    methods = in_source(r'"((?:auth|chat|conversations|files|pins|reactions|usergroups|users|views)\.[\w.]+)"')
+    methods = in_source(r'"((?:agents|auth|chat|conversations|files|pins|reactions|usergroups|users|views)\.[\w.]+)"')
 
-    assert {"commands", "app_mentions:read"}.union(*(NEEDS[method] for method in methods)) == set(SCOPES)
+    assert {"commands", "app_mentions:read"}.union(*(NEEDS[method] for method in methods)) == {*SCOPES, AGENT_SCOPE}
     assert in_source(r'app\.event\("(\w+)"') == {event.partition(".")[0] for event in EVENTS}
 
 

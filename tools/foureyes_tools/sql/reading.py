@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
+from foureyes_tools.charts import NoChart, plot
 from foureyes_tools.preview import MASKED, Cell, Note, Preview, Touch
-from foureyes_tools.results import Result, Table
+from foureyes_tools.results import HIDDEN_ROWS, ChartKind, Result, Table
 from foureyes_tools.sql.attached.stand_ins import as_written, with_stand_ins
 from foureyes_tools.sql.catalog import Catalog
 from foureyes_tools.sql.dialects import DIALECTS
@@ -60,10 +61,21 @@ def read(target: Target, sql: str) -> Result:
     if any(at < len(table.rows) for at in cells.cut_rows):
         notes.append(f"Long values are cut in rows of more than {target.limits.max_bytes:,} bytes.")
     if filtered:
-        notes.append(f"Row-level security may hide rows of {', '.join(filtered)} from this account.")
+        notes.append(f"{HIDDEN_ROWS} of {', '.join(filtered)} from this account.")
     table = replace(table, cut=" ".join(filter(None, notes)) or None)
     text = as_written(statement.text)
     return Result(for_model(target, table), title=f"Result from {target.name}", statement=text, table=table)
+
+
+def with_chart(target: Target, result: Result, kind: ChartKind) -> Result:
+    """The model picks only the kind. It is told first what came of that, since a long result is cut at its end."""
+    assert result.table is not None
+    try:
+        told = f"A {plot(result.table, kind).kind} chart goes with the table in Slack."
+    except NoChart as obstacle:
+        told = f"There is no chart, because {obstacle}."
+    # Whether rows make a chart, and which, says something about their values.
+    return replace(result, chart=kind, text=f"{told}\n{result.text}" if target.share_rows else result.text)
 
 
 def collect(columns: Sequence[str], rows: Iterable[Sequence[Cell]], limits: Limits) -> Table:

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, create_model
 
 from foureyes_tools.contract import Tool, guarded, read_only
 from foureyes_tools.preview import Preview
-from foureyes_tools.results import Approved, Result
+from foureyes_tools.results import Approved, ChartKind, Result
 from foureyes_tools.sql import batches, changes, oncall, reading, schema
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.requests import preview_change
@@ -18,6 +18,24 @@ from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.typed import clean
 
 Targets = Mapping[str, Target]
+_ABOUT_CHART = (
+    "Also draws the rows. Give it for a trend, a breakdown or when asked for a chart. "
+    "Select a label, then numbers, for at most 40 labels."
+)
+
+
+def _kind_of_chart(value: Any) -> Any:
+    """Models fill in an optional argument with a word for nothing."""
+    word = value.strip().lower() if isinstance(value, str) else value
+    return None if word in ("", "none", "null", "table") else word
+
+
+# Left out when empty, so that a plain query is stored, logged and shown without it.
+_Chart = Annotated[
+    ChartKind | None,
+    BeforeValidator(_kind_of_chart),
+    Field(description=_ABOUT_CHART, exclude_if=lambda value: value is None),
+]
 _Reason = Annotated[str, Field(description="Why, in one sentence.")]
 _Keep = Annotated[
     Literal["undo", "nothing"],
@@ -73,13 +91,15 @@ def tool_for(target: Target, sql: str, *, look_up: bool = False) -> Literal["que
 
 def _query_database(targets: Targets) -> Tool:
     @read_only
-    def query_database(database: str, sql: str) -> Result:
+    def query_database(database: str, sql: str, chart: _Chart = None) -> Result:
         """Run one read-only statement (SELECT, SHOW, EXPLAIN) at once. People see the result as a table, so do not
         repeat it."""
-        return reading.read(targets[database], clean(sql, targets[database].dialect))
+        target = targets[database]
+        result = reading.read(target, clean(sql, target.dialect))
+        return reading.with_chart(target, result, chart) if chart else result
 
     @query_database.describe
-    def describe(database: str, sql: str) -> Preview:
+    def describe(database: str, sql: str, chart: _Chart = None) -> Preview:
         return reading.describe(targets[database], clean(sql, targets[database].dialect))
 
     return query_database

@@ -1,3 +1,4 @@
+import { drawChart } from "./chart.js";
 import { h } from "./dom.js";
 import { drawLink, drawText } from "./text.js";
 
@@ -29,6 +30,7 @@ export function drawBlocks(blocks, { names, click, values }) {
       block.accessory && button(block.accessory),
     ],
     table: drawTable,
+    data_visualization: drawChart,
     input: (block) => drawInput(block, values[block.block_id] ?? ""),
   };
   return blocks.map((block) => h("div", { class: `block ${block.type}` }, kinds[block.type](block)));

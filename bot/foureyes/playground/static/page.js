@@ -114,8 +114,9 @@ function openAwaitedThread() {
   const answers = (message) =>
     awaited.ts ? message.thread === awaited.ts : !message.thread && !message.ephemeral && message.ts > awaited.after;
   const answer = state.messages.find((message) => message.user === state.bot && answers(message));
-  if (!answer) return;
-  moveTo({ channel: answer.channel, thread: answer.thread ?? answer.ts });
+  if (answer) moveTo({ channel: answer.channel, thread: answer.thread ?? answer.ts });
+  else if (state.working.includes(awaited.ts)) moveTo({ channel: place.channel, thread: awaited.ts });
+  else return;
   awaited = null;
 }
 
@@ -218,7 +219,8 @@ function drawThread() {
   $("#thread > header span").textContent = title(place.channel);
   const messages = state.messages.filter((message) => (message.thread ?? message.ts) === place.thread);
   const entry = (message) => [`${message.ts},${message.version}`, () => drawMessage(message, state, act)];
-  fill($("#thread .list"), place.thread, messages.map(entry));
+  const status = ["working", () => h("p", { class: "working", role: "status" }, `${state.names[state.bot]} is working…`)];
+  fill($("#thread .list"), place.thread, [...messages.map(entry), ...(state.working.includes(place.thread) ? [status] : [])]);
   const focused = place.focus !== place.thread && $(`#thread [data-ts="${place.focus}"]`);
   if (focused) {
     $("#thread .list").following = false;

@@ -10,14 +10,14 @@ from foureyes.approvals.policy import Facts, Policy, judge
 from foureyes.approvals.request import FinishedStep, Progress, Proposal, Request, Revision, Vote
 from foureyes.conversations.prompts import Prompt
 from foureyes.setup.findings import Finding, failure, ok
-from foureyes.slack import modals
+from foureyes.slack import charts, modals
 from foureyes.slack.api import Api, SlackRefused
 from foureyes.slack.blocks import Post
 from foureyes.slack.cards import prompts, requests
 from foureyes.slack.cards.status import CardContext
 from foureyes.slack.directory import Workspace
 from foureyes.slack.threads import SlackThread
-from foureyes_tools import Preview, guarded
+from foureyes_tools import Preview, Table, guarded
 from foureyes_tools.preview import MASKED, RowChange, TableChange, Touch
 
 _REQUESTER, _APPROVER = "U0REQUESTER", "U0APPROVER"
@@ -60,6 +60,7 @@ def samples() -> dict[str, dict[str, Any]]:
         arguments={"question": "Which one?", "choices": ["This one", "That one"]},
     )
     inexact = replace(preview, changes=(), inexact="The table has no key.", warnings=["Triggers unknown."])
+    per_day = Table(["day", "orders"], [[f"2026-12-{day:02}", str(day % 7)] for day in range(1, 32)])
     posts: dict[str, Post] = {
         "a waiting card": requests.card(request, preview, context),
         "a card with many rows": requests.card(request, _update(rows=500), context),
@@ -69,6 +70,8 @@ def samples() -> dict[str, dict[str, Any]]:
         "a rejected card": requests.card(rejected, preview, context),
         "a short card": requests.stub(request, preview, context),
         "a question": prompts.card(question, context.workspace),
+        "a line chart in two parts": charts.asked_for(per_day, "line"),
+        "a pie chart": charts.asked_for(replace(per_day, rows=per_day.rows[:5]), "pie"),
     }
     form = guarded(risk="high")(_sample_tool)
     views = {

@@ -11,7 +11,7 @@ from foureyes.common import logs
 from foureyes.conversations.service import Conversations
 from foureyes.slack.commands import Parser
 from foureyes.slack.directory import Directory
-from foureyes.slack.listeners import home, upkeep
+from foureyes.slack.listeners import charts, home, upkeep
 from foureyes.slack.listeners.clicks import Clicks
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.listeners.messages import Messages
@@ -46,6 +46,7 @@ def bolt_app(
     clicks.register(app)
     Messages(conversations.prompts, directory, parser, inbox, clicks.open_form).register(app, command)
     Submits(conversations, inbox).register(app)
+    charts.register(app, inbox.jobs)
     home.register(app, inbox.jobs)
     app.error(_on_error)
     return app

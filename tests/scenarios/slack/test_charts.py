@@ -1,0 +1,129 @@
+"""Charts through Slack: asked for by the model, or with the button."""
+
+import pytest
+
+from foureyes.slack.charts import post_of
+from tests.support.model import call
+from tests.support.servers import run_sql
+from tests.support.world import OPS, query
+
+BALANCES = "SELECT name, balance FROM customers ORDER BY id"
+AS_READ = "balance: First = 100, Second = 200, Third = 300"
+
+
+def charted(sql, kind):
+    return call("query_database", database="shop", sql=sql, chart=kind)
+
+
+def charts_in(messages):
+    return [each for each in messages if each.blocks and each.blocks[0]["type"] == "data_visualization"]
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgres", "mariadb"])
+def test_the_model_draws_what_each_engine_returns(small_world, new_database, engine):
+    url = new_database(engine)
+    run_sql(
+        url,
+        "CREATE TABLE sales (at TIMESTAMP NULL, amount DECIMAL(12, 2))",
+        """INSERT INTO sales VALUES ('2026-03-02 09:00:00', -4.25), ('2026-03-01 10:00:00', 10.5),
+           ('2026-03-01 11:00:00', 1000000000), ('2026-03-03 08:00:00', NULL), ('2026-03-05 08:00:00', 0)""",
+    )
+    world = small_world.start(f'[databases.shop]\nurl = "{url}"')
+    day = "date_trunc('day', at::timestamptz)" if engine == "postgres" else "date(at)"
+    world.model.script(charted(f"SELECT {day} AS day, sum(amount) AS sold FROM sales GROUP BY 1", "line"), "About 7.")
+
+    table, chart, _ = world.mention("Sales per day").messages
+
+    assert (len(table.table), table.buttons) == (5, [])
+    assert "(line chart)\nsold: 2026-03-01 = 1000000010.5, 2026-03-02 = -4.25, 2026-03-05 = 0\n" in chart.text
+    assert "NULL or not a number: 2026-03-03" in chart.text and "from 2026-03-02 to 2026-03-05" in chart.text
+    assert "A line chart" in world.results_seen()[0]
+
+
+def test_the_model_can_give_no_numbers_and_hears_why_there_is_no_chart(small_world):
+    world = small_world.start("[sql]\nmax_rows = 2")
+    invented = call("query_database", database="shop", sql=BALANCES, chart={"type": "bar", "values": [1, 2]})
+    world.model.script(invented, charted(BALANCES, "Pie"), "No chart.")
+
+    thread = world.mention("Chart the balances")
+
+    assert charts_in(thread.messages) == []
+    assert "arguments of query_database are wrong" in world.results_seen()[0]
+    assert "cut short" in world.results_seen()[1] and "cut short" in thread.text
+
+
+def test_the_button_draws_the_rows_as_they_were_read_and_only_once(world):
+    world.start(model=False)
+    thread = world.command(f"sql {BALANCES}")
+    [result] = thread.messages
+    world.sql("UPDATE customers SET balance = 0")
+    world.start(model=False)
+
+    world.after(lambda: [person.click(result, "Chart") for person in (world.bystander, world.requester)])
+
+    [chart] = charts_in(thread.messages)
+    assert AS_READ in chart.text and len(world.audit("query")) == 1
+    [told] = [each for each in world.slack.messages() if each.only_for]
+    assert chart.ts.replace(".", "") in str(told.blocks)
+
+
+def test_a_press_is_judged_by_the_access_and_masking_of_now(small_world):
+    world = small_world.start('[databases.shop]\nusers = ["U0REQUESTER", "U0GUEST"]')
+    guest = world.slack.add_person("U0GUEST", "Guest", guest=True)
+    world.model.script(query(BALANCES), "There.")
+    thread = world.mention("Balances?")
+    result = thread.messages[0]
+
+    for person in (world.bystander, guest):
+        world.click(person, result, "Chart")
+        assert world.told(person)
+    world.start('[databases.shop]\nmasked = ["customers.balance"]')
+    world.click(world.requester, result, "Chart")
+
+    assert "Masking has changed" in world.told(world.requester).text
+    assert charts_in(world.slack.messages()) == [] and len(world.audit("refusal")) == 3
+    assert world.command(f"sql {BALANCES}").last.buttons == []
+
+
+def test_the_table_stands_if_slack_refuses_the_block(small_world, monkeypatch):
+    def unknown_to_slack(drawing):
+        post = post_of(drawing)
+        post.blocks[0]["type"] = "unheard_of"
+        return post
+
+    world = small_world.start()
+    monkeypatch.setattr("foureyes.slack.charts.post_of", unknown_to_slack)
+    world.model.script(charted(BALANCES, "bar"), "There.")
+
+    asked, typed = world.mention("Chart the balances"), world.command(f"sql {BALANCES}")
+    world.click(world.requester, typed.last, "Chart")
+
+    for table, notice, *_ in (asked.messages, typed.messages):
+        assert table.table[1] == ["First", "100"] and "invalid_blocks" in notice.text
+    assert asked.last.text == "There."
+    assert len(world.slack.violations) == 2
+    world.slack.violations.clear()
+
+
+def test_a_chart_is_as_private_as_its_rows(small_world):
+    world = small_world.start(f'[review]\ndraft_channels = ["{OPS}"]\n[databases.shop]\nshare_rows = false')
+    world.model.script(charted(BALANCES, "pie"), query(BALANCES), "There.")
+    dm = world.requester.dm_channel
+
+    world.mention("Chart the balances")
+    [offered] = [each for each in world.slack.messages(dm) if "Chart" in each.buttons]
+    world.click(world.requester, offered, "Chart")
+
+    assert [each.channel for each in charts_in(world.slack.messages())] == [dm, dm]
+    assert not any(word in str(world.results_seen()) for word in ("First", "pie"))
+
+
+def test_a_read_that_needed_approval_is_drawn_once_it_has_it(small_world):
+    world = small_world.start('[[approvals.rules]]\ntable = "customers"\nkind = "read"\nrequired = 1')
+    thread = world.command(f"call query_database database=shop sql={BALANCES} chart=bar")
+    assert charts_in(thread.messages) == []
+
+    world.approve(thread.card)
+
+    [chart] = charts_in(thread.messages)
+    assert AS_READ in chart.text
