@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from foureyes.approvals import files, lifecycle, plan, quorum, rollouts, schedule, timers, undoing
+from foureyes.approvals import files, keeping, lifecycle, plan, quorum, rollouts, schedule, timers, undoing
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.policy import Facts, judge
 from foureyes.approvals.repository import Transaction
@@ -46,6 +46,7 @@ def assess(approvals: Approvals, request: Request, preview: Preview) -> Preview:
         approvals.require_access(request)
         schedule.assess(approvals, request)
         preview = _without_forbidden_undo(approvals, request, files.with_notes(request, preview))
+        preview = keeping.with_warning(request, preview)
         _restrict_rows(approvals, request, preview)
         rollouts.require_one_channel(approvals, request)
         reversible = any(step.preview.no_undo is None for step in plan.steps_of(request, preview))
@@ -161,6 +162,7 @@ def _why_not_automatic(approvals: Approvals, request: Request, preview: Preview)
         "it is an undo": request.undoes is not None,
         "it was edited": revision.edited_by is not None,
         "feedback led to it": revision.author != request.requester,
+        "it keeps nothing for an undo": keeping.keeps_nothing(request),
         "it has no exact preview": not preview.exact,
         "it fires triggers, whose effects no rule can see": preview.fires_triggers,
         "the same change may have run before": revision.repeats and revision.repeats[1] != "applied",

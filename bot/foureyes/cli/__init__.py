@@ -109,7 +109,15 @@ def manifest(config: Path | None, url: str | None) -> None:
 @click.option("--wait", is_flag=True, help="Wait for the outcome, and exit with 0 only if it was applied.")
 @click.option("--timeout", type=click.FloatRange(0), help="With --wait: stop waiting after this many seconds.")
 @click.option("--key", help="An idempotency key, so that a job that is run again makes no second request.")
-def submit(file: IO[bytes], database: str, reason: str, wait: bool, timeout: float | None, key: str | None) -> None:
+@click.option(
+    "--keep",
+    type=click.Choice(["undo", "nothing"], case_sensitive=False),
+    default="undo",
+    help="With nothing, no value of the rows is shown or stored, and there is no undo.",
+)
+def submit(
+    file: IO[bytes], database: str, reason: str, wait: bool, timeout: float | None, key: str | None, keep: str
+) -> None:
     """Ask a running bot for the change in FILE, or on standard input. It needs FOUREYES_URL and FOUREYES_TOKEN.
 
     Exit codes: 0 applied (without --wait, also asked), 1 not asked or out of reach, 2 wrong usage, 3 rejected,
@@ -119,7 +127,9 @@ def submit(file: IO[bytes], database: str, reason: str, wait: bool, timeout: flo
 
     address, token = (os.environ.get(name, "") for name in ("FOUREYES_URL", "FOUREYES_TOKEN"))
     client = Client(address, token, click.echo, lambda problem: click.echo(problem, err=True))
-    sys.exit(client.submit({"database": database, "sql": script_in(file), "reason": reason}, key, wait, timeout))
+    arguments = {"database": database, "sql": script_in(file), "reason": reason}
+    # An older bot knows no `keep`.
+    sys.exit(client.submit(arguments if keep == "undo" else {**arguments, "keep": keep}, key, wait, timeout))
 
 
 @main.command()

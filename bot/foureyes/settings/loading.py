@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, cast, get_args
@@ -14,9 +15,9 @@ from pydantic_core import ErrorDetails
 
 from foureyes.common.errors import SettingsError
 from foureyes.settings.environment import read_dotenv, read_text, secrets_in
-from foureyes.settings.sections import Secrets, Settings, Slack
+from foureyes.settings.sections import Database, Secrets, Settings, Slack
 
-__all__ = ["did_you_mean", "load", "parse", "read_dotenv", "read_file", "secrets_in", "slack_command"]
+__all__ = ["databases_in", "did_you_mean", "load", "parse", "read_dotenv", "read_file", "secrets_in", "slack_command"]
 
 _PREFIX = "FOUREYES_"
 # A message may quote a wrong value, and that value may be a URL or a token in the wrong place.
@@ -46,6 +47,18 @@ def slack_command(path: Path) -> str:
     except ValidationError as error:
         problems = [{**problem, "loc": ("slack", *problem["loc"])} for problem in error.errors()]
         raise _needs_mending(path, [_explain(cast(ErrorDetails, each), origins) for each in problems]) from None
+
+
+def databases_in(path: Path) -> dict[str, Database]:
+    """Those that can be connected to already, whatever else is still to be filled in."""
+    written, found = read_file(path), {}
+    _override(written, os.environ)
+    sections = written.get("databases")
+    for name, section in sections.items() if isinstance(sections, dict) else ():
+        with suppress(ValidationError, AttributeError):
+            needed = {key: value for key, value in section.items() if key in ("url", "masked", "unmasked")}
+            found[name] = Database.model_validate({**needed, "users": ["everyone"]}, context={"folder": path.parent})
+    return found
 
 
 def read_file(path: Path) -> dict[str, Any]:

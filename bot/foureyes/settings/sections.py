@@ -149,6 +149,7 @@ class Database(Section):
     channels: Channels | None = None
     approvals_channel: Channel | None = None
     masked: Annotated[tuple[Annotated[Word, AfterValidator(_masked_column)], ...], Listed] = ()
+    unmasked: Annotated[tuple[Annotated[Word, AfterValidator(_masked_column)], ...], Listed] = ()
     share_rows: bool = True
     rehearse: Literal["ask", "always", "never"] = "ask"
     connections: int = Field(default=_DEFAULT_LIMITS.connections, ge=2)

@@ -9,8 +9,10 @@ from string import Template
 
 from foureyes.common.errors import StartupError
 from foureyes.common.values import PLACEHOLDER
-from foureyes.settings.loading import slack_command
+from foureyes.settings.loading import databases_in, slack_command
+from foureyes.setup.checks import masking
 from foureyes.setup.manifest import creation_link, manifest
+from foureyes_tools.sql.target import Limits, Target
 
 _USERS = {
     "team": '# Who may read it and ask for changes: member ids and user group ids, or "everyone".',
@@ -18,6 +20,7 @@ _USERS = {
 }
 _STEPS = """
 To try it with no Slack app, add your database's URL to {env} and run `foureyes demo --config {config}`.
+Once the URL is there, `foureyes init{option}` and `foureyes doctor{option}` suggest columns to mask.
 
 Next:
 1. Create the Slack app from foureyes's manifest, and install it in your workspace:
@@ -40,9 +43,19 @@ def initialise(config: Path, *, solo: bool) -> Iterator[str]:
     yield _create(config, _settings("solo" if solo else "team"), 0o666)
     yield _create(env, _template("env"), 0o600)
     command = slack_command(config)
+    yield from _masking_advice(config)
     option = "" if config == Path("foureyes.toml") else f" --config {shlex.quote(str(config))}"
     link = creation_link(manifest(command))
     yield _STEPS.format(link=link, env=env, config=config, option=option, command=command, placeholder=PLACEHOLDER)
+
+
+def _masking_advice(config: Path) -> Iterator[str]:
+    """For each database whose URL is known already."""
+    for name, database in databases_in(config).items():
+        target = Target(
+            name, database.url, masked=database.masked, limits=Limits(read_timeout=5), unmasked=database.unmasked
+        )
+        yield from (f"In {name}: {finding.text}" for finding in masking.advice(target))
 
 
 def _settings(kind: str) -> str:

@@ -1,7 +1,7 @@
 """Taking in a message's files: a script becomes its command's SQL, and a table joins the conversation."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 
 from foureyes.approvals import files
 from foureyes.common.redaction import without_secrets
@@ -71,7 +71,8 @@ class Attaching:
 
     def _awaiting_script(self, text: str) -> Invocation | Mistake | None:
         """What the words ask for, if they are a command that lacks only its SQL."""
-        command = self.parser.parse(f"{text} {_PROBE}") if 0 < len(text.split()) <= 2 else None
+        most_words = 3 if "keep=" in text.lower() else 2
+        command = self.parser.parse(f"{text} {_PROBE}") if 0 < len(text.split()) <= most_words else None
         lacks_sql = isinstance(command, Invocation) and command.arguments.get("sql") == _PROBE
         return (
             command
@@ -99,7 +100,8 @@ class Attaching:
         call = self.parser.parse(f"{given.text.split()[0]} {command.arguments['database']} {sql}")
         if not isinstance(call, Invocation):
             raise ToolError(f"There is no statement in {file.name}, so nothing ran.")
-        call = replace(call, arguments={**call.arguments, "sql": sql})
+        name = command.name if "keep" in command.arguments else call.name
+        call = Invocation(name, {**call.arguments, **command.arguments, "sql": sql})
         said = UserInput(text=f"{given.text} (with {file.name})", call=asdict(call))
         return said, Attachment(name=file.name, digest=attachments.digest_of(sql.encode()))
 

@@ -33,6 +33,8 @@ _SENTENCE = re.compile(
 _JOINS_A_NAME = re.compile(r"(?<=[^\W\d]) (?:of|on|in|at)(?: the)? (?=[A-Z])")
 _PROSE = re.compile(r"^[^'\"`=*(]*(?:\b(?:how|we|the|me|my|our|please)\b[^'\"`=*(]*|\?)$")
 _QUOTED = r"""(?:"([^"]*)"|'([^']*)'|[“”]([^“”]*)[“”]|[‘’]([^‘’]*)[‘’])"""
+_KEEP_FIRST = re.compile(r"""(?i)((?:`?\w+`?:?\s+)??)keep\s*=\s*["'“‘]?(\w+)["'”’]?,?(?:\s+|$)""")
+_KEEP_LAST = re.compile(r"(?i)\skeep=nothing$")
 _PLACE_WORDS = 5
 
 
@@ -100,6 +102,14 @@ class Parser:
         return None if wordy else Invocation("get_weather", {"location": place})
 
     def _sql(self, rest: str) -> Command | None:
+        rest, keep = _without_keep(rest)
+        command = self._statement(rest)
+        if keep is None or not isinstance(command, Invocation):
+            return command
+        # Also for a read, which would show the rows: the change tool turns it down.
+        return Invocation("change_database", {**command.arguments, "keep": keep})
+
+    def _statement(self, rest: str) -> Command | None:
         first, after = _first_word(rest)
         name = next(
             (each for each in (*self.targets, *self.rollouts) if each.lower() == first.lower().rstrip(":")), None
@@ -157,6 +167,14 @@ class Parser:
             return Invocation(tool.name, read_all(tool, _assignments(tool, values)))
         except ToolError as error:
             return Mistake(str(error))
+
+
+def _without_keep(text: str) -> tuple[str, str | None]:
+    """`keep=…` may stand before or after the database's name, and `keep=nothing` after the statement."""
+    if (first := _KEEP_FIRST.match(text)) and first[1].strip().lower() not in ("set", "select"):
+        return first[1] + text[first.end() :], first[2]
+    last = _KEEP_LAST.search(text)
+    return (text[: last.start()].rstrip(), "nothing") if last else (text, None)
 
 
 def _first_word(text: str) -> tuple[str, str]:

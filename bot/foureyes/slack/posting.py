@@ -122,12 +122,15 @@ class Poster:
                 if ours and (message.get("metadata") or {}).get("event_payload", {}).get("key") == key:
                     yield str(message["ts"])
 
+    def own_files(self, channel: str, thread: str, after: str = "0") -> Iterator[dict[str, Any]]:
+        for message in self._recent(channel, thread):
+            if message.get("user") == self.directory.workspace.bot_user and float(message["ts"]) > float(after):
+                yield from message.get("files", ())
+
     def _attached(self, channel: str, thread: str, after: str) -> set[str]:
         """An upload takes no metadata, so it is known by its name and its place."""
         with suppress(SlackRefused):
-            later = [each for each in self._recent(channel, thread) if float(each["ts"]) > float(after)]
-            ours = (each for each in later if each.get("user") == self.directory.workspace.bot_user)
-            return {file.get("name") for each in ours for file in each.get("files", ())}
+            return {file.get("name", "") for file in self.own_files(channel, thread, after)}
         return set()
 
     def _recent(self, channel: str, thread: str | None) -> Iterator[dict[str, Any]]:

@@ -42,6 +42,7 @@ class Toolbox:
                 _limits_of(each, settings),
                 secret,
                 each.replica_urls,
+                unmasked=each.unmasked,
             )
             for name, each in settings.databases.items()
         }

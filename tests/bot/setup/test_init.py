@@ -7,6 +7,7 @@ import pytest
 
 from foureyes import settings
 from tests.bot.setup.support import foureyes
+from tests.support.servers import run_sql
 
 
 def fill_in(path, *values):
@@ -90,3 +91,19 @@ def test_a_place_that_cannot_hold_the_settings_is_refused(folder, place):
 
     assert result.exit_code == 1 and "--config" in result.output
     assert [each.name for each in folder.iterdir()] == ["file"]
+
+
+def test_init_and_doctor_suggest_columns_to_mask_until_the_settings_list_them(install, folder):
+    url = install.variables["FOUREYES_DATABASES__SHOP__URL"]
+    run_sql(url, "CREATE TABLE staff (id INT, homePhone TEXT, iban TEXT, email_sent_at TEXT, pwd TEXT, token TEXT)")
+    (folder / ".env").write_text(f"FOUREYES_DATABASES__MAIN__URL={url}")
+
+    first = foureyes("init").output
+
+    assert '["staff.pwd", "staff.token"]' in first
+    assert '"staff.homePhone", "staff.iban"]' in first
+    config = folder / "foureyes.toml"
+    fill_in(config, '"C0APPROVALS"', '"U0APPROVER", "U0SECOND"', '"U0APPROVER"')
+    config.write_text(config.read_text() + 'masked = ["staff.iban"]\nunmasked = ["staff.token"]\n')
+    for command in ("init", "doctor"):
+        assert set(re.findall(r'"staff\.(\w+)"', foureyes(command).output)) == {"pwd", "homePhone"}

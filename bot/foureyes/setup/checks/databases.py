@@ -7,6 +7,7 @@ from pathlib import Path
 
 from foureyes.approvals.policy import Rule
 from foureyes.settings import Settings
+from foureyes.setup.checks import masking
 from foureyes.setup.checks.services import bare_catalog
 from foureyes.setup.findings import Finding, failure, note, ok, warning
 from foureyes_tools import ToolError
@@ -26,6 +27,7 @@ def accounts(target: Target) -> Iterator[Finding]:
     if not target.read_url and target.dialect != "sqlite":
         yield note(f"Reads use the write account. A read-only one in databases.{target.name}.read_url is safer.")
     yield from (_replica(target, replica) for replica in target.replicas)
+    yield from masking.advice(target)
 
 
 def _replica(target: Target, replica: Target) -> Finding:

@@ -23,7 +23,10 @@ def diff(preview: Preview, file_name: str, room: int) -> tuple[list[Block], list
     changes = [change for change in preview.changes if change.rows]
     if not (changes or preview.before or preview.after):
         return [], []
-    header, rows, total = _layout(preview, changes)
+    keys_only = bool(changes) and not any(row.before or row.after for change in changes for row in change.rows)
+    if keys_only and not preview.sampled:
+        return _keys(changes, file_name, room)
+    header, rows, total = _key_layout(changes) if keys_only else _layout(preview, changes)
     table, lines, clipped = cells.fitted(header, chain(*rows), room, _MOST_LINES)
     shown = sum(end <= lines for end in accumulate(map(len, rows)))
     if preview.sampled:
@@ -38,6 +41,31 @@ def diff(preview: Preview, file_name: str, room: int) -> tuple[list[Block], list
     part = f"The table shows {shown} of {counted(total, 'row')}" if shown < total else "The table is clipped"
     note = blocks.context(f"📎 {part}. The full diff is attached in this thread as `{file_name}`.")
     return [*drawn, note], [_file(preview, changes, file_name)]
+
+
+def _keys(changes: Sequence[TableChange], file_name: str, room: int) -> tuple[list[Block], list[File]]:
+    """Of a change that keeps nothing."""
+    header, rows, total = _key_layout(changes)
+    table, lines, clipped = cells.fitted(header, chain(*rows), room, _MOST_LINES)
+    drawn = [table] if table else []
+    if lines == total and not clipped and all(len(_known_keys(each)) <= _SAMPLE_LINES for each in changes):
+        return drawn, []
+    listed = ([each.table, each.kind, _listed(row.key)] for each in changes for row in each.rows)
+    note = blocks.context(f"📎 All the keys are attached in this thread as `{file_name}`.")
+    return [*drawn, note], [cells.csv_file(file_name, ("table", "change", "row"), listed)]
+
+
+def _key_layout(changes: Sequence[TableChange]) -> tuple[Line, list[list[Line]], int]:
+    def keys(change: TableChange) -> str:
+        known = _known_keys(change)[:_SAMPLE_LINES]
+        more = [f"and {len(change.rows) - len(known):,} more"] if len(known) < len(change.rows) else []
+        return "; ".join([*known, *more]) if known else "(not shown)"
+
+    return ("Rows", "Keys"), [[[_count(change), keys(change)]] for change in changes], len(changes)
+
+
+def _known_keys(change: TableChange) -> list[str]:
+    return [_listed(row.key) for row in change.rows if any(isinstance(cell, str) for cell in row.key.values())]
 
 
 def _count(change: TableChange) -> str:
