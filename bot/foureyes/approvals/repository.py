@@ -19,7 +19,7 @@ from foureyes.approvals.request import Origin, Request, UndoLink
 from foureyes.common import metrics
 from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.store import Store
-from foureyes.storage.tables import NEXT_NUMBER, flags, outcomes, requests
+from foureyes.storage.tables import NEXT_NUMBER, flags, outcomes, requests, unreviewed
 from foureyes_tools import Outcome, Preview, Result
 
 _log = structlog.get_logger()
@@ -28,6 +28,7 @@ _UPDATE = requests.update().where(requests.c.id == bindparam("wanted")).executio
 _OF_STEP = outcomes.c.request == bindparam("request"), outcomes.c.step == bindparam("step")
 _DROP_ROWS = outcomes.delete().where(*_OF_STEP).execution_options(**NO_REPLY)
 _KEEP_ROWS = outcomes.insert().execution_options(**NO_REPLY)
+_COUNTED = {"break_glass": metrics.BREAK_GLASS, "review": metrics.BREAK_GLASS_REVIEWS}
 
 
 class Scheduler(Protocol):
@@ -47,6 +48,9 @@ class Scheduler(Protocol):
 
     def stretch(self, connection: Connection, number: int, stretch: int, seconds: float) -> None:
         """Have the queue for long work go on with the request's resumable step."""
+
+    def call_reviewers(self, connection: Connection, number: int, revision: int, call: int, seconds: float) -> None:
+        """Have the approvers told that the glass was broken, without waiting for the run."""
 
 
 class Transaction(Queries):
@@ -82,6 +86,11 @@ class Transaction(Queries):
         if user:
             self.connection.execute(flags.insert().values(name="frozen_by", value=user))
 
+    def set_unreviewed(self, number: int, waits: bool) -> None:
+        self.connection.execute(unreviewed.delete().filter_by(request=number))
+        if waits:
+            self.connection.execute(unreviewed.insert().values(request=number))
+
     def record(self, event: str, by: str | None, request: Request | None = None, /, **detail: Any) -> str:
         """Append to the audit log, and return the entry's hash."""
         fields: dict[str, Any] = {"event": event, "person": by}
@@ -89,6 +98,7 @@ class Transaction(Queries):
             fields |= {"request": request.id, "revision": request.revision.number, "requester": request.requester}
             fields |= {"tool": request.tool, "database": request.database, "conversation": request.origin.id}
             fields |= {"token": request.origin.token} if request.origin.token else {}
+            fields |= {"break_glass": True} if request.broken_glass else {}
         self.recorded.append(fields | detail)
         return self._chain.append(self.now, fields | detail)
 
@@ -132,6 +142,9 @@ class Transaction(Queries):
 
     def redraw(self, number: int) -> None:
         self.scheduler.redraw(self.connection, number)
+
+    def call_reviewers(self, number: int, revision: int, call: int, seconds: float) -> None:
+        self.scheduler.call_reviewers(self.connection, number, revision, call, seconds)
 
     def stretch(self, number: int, stretch: int, seconds: float) -> None:
         self.scheduler.stretch(self.connection, number, stretch, seconds)
@@ -198,3 +211,5 @@ def _report(entries: Sequence[dict[str, Any]]) -> None:
         _log.info(entry["event"], **named)
         if "status" in entry:
             metrics.OUTCOMES.labels(entry["status"]).inc()
+        if counter := _COUNTED.get(entry["event"]):
+            counter.inc()

@@ -30,12 +30,14 @@ masked = ["customers.email"]
 [approvals]
 channel = "C0APPROVALS"
 approvers = ["{APPROVERS}"]
+break_glass = ["S0ONCALL"]
 
 [[approvals.rules]]
 name = "erasing a customer"
 table = "customers"
 kind = "delete"
 required = 2
+break_glass = false
 
 [runbooks.credit_customer]
 database = "shop"

@@ -32,7 +32,7 @@ from foureyes.common import logs, metrics
 from foureyes.runtime import dbos_internals
 from foureyes.runtime.crashes import SUSPECT_FROM_START, CrashCounter, KeepsCrashing
 from foureyes.runtime.dbos_internals import StoredJob
-from foureyes.runtime.work import JobAttempt, NextStretch, Redraw, Resume, Timer, Work, Worker
+from foureyes.runtime.work import CallReviewers, JobAttempt, NextStretch, Redraw, Resume, Timer, Work, Worker
 from foureyes.storage import fence
 from foureyes.storage.fence import Claim, LostClaim, current_claim
 from foureyes.storage.pipelining import NO_REPLY
@@ -123,6 +123,10 @@ class Jobs:
     def stretch(self, connection: Connection, number: int, stretch: int, seconds: float) -> None:
         work = NextStretch(request=number, number=stretch)
         self._enqueue(connection, fresh_id("stretch"), work, f"long:{number}", queue=_LONG, delay=seconds)
+
+    def call_reviewers(self, connection: Connection, number: int, revision: int, call: int, seconds: float) -> None:
+        work = CallReviewers(request=number, revision=revision, call=call)
+        self._enqueue(connection, fresh_id("review"), work, None, delay=seconds)
 
     def wake_all(self) -> None:
         for queue in self._slots:
@@ -258,7 +262,7 @@ class Jobs:
                 self.patiently(worker, lambda: self._draw_again(claim.drawn))
 
     def _see_through(self, worker: Worker, work: Work, job: str, stored: StoredJob) -> None:
-        if not isinstance(work, Timer | NextStretch) and not (isinstance(work, Resume) and work.check):
+        if not isinstance(work, Timer | NextStretch | CallReviewers) and not (isinstance(work, Resume) and work.check):
             metrics.QUEUE_SECONDS.observe(max(time.time() - stored.stored_at, 0))
         attempts = (JobAttempt(job, stored.stored_at, repeat=number > 1) for number in count(max(stored.starts, 1)))
 

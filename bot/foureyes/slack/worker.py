@@ -11,8 +11,8 @@ from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
 from foureyes.runtime.crashes import KeepsCrashing
 from foureyes.runtime.jobs import Jobs
-from foureyes.runtime.work import JobAttempt, Redraw, Resume, Timer, Work
-from foureyes.slack import agent_status, blocks, chart_button, pending, replies
+from foureyes.runtime.work import CallReviewers, JobAttempt, Redraw, Resume, Timer, Work
+from foureyes.slack import agent_status, blocks, chart_button, pending, replies, reviewers
 from foureyes.slack.api import SlackRefused, SlackUnavailable
 from foureyes.slack.cards.upkeep import CardUpkeep
 from foureyes.slack.chat import Chats
@@ -41,7 +41,7 @@ from foureyes.slack.work import (
 
 class SlackWorker:
     kinds: Sequence[type[Work]] = (
-        *(OpenThread, ThreadMessage, RetryTurn, Resume, Timer, Tell, ShowMore, DrawChart),
+        *(OpenThread, ThreadMessage, RetryTurn, Resume, Timer, Tell, ShowMore, DrawChart, CallReviewers),
         *(Redraw, RedrawWaiting, RetryCards, Repost, PublishHome, LeaveHome, RefreshHomes),
     )
     waits_out: tuple[type[Exception], ...] = (SlackUnavailable,)
@@ -69,6 +69,8 @@ class SlackWorker:
                 self._fire(work, poster, job)
             case Redraw():
                 self._chats.cards(poster, announces=False).show(self._conversations.numbered(work.request))
+            case CallReviewers():
+                reviewers.call(self._approvals, work, poster)
             case Tell():
                 poster.tell(work.asker, job, blocks.notice(work.text, work.who_can))
             case RedrawWaiting():
