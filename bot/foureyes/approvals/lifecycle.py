@@ -35,7 +35,7 @@ _RAN_AFTER_ALL: Mapping[Status, str] = dict.fromkeys(("applied", "partly applied
 
 TRANSITIONS: Mapping[Status, Mapping[Status, str]] = {
     "pending": {
-        "approved": "enough votes, or none needed",
+        "approved": "enough votes, none needed, or Break glass",
         "revising": "edit, rehearsal or new masking",
         "rejected": "reject",
         "cancelled": "cancel",
