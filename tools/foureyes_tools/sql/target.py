@@ -1,11 +1,13 @@
 """One of the user's databases: where it is, its limits, and how to connect."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
+import pymysql
 from sqlalchemy import URL, Engine, NullPool, create_engine, event
 
 from foureyes_tools.sql import column_names
@@ -94,7 +96,7 @@ class Target:
     def keeping_nothing(self) -> "Target":
         """The same database and connection slots, for a change that may show and store no value of its rows."""
         other = copy(self)
-        vars(other).update(keeps_nothing=True, share_rows=False)
+        vars(other).update(keeps_nothing=True, share_rows=False, _endpoints=self._endpoints)
         return other
 
     @cached_property
@@ -115,6 +117,28 @@ class Target:
     def _masked(self) -> frozenset[str]:
         return frozenset(name.casefold() for name in self.masked)
 
+    @contextmanager
+    def connection(self, *, writer: bool) -> Iterator[Any]:
+        """A new connection of the driver's own. Closing it rolls back, and ends a result that was cut short."""
+        if self.dialect == "mysql":
+            url = self.url if writer else self.read_url or self.url
+            driver: Any = mysql.log_in(self._endpoints[url], url)
+        else:
+            pooled = (self.writer if writer else self.reader).raw_connection()
+            driver = pooled.driver_connection
+            # Or the pool would log a traceback when it failed to reset a lost connection.
+            pooled.detach()
+        try:
+            yield driver
+        finally:
+            with suppress(pymysql.Error):  # PyMySQL will not close twice.
+                driver.close()
+
+    @cached_property
+    def _endpoints(self) -> Mapping[URL, Endpoint]:
+        seconds = self.limits.read_timeout + self.limits.grace
+        return {url: Endpoint(self.name, self.slots, seconds) for url in (self.url, self.read_url) if url}
+
     def _engine(self, url: URL) -> Engine:
         # No pool: a reused connection keeps variables, temporary tables and its time zone, and goes stale when idle.
         if self.dialect == "sqlite":
@@ -122,7 +146,7 @@ class Target:
             options = {"timeout": self.limits.lock_timeout, "cached_statements": 0}
             return create_engine(url, poolclass=NullPool, connect_args=options, hide_parameters=True)
         connect = mysql.connect if self.dialect == "mysql" else postgres.connect
-        endpoint = Endpoint(self.name, self.slots, self.limits.read_timeout + self.limits.grace)
+        endpoint = self._endpoints[url]
         # SQLAlchemy knows only some spellings of MySQL's options.
         engine = create_engine(
             url.set(query={}) if self.dialect == "mysql" else url, poolclass=NullPool, hide_parameters=True

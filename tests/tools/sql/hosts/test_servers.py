@@ -7,9 +7,10 @@ import pytest
 
 from foureyes_tools import Drifted, ToolError, Unavailable
 from foureyes_tools.sql import grants, oncall
+from foureyes_tools.sql.reading import read
 from tests.support.proxies import Proxy
 from tests.support.replication import replica_of
-from tests.support.servers import run_sql
+from tests.support.servers import MariaDB, run_sql
 from tests.tools.sql.changes.support import Database
 from tests.tools.sql.databases import target_of
 from tests.tools.sql.hosts.conftest import TABLE
@@ -102,3 +103,19 @@ def test_previews_are_exact_under_statement_logging(replica, primary):
 
     replica.catch_up()
     assert run_sql(replica.same_database(primary.url), "SELECT DISTINCT visits FROM people") == [(1,)]
+
+
+def test_text_survives_a_server_that_ignores_the_character_set_of_the_login():
+    options = ["--skip-character-set-client-handshake", "--character-set-server=latin1", "--autocommit=0"]
+    server = MariaDB(options=options)
+    try:
+        run_sql(server.admin_url, "CREATE DATABASE shop CHARACTER SET utf8mb4")
+        database = Database("mariadb", server.url("shop"))
+        run_sql(database.url, "CREATE TABLE people (id INT PRIMARY KEY, name VARCHAR(20))")
+
+        database.apply(database.preview("INSERT INTO people VALUES (1, '张三 🙂')"))
+
+        assert run_sql(database.url, "SELECT name FROM people") == [("张三 🙂",)]
+        assert read(database.target, "SELECT name FROM people").table.rows == [["张三 🙂"]]
+    finally:
+        server.destroy()

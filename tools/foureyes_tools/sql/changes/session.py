@@ -1,7 +1,7 @@
 """Connecting for a change."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -33,14 +33,11 @@ def connect(
     kind = _SESSIONS[target.dialect]
     if target.dialect == "sqlite" and not Path(target.location).is_file():
         raise Unavailable(f"The file of {target.name}, {target.location}, is not there. Nothing was changed.")
-    with target.slots.take("change"):
+    with target.slots.take("change"), ExitStack() as opened:
         try:
-            pooled = target.writer.raw_connection()
+            session = kind(target, opened.enter_context(target.connection(writer=True)))
         except (SQLAlchemyError, kind.driver_error) as error:
             raise explain(target, error) from None
-        session = kind(target, pooled.driver_connection)
-        # Detached, because the pool would log a traceback when it failed to reset a lost connection.
-        pooled.detach()
         try:
             session.watchdog = Watchdog(session.cancel, session.abandon, seconds, target.limits.grace, stop_requested)
             with closing(session.watchdog), lending(target, session.catalog_session()):

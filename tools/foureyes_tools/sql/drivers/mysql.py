@@ -27,6 +27,14 @@ _LENGTH_BYTES = {252: 2, 253: 3, 254: 8}
 
 
 def connect(endpoint: Endpoint, url: URL, _: Mapping[str, Any]) -> "MySQLDriver":
+    """For SQLAlchemy, which sets the character set itself and expects a transaction."""
+    driver = log_in(endpoint, url)
+    driver.autocommit(False)
+    return driver
+
+
+def log_in(endpoint: Endpoint, url: URL) -> "MySQLDriver":
+    """The character set and autocommit are left to the session's one SET, which saves three round trips."""
     options = mysql_options(url)
     try:
         tls = _tls_arguments(options)
@@ -42,6 +50,7 @@ def connect(endpoint: Endpoint, url: URL, _: Mapping[str, Any]) -> "MySQLDriver"
         **options.others,
         **tls,
         "charset": "utf8mb4",
+        "autocommit": None,
         # So that an UPDATE counts the rows that it matched.
         "client_flag": options.others.get("client_flag", 0) | pymysql.constants.CLIENT.FOUND_ROWS,
     }
@@ -70,6 +79,9 @@ class MySQLDriver(pymysql.Connection):
         for name, value in _KEEPALIVE.items():
             with suppress(AttributeError, OSError):  # Not every system has them, and a Unix socket has none.
                 self._sock.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+
+    def set_character_set(self, charset: str, collation: str | None = None) -> None:
+        """See `log_in`."""
 
     def answer_within(self, seconds: float) -> None:
         self._read_timeout = self._write_timeout = seconds

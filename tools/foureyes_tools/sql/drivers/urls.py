@@ -7,6 +7,7 @@ import re
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -103,7 +104,7 @@ def parse_url(text: str) -> URL:
 
 
 def mysql_options(url: URL) -> MySQLOptions:
-    known = {_plain(name): name for name in inspect.signature(pymysql.Connection).parameters.keys() - _MYSQL_NOT_TEXT}
+    known = _pymysql_options()
     files, others, checks_name = dict[str, str](), dict[str, Any](), True
     for option, (*_, value) in url.normalized_query.items():
         name = _plain(option)
@@ -129,6 +130,11 @@ def mysql_options(url: URL) -> MySQLOptions:
     if files.get("ca") == "system":
         del files["ca"]
     return MySQLOptions(mode or "prefer", files, others)
+
+
+@cache
+def _pymysql_options() -> Mapping[str, str]:
+    return {_plain(name): name for name in inspect.signature(pymysql.Connection).parameters.keys() - _MYSQL_NOT_TEXT}
 
 
 def _with_login(url: URL) -> URL:

@@ -40,19 +40,21 @@ class MySQLConnection(WriteConnection):
 
     def configure(self, seconds: float) -> None:
         self.is_mariadb = "MariaDB" in self.connection.server_version
-        modes, self._zone, self._database, self.connection.server_identity, self._logs_statements, *locks = self.rows(
-            f"SELECT @@sql_mode, @@time_zone, DATABASE(), {SERVER_IDENTITY}, "
+        # The database's name comes as bytes, since a server may ignore the character set that the login asked for.
+        modes, self._zone, database, self.connection.server_identity, self._logs_statements, *locks = self.rows(
+            f"SELECT @@sql_mode, @@time_zone, CAST(DATABASE() AS BINARY), {SERVER_IDENTITY}, "
             "@@log_bin AND @@sql_log_bin AND @@binlog_format = 'STATEMENT', @@read_only, @@innodb_read_only"
         )[0]
+        self._database: str = database.decode()
         self._read_only_flags = dict(zip(("read_only", "innodb_read_only"), map(str, locks), strict=True))
         self._modes = ",".join(mode for mode in modes.split(",") if mode not in _LEXICAL_MODES)
         limits = self.target.limits
         lock, idle = math.ceil(limits.lock_timeout), math.ceil(limits.idle_transaction_timeout)
         deadline = f"max_statement_time = {seconds}" if self.is_mariadb else f"max_execution_time = {seconds * 1e3:.0f}"
         self.run(
-            f"SET autocommit = 1, sql_mode = '{self._modes}', sql_quote_show_create = 1, sql_safe_updates = 0, "
-            f"sql_select_limit = 18446744073709551615, foreign_key_checks = 1, {deadline}, wait_timeout = {idle}, "
-            f"net_read_timeout = {idle}, net_write_timeout = {idle}, "
+            f"SET NAMES utf8mb4, autocommit = 1, sql_mode = '{self._modes}', sql_quote_show_create = 1, "
+            f"sql_safe_updates = 0, sql_select_limit = 18446744073709551615, foreign_key_checks = 1, {deadline}, "
+            f"wait_timeout = {idle}, net_read_timeout = {idle}, net_write_timeout = {idle}, "
             f"lock_wait_timeout = {lock}, innodb_lock_wait_timeout = {lock}"
         )
         # Together, these two forbid temporary tables inside a transaction, which an apply needs.

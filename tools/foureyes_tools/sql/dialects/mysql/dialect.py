@@ -102,15 +102,11 @@ class MySQL(Dialect):
 
     @contextmanager
     def session(self, target: Target, *, writer: bool, plans_write: bool) -> Iterator[ReadSession]:
-        engine = target.writer if writer or plans_write else target.reader
-        pooled = engine.raw_connection()
-        try:
-            session = MySQLReadSession(pooled.driver_connection, target.limits)
+        with target.connection(writer=writer or plans_write) as driver:
+            session = MySQLReadSession(driver, target.limits)
             # START TRANSACTION READ ONLY would not stop DDL.
             session.rows("START TRANSACTION" if plans_write else "SET SESSION TRANSACTION READ ONLY")
             yield session
-        finally:
-            pooled.invalidate()  # Closing the socket rolls back, and ends a result that was cut short.
 
     def check_text(self, pieces: Sequence[Token]) -> None:
         for comment in (piece.text for piece in pieces if piece.kind == "comment"):

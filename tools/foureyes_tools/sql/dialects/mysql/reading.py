@@ -56,7 +56,7 @@ class MySQLReadSession(ReadSession):
         seconds, lock_seconds = limits.read_timeout, max(1, round(limits.lock_timeout))
         deadline = f"max_statement_time = {seconds}" if self._mariadb else f"max_execution_time = {seconds * 1000:.0f}"
         self.rows(
-            f"SET SESSION sql_mode = '{kept}', {deadline}, "
+            f"SET NAMES utf8mb4, autocommit = 0, sql_mode = '{kept}', {deadline}, "
             f"lock_wait_timeout = {lock_seconds}, innodb_lock_wait_timeout = {lock_seconds}"
         )
 

@@ -17,7 +17,7 @@ class MySQLRestoring(Restoring):
     def unproven_checks(self, table: Table) -> list[Check]:
         # Only MariaDB lets a session switch checks off. MySQL validates one whenever it is enforced.
         session = self.session
-        if "MariaDB" not in session.connection.server_version:
+        if "MariaDB" not in session.connection.server_version or "CHECK (" not in table.definition:
             return []
         found = session.rows(
             "SELECT constraint_name, check_clause FROM information_schema.check_constraints "

@@ -96,11 +96,8 @@ class PostgreSQL(Dialect):
     @contextmanager
     def session(self, target: Target, *, writer: bool, plans_write: bool) -> Iterator[ReadSession]:
         # The plan of a change needs the privilege to make it, but works in a read-only transaction.
-        pooled = (target.writer if writer or plans_write else target.reader).raw_connection()
-        try:
-            yield PostgresReadSession(pooled.driver_connection, target.limits)
-        finally:
-            pooled.invalidate()  # Closing rolls back.
+        with target.connection(writer=writer or plans_write) as driver:
+            yield PostgresReadSession(driver, target.limits)
 
     def check_text(self, pieces: Sequence[Token]) -> None:
         if any(piece.kind == "comment" and piece.text[0] == "/" and "/*" in piece.text[2:] for piece in pieces):
