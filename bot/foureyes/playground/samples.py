@@ -47,14 +47,15 @@ parameters = {{ customer_id = "integer", amount = "integer" }}
 """
 _SHOP = """
 CREATE TABLE customers (
-    id INTEGER PRIMARY KEY, name TEXT NOT NULL, email TEXT, plan TEXT NOT NULL, balance INTEGER NOT NULL
+    id INTEGER PRIMARY KEY, name TEXT NOT NULL, email TEXT, plan TEXT NOT NULL, balance INTEGER NOT NULL,
+    password_hash TEXT DEFAULT 'sample-hash'
 );
 CREATE TABLE orders (
     id INTEGER PRIMARY KEY,
     customer_id INTEGER NOT NULL REFERENCES customers (id) ON DELETE CASCADE,
     item TEXT NOT NULL, total INTEGER NOT NULL, status TEXT NOT NULL, placed_on DATE NOT NULL DEFAULT CURRENT_DATE
 );
-INSERT INTO customers VALUES
+INSERT INTO customers (id, name, email, plan, balance) VALUES
     (1, 'Bakery', 'bakery@shop.example', 'standard', 120),
     (2, 'Bookshop', 'bookshop@shop.example', 'trial', 0),
     (3, 'Florist', 'florist@shop.example', 'trial', 15),
@@ -89,6 +90,7 @@ _NOT_WEATHER = ("Sample", "sample data, not real weather", 20, 20, 15, 25)
 
 UPGRADE = "UPDATE customers SET plan = 'standard', balance = balance + 10 WHERE plan = 'trial'"
 ERASE = "DELETE FROM customers WHERE id = 3"
+FORGET = "keep=nothing DELETE FROM customers WHERE id = 2"
 BACKFILL = "UPDATE visits SET source = 'web' WHERE source IS NULL"
 PER_DAY = "SELECT placed_on, count(*) AS orders FROM orders WHERE placed_on >= date('now', 'start of month') GROUP BY 1"
 COMMANDS = (
@@ -96,6 +98,7 @@ COMMANDS = (
     f"/ops sql {PER_DAY}",
     f"/ops sql {UPGRADE}",
     f"/ops sql {ERASE}",
+    f"/ops sql {FORGET}",
     f"/ops batch {BACKFILL}",
     "/ops call credit_customer",
     "/ops call delete_weather_from_db city_name=Beijing",
@@ -106,7 +109,7 @@ SENTENCES = (
     "/ops Which customers have unpaid orders?",
     "/ops Orders per day this month",
     "/ops Move the trial customers to the standard plan",
-    "/ops Erase the florist",
+    "/ops Erase the florist under GDPR",
     "/ops Set the source of all visits to web, in batches",
     "/ops What's the weather in Beijing? Save it.",
     "/ops 删除上海的天气",

@@ -47,6 +47,7 @@ class WebApi:
             "files.getUploadURLExternal": (self._start_upload, "files:write"),
             "files.upload_bytes": (self._receive_upload, None),
             "files.completeUploadExternal": (self._complete_upload, "files:write"),
+            "files.delete": (self._delete_file, "files:write"),
             "files.info": (self._file_info, "files:read"),
             "response_url": (self._respond, None),
         }
@@ -310,6 +311,18 @@ class WebApi:
         if file is None:
             raise Refusal("file_not_found")
         return {"file": file_json(self._space, file)}
+
+    def _delete_file(self, args: Json) -> Json:
+        space, file = self._space, self._space.files.get(_required(args, "file"))
+        if file is None:
+            raise Refusal("file_not_found")
+        for message in (each for each in space.messages() if file in each.files):
+            if not message.from_bot:
+                raise Refusal("cant_delete_file")
+            kept = [each for each in message.files if each != file]
+            space.revise(message.ts, files=kept, deleted=not kept)
+        del space.files[file.id]
+        return {}
 
     def _start_upload(self, args: Json) -> Json:
         name = _required(args, "filename")

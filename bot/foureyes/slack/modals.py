@@ -33,7 +33,7 @@ def edit(subject: Request | Prompt, form: Tool, carried: Mapping[str, Any]) -> V
 
 def prefilled(subject: Request | Prompt, form: Tool) -> dict[str, str]:
     fields, arguments = fields_of(form), (subject.revision if isinstance(subject, Request) else subject).arguments
-    written = {name: field.written(arguments.get(name)) for name, field in fields.items()}
+    written = {name: field.written(arguments.get(name, field.default)) for name, field in fields.items()}
     if isinstance(subject, Request):
         # What "tomorrow 03:00" meant when it was asked.
         written |= {name: _picked(subject.revision.timing.at) for name in fields if fields[name].kind == "moment"}

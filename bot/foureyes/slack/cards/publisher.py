@@ -15,7 +15,7 @@ from foureyes.conversations.prompts import Prompt, Prompts
 from foureyes.slack import blocks, replies
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
-from foureyes.slack.cards import files, outcomes, prompts, requests
+from foureyes.slack.cards import files, outcomes, prompts, requests, withdrawing
 from foureyes.slack.cards.messages import CardMessages
 from foureyes.slack.cards.status import CardContext
 from foureyes.slack.cards.timing import Outlook
@@ -186,6 +186,7 @@ class CardPublisher:
             why = "was edited, and needs new votes" if revision.asks_again is None else "asks again"
             why = "was rehearsed, and needs new votes" if preview.rehearsed and revision.asks_again else why
             writer.call(channel, thread, f"{request.key}/{revision.number}/revision", why, context.terms.approvers)
+        withdrawing.withdraw_files(self._poster, writer, request, channel, thread)
         _attach(writer, request, channel, thread, request.key, card)
         files.attach(writer, self._approvals.requests.store, request, preview, channel, thread)
         self._tell_of_doubt(writer, request, channel, thread)
