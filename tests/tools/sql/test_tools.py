@@ -8,7 +8,6 @@ from foureyes_tools.contract import BadArguments
 from foureyes_tools.sql import grants, schema
 from foureyes_tools.sql.runbooks import Runbook, runbook_tool
 from foureyes_tools.sql.tools import sql_tools, tool_for
-from tests.support.datasets import run_script
 from tests.support.servers import run_sql
 from tests.tools.sql.databases import ENGINES, OFFLINE, SERVERS, new_account, new_reader, new_shop, target_of
 
@@ -90,15 +89,6 @@ def test_the_model_is_told_the_schema_until_it_changes(engine, shop):
     assert schema.describe_for_model(target) == text
     schema.forget(target)
     assert "\nadded(a " in schema.describe_for_model(target)
-
-
-def test_a_large_schema_is_told_as_names(new_database):
-    url = new_database("sqlite")
-    run_script(
-        url, ";".join(f"CREATE TABLE t{n} (id INTEGER PRIMARY KEY, first TEXT, second TEXT)" for n in range(500))
-    )
-    text = schema.describe_for_model(target_of(url))
-    assert "describe_tables" in text and "t499" in text and "second" not in text
 
 
 @pytest.mark.parametrize("engine", ENGINES)

@@ -1,6 +1,6 @@
 """One of the user's databases: where it is, its limits, and how to connect."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -62,6 +62,10 @@ class Target:
     replica_urls: Sequence[URL] = ()
     unmasked: Sequence[str] = ()
     """Columns that are named like secrets, and hold none."""
+    notes: Sequence[str] = ()
+    """What its team wants the model to know."""
+    reads_freely: Callable[[str], bool] = lambda table: True
+    """Whether policy lets a table be read without approval."""
     keeps_nothing: bool = field(default=False, init=False)
     """See `keeping_nothing`."""
     slots: ConnectionSlots = field(init=False, repr=False)

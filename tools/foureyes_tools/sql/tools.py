@@ -136,9 +136,13 @@ def _change_in_batches(targets: Targets) -> Tool:
 def _describe_tables(targets: Targets) -> Tool:
     @read_only
     def describe_tables(
-        database: str, tables: Annotated[str, Field(description="Names separated by commas. Empty lists them.")] = ""
+        database: str,
+        tables: Annotated[str, Field(description="Names separated by commas. Empty lists them.")] = "",
+        search: Annotated[str, Field(description="Or some words, to find tables by names and comments.")] = "",
     ) -> Result:
         """Show the columns, foreign keys and indexes of tables."""
+        if search.strip() and not tables.strip():
+            return schema.search_tables(targets[database], search)
         return schema.describe_tables(targets[database], [name.strip() for name in tables.split(",") if name.strip()])
 
     return describe_tables

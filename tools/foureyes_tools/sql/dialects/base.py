@@ -95,6 +95,10 @@ class ReadSession(ABC):
     def references(self) -> Iterable[Row]:
         """(schema, table, column, and the same three for the column that it refers to)"""
 
+    @abstractmethod
+    def comments(self) -> Iterable[Row]:
+        """(schema, table, column or None for the table itself, comment), of what this account may read"""
+
     def inheritance(self) -> Iterable[Row]:
         """(schema, table, and the same two for its parent)"""
         return ()

@@ -124,6 +124,16 @@ class MySQLReadSession(ReadSession):
             referenced_table_schema, referenced_table_name, referenced_column_name"""
         return self._own(wanted, "key_column_usage", "AND referenced_table_name IS NOT NULL")
 
+    def comments(self) -> Iterable[Row]:
+        # A view's own comment is the word VIEW, or why it is broken.
+        tables = "AND table_comment <> '' AND table_type <> 'VIEW'"
+        # A view's column has the comment of the column that it shows, which may be masked there.
+        views = {name for (name,) in self._own("table_name", "views")}
+        columns = "AND column_comment <> '' AND privileges LIKE '%select%'"
+        found = self._own("table_schema, table_name, column_name, column_comment", "columns", columns)
+        own = self._own("table_schema, table_name, NULL, table_comment", "tables", tables)
+        return [*own, *(row for row in found if row[1] not in views)]
+
     def stored_functions(self) -> Iterable[Row]:
         return self.rows(
             "SELECT routine_name, COALESCE(routine_definition, '') FROM information_schema.routines "

@@ -136,6 +136,13 @@ class PostgresReadSession(ReadSession):
             JOIN pg_attribute a ON (a.attrelid, a.attnum) = (c.oid, pair.child)
             JOIN pg_attribute pa ON (pa.attrelid, pa.attnum) = (p.oid, pair.parent)""")
 
+    def comments(self) -> Iterable[Row]:
+        return self.rows(f"""SELECT n.nspname, c.relname, a.attname, left(d.description, 2000)
+            FROM {_RELATIONS} JOIN pg_description d ON d.objoid = c.oid AND d.classoid = 'pg_class'::regclass
+            LEFT JOIN pg_attribute a ON (a.attrelid, a.attnum) = (c.oid, d.objsubid)
+            WHERE {_READABLE} AND {_OF_USERS} AND has_schema_privilege(n.oid, 'USAGE') AND CASE WHEN d.objsubid = 0
+            THEN has_any_column_privilege(c.oid, 'SELECT') ELSE has_column_privilege(c.oid, a.attnum, 'SELECT') END""")
+
     def inheritance(self) -> Iterable[Row]:
         return self.rows(f"""SELECT n.nspname, c.relname, pn.nspname, p.relname
             FROM {_RELATIONS} JOIN pg_inherits i ON i.inhrelid = c.oid JOIN pg_class p ON p.oid = i.inhparent

@@ -13,6 +13,7 @@ from foureyes_tools.sql.dialects.base import (
     Stream,
     single_quoted,
 )
+from foureyes_tools.sql.dialects.sqlite.comments import comments_in
 from foureyes_tools.sql.drivers.endpoint import Cut
 from foureyes_tools.sql.target import Limits
 
@@ -88,6 +89,9 @@ class SQLiteReadSession(ReadSession):
         for table, _, (_, place, parent, column, referred, *_) in self._pragma("foreign_key_list"):
             key = self.rows(f"SELECT name FROM pragma_table_info({single_quoted(parent)}) WHERE pk = {place + 1}")
             yield "main", table, column, "main", parent, referred or (key[0][0] if key else "rowid")
+
+    def comments(self) -> Iterable[Row]:
+        return [("main", table, *each) for table, _, sql in self.rows(_TABLES) for each in comments_in(sql or "")]
 
     def table_sizes(self) -> str:
         return """SELECT m.tbl_name AS "table",
