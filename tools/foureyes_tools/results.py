@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
+from foureyes_tools.past import PastChange, Written
 from foureyes_tools.preview import Cell, Preview, TableChange
 
 ChartKind = Literal["line", "bar", "pie"]
@@ -48,6 +49,8 @@ class Result:
     credit: Credit | None = None
     chart: ChartKind | None = None
     """Draw the table as a chart too."""
+    changes: Sequence[PastChange] = ()
+    """The table's rows in their parts, where it lists earlier changes."""
     source: Source | None = None
     """Private: foureyes fills it in."""
 
@@ -85,6 +88,8 @@ class Outcome:
     """The rows that an undo did not restore, because they have changed since."""
     unfinished: Progress | None = None
     """From the receipts of a resumable change that has more to do: how far it has got."""
+    written: Sequence[Written] | None = None
+    """Every table that it wrote, with more keys than `changes` has room for. None where the tool cannot tell."""
 
 
 @dataclass(frozen=True)

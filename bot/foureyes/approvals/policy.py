@@ -11,8 +11,8 @@ from foureyes.common.values import AnyCase, Approvers, Channel, DurationOrNever,
 from foureyes_tools import Kind, Touch
 
 DEFAULTS = "the defaults"
-GUARDED_LIKE = {"change_in_batches": "change_database"}
-"""Both run any SQL, so settings that hold back the second must hold back the first."""
+GUARDED_LIKE = {"change_in_batches": "change_database", "find_changes": "query_database"}
+"""The first of each pair can reach what the second can, so settings that hold back the second hold back the first."""
 
 
 class Rule(Section):

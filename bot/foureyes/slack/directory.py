@@ -70,6 +70,13 @@ class Directory:
             return zone_named(self._person(user).get("tz") or "").key
         return None
 
+    def name_of(self, user: str) -> str:
+        """For where a mention would call them needlessly."""
+        with suppress(*_no_answer()):
+            person = self._person(user)
+            return str(person.get("real_name") or person.get("name") or user)
+        return user
+
     def is_bot(self, user: str) -> bool:
         try:
             return bool(self._person(user).get("is_bot"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from foureyes.approvals.request import Request
 from foureyes.common.values import counted
-from foureyes.slack import blocks, cells, chart_button
+from foureyes.slack import blocks, cells, chart_button, past_changes
 from foureyes.slack.blocks import Block, File, Post, span, words
 from foureyes.slack.cards import status, timing
 from foureyes_tools import Cell, Note, Result, Table
@@ -46,6 +46,8 @@ def _parts(rest: str) -> Iterator[Post]:
 
 def result(found: Result, *, with_text: bool) -> Post | None:
     """`with_text` where no model will put the result into words."""
+    if found.changes:
+        return past_changes.message(found)
     top = [words(span(blocks.clip(found.title, 300), "bold"))] if found.title else []
     files = []
     if found.statement:

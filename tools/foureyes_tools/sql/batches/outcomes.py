@@ -1,8 +1,10 @@
 """What a run's receipts say that it has done."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from foureyes_tools.errors import OutcomeUnknown
+from foureyes_tools.errors import OutcomeUnknown, ToolError
+from foureyes_tools.past import Written, range_of
 from foureyes_tools.preview import Cell, Preview
 from foureyes_tools.results import Approved, Outcome, Progress, Table
 from foureyes_tools.sql.batches.dialects import batching_of
@@ -10,7 +12,7 @@ from foureyes_tools.sql.batches.images import Images
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Overtaken, Position, Receipts, run_of
 from foureyes_tools.sql.changes import display, rows
-from foureyes_tools.sql.changes.session import connect
+from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.dialects.batches import BATCH, LEFT, Batching
 from foureyes_tools.sql.tables import Event
 from foureyes_tools.sql.target import Target
@@ -82,13 +84,29 @@ def outcome_of(batching: Batching, approved: Approved, position: Position) -> Ou
         said.append(f"That is {progress.done:,} of the {progress.total:,} rows on its card.")
     if position.outside:
         said.append("Newer rows match too. They are past the approved range, and were not changed.")
+    by_triggers = [Written(None, list(REVERSE), "trigger")] if shown.fires_triggers and any(position.counts) else []
     return Outcome(
         " ".join(said),
         no_undo=None if undo or any(position.counts) else "No row changed, so there is nothing to undo.",
         undone=position.undone,
         left_alone=_left_alone(batching, approved, plan) if left else None,
         unfinished=None if position.finished else progress,
+        written=[*_written(batching.session, plan, position, undo=undo), *by_triggers],
     )
+
+
+def _written(session: ChangeSession, plan: Plan, position: Position, *, undo: bool) -> Iterator[Written]:
+    """No key leaves the server, so the most that can be said is the range that its own table's batches covered."""
+    for part, count in zip(plan.parts, position.counts, strict=True):
+        between, table = None, session.table(part.table)
+        if table and part.key and part.key[0] in table.columns and not (undo or part.cascade or part.event == "insert"):
+            with suppress(ToolError):
+                ends = (plan.reveal(session.target, each)[0] for each in (plan.first, position.after or plan.last))
+                cells, name = display.Cells(session, table), part.key[0]
+                between = range_of(cells.of({name: end}, [name])[name] for end in ends)
+        if count:
+            event, schema = REVERSE[part.event] if undo else part.event, part.table.schema
+            yield Written(part.table.name, [event], "cascade" if part.cascade else "", schema, between=between)
 
 
 def _left_alone(batching: Batching, approved: Approved, plan: Plan) -> Table | None:

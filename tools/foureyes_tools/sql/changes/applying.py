@@ -16,6 +16,7 @@ from foureyes_tools.sql.changes.inexact_execution import PastBound, run_unprotec
 from foureyes_tools.sql.changes.performing import NotSimulated, bound_on, perform
 from foureyes_tools.sql.changes.rehearsed import Rehearsed
 from foureyes_tools.sql.changes.session import ChangeSession, connect
+from foureyes_tools.sql.changes.written import written_by
 from foureyes_tools.sql.ddl import applying as ddl_applying
 from foureyes_tools.sql.ddl.commands import is_schema_change
 from foureyes_tools.sql.dialects import DIALECTS
@@ -117,7 +118,8 @@ def _change(session: ChangeSession, statements: _Statements, shown: Preview) -> 
     notes = [*(display.notes_on(performed.captured) if performed.captured else ()), *cut]
     if not performed.changes:
         notes += [each for each in shown.warnings if each.startswith("Row-level security")]
-    outcome = Outcome(performed.summary, changes=changes, notes=notes, results=performed.results)
+    written = written_by(performed.captured, performed.changes) if performed.captured else None
+    outcome = Outcome(performed.summary, changes=changes, notes=notes, results=performed.results, written=written)
     if performed.captured and not performed.changes and not shown.no_undo:
         return replace(outcome, no_undo="No row changed, so there is nothing to undo."), None
     return outcome, packed

@@ -15,6 +15,7 @@ from foureyes_tools.sql.changes.undoing.reversal import Reversal
 from foureyes_tools.sql.changes.undoing.triggers import may_fire
 from foureyes_tools.sql.changes.undoing.writes import Place, RowWrite, by_table, events_of
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
+from foureyes_tools.sql.changes.written import written_by
 from foureyes_tools.sql.tables import Event, Table, differing
 
 _RECORDED_ROWS = 1000
@@ -79,9 +80,10 @@ def outcome_of(reversal: Reversal, restored: Restored) -> Outcome:
         captured,
         lambda table, event: reversal.masks.columns(table).union(leaks.columns(table, event)),
     )
+    written = written_by(captured, changes)
     changes, cut = display.cut(changes, _RECORDED_ROWS, characters=200_000)
     notes += [*display.notes_on(captured), *cut]
-    return Outcome(f"{text[:1].upper()}{text[1:]}.", changes=changes, notes=notes)
+    return Outcome(f"{text[:1].upper()}{text[1:]}.", changes=changes, notes=notes, written=written)
 
 
 def _effective(reversal: Reversal) -> list[RowWrite]:
