@@ -4,13 +4,15 @@ import re
 import socket
 import subprocess
 import sys
+import threading
 
 import pytest
 from playwright.sync_api import expect
 
 from foureyes.playground import samples
 from tests.bot.playground.process import Demo, foureyes
-from tests.support.model import FakeModel, call
+from tests.support.browser import DESKTOP, PHONE
+from tests.support.model import FakeModel, call, held
 from tests.support.servers import free_port, run_sql
 
 OWN_SETTINGS = """
@@ -93,6 +95,30 @@ def test_the_sample_shop_takes_commands_without_a_key_and_stops_on_ctrl_c(tmp_pa
         assert demo.interrupt() == 0
     assert (before.count("\n"), demo.said.removeprefix(before).strip()) == (11, "Stopping.")
     assert list(temporary.iterdir()) == []
+
+
+def test_orders_per_day_are_drawn_at_both_widths(tmp_path, open_playground):
+    shares = "SELECT '<b>' || plan AS plan, 20.0 * count(*) AS percent FROM customers GROUP BY 1"
+    with FakeModel() as model:
+        keys = {"DEEPSEEK_API_KEY": model.api_key, "DEEPSEEK_API_BASE": model.base_url}
+        with Demo(tmp_path, "--port", "0", TMPDIR=str(tmp_path), **keys) as demo:
+            [shop] = tmp_path.rglob("shop.db")
+            days = run_sql(f"sqlite:///{shop}", samples.PER_DAY)
+            for size in (DESKTOP, PHONE):
+                go_on = threading.Event()
+                asked = call("query_database", database="shop", sql=samples.PER_DAY, chart="line")
+                model.script(held(go_on, asked), "There.")
+                page = open_playground(demo.url, size=size)
+                page.suggest("Orders per day this month")
+                expect(page.thread.get_by_role("status")).to_be_visible()
+                go_on.set()
+                expect(page.thread.locator(".chart .mark")).to_have_text([f"{day}, orders: {n}" for day, n in days])
+                expect(page.thread.get_by_role("status")).to_have_count(0)
+                assert page.thread.get_by_role("log").evaluate("list => list.scrollWidth <= list.clientWidth")
+
+            page.type(f"/ops sql {shares}")
+            page.click("Chart")
+            expect(page.thread.locator(".pie .legend")).to_contain_text("<b>premium: 20 (20.0%)")
 
 
 def test_a_batch_on_the_large_table_is_paused_stopped_and_undone(tmp_path, open_playground):

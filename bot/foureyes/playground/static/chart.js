@@ -36,12 +36,13 @@ function drawPie(segments) {
   const shares = segments.map(({ value }) => (100 * (value / largest)) / total);
   const names = segments.map(({ label, value }, index) => `${label}: ${exact(value)} (${shares[index].toFixed(1)}%)`);
   // A stroke as wide as the circle fills it, and a dash of that stroke is a slice.
+  // A small circle's length is measured too roughly.
   const slices = shares.map((share, index) => {
     const start = shares.slice(0, index).reduce((sum, each) => sum + each, 0);
     const dash = { pathLength: 100, "stroke-dasharray": `${share} 100`, "stroke-dashoffset": -start };
-    return svg("circle", { class: `mark ${colour(index)}`, r: 25, ...dash }, svg("title", {}, names[index]));
+    return svg("circle", { class: `mark ${colour(index)}`, r: 2500, ...dash }, svg("title", {}, names[index]));
   });
-  return h("div", { class: "slices" }, svg("svg", { viewBox: "-50 -50 100 100" }, slices), drawLegend(names));
+  return h("div", { class: "slices" }, svg("svg", { viewBox: "-5000 -5000 10000 10000" }, slices), drawLegend(names));
 }
 
 // Round numbers that take in every value, and zero.
