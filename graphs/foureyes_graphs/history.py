@@ -19,6 +19,12 @@ def blank() -> Memory:
 
 def remember(memory: Memory, turn: Turn, characters: int) -> Memory:
     """Add a finished turn. The window moves in whole turns and in big jumps, so the prompt's prefix rarely changes."""
+    for each in _and_its_asides(turn):
+        memory = _remember_one(memory, each, characters)
+    return memory
+
+
+def _remember_one(memory: Memory, turn: Turn, characters: int) -> Memory:
     kept, window = [*memory["turns"], turn], memory["window"] + 1
     # Turns from before this was recorded may have followed others, which are forgotten.
     if exposure.has_read(kept) or (len(kept) > _KEPT_TURNS and "has_read" not in kept[0]):
@@ -33,9 +39,43 @@ def remember(memory: Memory, turn: Turn, characters: int) -> Memory:
     return {**memory, "turns": kept[-max(window, _KEPT_TURNS) :], "window": window}
 
 
-def for_model(memory: Memory, turn: Turn, options: Options) -> list[Message]:
+def _and_its_asides(turn: Turn) -> list[Turn]:
+    return [{**turn, "asides": []}, *turn["asides"]] if turn.get("asides") else [turn]
+
+
+def as_aside(turn: Turn, memory: Memory) -> Turn | None:
+    """What is remembered of a side question: the question and its answer. None if it got no answer."""
+    question, answer = turn["messages"][0], turn["messages"][-1]
+    if turn["command"] or answer["role"] != "assistant" or "tool_calls" in answer:
+        return None
+    has_read = exposure.has_read([*memory["turns"], turn])
+    return {**turn, "messages": [question, answer], "is_aside": True, "has_read": has_read}
+
+
+def add_aside(state: State, aside: Turn, characters: int) -> State:
+    """The update that remembers it, once however often its job runs."""
+    if any(each["id"] == aside["id"] for each in all_turns(state)):
+        return {}
+    if (turn := state.get("turn")) is None:
+        return {"memory": remember(state.get("memory") or blank(), aside, characters)}
+    asides = [*turn.get("asides", ()), aside][-_KEPT_TURNS:]
+    return {"turn": {**turn, "asides": asides, "has_read": exposure.has_read([turn, aside])}}
+
+
+def with_asides(memory: Memory, turn: Turn, characters: int) -> Memory:
+    """For a turn that goes on after side questions. They come before it, since its last result must come last."""
+    for aside in turn.get("asides", ()):
+        question = {"role": "user", "content": prompts.ASKED_MEANWHILE.format(question=aside["text"])}
+        memory = remember(memory, {**aside, "messages": [question, *aside["messages"][1:]]}, characters)
+    return memory
+
+
+def for_model(memory: Memory, turn: Turn, options: Options, cards: Sequence[str] = ()) -> list[Message]:
     earlier = memory["turns"][len(memory["turns"]) - memory["window"] :]
     sent = [message for each in earlier for message in _as_seen_by(turn["user"], each, memory, options)]
+    # After the history, whose prefix then stays the same.
+    if cards:
+        sent.append({"role": "user", "content": prompts.UNDER_CARDS.format(cards="\n\n".join(cards))})
     return [*sent, *_within(turn["messages"], options.history_characters)]
 
 
@@ -62,9 +102,9 @@ def _as_seen_by(user: str, turn: Turn, memory: Memory, options: Options) -> list
         messages = turns.without_new_answers(turn)
     if not options.draft or turn["command"] or turn["user"] == user:
         return messages
-    # Under draft review, others saw only the message and the answer that was sent.
+    # Under draft review, others saw only the message and the answer that was sent. An aside's never is.
     first, last = messages[0], messages[-1]
-    return [first, last] if last["role"] == "assistant" else [first]
+    return [first, last] if last["role"] == "assistant" and not turn.get("is_aside") else [first]
 
 
 def _within(messages: Sequence[Message], characters: int) -> list[Message]:
@@ -80,7 +120,7 @@ def _within(messages: Sequence[Message], characters: int) -> list[Message]:
 
 def all_turns(state: State) -> list[Turn]:
     current = state.get("turn")
-    return [*state.get("memory", blank())["turns"], *([current] if current else [])]
+    return [*state.get("memory", blank())["turns"], *(_and_its_asides(current) if current else [])]
 
 
 def before(state: State, turn_id: str, characters: int) -> tuple[Memory, Turn] | None:

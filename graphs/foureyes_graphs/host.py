@@ -40,6 +40,15 @@ class Checked:
     """The conversation has attached files."""
 
 
+@dataclass(frozen=True)
+class Card:
+    """A request, as the model may read it."""
+
+    text: str
+    database: str | None = None
+    """Whose rows it may quote."""
+
+
 class Host(Protocol):
     @property
     def options(self) -> Options: ...
@@ -66,6 +75,12 @@ class Host(Protocol):
 
     def news(self, request: int) -> str | None:
         """What has become of a request that went on without its conversation."""
+
+    def cards(self, turn: Turn, consented: Sequence[str]) -> Sequence[Card]:
+        """Those that the turn was asked under, as they are now."""
+
+    def say(self, key: str, turn: Turn, text: str) -> None:
+        """Show what the model said along with its calls."""
 
     def answer(self, key: str, turn: Turn, text: str) -> None: ...
 

@@ -22,7 +22,9 @@ class Masking:
     def note_result(self, turn: Turn) -> None:
         """The first call that is still waiting is about to get a result."""
         call = turn["calls"][0]
-        database = self.database_of(call["name"], call["arguments"] or {})
+        self.note_source(turn, self.database_of(call["name"], call["arguments"] or {}))
+
+    def note_source(self, turn: Turn, database: str | None) -> None:
         if database and database in self.hidden and "sources" in turn and not self._is_outdated(turn["sources"]):
             turn["sources"][database] = list(self.hidden[database])
 

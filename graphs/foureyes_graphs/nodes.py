@@ -29,6 +29,9 @@ _NO_PAUSE_ASIDE = {
 def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "call", "__end__"]]:
     options, incoming = runtime.context.host.options, state["incoming"]
     assert incoming is not None
+    if incoming["kind"] == "aside":
+        remembered = history.add_aside(state, incoming["aside"], options.history_characters)
+        return Command(update={"incoming": None, **remembered}, goto="__end__")
     memory, last = incoming.get("memory") or state.get("memory") or history.blank(), deepcopy(state.get("turn"))
     taken = {"incoming": None, "event": incoming["event"]}
     if incoming["kind"] == "step":
@@ -38,7 +41,8 @@ def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "
     if incoming["kind"] == "abandon":
         return Command(update={**taken, "turn": last and {**last, "failed": True}}, goto="__end__")
     if incoming["kind"] == "retry" and last:
-        return Command(update={**taken, "turn": {**last, "failed": False, "steps": 0}}, goto="model")
+        again = {**last, "failed": False, "steps": 0, "retried": True}
+        return Command(update={**taken, "turn": again}, goto="model")
     if last:
         memory = history.remember(memory, last, options.history_characters)
     turn = turns.start(incoming)
@@ -49,7 +53,9 @@ def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "
 
 def model(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "preview", "answer", "__end__"]]:
     host = runtime.context.host
-    memory, turn = host.masking.apply(history.with_news(state["memory"], host.news), _turn(state))
+    turn = _turn(state)
+    memory = history.with_asides(state["memory"], turn, host.options.history_characters)
+    memory, turn = host.masking.apply(history.with_news(memory, host.news), turn)
     if _pause_before_model(host, turn, memory):
         return _go(turn, "preview")
     turn["private"], turn["unscreened"] = False, None
@@ -70,6 +76,9 @@ def model(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "p
 def call(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "preview", "model", "__end__"]]:
     """Take the next call alone: run it if it only reads, and otherwise pause for it."""
     host, turn = runtime.context.host, _turn(state)
+    # Not in `model`, which after a crash would get other words.
+    if said := turn.pop("unshown", None):
+        host.say(f"{turn['id']}/said/{len(turn['messages'])}", turn, said)
     try:
         return _go(turn, _take(host, turn, state["memory"]))
     except ToolError as error:
@@ -90,10 +99,15 @@ def preview(state: State, runtime: Runtime[Context]) -> Command[Literal["review"
 
 def review(
     state: State, runtime: Runtime[Context]
-) -> Command[Literal["preview", "call", "model", "answer", "__end__"]]:
+) -> Command[Literal["review", "preview", "call", "model", "answer", "__end__"]]:
     """Wait until the request or prompt has ended. Edits, drift and applying all happen meanwhile, outside the graph."""
     turn, memory = _turn(state), state["memory"]
-    resolution: Resolution = interrupt({"request": _pause(turn)["request"]})
+    resumed = interrupt({"request": _pause(turn)["request"]})
+    # New input would drop the interrupt, so a side question gets into a waiting conversation this way.
+    if "aside" in resumed:
+        characters = runtime.context.host.options.history_characters
+        return _to("review", {**history.add_aside(state, resumed["aside"], characters)})
+    resolution: Resolution = resumed
     purpose = _pause(turn)["purpose"]
     if purpose in ("call", "question", "step", "search"):
         # Now, so that what comes of this pause is not withheld along with the results from before it.
@@ -138,11 +152,18 @@ def _ask_model(host: Host, turn: Turn, memory: Memory) -> None:
         "content": prompts.system(briefing.schemas, offered, options.reply_language, options.aside),
     }
     functions = [prompts.function_of(tool) for tool in briefing.tools]
-    reply = host.complete(turn["user"], [system, *history.for_model(memory, turn, options)], functions)
+    cards = host.cards(turn, memory["consented"])
+    for card in cards:
+        host.masking.note_source(turn, card.database)
+    messages = history.for_model(memory, turn, options, [card.text for card in cards])
+    reply = host.complete(turn["user"], [system, *messages], functions)
     if len(reply.calls) > _MAX_CALLS_AT_ONCE:
         raise ModelError(f"The model asked for over {_MAX_CALLS_AT_ONCE} calls at once, so I ran none of them.")
     calls = [Call(id=each.id, name=each.name, arguments=each.arguments, author=turn["author"]) for each in reply.calls]
     turns.propose(turn, reply.text, calls)
+    # A question's card shows the question.
+    if calls and reply.text and reply.text != (calls[0]["arguments"] or {}).get("question"):
+        turn["unshown"] = reply.text
 
 
 def _take(host: Host, turn: Turn, memory: Memory) -> str:

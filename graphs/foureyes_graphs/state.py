@@ -88,6 +88,15 @@ class Turn(TypedDict):
     """The databases whose rows its messages may quote, each with what was hidden from the model at the time."""
     has_read: NotRequired[bool]
     """Something private came before it that its own calls may not show, such as a turn that is no longer kept."""
+    cards: NotRequired[list[int]]
+    """The requests under whose cards it was asked."""
+    unshown: NotRequired[str]
+    """What the model said along with its latest calls, until that has been shown."""
+    retried: NotRequired[bool]
+    """A fault may have cut it short, so `ran` may lack a request."""
+    is_aside: NotRequired[bool]
+    asides: NotRequired[list["Turn"]]
+    """The side questions that were asked since it began. They follow it into memory."""
 
 
 class Memory(TypedDict):
@@ -103,7 +112,7 @@ class Memory(TypedDict):
 class Incoming(TypedDict):
     """What starts a run."""
 
-    kind: Literal["message", "retry", "step", "abandon"]
+    kind: Literal["message", "retry", "step", "abandon", "aside"]
     event: str
     user: str
     text: NotRequired[str]
@@ -117,6 +126,9 @@ class Incoming(TypedDict):
     unscreened: NotRequired[str]
     rewound: NotRequired[bool]
     stepping: NotRequired[bool]
+    cards: NotRequired[list[int]]
+    aside: NotRequired[Turn]
+    """A side question that has been answered, and is now to be remembered."""
 
 
 class State(TypedDict, total=False):

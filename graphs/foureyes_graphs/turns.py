@@ -34,7 +34,8 @@ def start(incoming: Incoming) -> Turn:
         failed=False,
         sources=dict(incoming.get("sources", {})),
         # Messages that it is given come from a card, a draft or another conversation.
-        has_read=bool(incoming.get("messages")),
+        has_read=bool(incoming.get("messages") or incoming.get("cards")),
+        cards=incoming.get("cards", []),
     )
     if command:
         call_id = "call_" + "".join(filter(str.isalnum, turn["id"]))[:32]

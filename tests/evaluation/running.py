@@ -158,7 +158,7 @@ class _Play:
         turn = self.turns()[-1]
         last = turn["messages"][-1]
         answered = last["role"] == "assistant" and "tool_calls" not in last and not turn["failed"]
-        return self.thread.last.text if answered else ""
+        return last["content"] if answered else ""
 
 
 def _usage():

@@ -25,7 +25,7 @@ def test_a_delete_goes_from_slash_command_to_card_to_committed_row(world):
     assert "Done." in card.text
     assert "Approved by <@U0APPROVER>" in card.text
     assert card.buttons == ["Undo"]
-    assert thread.last.text == "Beijing's weather is deleted."
+    assert thread.last.fallback == "Beijing's weather is deleted."
 
 
 def test_the_card_shows_the_outcome_while_the_model_is_still_writing(world):
@@ -41,7 +41,7 @@ def test_the_card_shows_the_outcome_while_the_model_is_still_writing(world):
     world.slack.wait_for(lambda: thread.ts in world.slack.working)
     summary.set()
     world.idle()
-    assert [each.text for each in thread.messages[1:]] == ["Deleted."]
+    assert [each.fallback for each in thread.messages[1:]] == ["Deleted."]
 
 
 def test_a_card_from_a_dm_goes_to_the_approvals_channel(world):
@@ -56,7 +56,7 @@ def test_a_card_from_a_dm_goes_to_the_approvals_channel(world):
     assert thread.card.buttons == ["Edit", "Cancel"]
     world.approve(card)
     assert "Done." in thread.card.text
-    assert thread.last.text == "已删除北京的天气。"
+    assert thread.last.fallback == "已删除北京的天气。"
     assert "Beijing" not in world.cities()
 
 
@@ -100,7 +100,7 @@ def test_an_open_card_survives_a_restart(world):
     world.approve(thread.card)
 
     assert "Beijing" not in world.cities()
-    assert thread.last.text == "Deleted."
+    assert thread.last.fallback == "Deleted."
 
 
 def test_only_approvers_decide_and_refusals_are_private(small_world):

@@ -139,7 +139,7 @@ def test_a_request_is_chased_once_and_expires_across_a_restart(world, monkeypatc
     card = world.slack.versions(thread.card)[0]
 
     world.start()
-    world.slack.wait_for(lambda: thread.last.text == "Nobody approved it.", 60)
+    world.slack.wait_for(lambda: thread.last.fallback == "Nobody approved it.", 60)
 
     assert "Expired." in thread.card.text
     assert "expired" in world.results_seen()[0]

@@ -26,7 +26,7 @@ def test_a_usual_question_costs_two_model_calls_and_an_error_gets_another_try(wo
     world.model.script(query("SELECT nope FROM customers"), query("SELECT 1"), "Mended.")
     thread.mention("and?")
     assert "nope" in world.results_seen()[1]
-    assert thread.last.text == "Mended."
+    assert thread.last.fallback == "Mended."
 
 
 def test_sql_works_as_people_type_it(small_world):

@@ -69,9 +69,11 @@ class Queries:
     def of_call(self, origin: Origin, call_id: str) -> Request | None:
         return next(iter(self._list(requests.c.origin == origin.id, requests.c.call_id == call_id)), None)
 
-    def last_of_calls(self, origin: Origin, prefix: str) -> Request | None:
-        alike = requests.c.call_id.startswith(prefix)
-        return next(iter(self._list(requests.c.origin == origin.id, alike, limit=1)), None)
+    def of_calls(self, origin: Origin, prefix: str, limit: int | None = None) -> list[Request]:
+        return self._list(requests.c.origin == origin.id, requests.c.call_id.startswith(prefix), limit=limit)
+
+    def last_of_calls(self, origin: Origin, prefix: str = "") -> Request | None:
+        return next(iter(self.of_calls(origin, prefix, limit=1)), None)
 
     def open_among(self, ids: Collection[int]) -> set[int]:
         return set(self.connection.execute(select(requests.c.id).where(requests.c.id.in_(ids), _IS_OPEN)).scalars())

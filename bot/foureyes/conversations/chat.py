@@ -35,7 +35,10 @@ class Chat(Protocol):
 
     def result(self, key: str, result: Result, *, with_text: bool, only_for: str | None) -> None: ...
 
-    def answer(self, key: str, text: str, *, only_for: str | None) -> None: ...
+    def answer(
+        self, key: str, text: str, effects: Sequence[str] = (), *, with_call: bool = False, only_for: str | None
+    ) -> None:
+        """The model's words, and under them what the turn really did. `with_call` where they do not end the turn."""
 
     def problem(self, key: str, text: str, who_can: Sequence[str], *, minor: bool, only_for: str | None) -> None:
         """`minor` where the model will try again or explain."""

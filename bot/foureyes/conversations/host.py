@@ -8,11 +8,11 @@ from foureyes.approvals import calls, files, proposing, undoing
 from foureyes.approvals.lifecycle import MAY_HAVE_RUN
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Proposal
-from foureyes.conversations import outcomes
+from foureyes.conversations import cards, effects, outcomes
 from foureyes.conversations.chat import Chat
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
-from foureyes_graphs.host import Briefing, Checked
+from foureyes_graphs.host import Briefing, Card, Checked
 from foureyes_graphs.model import ModelError, Reply
 from foureyes_graphs.prompts import ask_human
 from foureyes_graphs.state import Message, Pause, Turn
@@ -32,6 +32,7 @@ class GraphHost:
         self._origin = origin
         self._chat = chat
         self.with_tools = True
+        self.effects = effects.Effects(self._approvals, origin)
         self.masking = conversations.masking
         self.options = replace(conversations.options, draft=origin.channel in conversations.draft_channels)
 
@@ -89,6 +90,10 @@ class GraphHost:
             )
             superseded = turn["calls"][0].get("superseded", []) if purpose == "call" else []
             return proposing.propose(self._approvals, proposal, pause["arguments"], pause["author"], superseded).id
+        arguments, lines = pause["arguments"], []
+        if words := {"question": "question", "draft": "answer"}.get(purpose):
+            lines = self.effects.under(turn, arguments[words], is_answer=purpose == "draft")
+            arguments = {**arguments, words: effects.as_the_models(arguments[words])}
         prompt = Prompt(
             created_at=self._approvals.requests.clock(),
             origin=self._origin,
@@ -97,7 +102,8 @@ class GraphHost:
             tool=tool,
             requester=user,
             private=self.options.draft and purpose in ("draft", "step", "search", "result"),
-            arguments=pause["arguments"],
+            arguments=arguments,
+            effects=lines,
         )
         return self._conversations.prompts.open(prompt).id
 
@@ -111,8 +117,19 @@ class GraphHost:
         found = self._approvals.requests.find(request)
         return outcomes.news_of(found) if found else None
 
+    def cards(self, turn: Turn, consented: Sequence[str]) -> list[Card]:
+        numbers = turn.get("cards", ())
+        found = (cards.for_model(self._conversations, self._origin, each, turn["user"], consented) for each in numbers)
+        return [card for card in found if card]
+
+    def say(self, key: str, turn: Turn, text: str) -> None:
+        lines = self.effects.under(turn, text, is_answer=False)
+        self._chat.answer(key, effects.as_the_models(text), lines, with_call=True, only_for=self._private_to(turn))
+
     def answer(self, key: str, turn: Turn, text: str) -> None:
-        self._chat.answer(key, text, only_for=self._private_to(turn) if self.options.aside else None)
+        lines = self.effects.under(turn, text, is_answer=True)
+        only_for = self._private_to(turn) if self.options.aside else None
+        self._chat.answer(key, effects.as_the_models(text), lines, with_call=False, only_for=only_for)
 
     def problem(self, key: str, turn: Turn, error: Exception) -> None:
         who_can = error.who_can if isinstance(error, NotAllowed) else ()

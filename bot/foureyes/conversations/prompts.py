@@ -49,6 +49,8 @@ class Prompt(BaseModel):
     private: bool = False
     """Only the requester may see it."""
     arguments: dict[str, Any]
+    effects: list[str] = []
+    """What the turn really did, for under the model's question or draft."""
     superseded: list[dict[str, Any]] = []
     revision: int = 1
     expires_at: float | None = None

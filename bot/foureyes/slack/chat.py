@@ -9,7 +9,7 @@ from foureyes.approvals.request import Request
 from foureyes.conversations.conversation import Conversation, entered
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
-from foureyes.slack import charts, replies
+from foureyes.slack import answers, charts, replies
 from foureyes.slack.agent_status import AgentStatus
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
@@ -60,8 +60,10 @@ class ThreadChat:
             chart = charts.asked_for(result.table, result.chart)
             charts.send(chart, partial(self.say, f"{key}/chart", only_for=only_for))
 
-    def answer(self, key: str, text: str, *, only_for: str | None) -> None:
-        for number, post in enumerate(replies.answer(text)):
+    def answer(
+        self, key: str, text: str, effects: Sequence[str] = (), *, with_call: bool = False, only_for: str | None
+    ) -> None:
+        for number, post in enumerate(answers.posts(text, effects, with_call=with_call)):
             self.say(f"{key}/{number}", post, only_for)
 
     def problem(self, key: str, text: str, who_can: Sequence[str], *, minor: bool, only_for: str | None) -> None:

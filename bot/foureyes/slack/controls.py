@@ -90,9 +90,9 @@ class Controls:
         return Invocation(undoing.TOOL, {"request": last.id}) if last else None
 
     def card_above(self, place: SlackThread) -> Request | None:
-        """The request whose card in an approvals channel starts this thread."""
+        """The request whose card starts this thread: in an approvals channel, or a token's in a direct message."""
         approvals, access = self.conversations.approvals, self.conversations.approvals.access
-        if place.channel not in {
+        if not place.direct and place.channel not in {
             approvals.approvals_channel(name) for name in (None, *access.databases, *access.rollouts)
         }:
             return None

@@ -72,6 +72,18 @@ class RetryTurn(Work):
         return self.place.origin.id
 
 
+class RememberAside(Work):
+    """A side question is answered outside its conversation's line, where the checkpoint may not be written."""
+
+    kind: Literal["remember-aside"] = "remember-aside"
+    place: SlackThread
+    turn: dict[str, Any]
+
+    @property
+    def queue_key(self) -> str:
+        return self.place.origin.id
+
+
 class Tell(Work):
     kind: Literal["tell"] = "tell"
     asker: Asker

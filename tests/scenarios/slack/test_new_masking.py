@@ -71,5 +71,5 @@ def test_rows_stay_from_the_model_once_sharing_is_turned_off_under_an_open_card(
 
     world.start("databases.shop.share_rows = false").approve(thread.card)
 
-    assert thread.last.text == "Gone."
+    assert thread.last.fallback == "Gone."
     assert "Third" not in str(world.model.requests[-1])

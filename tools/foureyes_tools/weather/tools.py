@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
 from pydantic import Field, StringConstraints
@@ -22,11 +22,18 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 CityId = Annotated[int, Field(gt=0, lt=2**63, description="Exactly as get_weather gave it")]
 Celsius = Annotated[float, Field(ge=-150, le=150, description="In °C")]
 
+SAVE_TOOL = "insert_weather_to_db"
 _INSERT = f"INSERT INTO weather ({', '.join(COLUMNS)}) VALUES ({', '.join(f':{name}' for name in COLUMNS)})"
 _UPDATE = f"UPDATE weather SET {', '.join(f'{name} = :{name}' for name in COLUMNS[1:])} WHERE city_id = :city_id"
 _DELETE = "DELETE FROM weather WHERE city_id = :city_id"
 # A row may have been saved under either provider, and does not say which. Open-Meteo's licence needs the link.
 _STORED_CREDIT = Credit("Saved earlier, from Open-Meteo.com or OpenWeather", "https://open-meteo.com/")
+
+
+@dataclass(frozen=True)
+class CurrentWeather(Result):
+    to_save: Mapping[str, Any] = field(default_factory=dict)
+    """The arguments with which `SAVE_TOOL` would store it."""
 
 
 def weather_tools(provider: Provider, target: Target) -> list[Tool]:
@@ -74,7 +81,8 @@ class _WeatherTools:
         if missing := [name for name, value in optional.items() if value is None]:
             lines.append(f"The service gave no {' or '.join(missing)}, so the temperature stands in.")
         table = Table(list(shown), [list(shown.values())])
-        return Result("\n".join(lines), title=f"Weather in {place}", table=table, credit=self._provider.credit)
+        title, credit = f"Weather in {place}", self._provider.credit
+        return CurrentWeather("\n".join(lines), values, title=title, table=table, credit=credit)
 
     def insert_weather_to_db(
         self,

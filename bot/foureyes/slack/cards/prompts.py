@@ -1,7 +1,7 @@
 """A prompt's card: a question, or something for the requester to look over before the turn goes on."""
 
 from foureyes.conversations.prompts import Prompt
-from foureyes.slack import blocks
+from foureyes.slack import answers, blocks
 from foureyes.slack.blocks import Block, Post, mention, span, words
 from foureyes.slack.cards import requests, status
 from foureyes.slack.directory import Workspace
@@ -27,7 +27,7 @@ def card(prompt: Prompt, workspace: Workspace, *, lean: bool = False) -> Post:
     text, files = requests.text_or_file(prompt.text, f"{requests.file_name(prompt.id, prompt.revision)}.txt", lean)
     caution = [blocks.rich(words(_CAUTIONS[prompt.purpose]))] if prompt.purpose in _CAUTIONS else []
     called = f" {mention(prompt.requester)}" if prompt.is_open else ""
-    drawn = [_headline(prompt), *text, *caution, *_foot(prompt, workspace)]
+    drawn = [_headline(prompt), *text, *answers.effects(prompt.effects), *caution, *_foot(prompt, workspace)]
     return Post(f"{_notification(prompt)}{called}", drawn, files)
 
 
@@ -71,7 +71,7 @@ def _foot(prompt: Prompt, workspace: Workspace) -> list[Block]:
 
 
 def _question(prompt: Prompt) -> Post:
-    drawn, asked = [blocks.rich(words(prompt.summary))], mention(prompt.requester)
+    drawn, asked = [blocks.rich(words(prompt.summary)), *answers.effects(prompt.effects)], mention(prompt.requester)
     if prompt.is_open:
         if choices := prompt.arguments.get("choices"):
             value = f"{prompt.id}:{prompt.revision}"

@@ -1,0 +1,118 @@
+"""A request's card as the model may read it, for a question that is asked under it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+
+from foureyes.approvals import masking
+from foureyes.approvals.lifecycle import DECLINED
+from foureyes.approvals.request import Origin, Request
+from foureyes.conversations import effects, outcomes
+from foureyes.conversations.service import Conversations
+from foureyes_graphs import turns
+from foureyes_graphs.host import Card
+from foureyes_tools import Cell, Note, Preview, TableChange
+
+_MOST_ROWS = 10
+_LONGEST_CELL = 100
+_LONGEST_CALL = 3000
+
+
+def for_model(
+    conversations: Conversations, origin: Origin, number: int, asker: str, consented: Sequence[str]
+) -> Card | None:
+    """From the store at each call, so that it follows today's status, access and masking."""
+    approvals = conversations.approvals
+    with approvals.requests.read() as queries:
+        request, preview = queries.with_preview(number)
+        ran = queries.outcomes(number) if request.is_write and request.has_begun else {}
+    if not request.is_call:
+        return None
+    lines = [f"Request {request.id} {effects.state_of(request)}."]
+    if why := _why_withheld(conversations, request, asker, consented):
+        return Card(f"{lines[0]} Its details are left out, because {why}.")
+    if not set(approvals.masked_in(request.database)) <= set(request.revision.masked):
+        # Any of its words could quote a value that is masked now. Only what a person typed is passed on.
+        request, preview = masking.without_rows(request, preview)
+        typed = [] if request.proposal.by_model else [_call(request)]
+        return Card("\n".join([*lines, *typed, *_people(request), "The rest is left out: more is masked now."]))
+    shared = _shares_rows(conversations, request)
+    lines += [request.revision.summary, f"Rows: {'unknown' if preview.rows is None else preview.rows}"]
+    # The conversation has its own calls already, or withholds them if they date from when rows were shared.
+    if shared or not (request.proposal.by_model and request.origin.id == origin.id):
+        lines.append(_call(request))
+    lines += _people(request)
+    if request.status == "applied" or (not request.revision.restricted_rows and (shared or request.status in DECLINED)):
+        lines += [f"Outcome: {outcome}"] if (outcome := outcomes.outcome_of(request)) else []
+    if shared and _may_show_rows(conversations, request, origin, asker):
+        lines += _rows(request, preview, [change for _, each in sorted(ran.items()) for change in each.changes])
+    return Card(turns.bounded("\n".join(lines)), request.database)
+
+
+def _why_withheld(conversations: Conversations, request: Request, asker: str, consented: Sequence[str]) -> str | None:
+    approvals, options = conversations.approvals, conversations.options
+    tool = approvals.tools.get(request.tool)
+    may_use = tool and all(approvals.access.allows(asker, None, tool, each) for each in request.databases)
+    approvers = request.revision.terms.approvers
+    if not may_use and not approvals.people.roster(approvers).covers(approvers, asker):
+        return "this person may neither make nor approve such a request"
+    if request.proposal.by_model:
+        return None
+    if options.consent and request.requester not in consented:
+        return "its requester has not consented to send them to you"
+    return "it has a held phrase" if turns.held_phrase(_call(request), options.held_phrases) else None
+
+
+def _shares_rows(conversations: Conversations, request: Request) -> bool:
+    targets = (
+        conversations.targets.get(name) for name in conversations.approvals.access.databases_in(request.database)
+    )
+    return all(target and target.share_rows for target in targets)
+
+
+def _may_show_rows(conversations: Conversations, request: Request, origin: Origin, asker: str) -> bool:
+    """Where the card itself shows them, or the asker could read them anyway. Its short form has none."""
+    if not request.database or request.revision.restricted_rows:
+        return False
+    in_full = request.origin.id == origin.id and request.audience == "origin" and not request.revision.terms.automatic
+    if in_full or origin.channel == conversations.approvals.approvals_channel(request.database):
+        return True
+    return set(request.databases) <= set(conversations.usable_databases(asker, origin.channel))
+
+
+def _call(request: Request) -> str:
+    call = f"{request.tool} {turns.as_json(request.revision.arguments)[:_LONGEST_CALL]}"
+    return f"It undoes request {request.undoes}, which was: {call}" if request.undoes else f"Call: {call}"
+
+
+def _people(request: Request) -> Iterator[str]:
+    token = f", with the token {request.origin.token}" if request.origin.token else ""
+    yield f"Asked by {request.requester}{token}"
+    if editor := request.revision.edited_by:
+        yield f"Edited by {editor}"
+    if voters := request.revision.voters:
+        yield f"Approved by {', '.join(voters)}"
+    if request.status in DECLINED and request.progress.decided_by:
+        yield f"Ended by {request.progress.decided_by}"
+    if request.undo:
+        yield f"Request {request.undo.request}, to undo it, is {request.undo.status}."
+
+
+def _rows(request: Request, preview: Preview, really: Sequence[TableChange]) -> Iterator[str]:
+    # Rows that are to leave no copy must not reach the model's provider, nor the conversation's memory.
+    if request.revision.arguments.get("keep") == "nothing":
+        return
+    changes = really or [change for each in preview.steps or [preview] for change in each.changes]
+    rows = ((change, row) for change in changes for row in change.rows)
+    for index, (change, row) in enumerate(islice(rows, _MOST_ROWS)):
+        if index == 0:
+            yield f"Rows {'that changed' if really else 'in its preview'}, at most {_MOST_ROWS}:"
+        parts = {"key": row.key, "before": row.before, "after": row.after}
+        shown = {name: _cells(cells) for name, cells in parts.items() if cells}
+        yield f"{change.kind} {change.table} {turns.as_json(shown)}"
+
+
+def _cells(cells: Mapping[str, Cell]) -> dict[str, str | None]:
+    return {
+        name: f"({cell.note})" if isinstance(cell, Note) else cell and cell[:_LONGEST_CELL]
+        for name, cell in cells.items()
+    }
