@@ -47,6 +47,8 @@ class Result:
     statement: str | None = None
     table: Table | None = None
     credit: Credit | None = None
+    sources: Sequence[Credit] = ()
+    """The pages that `text` comes from, which people get as links."""
     chart: ChartKind | None = None
     """Draw the table as a chart too."""
     changes: Sequence[PastChange] = ()

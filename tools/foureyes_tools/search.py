@@ -97,7 +97,7 @@ def _result(query: str, pages: list[_Page], key: str) -> Result:
             # A page chooses its own title, so the label also says where the link really leads.
             sources.append(Credit(f"{title} ({host})" if title else host, page.url))
             found.append(f"[{len(sources)}] {title}\n{page.url}\n{line(page.content, _LONGEST_EXCERPT)}")
-    return Result("\n\n".join(found) or f"The web search for “{query}” found nothing.")
+    return Result("\n\n".join(found) or f"The web search for “{query}” found nothing.", sources=sources)
 
 
 def _host_of(link: str) -> str | None:

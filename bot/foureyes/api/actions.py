@@ -102,7 +102,8 @@ class Actions:
         return {name: tool for name, tool in self.approvals.tools.items() if tool is not ask_human}
 
     def _tool(self, token: Token, name: str) -> Tool:
-        if tool := self._offered.get(name):
+        # Not only among those on offer: one whose server is down says so itself.
+        if (tool := self.approvals.tools.get(name)) and tool is not ask_human:
             return tool
         name = without_secrets(name)[:80]
         advice = did_you_mean(name, [each.name for each in self.tools(token)])

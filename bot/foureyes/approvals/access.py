@@ -43,7 +43,7 @@ class Access:
 
     def require(self, user: str, channel: str | None, tool: Tool, database: str | None) -> None:
         """Raises `NotAllowed`. With no channel, only the person is judged."""
-        own_users = self.tool_users.get(tool.name)
+        own_users = self.tool_users.get(tool.name, tool.users)
         if own_users is not None:
             self._require_among(own_users, user, f"You may not use {tool.name}, so nothing ran.")
         for each in self.databases_in(database):

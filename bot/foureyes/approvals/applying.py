@@ -100,8 +100,11 @@ def check_drift(approvals: Approvals, request: Request, preview: Preview) -> Non
     tool, arguments = approvals.tool(request.tool), request.revision.arguments
     if not isinstance(tool, GuardedTool):
         with faults_as_errors(tool):
-            if tool.preview(arguments).location != preview.location:
-                raise Drifted("The database is no longer the one that the card showed.")
+            now = tool.preview(arguments)
+        if now.location != preview.location:
+            raise Drifted("The database is no longer the one that the card showed.")
+        if now.plan.get("definition") != preview.plan.get("definition"):
+            raise Drifted("The tool has changed since this card was drawn.")
     elif not request.progress.steps:
         whole = Step(0, request.revision.receipt_key, preview, arguments)
         step = plan.steps_of(request, preview)[0] if request.undoes or request.is_rollout else whole

@@ -14,6 +14,8 @@ from foureyes.slack.fields import Field, fields_of
 from foureyes_tools import Preview, Tool
 
 LONGEST_INPUT = 3000
+_MOST_INPUTS = 98
+_LONGEST_ID = 255
 _MOST_OPTIONS = 100
 _LONGEST_OPTION = 75
 _PICKED = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:00\+00:00")
@@ -25,7 +27,7 @@ View = dict[str, Any]
 def edit(subject: Request | Prompt, form: Tool, carried: Mapping[str, Any]) -> View:
     shown = subject.revision if isinstance(subject, Request) else subject
     written = prefilled(subject, form)
-    inputs = [_input(field, written[name]) for name, field in fields_of(form).items()]
+    inputs = _inputs(fields_of(form), written) or [blocks.context("It has nothing that can be edited now.")]
     votes = " Saving makes a new revision, with a new preview and no votes." if isinstance(subject, Request) else ""
     intro = blocks.context(blocks.plain(f"{blocks.clip(shown.summary, 300)}.{votes}"))
     return _view("edit", f"Edit request {subject.id}", "Save", [intro, *inputs], carried)
@@ -71,7 +73,7 @@ def break_glass(request: Request, preview: Preview, timing: Sequence[Block], car
 
 
 def form(tool: Tool, carried: Mapping[str, Any]) -> View:
-    inputs = [_input(field, field.written(field.default)) for field in fields_of(tool).values()]
+    inputs = _inputs(fields_of(tool), {name: field.written(field.default) for name, field in fields_of(tool).items()})
     intro = blocks.context(blocks.plain(blocks.clip(tool.description.partition("\n")[0], 500)))
     return _view("form", tool.name, "Run" if tool.risk == "read" else "Preview", [intro, *inputs], carried)
 
@@ -125,6 +127,15 @@ def _view(name: str, title: str, submit: str, parts: Sequence[Block], carried: M
         "blocks": list(parts),
     }
     return {**view, "submit": blocks.plain(submit)} if any(part["type"] == "input" for part in parts) else view
+
+
+def _inputs(fields: Mapping[str, Field], written: Mapping[str, str]) -> list[Block]:
+    """Where Slack has no room for all, those that are required or have a value."""
+    fitting = [name for name in fields if 0 < len(name) <= _LONGEST_ID]
+    kept = sorted(fitting, key=lambda name: not (fields[name].required or written[name]))[:_MOST_INPUTS]
+    left_out = [blocks.context(f"Slack has no room for {len(fields) - len(kept)} more. Those stay as they are.")]
+    inputs = [_input(field, written[name]) for name, field in fields.items() if name in kept]
+    return inputs if len(kept) == len(fields) else [*inputs, *left_out]
 
 
 def _input(field: Field, text: str, label: str | None = None) -> Block:

@@ -12,6 +12,7 @@ from foureyes_tools import Cell, Note, Result, Table
 
 _ROOM = 8500
 _MOST_ROWS = 20
+_MOST_SOURCES = 8
 _PART_CHARACTERS = 2800
 _LONGEST_IN_PARTS = 8000
 _FENCE = re.compile(r"```[^\n`]*\n?(.*?)\n?```", re.DOTALL)
@@ -67,6 +68,7 @@ def result(found: Result, *, with_text: bool) -> Post | None:
         notes += [blocks.plain(note)] if note else []
     if found.credit:
         notes.append(blocks.link(found.credit.url, found.credit.label))
+    notes += [blocks.link(each.url, each.label) for each in found.sources[:_MOST_SOURCES]]
     if not drawn and not notes:
         return None
     headline = found.title or (counted(len(found.table.rows), "row") if found.table else found.text)

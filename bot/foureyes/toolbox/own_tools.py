@@ -14,6 +14,7 @@ from pydantic import BaseModel, PydanticUserError
 
 from foureyes.settings import SettingsError
 from foureyes_tools import Approved, GuardedTool, Preview, ReadOnlyTool, Tool
+from foureyes_tools.event_loop import awaited
 
 
 def load(source: str, read_only: Collection[str]) -> Iterator[Tool]:
@@ -28,7 +29,7 @@ def load(source: str, read_only: Collection[str]) -> Iterator[Tool]:
         if isinstance(tool, GuardedTool) and not tool.can_apply:
             raise SettingsError(f"{source}: {tool.name} has no apply step. Add a function under @{tool.name}.apply.")
         try:
-            tool.parameters.model_json_schema()
+            tool.schema()
         except PydanticUserError:
             raise SettingsError(f"{source}: a parameter of {tool.name} has a type that JSON cannot hold.") from None
         yield tool
@@ -64,15 +65,14 @@ def _place(error: BaseException, source: str) -> str:
 
 def _adopt(theirs: BaseTool, is_read: bool, source: str) -> Tool:
     """A LangChain tool has no preview, so its card shows the arguments."""
-    schema = theirs.tool_call_schema
-    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
-        raise SettingsError(f"{source}: {theirs.name} needs typed parameters or a pydantic args_schema.")
-
-    if getattr(theirs, "coroutine", None) and not getattr(theirs, "func", None):
-        raise SettingsError(f"{source}: {theirs.name} must be a plain function, without async.")
 
     def run(**arguments: Any) -> str:
-        return str(theirs.invoke(arguments))
+        try:
+            return str(theirs.invoke(arguments))
+        except NotImplementedError:
+            if not _is_only_async(theirs):
+                raise
+        return str(awaited(theirs.ainvoke(arguments)))
 
     def preview(**_: Any) -> Preview:
         return Preview(f"Run {theirs.name}", inexact="This tool cannot show what it will change.")
@@ -82,9 +82,32 @@ def _adopt(theirs: BaseTool, is_read: bool, source: str) -> Tool:
 
     function: Callable[..., Any] = run if is_read else preview
     function.__name__, function.__doc__ = theirs.name, theirs.description
-    parameters = type(schema.__name__, (schema,), {"model_config": {"extra": "forbid"}})
-    if is_read:
-        return ReadOnlyTool(function, parameters)
-    tool = GuardedTool(function, parameters)
-    tool.apply(apply)
+    tool = _with_parameters(function, theirs, is_read, source)
+    if isinstance(tool, GuardedTool):
+        tool.apply(apply)
     return tool
+
+
+def _is_only_async(theirs: BaseTool) -> bool:
+    """The default `_arun` would run the plain function a second time."""
+    if hasattr(theirs, "coroutine"):
+        return not getattr(theirs, "func", None)
+    return type(theirs)._arun is not BaseTool._arun
+
+
+def _with_parameters(function: Callable[..., Any], theirs: BaseTool, is_read: bool, source: str) -> Tool:
+    schema = theirs.tool_call_schema
+    if isinstance(schema, dict):
+        # Few need it, and it is slow to import.
+        from foureyes_tools.outside.schemas import JsonGuardedTool, JsonReadOnlyTool, JsonSchema
+
+        tool = JsonReadOnlyTool(function, BaseModel) if is_read else JsonGuardedTool(function, BaseModel)
+        try:
+            tool.accepts = JsonSchema(schema)
+        except ValueError as error:
+            raise SettingsError(f"{source}: {theirs.name} {error}.") from None
+        return tool
+    if not issubclass(schema, BaseModel):
+        raise SettingsError(f"{source}: {theirs.name} needs typed parameters, or an args_schema of pydantic 2 or JSON.")
+    parameters = type(schema.__name__, (schema,), {"model_config": {"extra": "forbid"}})
+    return ReadOnlyTool(function, parameters) if is_read else GuardedTool(function, parameters)

@@ -13,12 +13,13 @@ from foureyes.common.redaction import without_secrets
 from foureyes.conversations import rewinding
 from foureyes.conversations.service import Conversations
 from foureyes.slack import modals
-from foureyes.slack.fields import read_all
+from foureyes.slack.fields import read_all, read_edit
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.threads import Asker, SlackThread
 from foureyes.slack.work import OpenThread, Rewind, UserInput
 from foureyes_graphs import history
 from foureyes_graphs.turns import as_json, held_phrase
+from foureyes_tools import ToolError
 from foureyes_tools.contract import BadArguments
 
 Typed = Mapping[str, str]
@@ -47,6 +48,8 @@ class Submits:
                 # The modal stays open, so that what was typed is not lost.
                 self.inbox.refuse(asker, refusal)
                 ack(modals.errors({"": str(refusal)}, typed))
+            except ToolError as error:
+                ack(modals.errors({"": str(error)}, typed))
             else:
                 ack()
 
@@ -58,7 +61,7 @@ class Submits:
         request = decisions.check(approvals, click, "edit")
         tool = approvals.tool(request.tool)
         changed = modals.changed(typed, modals.prefilled(request, tool))
-        decisions.edit(approvals, click, read_all(tool, changed), asker.channel)
+        decisions.edit(approvals, click, read_edit(tool, changed, request.revision.arguments), asker.channel)
 
     def _edit_prompt(self, click: decisions.Click, typed: Typed) -> None:
         prompts = self.conversations.prompts
@@ -72,7 +75,7 @@ class Submits:
             if phrase and not held_phrase(prefilled.get(name, ""), [phrase]):
                 problem = f"“{phrase}” is a held phrase. Send it as a message, for an approver."
                 raise BadArguments(form.name, {name: problem})
-        prompts.edit(click, read_all(form, changed))
+        prompts.edit(click, read_edit(form, changed, prompt.arguments))
 
     def _reject(self, asker: Asker, carried: Carried, typed: Typed) -> None:
         decisions.reject(self.conversations.approvals, _click(asker, carried), typed.get("reason", ""))

@@ -1,0 +1,103 @@
+"""Reaching an MCP server: as a child process, or over HTTP."""
+
+import os
+import threading
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from mcp.client.stdio import StdioServerParameters, stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from foureyes_tools.https import tls
+
+LARGEST_MESSAGE = 16 * 2**20
+_CONNECT_SECONDS = 10
+_LONGEST_LINE = 65536
+
+
+@dataclass(frozen=True)
+class Address:
+    command: Sequence[str] = ()
+    folder: Path = Path()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    url: str | None = field(default=None, repr=False)
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    secrets: Collection[str] = field(default=(), repr=False)
+
+    def without_secrets(self, text: str) -> str:
+        for secret in sorted(self.secrets, key=len, reverse=True):
+            text = text.replace(secret, "[hidden]")
+        return text
+
+
+@dataclass
+class Clues:
+    """What the SDK's errors leave out."""
+
+    last_line: str = ""
+    """Of the child's standard error. It can hold anything, so it is never logged or posted."""
+    status: int | None = None
+    """Of the last reply to a POST."""
+
+
+@asynccontextmanager
+async def child(address: Address, clues: Clues) -> AsyncIterator[Any]:
+    """The SDK hands on only HOME, PATH and four more variables, and ends the process when this is left."""
+    program, *arguments = address.command
+    parameters = StdioServerParameters(command=program, args=arguments, env=dict(address.env), cwd=address.folder)
+    reading, writing = os.pipe()
+    threading.Thread(target=_keep_last_line, args=(reading, address.without_secrets, clues), daemon=True).start()
+    with os.fdopen(writing, "w") as errors:
+        async with stdio_client(parameters, errors) as streams:
+            yield streams
+
+
+@asynccontextmanager
+async def http(address: Address, clues: Clues) -> AsyncIterator[Any]:
+    async def on_response(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            clues.status = response.status_code
+        # The SDK limits each event of a stream, but not a plain body.
+        if not response.headers.get("content-type", "").lower().startswith("text/event-stream"):
+            response.stream = _Limited(response.stream)
+
+    client = httpx2.AsyncClient(
+        headers={"Accept-Encoding": "identity", **address.headers},
+        timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
+        verify=tls(),
+        event_hooks={"response": [on_response]},
+    )
+    transport = streamable_http_client(
+        address.url or "", http_client=client, max_sse_event_size=LARGEST_MESSAGE, keep_open_on_network_error=True
+    )
+    async with client, transport as streams:
+        yield streams
+
+
+class TooLarge(httpx2.RequestError):
+    """Of this kind, so that the SDK fails the one call and keeps the others."""
+
+
+class _Limited(httpx2.AsyncByteStream):
+    def __init__(self, stream: Any) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > LARGEST_MESSAGE:
+                raise TooLarge("The reply is too large.")
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
+
+
+def _keep_last_line(descriptor: int, without_secrets: Callable[[str], str], clues: Clues) -> None:
+    with os.fdopen(descriptor, errors="replace") as errors:
+        while line := errors.readline(_LONGEST_LINE):
+            clues.last_line = without_secrets(line).strip()[:300] or clues.last_line
