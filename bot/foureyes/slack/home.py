@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from foureyes.approvals.people import NotAllowed
 from foureyes.runtime.jobs import Jobs, fresh_id
@@ -25,6 +25,7 @@ from foureyes.storage.tables import home_viewers
 _OPEN_FOR_SECONDS = 8 * 3600
 # A job's time can be rounded to the second, and comes from another clock.
 _CLOCK_MARGIN = 3
+_VIEWERS = select(home_viewers).where(home_viewers.c.opened_at > bindparam("since"))
 
 
 class _Viewer(BaseModel):
@@ -71,9 +72,8 @@ class Homes:
                     poster.patiently(partial(self._publish, user, viewer))
 
     def _viewers(self) -> dict[str, _Viewer]:
-        recent = home_viewers.c.opened_at > time.time() - _OPEN_FOR_SECONDS
         with self.store.read() as connection:
-            rows = connection.execute(select(home_viewers).where(recent)).all()
+            rows = connection.execute(_VIEWERS, {"since": time.time() - _OPEN_FOR_SECONDS}).all()
         return {row.person: _Viewer.model_validate_json(row.body) for row in rows}
 
     def _publish(self, user: str, viewer: _Viewer) -> None:

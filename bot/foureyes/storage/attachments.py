@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Collection, Sequence
 
 from pydantic import BaseModel
-from sqlalchemy import exists, literal, select
+from sqlalchemy import bindparam, exists, literal, select
 
 from foureyes.storage.store import Store
 from foureyes.storage.tables import attachments, conversations, files, requests
+
+_OF_ORIGIN = select(attachments).where(attachments.c.origin == bindparam("origin")).order_by(attachments.c.added_at)
 
 
 class Attachment(BaseModel, frozen=True):
@@ -35,9 +37,8 @@ def add(store: Store, origin: str, at: float, new: Sequence[tuple[Attachment, by
 
 def of(store: Store, origin: str) -> list[Attachment]:
     """Oldest first."""
-    query = select(attachments).where(attachments.c.origin == origin).order_by(attachments.c.added_at)
     with store.read() as connection:
-        return [Attachment.model_validate(row) for row in connection.execute(query).mappings()]
+        return [Attachment.model_validate(row) for row in connection.execute(_OF_ORIGIN, {"origin": origin}).mappings()]
 
 
 def content_of(store: Store, digest: str) -> bytes | None:

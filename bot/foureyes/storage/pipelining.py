@@ -70,7 +70,15 @@ class _Connection(psycopg.Connection[Any]):
             raise failure
 
     def commit(self) -> None:
-        self.send(partial(psycopg.Cursor(self).execute, "COMMIT") if self.waiting else super().commit)
+        if not self.waiting:
+            super().commit()
+            return
+        if len(self.waiting) == 2 and self.pgconn.transaction_status == TransactionStatus.IDLE:
+            # BEGIN and one statement, which is a transaction by itself.
+            del self.waiting[0]
+        else:
+            self.waiting.append(("COMMIT", None))
+        self.send(partial(psycopg.Cursor(self).execute, *self.waiting.pop()))
 
     def rollback(self) -> None:
         self.waiting = []

@@ -1,5 +1,6 @@
 """Asking DeepSeek, or any OpenAI-compatible server, for the next message of a conversation."""
 
+import json
 import random
 import re
 import threading
@@ -7,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
@@ -143,15 +145,18 @@ class Model:
             raise self._too_slow() from None
 
     def _post(self, body: Json, deadline: float) -> bytes:
-        from openai import Timeout
+        from openai import APIResponse, RequestOptions, Timeout
 
         seconds = max(deadline - time.monotonic(), 0.001)
-        timeout = Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS))
+        options = RequestOptions(timeout=Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)))
+        content = json.dumps({"model": self.name, **body}, ensure_ascii=False, separators=(",", ":")).encode()
         client = self._borrow()
         try:
-            # What is in `extra_body` replaces `messages`, and skips a slow walk over every message and schema.
-            with client.chat.completions.with_streaming_response.create(
-                model=self.name, messages=(), extra_body=body, timeout=timeout
+            # Given as bytes, which spares the client its slow walks over every message and schema.
+            with closing(
+                client.post(
+                    "/chat/completions", cast_to=APIResponse[bytes], content=content, stream=True, options=options
+                )
             ) as response:
                 received = bytearray()
                 for chunk in response.iter_bytes():

@@ -73,6 +73,16 @@ def test_an_error_in_a_statement_that_waited_undoes_them_all(store, url, reads, 
     assert (notes(url), seen, caplog.records) == ([3], [], [])
 
 
+def test_a_value_that_the_driver_cannot_send_undoes_what_it_had_sent(store, url):
+    with pytest.raises(exc.DataError), store.write() as connection:
+        connection.execute(ADD, {"id": 1})
+        connection.execute(ADD, {"id": "\0"})
+    with store.write() as connection:
+        connection.execute(ADD, {"id": 2})
+
+    assert notes(url) == [2]
+
+
 def test_what_waited_is_dropped_by_a_rollback(store, url):
     with pytest.raises(KeyError), store.write() as connection:
         connection.execute(ADD, {"id": 1})

@@ -4,12 +4,16 @@ import json
 from collections.abc import Collection, Sequence
 
 from pydantic import BaseModel
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, select, text
 
+from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.store import Store, riding_out_outages
 from foureyes.storage.tables import cards, stale_cards
 
 _OF_NUMBERS = select(cards).where(cards.c.number.in_(bindparam("numbers", expanding=True))).order_by(cards.c.ts)
+_SAVE = text("""
+    INSERT INTO foureyes_cards (number, channel, ts, body) VALUES (:number, :channel, :ts, :body)
+    ON CONFLICT (number, channel, ts) DO UPDATE SET body = excluded.body""").execution_options(**NO_REPLY)
 _COLUMNS = {"number", "channel", "ts"}
 
 
@@ -65,6 +69,5 @@ class CardMessages:
             for gone in (each for each in before if (each.channel, each.ts) not in kept):
                 connection.execute(cards.delete().filter_by(**gone.model_dump(include=_COLUMNS)))
             for changed in (each for each in after if each not in before):
-                body = {"body": changed.model_dump_json(exclude=_COLUMNS)}
-                insert = self._store.upsert(cards).values(**changed.model_dump(include=_COLUMNS), **body)
-                connection.execute(insert.on_conflict_do_update(index_elements=list(cards.primary_key), set_=body))
+                body = changed.model_dump_json(exclude=_COLUMNS)
+                connection.execute(_SAVE, {**changed.model_dump(include=_COLUMNS), "body": body})
