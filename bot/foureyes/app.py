@@ -19,6 +19,7 @@ from foureyes.conversations.prompts import Prompts
 from foureyes.conversations.service import Conversations
 from foureyes.runtime.jobs import Jobs
 from foureyes.runtime.long_work import StretchWorker
+from foureyes.runtime.postponing import Postponing
 from foureyes.runtime.retention import HOURLY, RetentionWorker, Tidy
 from foureyes.runtime.takeover import Heartbeat
 from foureyes.settings import Secrets, Settings, SettingsError
@@ -32,7 +33,7 @@ from foureyes.slack.listeners import bolt_app
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.work import RetryCards
 from foureyes.slack.worker import SlackWorker
-from foureyes.storage import checkpoints
+from foureyes.storage.checkpoints import Checkpoints, GraphSaver
 from foureyes.storage.migrate import alone_on_sqlite, migrate
 from foureyes.storage.store import Store
 from foureyes.toolbox import Toolbox
@@ -60,6 +61,7 @@ class Bot:
         self.settings, self._secrets, self._token = settings, secrets, secrets.slack_bot_token
         self.toolbox = Toolbox(settings, secrets, folder)
         self.store = Store(settings.state.url, settings.state.takeover_after)
+        self.checkpoints = Checkpoints(self.store, settings.state.checkpoints, settings.state.previous_checkpoints)
         self._socket: SocketModeHandler | None = None
         self._taking_work = False
 
@@ -81,6 +83,7 @@ class Bot:
     def _start(self, stack: ExitStack) -> None:
         stack.callback(self.toolbox.weather.close)
         stack.callback(self.store.close)
+        stack.callback(self.checkpoints.close)
         stack.enter_context(alone_on_sqlite(self.store))
         directory = self._directory()
         self._prepare_databases()
@@ -108,6 +111,7 @@ class Bot:
 
     def _prepare_databases(self) -> None:
         migrate(self.store)
+        self.checkpoints.start()
         # A database that is down must not keep the bot from starting. The weather tools then say what is missing.
         with suppress(ToolError):
             if "insert_weather_to_db" in self.toolbox.tools:
@@ -140,7 +144,8 @@ class Bot:
             model=self._model(stack),
             options=options,
             draft_channels=settings.review.draft_channels,
-            graph=graph.build(checkpoints.saver(self.store)),
+            checkpoints=self.checkpoints,
+            graph=graph.build(GraphSaver(self.checkpoints)),
             aside_graph=graph.build(),
         )
 
@@ -164,11 +169,12 @@ class Bot:
 
     def _start_jobs(self, slack: SlackWorker, stack: ExitStack) -> None:
         targets = list(dict.fromkeys([*self.toolbox.targets.values(), self.toolbox.weather_target]))
-        retention = RetentionWorker(self.store, self.jobs, self.settings.retention, targets)
+        retention = RetentionWorker(self.store, self.checkpoints, self.jobs, self.settings.retention, targets)
         heartbeat = Heartbeat(self.store, self.jobs)
         heartbeat.announce()
         stretches = StretchWorker(self.conversations.approvals, slack.waits_out)
-        self.jobs.start([slack, retention, stretches], [(HOURLY, Tidy()), (EVERY_MINUTE, RetryCards())])
+        postponing = Postponing(slack, self.jobs, self.store, self.checkpoints)
+        self.jobs.start([postponing, retention, stretches], [(HOURLY, Tidy()), (EVERY_MINUTE, RetryCards())])
         heartbeat.start()
         stack.callback(heartbeat.stop)
         stack.callback(self.jobs.stop, self.settings.server.drain)

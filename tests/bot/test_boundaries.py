@@ -12,8 +12,6 @@ from dbos._core import ActiveWorkflowById
 from dbos._schemas.system_database import SystemSchema
 from dbos._sys_db import SystemDatabase
 from dbos._sys_db_postgres import PostgresSystemDatabase
-from langgraph.checkpoint.postgres import PostgresSaver
-from langgraph.checkpoint.sqlite import SqliteSaver
 
 from foureyes.approvals import lifecycle
 from foureyes_graphs import graph
@@ -23,7 +21,7 @@ SOURCES = {
     str(file.relative_to(ROOT / folder)): file.read_text()
     for folder in ("bot/foureyes", "graphs")
     for file in (ROOT / folder).rglob("*.py")
-    if "playground" not in file.parts
+    if not {"playground", "versions"} & set(file.parts)
 }
 
 
@@ -47,7 +45,7 @@ def test_the_lifecycle_covers_every_status_and_the_docs_draw_it():
         (r"dbos\._|workflow_status|owner_xid", "runtime/dbos_internals.py"),
         (
             r"langgraph\S*\._|branch:to:|_cursor\b\(|checkpoint_(writes|blobs)|FROM checkpoints",
-            "storage/checkpoints.py",
+            "storage/checkpoints/langgraph_internals.py",
         ),
     ],
 )
@@ -72,8 +70,5 @@ def test_dbos_takes_a_job_under_a_lock_that_begins_its_transaction():
 
 
 def test_langgraph_still_has_what_we_rely_on():
-    """The fence rests on every write of a saver going through the cursor that we replace."""
-    for saver, opening in ((PostgresSaver, "self._cursor(pipeline=True)"), (SqliteSaver, "self.cursor()")):
-        for method in (saver.put, saver.put_writes, saver.delete_thread):
-            assert opening in inspect.getsource(method), method
+    """`tests/bot/storage/test_checkpoints.py` runs our SQL on its tables."""
     assert "branch:to:begin" in graph.build().channels

@@ -201,19 +201,18 @@ def test_a_job_that_breaks_off_after_its_change_resumes_from_the_card_and_change
     world.start()
     world.model.script(change("UPDATE customers SET balance = balance + 10 WHERE id = 1"), "Added.")
     thread = world.mention("add ten")
-    # Before `model`, `call`, `preview` and `review`. None is stored for the input alone.
-    assert world.stored("SELECT count(*) FROM checkpoints") == [(4,)]
+    paused_at = world.stored("SELECT checkpoint_id FROM checkpoints")
     apply, seen = runner.advance, []
 
     def break_off(*arguments):
         apply(*arguments)
-        seen.append(world.stored("SELECT count(*) FROM checkpoints"))
+        seen.append(world.stored("SELECT checkpoint_id FROM checkpoints"))
         raise RuntimeError
 
     monkeypatch.setattr(runner, "advance", break_off)
     world.approve(thread.card)
 
-    assert seen == [[(4,)]]
+    assert seen == [paused_at]
     assert world.balances() == [110, 200, 300]
     assert world.results_seen()[0].startswith("Updated 1 row")
     assert thread.last.text == "Added."
@@ -292,26 +291,3 @@ def test_a_second_quick_dm_is_not_taken_into_the_questions_thread(small_world):
     second = world.dm("something private")
 
     assert (thread.last.text, second.text) == ("Thanks.", "In private.")
-
-
-def test_a_conversation_goes_on_after_a_replica_whose_clock_was_ahead(world):
-    world.start()
-    world.model.script("One.", "Two.", "Three.")
-    thread = world.mention("first")
-    [(latest,)] = world.stored("SELECT checkpoint_id FROM checkpoints")
-    with world.store.write() as connection:
-        ahead = f"2{latest[1:]}"
-        connection.exec_driver_sql(f"UPDATE checkpoints SET checkpoint_id = '{ahead}'")
-        if world.store.is_sqlite:
-            [(stored,)] = connection.exec_driver_sql("SELECT checkpoint FROM checkpoints")
-            moved = stored.replace(latest.encode(), ahead.encode())
-            connection.exec_driver_sql("UPDATE checkpoints SET checkpoint = ?", (moved,))
-        else:
-            connection.exec_driver_sql(
-                f"UPDATE checkpoints SET checkpoint = jsonb_set(checkpoint, '{{id}}', '\"{ahead}\"')"
-            )
-
-    thread.mention("second")
-    thread.mention("third")
-
-    assert spoken(world.model.requests[-1]) == ["first", "One.", "second", "Two.", "third"]

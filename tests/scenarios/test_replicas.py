@@ -123,10 +123,10 @@ def test_a_woken_replica_cannot_write_a_checkpoint(fleet):
     (thread,) = threads
     thread.mention(f"sql {ADD_TEN}")
     world.idle()
-    checkpoints = world.stored("SELECT checkpoint_id FROM checkpoints ORDER BY 1")
+    accepted = world.stored("SELECT checkpoint, interrupt FROM foureyes_conversations")
     world.wake(frozen)
 
-    assert world.stored("SELECT checkpoint_id FROM checkpoints ORDER BY 1") == checkpoints
+    assert world.stored("SELECT checkpoint, interrupt FROM foureyes_conversations") == accepted
     assert "From the first replica." not in thread.text
     world.approve(thread.card)
     world.idle()

@@ -14,13 +14,15 @@ from foureyes.conversations.models import MeteredModel
 from foureyes.runtime import dbos_internals
 from foureyes.slack.api import Api
 from foureyes.slack.posting import Poster
-from foureyes.storage import checkpoints, fence
+from foureyes.storage import fence
+from foureyes.storage.checkpoints import Checkpoints, in_store
 from foureyes_tools.sql.batches import running
 from foureyes_tools.sql.changes import receipts
 
 TRAPS = "traps"
 POINTS = (
-    *("after_model", "before_checkpoint", "in_store_transaction", "after_request", "after_vote"),
+    *("after_model", "in_store_transaction", "after_request", "after_vote"),
+    *("before_checkpoint", "before_accept", "after_accept"),
     *("before_apply", "before_confirm", "before_commit", "after_commit"),
     *("before_post", "after_post", "before_update", "after_update"),
 )
@@ -73,8 +75,8 @@ def _lay_traps():
     _trap(proposing, "propose", after="after_request")
     _trap(decisions, "approve", after="after_vote")
     _trap(applying.Attempt, "run", before="before_apply")
-    for saver in (checkpoints.PostgresSaver, checkpoints.SqliteSaver):
-        _trap(saver, "put", before="before_checkpoint")
+    _trap(Checkpoints, "replace", before="before_checkpoint")
+    _trap(in_store, "accept", before="before_accept", after="after_accept")
     receipts.commit = partial(_commit, receipts.commit)
     Poster.tell = partialmethod(_tell_with_key, Poster.tell)
     call = Api.call

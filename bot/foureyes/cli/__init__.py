@@ -45,7 +45,7 @@ def run(config: Path) -> None:
     chosen, secrets = settings.load(config)
     from foureyes.app import Bot
 
-    hidden = [*vars(secrets).values(), *(url.password for url in chosen.urls())]
+    hidden = [*vars(secrets).values(), *chosen.passwords()]
     stopping = stop_signal()
     logs.configure(chosen.log.level, chosen.log.format == "json", hidden)
     with Bot(chosen, secrets, config.parent):

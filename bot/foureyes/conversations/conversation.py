@@ -18,7 +18,7 @@ from foureyes.conversations.chat import Chat
 from foureyes.conversations.host import GraphHost
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
-from foureyes.storage import checkpoints
+from foureyes.storage.checkpoints import Bookmark
 from foureyes_graphs import history, prompts, turns
 from foureyes_graphs.host import Context
 from foureyes_graphs.state import Incoming, Message, Pause, Resolution, State
@@ -26,6 +26,10 @@ from foureyes_tools import Result
 
 # Turns are bounded by model.max_steps. This only has to be out of their way.
 _NODE_LIMIT = 10_000
+FORGOTTEN = (
+    "I have forgotten this conversation, because its saved history is gone. Its requests are not affected: "
+    "their cards can still be approved and undone. Step mode is off. If you were waiting for an answer, ask again."
+)
 
 
 @dataclass
@@ -42,12 +46,16 @@ class Conversation:
         self._origin = origin
         self._chat = chat
         self._host = GraphHost(conversations, origin, chat)
-        self._config: RunnableConfig = {"configurable": {"thread_id": origin.id}, "recursion_limit": _NODE_LIMIT}
-        self.moved = False
+        self._bookmark = Bookmark(conversations.checkpoints, origin.id)
+        self._config: RunnableConfig = {**self._bookmark.config, "recursion_limit": _NODE_LIMIT}
 
     @cached_property
     def _position(self) -> _Position:
         """Read when first needed, because a request runs whether or not its checkpoint can be read."""
+        if lost := self._bookmark.lost:
+            self._start_afresh(lost)
+        if self._bookmark.is_empty:
+            return _Position({}, None, unfinished=False)
         snapshot = self._conversations.graph.get_state(self._config)
         state: State = snapshot.values  # type: ignore[assignment]
         return _Position(state, next(iter(snapshot.interrupts), None), bool(snapshot.next) and not snapshot.interrupts)
@@ -68,6 +76,11 @@ class Conversation:
             subject.is_open or self._awaited == subject.id or self._knows(subject)
         ):
             self._tell_without_graph(subject)
+        elif (
+            isinstance(subject, Prompt) and (subject.purpose, subject.state) == ("draft", "accepted") and not self.state
+        ):
+            # Its card says that it was sent.
+            self._chat.answer(f"draft/{subject.id}", subject.arguments["answer"], only_for=None)
         self.settle(subject)
         return subject
 
@@ -153,6 +166,14 @@ class Conversation:
         interrupt = self._position.interrupt
         return interrupt.value["request"] if interrupt else None
 
+    def _start_afresh(self, lost: str) -> None:
+        """A prompt is of no use without the turn that waited for it. A request runs by itself."""
+        self._chat.problem(f"forgotten/{lost}", FORGOTTEN, (), minor=False, only_for=None)
+        for prompt in self._conversations.prompts.open_from(self._origin):
+            self._conversations.prompts.abandon(prompt.id)
+            self._chat.show_prompt(prompt.id)
+        self._bookmark.start_afresh()
+
     def _advance(self, subject: Request | Prompt) -> Request | Prompt:
         if isinstance(subject, Prompt):
             return self._chat.show_prompt(subject.id)
@@ -215,8 +236,9 @@ class Conversation:
         return f"{request.revision.summary}\nRows: {rows}\nCall: {request.tool} {request.revision.arguments}"
 
     def _run(self, command: Any) -> None:
-        self.moved, graph = True, self._conversations.graph
-        result: Any = graph.invoke(command, self._config, context=Context(self._host), durability="sync")
+        graph = self._conversations.graph
+        with self._bookmark.running():
+            result: Any = graph.invoke(command, self._config, context=Context(self._host), durability="sync")
         interrupt = next(iter(result.pop("__interrupt__", ())), None)
         self._position = _Position(result, interrupt, unfinished=False)
 
@@ -229,11 +251,7 @@ def takes_replies(subject: Request | Prompt, user: str) -> bool:
 
 @contextmanager
 def entered(conversations: Conversations, origin: Origin, chat: Chat) -> Iterator[Conversation]:
-    conversation = Conversation(conversations, origin, chat)
-    yield conversation
-    # After a turn rather than at each pause, which keeps it out of the way of a click.
-    if (conversation.moved or chat.repeat) and not conversation.pause:
-        checkpoints.prune(conversations.approvals.requests.store, origin.id)
+    yield Conversation(conversations, origin, chat)
 
 
 def _has_a_job_waiting(subject: Request | Prompt) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin
 from foureyes.conversations.service import Conversations
+from foureyes.storage.checkpoints import CheckpointsUnavailable
 from foureyes_graphs import history, turns
 from foureyes_graphs.state import Incoming, Memory, Turn
 
@@ -14,7 +15,10 @@ _ONLY_THEY = "Only they can rewind it, so nothing was done."
 
 def look_back(conversations: Conversations, source: Origin, turn_id: str, user: str) -> tuple[Memory, Turn]:
     """The turn and what came before it, if this person may see them. Raises `NotAllowed`."""
-    state = conversations.state_of(source)
+    try:
+        state = conversations.state_of(source)
+    except CheckpointsUnavailable:
+        raise NotAllowed("That conversation's history is out of reach, so nothing was done. Try again later.") from None
     found = history.before(state, turn_id, conversations.options.history_characters)
     if found is None:
         raise NotAllowed("That turn is no longer kept, so nothing was done. Say `history` again.")

@@ -9,6 +9,7 @@ from foureyes.approvals.request import Origin, Request
 from foureyes.approvals.service import Approvals
 from foureyes.conversations.models import MeteredModel
 from foureyes.conversations.prompts import Prompt, Prompts
+from foureyes.storage.checkpoints import Checkpoints
 from foureyes_graphs.graph import Graph
 from foureyes_graphs.host import Options
 from foureyes_graphs.masking import ALL_ROWS, Masking
@@ -27,6 +28,7 @@ class Conversations:
     model: MeteredModel | None
     options: Options
     draft_channels: Sequence[str]
+    checkpoints: Checkpoints
     graph: Graph
     aside_graph: Graph
     """The same graph without a saver. A question under an open card leaves nothing behind."""

@@ -66,7 +66,7 @@ def _bot(slack: StandIn, settings: Settings, secrets: Secrets, folder: Path) -> 
     secrets = replace(
         secrets, slack_bot_token=slack.bot_token, slack_app_token=slack.app_token, slack_api_url=slack.api_url
     )
-    logs.configure("warning", False, [*vars(secrets).values(), *(url.password for url in settings.urls())])
+    logs.configure("warning", False, [*vars(secrets).values(), *settings.passwords()])
     _keep_slack_off_proxies()
     with Bot(settings, secrets, folder) as bot:
         slack.wait_connected()

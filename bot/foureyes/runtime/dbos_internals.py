@@ -74,5 +74,13 @@ def count_queued_by(connection: Connection, queue: str, person: str) -> int:
     return queued
 
 
+def unfinished(connection: Connection, queue: str, key: str) -> list[str]:
+    """The ids of the jobs with this key that are running, queued or delayed."""
+    jobs = f"SELECT workflow_uuid FROM {table(connection.dialect.name)} WHERE queue_name = :queue"
+    # Apart, so that each can use its own partial index.
+    parts = [f"{jobs} AND queue_partition_key = :key AND {status}" for status in (_IN_FLIGHT, "status = 'DELAYED'")]
+    return list(connection.execute(text(" UNION ALL ".join(parts)), {"queue": queue, "key": key}).scalars())
+
+
 def _in_flight(connection: Connection) -> str:
     return f"FROM {table(connection.dialect.name)} WHERE queue_name = :queue AND {_IN_FLIGHT}"

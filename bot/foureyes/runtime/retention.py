@@ -15,7 +15,8 @@ from foureyes.approvals.queries import Queries
 from foureyes.runtime.jobs import Jobs, fresh_id
 from foureyes.runtime.work import JobAttempt, Work
 from foureyes.settings.sections import Retention
-from foureyes.storage import attachments, checkpoints
+from foureyes.storage import attachments
+from foureyes.storage.checkpoints import Checkpoints, CheckpointsUnavailable
 from foureyes.storage.store import Store
 from foureyes.storage.tables import conversations, outcomes, prompts, requests, unreviewed
 from foureyes_tools import ToolError
@@ -47,7 +48,10 @@ class RetentionWorker:
     kinds: Sequence[type[Work]] = (Tidy, Forget)
     waits_out: tuple[type[Exception], ...] = ()
 
-    def __init__(self, store: Store, jobs: Jobs, retention: Retention, targets: Sequence[Target]) -> None:
+    def __init__(
+        self, store: Store, checkpoints: Checkpoints, jobs: Jobs, retention: Retention, targets: Sequence[Target]
+    ) -> None:
+        self._checkpoints = checkpoints
         self._store, self._jobs, self._retention, self._targets = store, jobs, retention, targets
 
     def catch_up(self) -> None:
@@ -57,7 +61,7 @@ class RetentionWorker:
     def do(self, work: Tidy | Forget, attempt: JobAttempt) -> None:
         if isinstance(work, Forget):
             if self._idle(conversations.c.id == work.conversation):
-                checkpoints.forget(self._store, work.conversation)
+                self._forget(work.conversation)
             return
         for conversation in self._idle():
             self._jobs.add(fresh_id("forget"), Forget(conversation=conversation))
@@ -72,6 +76,13 @@ class RetentionWorker:
 
     def give_up(self, work: Work, attempt: JobAttempt, error: Exception) -> None:
         """Nobody is waiting, and the next hour brings another try."""
+
+    def _forget(self, conversation: str) -> None:
+        try:
+            self._checkpoints.forget(conversation)
+        except CheckpointsUnavailable as error:
+            # Waiting would hold up the conversation's line, and the next hour brings another try.
+            _log.warning("conversation_not_forgotten", cause=str(error))
 
     def _idle(self, *among: Any) -> Sequence[str]:
         if not (kept_for := self._retention.conversations):

@@ -34,6 +34,7 @@ from foureyes.common.values import (
     Words,
     matching,
 )
+from foureyes.storage.server_url import ServerUrl
 from foureyes_tools.sql.runbooks import Runbook
 from foureyes_tools.sql.target import Limits as TargetLimits
 from foureyes_tools.sql.target import parse_url
@@ -78,6 +79,7 @@ def _web_address(text: str) -> str:
 
 
 DatabaseUrl = Annotated[URL, PlainValidator(_database_url)]
+CheckpointsUrl = Annotated[ServerUrl, PlainValidator(lambda text: ServerUrl.parse(text))]
 Name = Annotated[
     str, matching(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", "a name of letters, digits, _ and -, with a letter first")
 ]
@@ -87,6 +89,8 @@ _DEFAULT_LIMITS = TargetLimits()
 
 class State(Section):
     url: DatabaseUrl = Field(default="sqlite:///foureyes.db", validate_default=True)
+    checkpoints: CheckpointsUrl | None = None
+    previous_checkpoints: CheckpointsUrl | None = None
     takeover_after: Duration = Field(default=timedelta(seconds=30), ge=timedelta(seconds=1))
 
     @field_validator("url")
@@ -254,6 +258,11 @@ class Settings(Section):
     limits: Limits = Limits()
     retention: Retention = Retention()
     log: Log = Log()
+
+    def passwords(self) -> Iterator[str]:
+        yield from (url.password for url in self.urls() if url.password)
+        for server in filter(None, (self.state.checkpoints, self.state.previous_checkpoints)):
+            yield from server.passwords
 
     def urls(self) -> Iterator[URL]:
         yield self.state.url

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from textwrap import indent
 
@@ -12,7 +13,7 @@ from foureyes.common.values import counted
 from foureyes.settings import Secrets, Settings
 from foureyes.settings.environment import read_dotenv, secrets_in
 from foureyes.settings.loading import parse, read_file
-from foureyes.setup.checks import cards, databases, services, store, workspace
+from foureyes.setup.checks import cards, checkpoints, databases, services, store, workspace
 from foureyes.setup.checks.people import Census
 from foureyes.setup.findings import Finding, failure, note, ok
 from foureyes.slack.api import SlackUnavailable
@@ -55,7 +56,7 @@ def _sections(config: Path, validate_cards: bool) -> Iterator[Section]:
     folder = config.parent
     yield "Model", services.model(settings, secrets) if secrets else _waiting_for("the environment")
     yield "Weather", services.weather(settings, secrets, folder) if secrets else _waiting_for("the environment")
-    yield "Store", store.check(settings)
+    yield "Store", chain(store.check(settings), checkpoints.check(settings))
     targets = services.bare_catalog(settings, folder).targets
     for name, target in targets.items():
         yield f"Database {name}", databases.accounts(target)

@@ -37,6 +37,12 @@ from foureyes.slack.work import (
     Tell,
     ThreadMessage,
 )
+from foureyes.storage.checkpoints import CheckpointsUnavailable
+
+_POSTPONED = (
+    "This conversation's history is out of reach just now. I have kept your message, and will take it up when that "
+    "is back. Cards, slash commands and new threads still work."
+)
 
 
 class SlackWorker:
@@ -125,6 +131,10 @@ class SlackWorker:
         except NotAllowed as refusal:
             self._approvals.audit_refusal(work.asker.user, refusal, action="ask")
             poster.tell(work.asker, f"{job}/refusal", blocks.notice(str(refusal), refusal.who_can))
+        except CheckpointsUnavailable:
+            if not poster.repeat:
+                poster.tell(work.asker, f"{job}/postponed", blocks.notice(_POSTPONED))
+            raise
 
     def _show_more(self, work: ShowMore, poster: Poster, job: str) -> None:
         try:

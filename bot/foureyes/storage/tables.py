@@ -138,6 +138,10 @@ conversations = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("active_at", Double, nullable=False),
+    # The id of its accepted checkpoint, where that is kept, and the interrupt at which it waits.
+    Column("checkpoint", Text),
+    Column("kept_in", Text),
+    Column("interrupt", Text),
 )
 
 model_calls = Table(

@@ -49,6 +49,7 @@ def _copy_open_request(connection, copies):
     inputs = f"""regexp_replace({moved("inputs")}, '"request": ?{request}', '"request":' || {number})"""
     copy("dbos.workflow_status", of_timer, workflow_uuid=job, queue_partition_key=moved("queue_partition_key"))
     copy("dbos.workflow_input", of_timer, workflow_uuid=job, inputs=inputs)
+    copy("foureyes_conversations", f"WHERE id = '{conversation}'", id=moved("id"))
     for table in ("checkpoints", "checkpoint_blobs", "checkpoint_writes"):
         copy(table, f"WHERE thread_id = '{conversation}'", thread_id=moved("thread_id"))
 
