@@ -145,7 +145,8 @@ class Model:
             raise self._too_slow() from None
 
     def _post(self, body: Json, deadline: float) -> bytes:
-        from openai import APIResponse, RequestOptions, Timeout
+        from httpx2 import Response
+        from openai import RequestOptions, Timeout
 
         seconds = max(deadline - time.monotonic(), 0.001)
         options = RequestOptions(timeout=Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)))
@@ -153,11 +154,8 @@ class Model:
         client = self._borrow()
         try:
             # Given as bytes, which spares the client its slow walks over every message and schema.
-            with closing(
-                client.post(
-                    "/chat/completions", cast_to=APIResponse[bytes], content=content, stream=True, options=options
-                )
-            ) as response:
+            response = client.post("/chat/completions", cast_to=Response, content=content, stream=True, options=options)
+            with closing(response):
                 received = bytearray()
                 for chunk in response.iter_bytes():
                     received += chunk
