@@ -254,5 +254,8 @@ def test_keep_is_read_as_people_type_it_and_a_slip_shows_no_row(small_world):
     assert ["there is no undo" in world.command(each).card.text for each in typed] == [True] * len(typed)
     for each in slips:
         assert world.mention(each).cards == []
+    world.sql("CREATE TABLE flags (id INT PRIMARY KEY, keep INT)", "INSERT INTO flags VALUES (1, 0)")
+    column = world.command("call change_database database=shop sql=UPDATE flags SET keep = 1 reason=A column")
+    assert "Can be undone" in column.card.text
     assert "three" not in slack_of(world)
     assert len(world.sql("SELECT * FROM orders")) == 3, "no rule lets it run unseen"

@@ -8,6 +8,7 @@ from foureyes.approvals.request import Request
 from foureyes_tools import Preview
 
 _TOOLS = ("change_database", "change_in_batches")
+_FOR_GOOD = "It keeps nothing: no value of its rows is shown or stored, and there is no undo."
 _SHOWN_BEFORE = (
     "Before an edit, this card showed the values of its rows. Whoever saw or saved them then may still have them."
 )
@@ -24,9 +25,10 @@ def showed_values_before(request: Request) -> bool:
 
 
 def with_warning(request: Request, shown: Preview) -> Preview:
-    if not showed_values_before(request):
+    if not keeps_nothing(request):
         return shown
-    return replace(shown, warnings=list(dict.fromkeys([_SHOWN_BEFORE, *shown.warnings])))
+    first = [_FOR_GOOD, _SHOWN_BEFORE] if showed_values_before(request) else [_FOR_GOOD]
+    return replace(shown, warnings=list(dict.fromkeys([*first, *shown.warnings])))
 
 
 def _asks_for_nothing(arguments: Mapping[str, Any]) -> bool:

@@ -35,6 +35,7 @@ _PROSE = re.compile(r"^[^'\"`=*(]*(?:\b(?:how|we|the|me|my|our|please)\b[^'\"`=*
 _QUOTED = r"""(?:"([^"]*)"|'([^']*)'|[“”]([^“”]*)[“”]|[‘’]([^‘’]*)[‘’])"""
 _KEEP_FIRST = re.compile(r"""(?i)((?:`?\w+`?:?\s+)??)keep\s*=\s*["'“‘]?(\w+)["'”’]?,?(?:\s+|$)""")
 _KEEP_LAST = re.compile(r"(?i)\skeep=nothing$")
+_KEEP_COLUMN = r"""keep\s*=(?!\s*["'“‘]?(?i:undo|nothing)\b)"""
 _PLACE_WORDS = 5
 
 
@@ -188,12 +189,12 @@ def _assignments(tool: Tool, text: str) -> dict[str, str]:
     names = "|".join(map(re.escape, fields_of(tool))) or "(?!)"
     # SQL holds "=" of its own. Anywhere else "word=" starts the next value, so that a misspelt name is caught.
     following = names if "sql" in fields_of(tool) else r"\w+"
-    pattern = re.compile(
-        rf"(?P<name>\w+)\s*=(?:\s*{_QUOTED},?(?=\s+\w+\s*=|$)|(.*?),?(?=\s+(?:{following})\s*=|$))\s*", re.DOTALL
-    )
     values, at = {}, 0
     while at < len(text):
-        found = pattern.match(text, at)
+        # `keep` is a likely name for a column too.
+        next_name = rf"(?!{_KEEP_COLUMN})(?:{following})" if re.match(r"sql\s*=", text[at:]) else following
+        pattern = rf"(?P<name>\w+)\s*=(?:\s*{_QUOTED},?(?=\s+\w+\s*=|$)|(.*?),?(?=\s+(?:{next_name})\s*=|$))\s*"
+        found = re.compile(pattern, re.DOTALL).match(text, at)
         if not found or found["name"] in values:
             usage = " ".join(f"{name}=…" for name in fields_of(tool))
             raise ToolError(f"Nothing ran. Give each value once, with its name: `call {tool.name} {usage}`.")

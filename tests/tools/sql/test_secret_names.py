@@ -104,6 +104,8 @@ def test_a_read_masks_by_name_and_refuses_nothing(new_database):
     assert first("SELECT * FROM sessions ORDER BY token") == [MASKED, "1", "0"]
     assert first("SELECT upper(token), *, substr(token, 1, 9) FROM sessions") == [MASKED, MASKED, "1", "0", MASKED]
     assert first("WITH s AS (SELECT token AS t FROM sessions) SELECT * FROM (SELECT t AS u FROM s)") == [MASKED]
+    assert first("WITH s (a, b) AS (SELECT hits, token FROM sessions) SELECT * FROM s") == ["0", MASKED]
+    assert first("SELECT * FROM (SELECT name FROM users UNION SELECT token FROM sessions)") == [MASKED]
     assert first("SELECT name FROM users UNION SELECT token FROM sessions") == [MASKED]
     assert first("SELECT count(token), count(*) AS token, min(token IS NULL) FROM sessions") == ["2", "2", "0"]
     assert first("SELECT id FROM users WHERE passwordHash LIKE '%2'") == ["2"]
@@ -112,5 +114,7 @@ def test_a_read_masks_by_name_and_refuses_nothing(new_database):
     assert first("SELECT token FROM sessions ORDER BY 1", safe) == ["canary-3"]
     assert "canary-3" in json.dumps(safe.preview("DELETE FROM users").to_json())
     assert "canary-1" not in json.dumps(safe.preview("DELETE FROM users").to_json())
+    shop.run("CREATE TABLE invites (token TEXT)", "INSERT INTO invites VALUES ('canary-6')")
+    assert first("SELECT s.token, i.token FROM sessions s, invites i ORDER BY 1", safe) == ["canary-3", MASKED]
     listed_twice = shop.having(masked=["sessions.token"], unmasked=["sessions.token"])
     assert first("SELECT token FROM sessions", listed_twice) == [MASKED]

@@ -42,7 +42,7 @@ _Keep = Annotated[
     BeforeValidator(lambda given: str(given or "undo").strip().lower()),
     Field(
         description='"nothing" is for erasing or anonymising a person, as under GDPR: no value of the rows is shown '
-        "or stored, and there is no undo. Find such rows by selecting their keys alone.",
+        "or stored, and there is no undo. Select only keys to find such rows, and give it on every retry.",
         # So that a plain change is stored, logged and shown without it.
         exclude_if=lambda value: value == "undo",
     ),

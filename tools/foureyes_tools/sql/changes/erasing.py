@@ -12,7 +12,7 @@ from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Table
 from foureyes_tools.sql.target import Target
 
-NO_UNDO = "It keeps nothing: no value of its rows is shown or stored, so there is no undo."
+NO_UNDO = "No copy of its rows is kept."
 _UUID = re.compile(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|0x[0-9a-f]{32}")
 _AN_ID = re.compile(r"(?:id|pk|key)$|^id_")
 _WHOLE_NUMBER = re.compile(r"(?i)int|serial|numeric|decimal|number")

@@ -1,7 +1,7 @@
 """Which columns of a query's result hold a secret, going by names alone. It asks no catalog and refuses nothing."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from sqlglot import exp
 
@@ -10,34 +10,53 @@ from foureyes_tools.sql.target import Target
 
 
 def secrets_in_result(target: Target, statement: Statement, columns: Sequence[str]) -> set[int]:
-    tree, tables = statement.tree, [name.rpartition(".")[2] for name in statement.tables] or [""]
-    aliases = list(tree.find_all(exp.Alias)) if tree else []
-    carriers: set[str] = set()
+    tree = statement.tree
+    if statement.explains or isinstance(tree, exp.Describe | exp.Show):
+        return set()
+    names, found = _Names(target, statement), set[int]()
+    for selected in _select_lists(tree):
+        placed = _by_place(selected, len(columns))
+        for at, name in enumerate(columns):
+            if names.reaches(placed[at]) if at in placed else names.holds(name):
+                found.add(at)
+    return found
 
-    def is_named(name: str) -> bool:
-        listed_as_safe = any(target.is_unmasked(table, name) for table in tables)
-        return not listed_as_safe and any(target.is_secret(table, name) for table in tables)
 
-    def carries(node: exp.Expr) -> bool:
+class _Names:
+    """Those of secret columns, and those that the statement gives to what it computes from one."""
+
+    def __init__(self, target: Target, statement: Statement) -> None:
+        self._target, tree = target, statement.tree
+        self._tables = list(statement.tables) or [""]
+        self._sources = [(each.alias_or_name, each.name) for each in tree.find_all(exp.Table)] if tree else []
+        given = list(_given_names(tree)) if tree else []
+        self._given: set[str] = set()
+        while new := {name.casefold() for name, value in given if self.reaches(value)} - self._given:
+            self._given |= new
+
+    def holds(self, name: str, qualifier: str = "") -> bool:
+        tables = [table for alias, table in self._sources if alias.casefold() == qualifier.casefold()]
+        # A server may call a column `count(token)`.
+        is_plain = re.fullmatch(r"[\w $-]+", name) is not None
+        is_secret = is_plain and any(self._target.is_secret(table, name) for table in tables or self._tables)
+        return is_secret or name.casefold() in self._given
+
+    def reaches(self, node: exp.Expr) -> bool:
         if isinstance(node, exp.Column):
-            return node.name.casefold() in carriers or is_named(node.name)
+            return self.holds(node.name, node.table)
         if isinstance(node, exp.Count | exp.Predicate):
             return False
-        return any(map(carries, node.expressions if isinstance(node, exp.Select) else node.iter_expressions()))
+        return any(map(self.reaches, node.expressions if isinstance(node, exp.Select) else node.iter_expressions()))
 
-    while new := {each.alias.casefold() for each in aliases if carries(each.this)} - carriers:
-        carriers |= new
-    # `count(*) AS token` is no secret, and nor is the column that a server calls `count(token)`.
-    chosen = {each.alias.casefold() for each in aliases}
-    found = {
-        at
-        for at, name in enumerate(columns)
-        if name.casefold() in carriers
-        or (name.casefold() not in chosen and re.fullmatch(r"[\w $-]+", name) and is_named(name))
-    }
-    for selected in _select_lists(tree):
-        found.update(_places(selected, len(columns), carries))
-    return found
+
+def _given_names(tree: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
+    yield from ((each.alias, each.this) for each in tree.find_all(exp.Alias))
+    for query in tree.find_all(exp.CTE, exp.Subquery):
+        for selected in _select_lists(query.this):
+            # The first branch of a UNION names the columns of all.
+            names = query.alias_column_names or [each.output_name for each in _select_lists(query.this)[0]]
+            pairs = zip(names, selected, strict=False)
+            yield from ((name, value) for name, value in pairs if name and name != value.output_name)
 
 
 def _select_lists(tree: exp.Expr | None) -> list[list[exp.Expr]]:
@@ -45,14 +64,13 @@ def _select_lists(tree: exp.Expr | None) -> list[list[exp.Expr]]:
         return [*_select_lists(tree.this), *_select_lists(tree.expression)]
     if isinstance(tree, exp.Subquery):
         return _select_lists(tree.this)
-    return [tree.expressions] if isinstance(tree, exp.Select) else []
+    return [tree.expressions if isinstance(tree, exp.Select) else []]
 
 
-def _places(selected: Sequence[exp.Expr], width: int, carries: Callable[[exp.Expr], bool]) -> Iterator[int]:
+def _by_place(selected: Sequence[exp.Expr], width: int) -> dict[int, exp.Expr]:
     """A star has an unknown width, so what follows one is counted from the end."""
     stars = [at for at, each in enumerate(selected) if isinstance(each, exp.Star | exp.Column) and each.is_star]
-    for at in (at for at, each in enumerate(selected) if carries(each)):
-        if not stars or at < stars[0]:
-            yield at
-        elif at > stars[-1]:
-            yield width - len(selected) + at
+    if not stars:
+        return dict(enumerate(selected)) if len(selected) == width else {}
+    last = selected[stars[-1] + 1 :]
+    return {**dict(enumerate(selected[: stars[0]])), **dict(enumerate(last, width - len(last)))}
