@@ -143,6 +143,13 @@ def with_result(turn: Turn, index: int, result: str) -> list[Message]:
     return messages[:end]
 
 
+def before_last_step(turn: Turn) -> int | None:
+    """The index of the result that the model had just been given when it made its last call, if there is one."""
+    messages = turn["messages"]
+    last = max((index for index, each in enumerate(messages) if each.get("tool_calls")), default=0)
+    return last - 1 if last and messages[last - 1]["role"] == "tool" else None
+
+
 def results(turn: Turn) -> list[tuple[int, str, str]]:
     """Each tool message's index, tool and text."""
     return [(index, call["name"], turn["messages"][index]["content"]) for index, call in turns.answered_calls(turn)]

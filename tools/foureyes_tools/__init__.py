@@ -3,6 +3,7 @@
 from foureyes_tools.contract import GuardedTool, ReadOnlyTool, Tool, guarded, read_only
 from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError, Unavailable, Unfinished
 from foureyes_tools.preview import Cell, Kind, Note, Preview, RowChange, TableChange, Touch
+from foureyes_tools.requester import asked_by, current_requester
 from foureyes_tools.results import Applied, Approved, Credit, Outcome, Progress, Result, Table
 
 __all__ = [
@@ -28,6 +29,8 @@ __all__ = [
     "Touch",
     "Unavailable",
     "Unfinished",
+    "asked_by",
+    "current_requester",
     "guarded",
     "read_only",
 ]

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from foureyes_tools.errors import Drifted, ToolError, Unavailable
 from foureyes_tools.event_loop import awaited
 from foureyes_tools.preview import Preview, Touch
+from foureyes_tools.requester import asked_by
 from foureyes_tools.results import Applied, Approved, Outcome, Result
 
 Arguments = Mapping[str, Any]
@@ -172,7 +173,8 @@ class GuardedTool(Tool):
     def rehearse(self, approved: Approved, arguments: Arguments) -> Preview:
         if self._rehearsal is None or not approved.preview.rehearsable:
             raise ToolError("This cannot be rehearsed. Nothing ran.")
-        return self._rehearsal(approved, **self._typed(arguments))
+        with asked_by(approved.requester):
+            return self._rehearsal(approved, **self._typed(arguments))
 
     @property
     def can_apply(self) -> bool:
@@ -217,7 +219,8 @@ class GuardedTool(Tool):
         if self.checks_drift:
             return
         try:
-            fresh = self.preview_undo(approved.undoes, arguments) if approved.undoes else self.preview(arguments)
+            with asked_by(approved.requester):
+                fresh = self.preview_undo(approved.undoes, arguments) if approved.undoes else self.preview(arguments)
         except Unavailable:
             raise
         except ToolError as error:
@@ -236,7 +239,8 @@ class GuardedTool(Tool):
         step = self._undo if approved.undoes else self._apply
         if step is None:
             raise ToolError(f"{self.name} has no such step any more. Nothing was changed.")
-        outcome = step(approved, **self._typed(arguments))
+        with asked_by(approved.requester):
+            outcome = step(approved, **self._typed(arguments))
         return outcome if isinstance(outcome, Outcome) else Outcome("Done." if outcome is None else str(outcome))
 
 

@@ -23,6 +23,7 @@ from foureyes_tools import (
     ToolError,
     Unavailable,
     Unfinished,
+    asked_by,
 )
 from foureyes_tools.errors import Busy
 
@@ -99,7 +100,7 @@ def check_drift(approvals: Approvals, request: Request, preview: Preview) -> Non
     """Raises `Drifted` or `ToolError`. A plan is compared once, before its first step changes what a preview sees."""
     tool, arguments = approvals.tool(request.tool), request.revision.arguments
     if not isinstance(tool, GuardedTool):
-        with faults_as_errors(tool):
+        with faults_as_errors(tool), asked_by(request.requester):
             now = tool.preview(arguments)
         if now.location != preview.location:
             raise Drifted("The database is no longer the one that the card showed.")

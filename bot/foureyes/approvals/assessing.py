@@ -12,7 +12,7 @@ from foureyes.approvals.policy import Facts, judge
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals, faults_as_errors
-from foureyes_tools import Kind, Preview, Tool, Touch
+from foureyes_tools import Kind, Preview, Tool, Touch, asked_by
 
 _AUTOMATIC_REVISIONS = 3
 _HOUR = 3600
@@ -27,7 +27,7 @@ def preview_of(approvals: Approvals, request: Request) -> Preview:
         return Preview(summary, statement=arguments["message"])
     tool = approvals.tool(request.tool)
     request.revision.stages = rollouts.stages_of(approvals, request)
-    with faults_as_errors(tool):
+    with faults_as_errors(tool), asked_by(request.requester):
         if request.undoes:
             return undoing.preview(approvals, request)
         with files.offered(approvals, request.proposal.files) as offered:

@@ -10,7 +10,7 @@ from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.policy import judge
 from foureyes.approvals.request import Origin
 from foureyes.approvals.service import Approvals, faults_as_errors
-from foureyes_tools import ReadOnlyTool, Result, ToolError
+from foureyes_tools import ReadOnlyTool, Result, ToolError, asked_by
 from foureyes_tools.results import Source
 
 Arguments = Mapping[str, Any]
@@ -25,7 +25,7 @@ def needs_request(approvals: Approvals, origin: Origin, user: str, name: str, ar
             return True
         if not approvals.policy.rules:
             return False
-        with faults_as_errors(tool):
+        with faults_as_errors(tool), asked_by(user):
             return not judge(approvals.policy, assessing.facts_of(tool, arguments, tool.preview(arguments))).automatic
 
 
@@ -36,11 +36,11 @@ def read(approvals: Approvals, origin: Origin, user: str, name: str, arguments: 
         raise ToolError(f"{name} is no longer a read-only tool, so nothing ran.")
     about = _about(approvals, origin, name, arguments)
     if "sql" not in arguments and tool.database:
-        with faults_as_errors(tool):
+        with faults_as_errors(tool), asked_by(user):
             about["statement"] = tool.preview(arguments).statement
     # Before it runs, so that no read goes unrecorded.
     approvals.requests.record("query", user, **about)
-    with refusals_audited(approvals, origin, user, name, arguments), faults_as_errors(tool):
+    with refusals_audited(approvals, origin, user, name, arguments), faults_as_errors(tool), asked_by(user):
         result = tool.run(arguments)
     return replace(result, source=Source(name, about["database"], approvals.masked_in(about["database"])))
 

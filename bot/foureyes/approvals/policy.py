@@ -7,7 +7,18 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, StrictBool, model_validator
 
 from foureyes.approvals import windows
-from foureyes.common.values import AnyCase, Approvers, Channel, DurationOrNever, Listed, Section, Word, Words
+from foureyes.common.values import (
+    REQUESTER,
+    AnyCase,
+    Approvers,
+    Channel,
+    DurationOrNever,
+    Listed,
+    RuleApprovers,
+    Section,
+    Word,
+    Words,
+)
 from foureyes_tools import Kind, Touch
 
 DEFAULTS = "the defaults"
@@ -26,7 +37,7 @@ class Rule(Section):
     max_rows: NonNegativeInt | None = None
     exact: StrictBool | None = None
     required: NonNegativeInt | None = None
-    approvers: Approvers | None = Field(default=None, min_length=1)
+    approvers: RuleApprovers | None = Field(default=None, min_length=1)
     expires: DurationOrNever = None
     window: Annotated[str, AfterValidator(windows.checked)] | None = None
     self_approval: StrictBool | None = None
@@ -39,6 +50,10 @@ class Rule(Section):
             raise ValueError("a rule with deny = true takes no required, approvers or expires; remove one or the other")
         if self.deny and (self.self_approval or (self.break_glass and "break_glass" in self.model_fields_set)):
             raise ValueError("neither self_approval nor break_glass overrides deny = true; remove one or the other")
+        if REQUESTER in (self.approvers or ()) and self.self_approval is False:
+            raise ValueError(f'"{REQUESTER}" among the approvers contradicts self_approval = false; remove one')
+        if self.approvers == (REQUESTER,) and self.required not in (None, 1):
+            raise ValueError(f'"{REQUESTER}" alone gives one approval; remove required, or name more approvers')
         if self.window and (self.deny or self.kind == ("read",)):
             raise ValueError("a window is for changes that may run; remove it from a rule that denies or is for reads")
         if self.min_rows is not None and self.max_rows is not None and self.min_rows > self.max_rows:
@@ -56,13 +71,20 @@ class Policy(Section):
     automatic_rows_per_hour: NonNegativeInt = 1000
     rules: tuple[Rule, ...] = ()
 
+    def required_by(self, rule: Rule) -> int:
+        if rule.required is not None:
+            return rule.required
+        return 1 if rule.approvers == (REQUESTER,) else self.required
+
     def requirement(self, label: str, required: int, rule: Rule | None = None) -> "Requirement":
         """With these settings for all that the rule leaves open."""
+        approvers = (rule and rule.approvers) or self.approvers
+        own = self.self_approval if rule is None or rule.self_approval is None else rule.self_approval
         return Requirement(
             rule=label,
-            approvers=(rule and rule.approvers) or self.approvers,
+            approvers=approvers,
             required=required,
-            self_approval=self.self_approval if rule is None or rule.self_approval is None else rule.self_approval,
+            self_approval=own or REQUESTER in approvers,
             break_glass=rule is None or rule.break_glass,
         )
 
@@ -93,6 +115,11 @@ class Requirement(BaseModel, frozen=True):
     required: int
     self_approval: bool = False
     break_glass: bool = True
+
+    def of(self, requester: str) -> Self:
+        """With that person where the rule says "requester"."""
+        named = dict.fromkeys(requester if name == REQUESTER else name for name in self.approvers)
+        return self.model_copy(update={"approvers": tuple(named)})
 
     def implies(self, other: "Requirement") -> bool:
         """Whether approvals that meet this one always meet the other."""
@@ -146,8 +173,7 @@ def judge(policy: Policy, facts: Facts) -> Terms:
             return Terms(denied_by=_label(number, rule))
         if rule:
             limits += [rule.window] if rule.window and kind != "read" and rule.window not in limits else []
-            required = policy.required if rule.required is None else rule.required
-            needed = policy.requirement(_label(number, rule), required, rule)
+            needed = policy.requirement(_label(number, rule), policy.required_by(rule), rule)
             requirements[needed] = rule.expires if "expires" in rule.model_fields_set else policy.expires
         elif kind != "read":
             required = policy.required if facts.risk == "high" else 0

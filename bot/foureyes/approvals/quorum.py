@@ -20,7 +20,8 @@ def terms_for(policy: Policy, request: Request) -> Terms:
     """What the request needs under the policy as it is now."""
     if not request.is_call:
         return Terms(requirements=(policy.requirement("review.held_phrases", 1),), expires=policy.expires)
-    return judge(policy, request.revision.facts)
+    terms = judge(policy, request.revision.facts)
+    return terms.model_copy(update={"requirements": tuple(each.of(request.requester) for each in terms.requirements)})
 
 
 def allows_self_approval(policy: Policy, request: Request) -> bool:

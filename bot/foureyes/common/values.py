@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 EVERYONE = "everyone"
+REQUESTER = "requester"
 PLACEHOLDER = "FILL_IN"
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _LONGEST = timedelta(days=36500)
@@ -71,6 +72,9 @@ Words = Annotated[tuple[Word, ...], Listed]
 Channel = Annotated[str, matching(r"[CG][A-Z0-9_]+", "a Slack channel id (C…, at the foot of the channel's details)")]
 Channels = Annotated[tuple[Channel, ...], Listed]
 Approvers = Annotated[tuple[Annotated[str, matching(r"[UWS][A-Z0-9_]+", _PEOPLE_ADVICE)], ...], Listed]
+RuleApprovers = Annotated[
+    tuple[Annotated[str, matching(rf"[UWS][A-Z0-9_]+|{REQUESTER}", f'{_PEOPLE_ADVICE}, or "{REQUESTER}"')], ...], Listed
+]
 Users = Annotated[
     tuple[Annotated[str, matching(rf"[UWS][A-Z0-9_]+|{EVERYONE}", f'{_PEOPLE_ADVICE}, or "{EVERYONE}"')], ...], Listed
 ]

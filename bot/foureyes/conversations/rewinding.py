@@ -48,15 +48,20 @@ def command_of(turn: Turn) -> dict[str, Any] | None:
 
 
 def seeded(
-    conversations: Conversations, incoming: Incoming, source: Origin, turn_id: str, result: tuple[int, str] | None
+    conversations: Conversations,
+    incoming: Incoming,
+    source: Origin,
+    turn_id: str,
+    result: tuple[int, str | None] | None,
 ) -> Incoming:
-    """`result` is the index of a tool message, and its new text."""
+    """`result` is the index of the tool message from which to go on, and its new text if it has one."""
     memory, turn = look_back(conversations, source, turn_id, incoming["user"])
     incoming = {**incoming, "memory": memory, "rewound": True}
     if result is None:
         return incoming
-    index, text = result
+    index, changed = result
+    text = changed or ""
     # A turn that was held back is screened again as a whole.
     unscreened = f"{turn['text']}\n{turn['unscreened'] or ''}\n{text}" if turn["private"] else text
-    messages = history.with_result(turn, index, text)
+    messages = history.with_result(turn, index, turn["messages"][index]["content"] if changed is None else changed)
     return {**incoming, "call": None, "messages": messages, "sources": turn["sources"], "unscreened": unscreened}

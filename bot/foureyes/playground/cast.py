@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from foureyes.common import values
 from foureyes.common.values import EVERYONE, PLACEHOLDER, is_group
 from foureyes.playground.standin import Person, StandIn
 from foureyes.settings import Settings
@@ -73,7 +74,8 @@ def _parts(settings: Settings) -> Iterator[tuple[str, str, int]]:
     seats = max(_FEWEST_APPROVERS, policy.required, *(rule.required or 0 for rule in policy.rules))
     yield from ((name, APPROVER, seats) for name in policy.approvers)
     for number, rule in enumerate(policy.rules, 1):
-        yield from ((name, f"Rule {number} approver", seats) for name in rule.approvers or ())
+        named = (name for name in rule.approvers or () if name != values.REQUESTER)
+        yield from ((name, f"Rule {number} approver", seats) for name in named)
     users = [name for database in settings.databases.values() for name in database.users] or [EVERYONE]
     yield from ((name, REQUESTER, 1) for name in [*users, *settings.api.users, *policy.break_glass])
     own_users = {

@@ -157,10 +157,9 @@ class Intake:
 
     def _led_here(self, words: UserInput, command: Invocation | None) -> list[Block]:
         if rewind := words.rewind:
-            source, how = (
-                self._link(rewind.source, "this conversation"),
-                "with a changed result, " * bool(rewind.result),
-            )
+            source, how = self._link(rewind.source, "this conversation"), ""
+            if rewind.result:
+                how = "to its last step, " if rewind.result[1] is None else "with a changed result, "
             return [blocks.context(f"⏪ Rewound {how}from {source}. Rewinding never undoes data.")]
         if command and command.name == undoing.TOOL:
             undone = self.conversations.numbered(command.arguments["request"])

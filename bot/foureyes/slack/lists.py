@@ -6,6 +6,7 @@ from foureyes.slack import blocks
 from foureyes.slack.blocks import Post, span, words
 from foureyes.slack.fields import fields_of
 from foureyes.slack.threads import SlackThread
+from foureyes_graphs.history import before_last_step
 from foureyes_graphs.state import Turn
 from foureyes_tools import Tool
 
@@ -66,9 +67,10 @@ def history(turns: Sequence[Turn], place: SlackThread) -> Post:
         ran += [f"{each['name']}: waiting" for each in turn["calls"][:1]]
         story = blocks.clip(" → ".join(ran), 170) or ("No answer" if turn["failed"] else "No tools")
         value = f"{place.thread} {turn['id']}"
+        last = [blocks.button("Replay last step", "replay_step", value)] if before_last_step(turn) else []
         drawn += [
             blocks.rich(words(span(f"{number}. {blocks.clip(turn['text'], 110)}\n", "bold"), story)),
-            blocks.actions(blocks.button("Replay", "replay", value), blocks.button("Branch", "branch", value)),
+            blocks.actions(blocks.button("Replay", "replay", value), blocks.button("Branch", "branch", value), *last),
         ]
-    note = "Both continue in a new thread. Rewinding never undoes data, and any write needs a new approval."
+    note = "Each continues in a new thread. Rewinding never undoes data, and any write needs a new approval."
     return Post("This conversation's last turns", [*drawn, blocks.context(note)])

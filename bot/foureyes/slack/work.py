@@ -14,8 +14,8 @@ from foureyes.slack.threads import Asker, SlackThread
 class Rewind(BaseModel, frozen=True):
     source: SlackThread
     turn: str
-    result: tuple[int, str] | None = None
-    """The index of a tool message, and its new text."""
+    result: tuple[int, str | None] | None = None
+    """The index of the tool message from which to go on, and its new text if it has one."""
 
 
 class UserInput(BaseModel, frozen=True):

@@ -122,6 +122,7 @@ def test_people_must_be_full_members_and_groups_readable(install):
     assert "S0EMPTY is empty" in report.at("warn")[0]
     assert install.doctor(more='[api]\nusers = ["S0NONE"]').failure.startswith("api.users")
     on_call = '[approvals]\nchannel = "C0APPROVALS"\napprovers = ["U0APPROVER"]\nbreak_glass = ["S0NONE"]'
+    on_call += '\n[[approvals.rules]]\napprovers = ["requester"]\n[databases.shop]\nusers = "everyone"'
     assert install.doctor(settings=on_call).failure.startswith("approvals.break_glass")
 
 

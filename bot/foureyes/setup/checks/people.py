@@ -5,13 +5,14 @@ from itertools import islice
 
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.policy import Requirement
-from foureyes.common.values import EVERYONE, counted, is_group
+from foureyes.common.values import EVERYONE, REQUESTER, counted, is_group
 from foureyes.settings import Settings
 from foureyes.setup.checks.workspace import ADD_SCOPES
 from foureyes.setup.findings import Finding, failure, note, ok, warning
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.directory import Directory
 
+_WORDS = (EVERYONE, REQUESTER)
 _FIXES = {
     "missing_scope": ADD_SCOPES,
     "plan_upgrade_required": "User groups need a paid Slack plan. List the member ids in its place.",
@@ -24,7 +25,7 @@ class Census:
 
     def check(self, settings: Settings) -> Iterator[Finding]:
         for setting, names in _lists(settings).items():
-            problems = [found for name in names if name != EVERYONE and (found := self._problem(setting, name))]
+            problems = [found for name in names if name not in _WORDS and (found := self._problem(setting, name))]
             if problems:
                 yield from problems
             else:
@@ -32,13 +33,13 @@ class Census:
         policy = settings.approvals
         yield self._quorum(settings, policy.requirement("approvals", policy.required))
         for number, rule in enumerate(policy.rules, 1):
-            required = policy.required if rule.required is None else rule.required
+            required = policy.required_by(rule)
             if required and (rule.approvers or rule.required or rule.self_approval is not None):
                 yield self._quorum(settings, policy.requirement(f"approvals.rules[{number}]", required, rule))
 
     def _named(self, name: str) -> str:
         """A wrongly pasted id looks right until its owner's name stands beside it."""
-        if name == EVERYONE or is_group(name):
+        if name in _WORDS or is_group(name):
             return name
         person = self._directory.api.call("users.info", user=name)["user"]
         return f"{name} ({person.get('real_name') or person.get('name')})"
@@ -75,7 +76,8 @@ class Census:
             return warning(f"{setting}.required is 0, so changes run with no approval.", "Set it to 1 or more.")
         roster = self._directory.roster(names)
         # A large group is looked up only as far as it matters.
-        able = set(islice(filter(self._is_member, sorted(roster.members(names))), required + 1))
+        able = set(islice(filter(self._is_member, sorted(roster.members(names) - {REQUESTER})), required + 1))
+        able |= {REQUESTER} & set(names)
         needs = f"{setting} needs {counted(required, 'approval')}"
         if len(able) > required or (len(able) == required and needed.self_approval):
             return ok(f"{needs}, and enough people can approve.")

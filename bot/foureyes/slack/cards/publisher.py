@@ -127,6 +127,7 @@ class CardPublisher:
             terms=quorum.terms_for(policy, request),
             roster=roster,
             self_approval=quorum.allows_self_approval(policy, request),
+            own_vote_counts=roster.covers(quorum.own_vote_approvers(policy, request), request.requester),
             breakable=break_glass.is_offered(approvals, request),
             tally=quorum.tally(policy, request, roster, revision.voters) if revision.votes else quorum.Tally(),
             has_quorum=bool(revision.votes) and quorum.is_met(policy, request, roster, revision.voters),

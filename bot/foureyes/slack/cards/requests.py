@@ -40,7 +40,8 @@ def card(
 def stub(request: Request, preview: Preview, context: CardContext, *, lean: bool = False) -> Post:
     """The short form: in a conversation whose card is elsewhere, or for a low-risk call that needed nobody."""
     shaped_by_another = request.status == "pending" and request.revision.author != request.requester
-    if request.is_call and (shaped_by_another or context.breakable) and not request.revision.restricted_rows:
+    may_decide = shaped_by_another or context.own_vote_counts or context.breakable
+    if request.is_call and may_decide and not request.revision.restricted_rows:
         # The requester may now have to decide, and they need not be in the approvals channel.
         return card(request, preview, context, lean=lean, for_requester=True)
     ran = () if request.revision.restricted_rows else context.outcomes

@@ -87,6 +87,7 @@ class CardContext:
     """It still waits only because the policy was stricter when its votes were cast."""
     rehearsable: bool = False
     batchable: bool = False
+    own_vote_counts: bool = False
     breakable: bool = False
     """Its requester is offered Break glass."""
     reviewers: Sequence[str] = ()
@@ -111,7 +112,7 @@ def of_card(request: Request, preview: Preview, context: CardContext, for_reques
     broken = break_glass.record(request, context.reviewers, with_button=not for_requester)
     if request.status != "pending":
         return [*broken, *_record(request, preview, context), _footer(request)]
-    votes = not for_requester or request.revision.author != request.requester
+    votes = not for_requester or context.own_vote_counts or request.revision.author != request.requester
     value, buttons = button_value(request), [*([_approve(request, preview)] if votes else []), *_edit(request)]
     buttons += [blocks.button("Run in batches", "batch", value)] if context.batchable else []
     if not for_requester:

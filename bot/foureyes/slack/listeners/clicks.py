@@ -22,7 +22,7 @@ from foureyes.slack.work import OpenThread, RetryTurn, Rewind, UserInput
 from foureyes_graphs import history
 
 _ON_A_CARD = r"approve|edit|rehearse|reject|cancel|stop|pause|resume|batch|recheck|close|go_on|answer:\d+|undo"
-_ACTIONS = re.compile(f"^({_ON_A_CARD}|break_glass|reviewed|retry|replay|branch|form)$")
+_ACTIONS = re.compile(f"^({_ON_A_CARD}|break_glass|reviewed|retry|replay|replay_step|branch|form)$")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Clicks:
         if press.action == "retry":
             place = self._place(press.asker, press.asker.thread or "")
             self.inbox.submit(press.job, RetryTurn(place=place, asker=press.asker, turn=press.value, event=press.job))
-        elif press.action in ("replay", "branch"):
+        elif press.action in ("replay", "replay_step", "branch"):
             self._rewind(press)
         elif press.action == "form":
             self.open_form(press.asker, press.trigger, press.value)
@@ -156,8 +156,11 @@ class Clicks:
         source = self._place(press.asker, thread)
         self.directory.require_member(press.asker.user)
         _, turn = rewinding.look_back(self.conversations, source.origin, turn_id, press.asker.user)
-        if press.action == "replay":
-            rewind = Rewind(source=source, turn=turn_id)
+        if press.action != "branch":
+            index = history.before_last_step(turn) if press.action == "replay_step" else None
+            if press.action == "replay_step" and index is None:
+                raise NotAllowed("That turn's steps are no longer kept, so nothing was done. Replay runs all of it.")
+            rewind = Rewind(source=source, turn=turn_id, result=(index, None) if index else None)
             words = UserInput(text=turn["text"], call=rewinding.command_of(turn), rewind=rewind)
             self.inbox.submit(press.job, OpenThread(asker=press.asker, words=words))
             return
