@@ -61,7 +61,8 @@ def result(found: Result, *, with_text: bool) -> Post | None:
             files.append(File("result.txt", found.text.encode()))
     drawn = [blocks.rich(*top)] if top else []
     notes: list[str | Block] = []
-    button = chart_button.offer(found)
+    # A model's constants are not offered as if they were data.
+    button = chart_button.offer(found) if with_text or not found.only_constants else []
     if found.table is not None:
         table, note, csv = _rows(found.table, _ROOM - blocks.size([*drawn, *button]))
         drawn, files = [*drawn, *table], [*files, *csv]

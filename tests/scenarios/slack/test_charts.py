@@ -52,6 +52,27 @@ def test_the_model_can_give_no_numbers_and_hears_why_there_is_no_chart(small_wor
     assert "cut short" in world.results_seen()[1] and "cut short" in thread.text
 
 
+def test_numbers_that_the_model_writes_into_its_query_are_not_drawn(world):
+    constants = "WITH t AS (SELECT 'a' AS k, round(5) AS n UNION ALL SELECT 'b', 7) SELECT * FROM t"
+    world.start().model.script(charted(constants, "bar"), query(constants), "No chart.")
+
+    asked = world.mention("Chart something")
+
+    assert "reads no table" in world.results_seen()[0]
+    assert charts_in(asked.messages) == [] and [each.buttons for each in asked.messages if each.table] == [[]]
+    assert world.command(f"sql {constants}").last.buttons == ["Chart"]
+
+
+def test_an_attached_table_can_be_drawn(small_world):
+    world = small_world.start()
+    world.model.script(charted("SELECT k, n FROM sales", "bar"), "There.")
+
+    world.after(lambda: world.requester.dm("Chart it", files={"sales.csv": b"k,n\na,1\nb,2\n"}))
+
+    [chart] = charts_in(world.slack.messages())
+    assert "n: a = 1, b = 2" in chart.text
+
+
 def test_the_button_draws_the_rows_as_they_were_read_and_only_once(world):
     world.start(model=False)
     thread = world.command(f"sql {BALANCES}")

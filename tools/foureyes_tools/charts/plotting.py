@@ -78,6 +78,8 @@ def _whole_shape(table: Table) -> Shape:
         raise NoChart("the result was cut short, so it would show only a part. Group or filter the rows")
     if not table.rows:
         raise NoChart("there are no rows")
+    if len(table.columns) > MOST_LABELS:
+        raise NoChart("there are too many columns")
     if any(len(row) != len(table.columns) for row in table.rows):
         raise NoChart("the rows do not match the columns")
     shape = shape_of(table)

@@ -64,12 +64,16 @@ def read(target: Target, sql: str) -> Result:
         notes.append(f"{HIDDEN_ROWS} of {', '.join(filtered)} from this account.")
     table = replace(table, cut=" ".join(filter(None, notes)) or None)
     text = as_written(statement.text)
-    return Result(for_model(target, table), title=f"Result from {target.name}", statement=text, table=table)
+    reads = statement.tables or statement.unfamiliar or statement.of_server or text != statement.text
+    title = f"Result from {target.name}"
+    return Result(for_model(target, table), title=title, statement=text, table=table, only_constants=not reads)
 
 
 def with_chart(target: Target, result: Result, kind: ChartKind) -> Result:
     """The model picks only the kind. It is told first what came of that, since a long result is cut at its end."""
     assert result.table is not None
+    if result.only_constants:
+        raise Refused("A chart is drawn from stored rows, and this query reads no table. Query the rows themselves.")
     try:
         told = f"A {plot(result.table, kind).kind} chart goes with the table in Slack."
     except NoChart as obstacle:
