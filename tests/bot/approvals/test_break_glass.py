@@ -217,6 +217,22 @@ def test_an_own_vote_counts_under_the_rule_that_allows_it_and_no_other(night):
         night.approve(night.propose("take"), by=REQUESTER)
 
 
+def test_the_requester_as_an_approver_gives_one_of_the_approvals(night):
+    night.settings({"approvers": ["requester", SECOND], "required": 2})
+    request = night.propose("take")
+
+    with pytest.raises(NotAllowed):
+        night.approve(request, by=APPROVER)
+    assert night.approve(request, by=REQUESTER).status == "pending"
+    assert night.approve(request, by=SECOND).status == "applied"
+
+
+@pytest.mark.parametrize("rule", [{"required": 2}, {"required": 0}, {"self_approval": False}])
+def test_a_rule_that_the_requester_confirms_cannot_contradict_itself(rule):
+    with pytest.raises(ValidationError, match="requester"):
+        Rule(approvers="requester", **rule)
+
+
 @pytest.mark.parametrize("way", ["self_approval", "break_glass"])
 def test_a_rule_that_denies_promises_no_way_round(way):
     with pytest.raises(ValidationError, match="overrides"):

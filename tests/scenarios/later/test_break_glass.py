@@ -41,7 +41,7 @@ def test_it_runs_calls_the_approvers_daily_across_restarts_and_ends_with_a_revie
     with world.slack.delivering(copies=2):
         smash(world, thread.card, "Checkout is down <!channel>")
 
-    assert (world.balances(), thread.last.text) == ([101, 200, 300], "Raised.")
+    assert (world.balances(), thread.last.fallback) == ([101, 200, 300], "Raised.")
     assert [each.pings - {"U0REQUESTER"} for each in calls(world)] == [APPROVERS]
     assert "Checkout is down <!channel>" in thread.card.text
     assert [each["reason"] for each in world.audit("break_glass")] == ["Checkout is down <!channel>"]
@@ -132,6 +132,43 @@ def test_it_keeps_to_its_window_and_the_approvers_are_called_even_with_their_cha
     assert (status(world), world.balances()[0], len(calls(world, thread.channel))) == ("scheduled", 100, 1)
     clock.go_to(world, "2027-03-04T02:00Z")
     assert (status(world), world.balances()[0]) == ("applied", 101)
+
+
+def test_a_restart_while_slack_is_down_loses_nothing_and_a_private_card_reaches_the_approvers(small_world):
+    approvers = 'approvers = ["U0REQUESTER", "U0APPROVER"]\n'
+    world = small_world.start(f"{ON_CALL}{approvers}self_approval = true")
+    thread = world.dm(f"sql {RAISE}")
+    assert ("Break glass" in thread.card.buttons, world.posted_in(APPROVALS)) == (False, [])
+    world.start(ON_CALL + approvers).idle()
+    world.slack.fail("chat.postMessage", 500, times=10_000)
+    world.patient = False
+
+    smash(world, thread.card)
+    world.until(lambda: world.approvals.requests.get(1).breaks[0].calls)
+    world.stop()
+    world.slack.clear_faults()
+    world.start(ON_CALL + approvers).idle()
+
+    assert (world.balances()[0], [each.pings for each in calls(world)]) == (101, [{"U0REQUESTER", "U0APPROVER"}])
+    assert [each.buttons for each in world.posted_in(APPROVALS) if each.buttons] == [["Reviewed", "Undo"]]
+    reminders = f"SELECT 1 FROM {world.jobs_table} WHERE status = 'DELAYED' AND workflow_uuid LIKE '%review'"
+    assert len(world.stored(reminders)) == 1
+
+
+def test_rows_that_need_approval_to_be_read_stay_hidden_from_whoever_breaks_the_glass(small_world):
+    world = small_world.start(f'{ON_CALL}[[approvals.rules]]\nkind = "read"\nbreak_glass = false')
+    world.sql("UPDATE customers SET balance = 7777 WHERE id = 1")
+    assert "Break glass" not in world.mention("sql SELECT * FROM customers").card.buttons
+    thread = world.mention(f"sql {RAISE}")
+    smash(world, thread.card)
+    undo = world.command("undo 2")
+
+    world.click(world.requester, undo.card, "Break glass")
+    seen = [thread.text, undo.text, world.requester.modal.text]
+    world.submit(world.requester, {"reason": "Wrong row"})
+
+    assert (world.balances()[0], status(world, 3)) == (7777, "applied")
+    assert not any("777" in each for each in [*seen, undo.text])
 
 
 def test_a_rollout_that_stopped_needs_a_new_break_to_go_on(shards):  # noqa: F811
