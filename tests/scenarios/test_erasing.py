@@ -11,6 +11,7 @@ from sqlalchemy import NullPool, create_engine, inspect, make_url
 from foureyes import cli
 from foureyes_tools.sql.changes import images
 from tests.scenarios.api.support import API, Program, card
+from tests.scenarios.test_files import attach
 from tests.scenarios.test_privacy import everything_stored
 from tests.support.datasets import run_script
 from tests.support.model import call
@@ -252,6 +253,7 @@ def test_keep_is_read_as_people_type_it_and_a_slip_shows_no_row(small_world):
     ]
 
     assert ["there is no undo" in world.command(each).card.text for each in typed] == [True] * len(typed)
+    assert "there is no undo" in attach(world, "sql shop keep=nothing", {"erase.sql": sql}).card.text
     for each in slips:
         assert world.mention(each).cards == []
     world.sql("CREATE TABLE flags (id INT PRIMARY KEY, keep INT)", "INSERT INTO flags VALUES (1, 0)")

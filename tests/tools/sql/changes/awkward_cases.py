@@ -55,7 +55,7 @@ CASES = [
     (
         MYSQLS,
         "prefix keys and invisible columns",
-        """CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(9), n INT, secret INT INVISIBLE, UNIQUE (a(3)));;
+        """CREATE TABLE t (id INT PRIMARY KEY, a VARCHAR(9), n INT, hidden INT INVISIBLE, UNIQUE (a(3)));;
         CREATE TABLE u (id INT PRIMARY KEY, a VARCHAR(9), n INT);; INSERT INTO t VALUES (1, 'abcd', 0), (2, 'x', 0)""",
         {
             "INSERT INTO t VALUES (3, 'ABCz', 0) ON DUPLICATE KEY UPDATE n = 7": EXACT,

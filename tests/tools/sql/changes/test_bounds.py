@@ -114,7 +114,7 @@ def test_a_card_from_before_there_were_bounds_is_held_to_its_estimate(tables):
 
 @pytest.mark.parametrize("masked", [(), ["sessions.token"]], ids=["plain", "masked key"])
 def test_a_cut_off_by_the_clock_means_the_rows_shown(empty, masked):
-    database = empty.having(masked=masked).create(
+    database = empty.having(masked=masked, unmasked=["sessions.token"]).create(
         "CREATE TABLE sessions (token VARCHAR(10) PRIMARY KEY, expires TIMESTAMP);"
         "INSERT INTO sessions VALUES ('s3cret', '2020-01-01'), ('old', '2020-01-01'), ('live', '2037-01-01')"
     )
