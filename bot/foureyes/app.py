@@ -11,6 +11,7 @@ from slack_bolt.adapter.socket_mode import SocketModeHandler
 from sqlalchemy.exc import DBAPIError
 
 from foureyes.api.server import ApiRoutes, WebServer, routes
+from foureyes.approvals import change_index
 from foureyes.approvals.access import Access
 from foureyes.approvals.repository import Repository
 from foureyes.approvals.service import Approvals
@@ -25,12 +26,14 @@ from foureyes.runtime.takeover import Heartbeat
 from foureyes.settings import Secrets, Settings, SettingsError
 from foureyes.slack import socket_mode
 from foureyes.slack.api import Api, SlackRefused, SlackUnavailable
+from foureyes.slack.cards.messages import CardMessages
 from foureyes.slack.cards.upkeep import EVERY_MINUTE
 from foureyes.slack.commands import Parser
 from foureyes.slack.controls import Controls
 from foureyes.slack.directory import Directory, Workspace
 from foureyes.slack.listeners import bolt_app
 from foureyes.slack.listeners.inbox import Inbox
+from foureyes.slack.past_changes import SlackCards
 from foureyes.slack.work import RetryCards
 from foureyes.slack.worker import SlackWorker
 from foureyes.storage.checkpoints import Checkpoints, GraphSaver
@@ -111,6 +114,7 @@ class Bot:
 
     def _prepare_databases(self) -> None:
         migrate(self.store)
+        change_index.add_earlier(self.store)
         self.checkpoints.start()
         # A database that is down must not keep the bot from starting. The weather tools then say what is missing.
         with suppress(ToolError):
@@ -130,6 +134,7 @@ class Bot:
             masked={name: each.masked for name, each in settings.databases.items()},
             rehearse={name: each.rehearse for name, each in settings.databases.items()},
         )
+        toolbox.change_finder.search_in(approvals, SlackCards(CardMessages(self.store), directory))
         options = Options(
             max_steps=settings.model.max_steps,
             history_characters=settings.model.history_characters,

@@ -56,7 +56,8 @@ class Host(Protocol):
     @property
     def masking(self) -> Masking: ...
 
-    def briefing(self, user: str) -> Briefing: ...
+    def briefing(self, user: str, questions: Sequence[str]) -> Briefing:
+        """`questions` are the last ones, newest first. They choose the tables of a large schema."""
 
     def complete(self, user: str, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Reply:
         """Ask the model. Raises `ModelError`."""

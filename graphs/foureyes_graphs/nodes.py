@@ -1,5 +1,6 @@
 """The graph's nodes. Each works on a copy of the turn, and says where to go next."""
 
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import Any, Literal
 
@@ -13,6 +14,7 @@ from foureyes_graphs.state import Call, Memory, Pause, Resolution, State, Turn
 from foureyes_tools import ToolError
 
 _MAX_CALLS_AT_ONCE = 25
+_EARLIER_QUESTIONS = 3
 _UNDER_OPEN_CARD = (
     "This conversation has an open request, so nothing ran. Wait for it, `cancel` it, or start a new one."
 )
@@ -145,14 +147,14 @@ def _ask_model(host: Host, turn: Turn, memory: Memory) -> None:
     if turn["steps"] >= options.max_steps:
         raise ModelError(f"I stopped after {options.max_steps} steps without reaching an answer.")
     turn["steps"] += 1
-    briefing = host.briefing(turn["user"])
+    cards = host.cards(turn, memory["consented"])
+    briefing = host.briefing(turn["user"], _questions(memory, turn, [card.text for card in cards]))
     offered = [tool.name for tool in briefing.tools]
     system = {
         "role": "system",
         "content": prompts.system(briefing.schemas, offered, options.reply_language, options.aside),
     }
     functions = [prompts.function_of(tool) for tool in briefing.tools]
-    cards = host.cards(turn, memory["consented"])
     for card in cards:
         host.masking.note_source(turn, card.database)
     messages = history.for_model(memory, turn, options, [card.text for card in cards])
@@ -164,6 +166,16 @@ def _ask_model(host: Host, turn: Turn, memory: Memory) -> None:
     # A question's card shows the question.
     if calls and reply.text and reply.text != (calls[0]["arguments"] or {}).get("question"):
         turn["unshown"] = reply.text
+
+
+def _questions(memory: Memory, turn: Turn, cards: Sequence[str]) -> list[str]:
+    """A follow-up may name no table, so it is taken with the turns before it and the calls that answered them."""
+
+    def said_in(earlier: Turn) -> str:
+        calls = (each["function"]["arguments"] for said in earlier["messages"] for each in said.get("tool_calls", ()))
+        return " ".join([earlier["text"], *calls])
+
+    return [" ".join([turn["text"], *cards]), *map(said_in, memory["turns"][::-1][:_EARLIER_QUESTIONS])]
 
 
 def _take(host: Host, turn: Turn, memory: Memory) -> str:

@@ -39,7 +39,8 @@ class Showing:
             # A tool's table is for people, unless a database's settings say that its rows are shared.
             return ReadResult(text=found.text, credit=credit)
         rows, text = self._rows(found.table, database), found.text
-        if rows.rows is None:
+        # A list of changes says who and when in its text, which has no value where rows are not shared.
+        if rows.rows is None and not found.changes:
             text = (
                 f"{counted(rows.row_count, 'row')}. {database} shares no rows with programs. People can ask in Slack."
             )

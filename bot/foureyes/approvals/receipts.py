@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from foureyes.approvals import rollouts
+from foureyes.approvals import change_index, rollouts
 from foureyes.approvals.plan import Step
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import FinishedStep, Request
@@ -23,6 +23,8 @@ def find(approvals: Approvals, request: Request, step: Step) -> Outcome | None:
 
 
 def note_step(transaction: Transaction, request: Request, step: Step, outcome: Outcome) -> None:
+    change_index.add(transaction.connection, request, step, outcome, transaction.now)
+    outcome = replace(outcome, written=None)
     if request.is_rollout:
         outcome = rollouts.named(step, outcome)
     elif step.key != request.revision.receipt_key and step.preview.statement and not step.preview.exactly_once:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from foureyes.approvals import plan, receipts
+from foureyes.approvals import change_index, plan, receipts
 from foureyes.approvals.plan import Step
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Request
@@ -81,6 +81,7 @@ def note(preview: Preview, found: Forgotten | None, transaction: Transaction, re
     elif left[0].preview.exactly_once:
         transaction.end(request, "failed", outcome=_HAD_RUN)
     else:
+        change_index.expect(transaction, request, transaction.now)
         transaction.end(request, "unknown", outcome=f"{_HAD_RUN} Its next step leaves no receipt, so check the data.")
 
 

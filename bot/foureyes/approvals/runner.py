@@ -8,6 +8,7 @@ from foureyes.approvals import (
     applying,
     break_glass,
     calls,
+    change_index,
     files,
     freeze,
     lifecycle,
@@ -356,6 +357,7 @@ def _failed(why: str) -> Change:
 def _unknown(why: str) -> Change:
     def end(transaction: Transaction, request: Request) -> None:
         doubt = request.progress.doubt
+        change_index.expect(transaction, request, transaction.now)
         transaction.end(request, "unknown", doubt.closed_by if doubt else None, why)
 
     return end
@@ -385,6 +387,7 @@ def _in_doubt(transaction: Transaction, request: Request, why: str, at_once: boo
         lifecycle.move(request, "unconfirmed")
         progress.doubt, progress.outcome = Doubt(), why
         transaction.record("unconfirmed", None, request)
+        change_index.expect(transaction, request, transaction.now)
     doubt = progress.doubt
     assert doubt is not None
     # Someone may have closed it while this check ran.

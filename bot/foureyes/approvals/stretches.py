@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from functools import partial
 
-from foureyes.approvals import assessing, freeze, lifecycle, proposing, quorum, receipts, rollouts, schedule
+from foureyes.approvals import (
+    assessing,
+    change_index,
+    freeze,
+    lifecycle,
+    proposing,
+    quorum,
+    receipts,
+    rollouts,
+    schedule,
+)
 from foureyes.approvals.applying import Attempt, Frozen, ToolFault
 from foureyes.approvals.plan import Step
 from foureyes.approvals.reports import Reporter
@@ -19,7 +29,8 @@ _AFTER_AN_OUTAGE = 2.0
 def hand_over(transaction: Transaction, request: Request, seconds: float = 0) -> None:
     """Set the job for the next stretch. Any that was set earlier then does nothing."""
     progress = request.progress
-    news = not progress.in_stretches
+    if news := not progress.in_stretches:
+        change_index.expect(transaction, request, transaction.now)
     progress.in_stretches = progress.in_background = True
     progress.stretch += 1
     transaction.stretch(request.id, progress.stretch, seconds)

@@ -36,12 +36,12 @@ class GraphHost:
         self.masking = conversations.masking
         self.options = replace(conversations.options, draft=origin.channel in conversations.draft_channels)
 
-    def briefing(self, user: str) -> Briefing:
+    def briefing(self, user: str, questions: Sequence[str]) -> Briefing:
         self._chat.working_on("Thinking…")
         conversations, channel = self._conversations, self._origin.channel
         tools = [tool for tool in conversations.usable_tools(user, channel) if self._is_offered(tool)]
         described = describe_all(
-            [conversations.targets[name] for name in conversations.usable_databases(user, channel)]
+            [conversations.targets[name] for name in conversations.usable_databases(user, channel)], questions
         )
         schemas = {
             name: f"Database {name} could not be reached just now." if isinstance(found, ToolError) else found

@@ -100,6 +100,7 @@ COMMANDS = (
     f"/ops sql {ERASE}",
     f"/ops sql {FORGET}",
     f"/ops batch {BACKFILL}",
+    "/ops changes customers 3",
     "/ops call credit_customer",
     "/ops call delete_weather_from_db city_name=Beijing",
     "/ops weather Beijing",

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -155,6 +156,7 @@ class Database(Section):
     masked: Annotated[tuple[Annotated[Word, AfterValidator(_masked_column)], ...], Listed] = ()
     unmasked: Annotated[tuple[Annotated[Word, AfterValidator(_masked_column)], ...], Listed] = ()
     share_rows: bool = True
+    notes: Annotated[tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)] = ()
     rehearse: Literal["ask", "always", "never"] = "ask"
     connections: int = Field(default=_DEFAULT_LIMITS.connections, ge=2)
     replica_urls: Annotated[tuple[DatabaseUrl, ...], Listed] = ()

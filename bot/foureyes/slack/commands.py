@@ -9,7 +9,7 @@ from foureyes.approvals import undoing
 from foureyes.approvals.access import Rollout
 from foureyes.approvals.decisions import IN_BATCHES
 from foureyes.settings.loading import did_you_mean
-from foureyes.slack import token_commands
+from foureyes.slack import past_changes, token_commands
 from foureyes.slack.fields import fields_of, read_all
 from foureyes.slack.token_commands import TokenCommand
 from foureyes_tools import Tool, ToolError
@@ -93,6 +93,7 @@ class Parser:
             return about_tokens
         word, rest = _first_word(text)
         readers = {"weather": self._weather, "sql": self._sql, "batch": self._batch, "call": self._call}
+        readers |= {"changes": self._changes}
         return readers[word.lower()](rest) if word.lower() in readers else None
 
     def _weather(self, place: str) -> Command | None:
@@ -146,6 +147,13 @@ class Parser:
         if isinstance(command, Mistake):
             return Mistake(command.text.replace("`sql <database> SELECT", "`batch <database> DELETE"))
         return Invocation(IN_BATCHES, command.arguments) if isinstance(command, Invocation) else None
+
+    def _changes(self, rest: str) -> Command | None:
+        try:
+            arguments = past_changes.arguments_of(rest, self.targets, self.rollouts)
+        except ToolError as error:
+            return Mistake(str(error))
+        return Invocation("find_changes", arguments) if arguments else None
 
     def _rollout(self, name: str, sql: str) -> Command:
         first = self.targets[self.rollouts[name].stages[0][0]]

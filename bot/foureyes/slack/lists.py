@@ -15,6 +15,7 @@ _COMMANDS = {
     "sql [database] <statement>": "run a read, or ask for a change",
     "batch [database] <statement>": "ask for a large change, in batches",
     "sql [database] keep=nothing <statement>": "erase: show and store no value of its rows, with no undo",
+    "changes [database] <table> [key]": "who changed a table or a row",
     "call <tool> name=value …": "call a tool; with no values, open its form",
     "pending": "what waits for you, and what you asked for",
     "cancel [request]": "withdraw your request",

@@ -59,6 +59,22 @@ unreviewed = Table(
     Column("request", BigInteger, primary_key=True, autoincrement=False),
 )
 
+change_index = Table(
+    "foureyes_change_index",
+    metadata,
+    # A step wrote a table or a row. `subject` is a digest of which, and `spelling` of the key's case.
+    Column("subject", BigInteger, primary_key=True, autoincrement=False),
+    Column("at", Double, primary_key=True),
+    Column("request", BigInteger, primary_key=True),
+    Column("step", Integer, primary_key=True),
+    Column("part", Integer, primary_key=True),
+    Column("spelling", BigInteger, primary_key=True),
+    Column("schema_name", Text, nullable=False),
+    Column("table_name", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 prompts = Table(
     "foureyes_prompts",
     metadata,

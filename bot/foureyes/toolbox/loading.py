@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import URL
 
 from foureyes.approvals import undoing
 from foureyes.approvals.access import DatabaseAccess, Rollout
-from foureyes.approvals.policy import GUARDED_LIKE
+from foureyes.approvals.policy import GUARDED_LIKE, Facts, Policy, judge
 from foureyes.common.values import EVERYONE
 from foureyes.settings import Secrets, Settings, SettingsError
 from foureyes.settings.loading import did_you_mean
 from foureyes.settings.sections import Database
 from foureyes.toolbox import change_tools, own_tools
+from foureyes.toolbox.find_changes import ChangeFinder
 from foureyes_graphs.prompts import ask_human
-from foureyes_tools import Tool, search
+from foureyes_tools import Tool, Touch, search
 from foureyes_tools.sql.runbooks import runbook_tool
 from foureyes_tools.sql.target import Limits, Target
 from foureyes_tools.sql.tools import sql_tools
@@ -43,6 +45,8 @@ class Toolbox:
                 secret,
                 each.replica_urls,
                 unmasked=each.unmasked,
+                notes=each.notes,
+                reads_freely=partial(_reads_freely, settings.approvals, name),
             )
             for name, each in settings.databases.items()
         }
@@ -60,6 +64,7 @@ class Toolbox:
                 'weather.provider is "openweather", but OPENWEATHER_API_KEY is not set. Add it to .env.'
             )
         self.weather = open_provider(provider, settings.weather.base_url, key)
+        self.change_finder = ChangeFinder(self.targets)
         self.tools = self._gather(secrets.tavily_api_key)
         self.tool_users: dict[str, Sequence[str]] = {
             **{name: each.users for name, each in settings.runbooks.items() if each.users is not None},
@@ -76,7 +81,7 @@ class Toolbox:
     def _gather(self, search_key: str | None) -> dict[str, Tool]:
         settings = self._settings
         built_in = [*weather_tools(self.weather, self.weather_target), ask_human]
-        built_in += sql_tools(self.targets) if self.targets else []
+        built_in += [*sql_tools(self.targets), self.change_finder.tool()] if self.targets else []
         change_tools.extend(built_in, list(self.targets), self.rollouts)
         loaded = [
             tool for source in settings.tools.modules for tool in own_tools.load(source, settings.tools.read_only)
@@ -114,6 +119,11 @@ class Toolbox:
         for number, rule in enumerate(settings.approvals.rules, 1):
             _require_known(f"approvals.rules[{number}].tool", rule.tool or (), tools)
             _require_known(f"approvals.rules[{number}].database", rule.database or (), self.database_access)
+
+
+def _reads_freely(policy: Policy, database: str, table: str) -> bool:
+    reading = Facts(tool="query_database", database=database, risk="read", touches=[Touch(table, ["read"])])
+    return not policy.rules or judge(policy, reading).automatic
 
 
 def _require_known(setting: str, names: Iterable[str], known: Iterable[str]) -> None:

@@ -102,8 +102,8 @@ class Outline:
         names = list(_first(others, room // 3))
         more = f", and {len(others) - len(names):,} more" if len(names) < len(others) else ""
         advice = (
-            f" It has {self._count:,} tables, and these seem closest to the question. If none fits, never guess a name: "
-            "call describe_tables with `search`, in other words or in the schema's own language."
+            f" It has {self._count:,} tables, and these seem closest to the question. Never guess a name: "
+            "if none fits, call describe_tables with `search`, in other words or in the schema's own language."
         )
         listed = [f"Other tables, whose columns describe_tables gives: {', '.join(names)}{more}"] if others else []
         return "\n".join([self._heading + advice, *notes, *chosen.values(), *listed])

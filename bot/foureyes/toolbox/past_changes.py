@@ -1,0 +1,179 @@
+"""Finding the changes to a table or a row in the index, and settling what each of them did."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+from foureyes.approvals import change_index, plan
+from foureyes.approvals.change_index import ANY_ROW, WHOLE_TABLE, Entry, Subject
+from foureyes.approvals.request import Request
+from foureyes.approvals.service import Approvals
+from foureyes_tools import Outcome, Preview, TableChange
+from foureyes_tools.past import Key, keys_of, whole_number
+from foureyes_tools.sql.batches.finding import find_row
+from foureyes_tools.sql.named_table import NamedTable
+from foureyes_tools.sql.target import Target
+from foureyes_tools.sql.typed_keys import is_text, is_uuid
+
+PAGE = 10
+_MOST_UNCERTAIN = 5
+_ENTRIES_READ = 200
+_BATCHES_ASKED = 10
+_UNDER_WAY = ("applying", "paused", "scheduled", "unconfirmed", "unknown")
+
+
+@dataclass(frozen=True)
+class Step:
+    request: Request
+    entry: Entry
+    certain: bool
+    shown: Preview | None
+    """None once retention has dropped it, and the values with it."""
+    changes: Sequence[TableChange] = ()
+    """Unmasked by today's settings."""
+
+
+@dataclass
+class Found:
+    steps: list[Step] = field(default_factory=list)
+    key: Key | None = None
+    more: bool = False
+    more_uncertain: bool = False
+    other_case: bool = False
+    """A key that differs in case alone has changes."""
+
+
+class Search:
+    def __init__(
+        self, approvals: Approvals, target: Target, table: NamedTable, keys: Sequence[Key], before: int | None
+    ) -> None:
+        """`keys` are the forms that one typed key may have. With none, it searches the whole table."""
+        self._requests, self._target, self._table, self._keys = approvals.requests, target, table, keys
+        self._stored = cache(self._load)
+        self._before, self._until = before, None
+        self._found = Found(key=next(iter(keys), None))
+        if before is not None:
+            last = self._requests.get(before)
+            self._until = last.progress.ended_at or last.progress.started_at
+
+    def run(self) -> Found:
+        found = self._found
+        entries = self._of_row() if self._keys else self._entries(WHOLE_TABLE)
+        found.more = len(entries) == _ENTRIES_READ
+        for step in self._steps(entries, certain=True):
+            if len({each.request.id for each in (*found.steps, step)}) > PAGE:
+                found.more = True
+                break
+            found.steps.append(step)
+        # The next page starts where this one ends, so nothing older may be on this one.
+        since = found.steps[-1].entry.at if found.more and found.steps else 0
+        found.steps += self._with_unknown_rows(since)
+        found.steps.sort(key=lambda each: (each.entry.at, each.request.id, each.entry.step), reverse=True)
+        return found
+
+    def _entries(self, about: Key | str, *, any_table: bool = False) -> list[Entry]:
+        table, name = self._table, self._target.name
+        tables = [table.id, *table.children, *(table.parents if self._keys else ())]
+        # Only PostgreSQL has several schemas in one database.
+        subjects = [
+            Subject(name, each.name, about, each.schema * (self._target.dialect == "postgres")) for each in tables
+        ]
+        subjects = [Subject(name, None, about)] if any_table else subjects
+        with self._requests.store.read() as connection:
+            found = change_index.newest(connection, subjects, table.other_spellings, self._until, _ENTRIES_READ)
+        return [each for each in found if each.request != self._before]
+
+    def _of_row(self) -> list[Entry]:
+        for key in self._keys:
+            entries = self._entries(key)
+            if spelt := [
+                each for each in entries if self._ignores_case(key) or each.spelling == change_index.spelling_of(key)
+            ]:
+                self._found.key, self._found.other_case, self._keys = key, False, [key]
+                return spelt
+            self._found.other_case |= bool(entries)
+        return []
+
+    def _ignores_case(self, key: Key) -> bool:
+        types = (self._table.key or {}).values()
+        exact = [value for value, kind in zip(key, types, strict=False) if is_text(kind) and "citext" not in kind]
+        return self._target.dialect == "mysql" or all(map(is_uuid, exact))
+
+    def _with_unknown_rows(self, since: float) -> Iterator[Step]:
+        entries = [*(self._entries(ANY_ROW) if self._keys else ()), *self._entries(ANY_ROW, any_table=True)]
+        self._found.more_uncertain = len(entries) >= _ENTRIES_READ
+        listed = {(each.request.id, each.entry.step) for each in self._found.steps}
+        ran = [each for each in entries if not each.detail.expected]
+        elsewhere = {(each.request, each.step) for each in ran}
+        elsewhere -= {(each.request, each.step) for each in ran if self._is_in_range(each)}
+        entries = [each for each in entries if each.at >= since and (each.request, each.step) not in listed]
+        entries.sort(key=lambda each: each.at, reverse=True)
+        uncertain, ask = 0, cache(self._ask_images)
+        for step in self._steps(filter(self._is_in_range, entries), certain=False):
+            request, changes = step.request, None
+            # An undo writes no row that its change did not.
+            reversed_step = (request.undoes, request.revision.reverses[step.entry.step]) if request.undoes else None
+            if reversed_step in elsewhere:
+                continue
+            if step.shown and step.shown.resumable and self._keys and ask.cache_info().currsize < _BATCHES_ASKED:
+                changes = ask(*(reversed_step or (request.id, step.entry.step)), step.entry.table)
+            if changes and not request.undoes:
+                detail = step.entry.detail.model_copy(
+                    update={"kinds": (changes[0].kind,), "cause": "cascade" if changes[0].cascade else ""}
+                )
+                yield replace(step, entry=replace(step.entry, detail=detail), certain=True, changes=changes)
+            elif changes != []:
+                if (uncertain := uncertain + 1) > _MOST_UNCERTAIN:
+                    self._found.more_uncertain = True
+                    return
+                yield step
+
+    def _is_in_range(self, entry: Entry) -> bool:
+        if not (self._keys and entry.detail.between):
+            return True
+        first, last = entry.detail.between
+        return any((number := whole_number(key[0])) is not None and first <= number <= last for key in self._keys)
+
+    def _ask_images(self, number: int, index: int, table: str) -> list[TableChange] | None:
+        request, preview, _ = self._stored(number)
+        if preview is None or "batches" not in (step := plan.steps_of(request, preview)[index]).preview.plan:
+            return None
+        return find_row(self._target, step.key, step.preview, table, self._keys)
+
+    def _steps(self, entries: Iterator[Entry] | Sequence[Entry], *, certain: bool) -> Iterator[Step]:
+        seen = set()
+        for entry in entries:
+            if (entry.request, entry.step) in seen:
+                continue
+            request, preview, outcomes = self._stored(entry.request)
+            ran = request.progress.steps.get(entry.step)
+            settled = (ran and not ran.unfinished) or request.status not in _UNDER_WAY
+            if entry.detail.expected and settled:
+                continue
+            seen.add((entry.request, entry.step))
+            steps = plan.steps_of(request, preview)[entry.step :] if preview else []
+            shown = steps[0].preview if steps else None
+            changes = self._changes(entry, shown, outcomes.get(entry.step)) if certain else []
+            yield Step(request, entry, certain and not entry.detail.expected, shown, changes)
+
+    def _changes(self, entry: Entry, shown: Preview | None, outcome: Outcome | None) -> list[TableChange]:
+        """An outcome lists its first rows as they were written. An exact preview has the rest."""
+        previewed = shown.changes if shown and shown.exact else ()
+        for changes in (outcome.changes if outcome else (), previewed):
+            own = (each for each in changes if each.table in (entry.table, f"{self._target.name}.{entry.table}"))
+            narrowed = [replace(each, rows=[row for row in each.rows if self._is_wanted(keys_of(row))]) for each in own]
+            if found := [each for each in narrowed if each.rows]:
+                return found
+        return []
+
+    def _is_wanted(self, keys: Sequence[Key | None]) -> bool:
+        if not self._keys:
+            return True
+        wanted = self._keys[0]
+        fold = str.casefold if self._ignores_case(wanted) else str
+        return any(key and [*map(fold, key)] == [*map(fold, wanted)] for key in keys)
+
+    def _load(self, number: int) -> tuple[Request, Preview | None, dict[int, Outcome]]:
+        with self._requests.read() as queries:
+            request, preview = queries.with_kept_preview(number)
+            return request, preview, queries.outcomes(number) if preview else {}
