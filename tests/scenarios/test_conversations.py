@@ -127,7 +127,7 @@ def test_a_model_failure_offers_retry_which_does_not_repeat_the_write(world):
     world.click(world.requester, failure, "Retry")
     world.click(world.requester, failure, "Retry")
 
-    assert thread.last.text == "Deleted."
+    assert thread.last.fallback == "Deleted."
     assert len(thread.cards) == 1
     assert "moved on" in world.told(world.requester).text
 
@@ -215,7 +215,7 @@ def test_a_job_that_breaks_off_after_its_change_resumes_from_the_card_and_change
     assert seen == [paused_at]
     assert world.balances() == [110, 200, 300]
     assert world.results_seen()[0].startswith("Updated 1 row")
-    assert thread.last.text == "Added."
+    assert thread.last.fallback == "Added."
 
 
 def test_a_long_answer_is_split_and_loses_nothing(small_world):

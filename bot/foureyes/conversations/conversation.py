@@ -21,7 +21,7 @@ from foureyes.conversations.service import Conversations
 from foureyes.storage.checkpoints import Bookmark
 from foureyes_graphs import history, prompts, turns
 from foureyes_graphs.host import Context
-from foureyes_graphs.state import Incoming, Message, Pause, Resolution, State
+from foureyes_graphs.state import Incoming, Message, Pause, Resolution, State, Turn
 from foureyes_tools import Result
 
 # Turns are bounded by model.max_steps. This only has to be out of their way.
@@ -80,7 +80,7 @@ class Conversation:
             isinstance(subject, Prompt) and (subject.purpose, subject.state) == ("draft", "accepted") and not self.state
         ):
             # Its card says that it was sent.
-            self._chat.answer(f"draft/{subject.id}", subject.arguments["answer"], only_for=None)
+            self._chat.answer(f"draft/{subject.id}", subject.arguments["answer"], subject.effects, only_for=None)
         self.settle(subject)
         return subject
 
@@ -117,7 +117,8 @@ class Conversation:
             self._conversations.prompts.send_back(click, text, event)
         self.settle()
 
-    def ask_aside(self, incoming: Incoming) -> None:
+    def ask_aside(self, incoming: Incoming) -> Turn | None:
+        """Returns what to remember of it."""
         host, awaited = self._host, self._awaited
         memory = history.while_waiting(
             self.state, self._card(awaited) if awaited else "", host.options.history_characters
@@ -126,10 +127,24 @@ class Conversation:
         host.with_tools = not memory["stepping"]
         host.options = replace(host.options, aside=True)
         aside: State = {"incoming": {**incoming, "memory": memory}}
-        self._conversations.aside_graph.invoke(aside, {"recursion_limit": _NODE_LIMIT}, context=Context(host))
+        ended = self._conversations.aside_graph.invoke(aside, {"recursion_limit": _NODE_LIMIT}, context=Context(host))
+        return history.as_aside(ended["turn"], memory)
 
     def about_card(self, request_id: int, question: str) -> list[Message]:
         return [{"role": "user", "content": prompts.UNDER_CARD.format(card=self._card(request_id), question=question)}]
+
+    def remember(self, aside: Turn) -> None:
+        if self._position.unfinished:
+            self.settle()
+        if interrupt := self._position.interrupt:
+            self._run(Command(resume={interrupt.id: {"aside": aside}}))
+        else:
+            self._run({"incoming": Incoming(kind="aside", event=aside["id"], user=aside["user"], aside=aside)})
+
+    def cards_above(self, root: Request | None) -> list[int]:
+        """The one that starts this thread, and the thread's own latest."""
+        with self._approvals.requests.read() as queries:
+            return [each.id for each in (root, queries.last_of_calls(self._origin)) if each]
 
     def after_draft(self, incoming: Incoming) -> Incoming:
         """A new direct message stands right under the person's open draft, and may or may not be about it."""
@@ -217,7 +232,7 @@ class Conversation:
             arguments, superseded = subject.arguments, subject.superseded
             by, text, event = subject.decided_by, subject.answer, subject.answered_in
         else:
-            ending = outcomes.ending_of(subject)
+            ending, self._host.effects.ended[subject.id] = outcomes.ending_of(subject), subject
             arguments, superseded = subject.revision.arguments, subject.revision.superseded
             by, text, event = subject.progress.decided_by, outcomes.outcome_of(subject), None
             if (result := self._result_of(subject)) and (turn := self.state.get("turn")):

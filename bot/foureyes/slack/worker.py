@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import cast
 
 from foureyes.approvals import runner, timers
 from foureyes.approvals.people import NotAllowed
@@ -30,6 +31,7 @@ from foureyes.slack.work import (
     PublishHome,
     RedrawWaiting,
     RefreshHomes,
+    RememberAside,
     Repost,
     RetryCards,
     RetryTurn,
@@ -37,6 +39,7 @@ from foureyes.slack.work import (
     Tell,
     ThreadMessage,
 )
+from foureyes_graphs.state import Turn
 from foureyes.storage.checkpoints import CheckpointsUnavailable
 
 _POSTPONED = (
@@ -47,7 +50,7 @@ _POSTPONED = (
 
 class SlackWorker:
     kinds: Sequence[type[Work]] = (
-        *(OpenThread, ThreadMessage, RetryTurn, Resume, Timer, Tell, ShowMore, DrawChart, CallReviewers),
+        *(OpenThread, ThreadMessage, RetryTurn, RememberAside, Resume, Timer, Tell, ShowMore, DrawChart, CallReviewers),
         *(Redraw, RedrawWaiting, RetryCards, Repost, PublishHome, LeaveHome, RefreshHomes),
     )
     waits_out: tuple[type[Exception], ...] = (SlackUnavailable,)
@@ -67,6 +70,9 @@ class SlackWorker:
         match work:
             case OpenThread() | ThreadMessage() | RetryTurn():
                 self._take_in(work, poster, job)
+            case RememberAside():
+                with self._chats.enter(work.place, poster, job) as (conversation, _):
+                    conversation.remember(cast(Turn, work.turn))
             case Resume():
                 if work.check is not None:
                     runner.recheck(self._approvals, work.request, work.check)
