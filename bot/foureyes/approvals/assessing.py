@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from foureyes.approvals import files, keeping, lifecycle, plan, quorum, rollouts, schedule, timers, undoing
+from foureyes.approvals import files, keeping, lifecycle, lookups, plan, quorum, rollouts, schedule, timers, undoing
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.policy import Facts, judge
 from foureyes.approvals.repository import Transaction
@@ -167,6 +167,7 @@ def _why_not_automatic(approvals: Approvals, request: Request, preview: Preview)
         "it fires triggers, whose effects no rule can see": preview.fires_triggers,
         "the same change may have run before": revision.repeats and revision.repeats[1] != "applied",
         "it comes from a rewound turn": request.is_write and request.proposal.rewound,
+        "no look-up here returned these values": lookups.saves_other_values(approvals, request),
         "its rows keep changing": revision.number > _AUTOMATIC_REVISIONS,
     }
     return next((why for why, holds in reasons.items() if holds), revision.not_automatic)

@@ -39,8 +39,8 @@ from foureyes.slack.work import (
     Tell,
     ThreadMessage,
 )
-from foureyes_graphs.state import Turn
 from foureyes.storage.checkpoints import CheckpointsUnavailable
+from foureyes_graphs.state import Turn
 
 _POSTPONED = (
     "This conversation's history is out of reach just now. I have kept your message, and will take it up when that "

@@ -133,6 +133,15 @@ tokens = Table(
     Column("expires_at", Double, nullable=False),
 )
 
+lookups = Table(
+    "foureyes_lookups",
+    metadata,
+    # The digest of weather that a conversation or a token has looked up, and may therefore save.
+    Column("origin", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+)
+
 audit = Table(
     "foureyes_audit",
     metadata,
