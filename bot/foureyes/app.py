@@ -49,6 +49,7 @@ from foureyes_tools.weather import create_table
 
 _log = structlog.get_logger()
 _SLOTS_WITHOUT_MODEL = 64
+_WAIT_FOR_MCP_SERVERS = 8
 
 
 class Bot:
@@ -90,6 +91,7 @@ class Bot:
         stack.enter_context(alone_on_sqlite(self.store))
         directory = self._directory()
         self._prepare_databases()
+        stack.enter_context(self.toolbox.tools.connected(_WAIT_FOR_MCP_SERVERS))
         self.jobs = Jobs(self.store, slots=self.settings.model.concurrency + _SLOTS_WITHOUT_MODEL)
         self.conversations = self._conversations(directory, stack)
         bolt, worker = self._slack(directory)
@@ -156,7 +158,7 @@ class Bot:
 
     def _slack(self, directory: Directory) -> tuple[Bolt, SlackWorker]:
         settings, conversations = self.settings, self.conversations
-        callable_by_name = {name: tool for name, tool in self.toolbox.tools.items() if tool is not ask_human}
+        callable_by_name = self.toolbox.tools.without(ask_human.name)
         parser = Parser(callable_by_name, self.toolbox.targets, rollouts=self.toolbox.rollouts)
         inbox = Inbox(self.jobs, conversations.approvals, settings.limits)
         secret = self._secrets.slack_signing_secret

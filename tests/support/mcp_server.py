@@ -116,7 +116,8 @@ class Tickets:
 
     async def over_stdio(self):
         (self.folder / "pid").write_text(str(os.getpid()))
-        print("Starting with", os.environ.get("TOKEN"), file=sys.stderr, flush=True)
+        for careless in (sys.stdout, sys.stderr):
+            print("Starting with", os.environ.get("TOKEN"), file=careless, flush=True)
         server = self._server()
         async with stdio_server() as streams:
             await server.run(*streams, server.create_initialization_options())

@@ -68,7 +68,7 @@ class McpServer(Section):
         return self.model_copy(update={"url": url, "env": env, "headers": headers})
 
     def secrets(self, environment: Mapping[str, str]) -> set[str]:
-        """What must not be repeated from the server's replies, or in the log."""
+        """What must not be repeated from the server's replies."""
         return {each for each in self._secrets(environment) if len(each) >= _SHORTEST_SECRET}
 
     def _secrets(self, environment: Mapping[str, str]) -> Iterator[str]:

@@ -35,6 +35,7 @@ from foureyes.common.values import (
     Words,
     matching,
 )
+from foureyes.settings.mcp_servers import McpServer, ServerName
 from foureyes.storage.server_url import ServerUrl
 from foureyes_tools.sql.runbooks import Runbook
 from foureyes_tools.sql.target import Limits as TargetLimits
@@ -256,6 +257,7 @@ class Settings(Section):
     sql: Sql = Sql()
     review: Review = Review()
     tools: Tools = Tools()
+    mcp_servers: dict[ServerName, McpServer] = Field(default_factory=dict)
     runbooks: dict[Name, SavedRunbook] = Field(default_factory=dict)
     limits: Limits = Limits()
     retention: Retention = Retention()

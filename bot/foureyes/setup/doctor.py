@@ -13,7 +13,7 @@ from foureyes.common.values import counted
 from foureyes.settings import Secrets, Settings
 from foureyes.settings.environment import read_dotenv, secrets_in
 from foureyes.settings.loading import parse, read_file
-from foureyes.setup.checks import cards, checkpoints, databases, services, store, workspace
+from foureyes.setup.checks import cards, checkpoints, databases, outside, services, store, workspace
 from foureyes.setup.checks.people import Census
 from foureyes.setup.findings import Finding, failure, note, ok
 from foureyes.slack.api import SlackUnavailable
@@ -61,6 +61,8 @@ def _sections(config: Path, validate_cards: bool) -> Iterator[Section]:
     for name, target in targets.items():
         yield f"Database {name}", databases.accounts(target)
     yield "Tools", services.tools(settings, folder)
+    if secrets and secrets.tavily_api_key and "search_web" not in settings.tools.disabled:
+        yield "Web search", outside.search(settings, secrets)
     if settings.approvals.rules:
         yield "Rules", databases.rules(settings, folder)
 

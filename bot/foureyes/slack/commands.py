@@ -13,6 +13,7 @@ from foureyes.slack import past_changes, token_commands
 from foureyes.slack.fields import fields_of, read_all
 from foureyes.slack.token_commands import TokenCommand
 from foureyes_tools import Tool, ToolError
+from foureyes_tools.contract import given
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.tools import tool_for
 
@@ -173,7 +174,7 @@ class Parser:
         if not values and fields_of(tool):
             return Form(tool)
         try:
-            return Invocation(tool.name, read_all(tool, _assignments(tool, values)))
+            return Invocation(tool.name, given(read_all(tool, _assignments(tool, values))))
         except ToolError as error:
             return Mistake(str(error))
 
@@ -196,15 +197,16 @@ def _assignments(tool: Tool, text: str) -> dict[str, str]:
     """A bare value runs to the next parameter's name, so `city_name=New York` needs no quotes."""
     names = "|".join(map(re.escape, fields_of(tool))) or "(?!)"
     # SQL holds "=" of its own. Anywhere else "word=" starts the next value, so that a misspelt name is caught.
-    following = names if "sql" in fields_of(tool) else r"\w+"
+    name = rf"(?:{names}|\w+)"
+    following = names if "sql" in fields_of(tool) else name
     values, at = {}, 0
     while at < len(text):
         # `keep` is a likely name for a column too.
         next_name = rf"(?!{_KEEP_COLUMN})(?:{following})" if re.match(r"sql\s*=", text[at:]) else following
-        pattern = rf"(?P<name>\w+)\s*=(?:\s*{_QUOTED},?(?=\s+\w+\s*=|$)|(.*?),?(?=\s+(?:{next_name})\s*=|$))\s*"
+        pattern = rf"(?P<name>{name})\s*=(?:\s*{_QUOTED},?(?=\s+{name}\s*=|$)|(.*?),?(?=\s+(?:{next_name})\s*=|$))\s*"
         found = re.compile(pattern, re.DOTALL).match(text, at)
         if not found or found["name"] in values:
-            usage = " ".join(f"{name}=…" for name in fields_of(tool))
+            usage = " ".join(f"{each}=…" for each in fields_of(tool))
             raise ToolError(f"Nothing ran. Give each value once, with its name: `call {tool.name} {usage}`.")
         *quoted, bare = found.groups()[1:]
         values[found["name"]] = next((each for each in quoted if each is not None), (bare or "").strip())

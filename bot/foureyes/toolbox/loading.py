@@ -16,6 +16,7 @@ from foureyes.settings.loading import did_you_mean
 from foureyes.settings.sections import Database
 from foureyes.toolbox import change_tools, own_tools
 from foureyes.toolbox.find_changes import ChangeFinder
+from foureyes.toolbox.servers import AllTools, named_tools
 from foureyes_graphs.prompts import ask_human
 from foureyes_tools import Tool, Touch, search
 from foureyes_tools.sql.runbooks import runbook_tool
@@ -65,7 +66,7 @@ class Toolbox:
             )
         self.weather = open_provider(provider, settings.weather.base_url, key)
         self.change_finder = ChangeFinder(self.targets)
-        self.tools = self._gather(secrets.tavily_api_key)
+        self.tools = self._gather(secrets.tavily_api_key, folder)
         self.tool_users: dict[str, Sequence[str]] = {
             **{name: each.users for name, each in settings.runbooks.items() if each.users is not None},
             **{name: settings.tools.users[like] for name, like in GUARDED_LIKE.items() if like in settings.tools.users},
@@ -78,7 +79,7 @@ class Toolbox:
         name = "weather_file" if "weather" in self.targets else "weather"
         return Target(name, URL.create("sqlite", database=str(beside / "foureyes-weather.db")), limits=limits)
 
-    def _gather(self, search_key: str | None) -> dict[str, Tool]:
+    def _gather(self, search_key: str | None, folder: Path) -> AllTools:
         settings = self._settings
         built_in = [*weather_tools(self.weather, self.weather_target), ask_human]
         built_in += [*sql_tools(self.targets), self.change_finder.tool()] if self.targets else []
@@ -100,8 +101,10 @@ class Toolbox:
                 raise SettingsError(f"Two tools are called {tool.name}. Rename yours.")
             if isinstance(tool.database, str):
                 _require_known(f"The database of {tool.name}", [tool.database], self.database_access)
-        self._check_names([search.TOOL, *(tool.name for tool in [*built_in, *added])], [tool.name for tool in loaded])
-        return tools
+        known = [tool.name for tool in [*built_in, *added]]
+        everything = AllTools(tools, known, settings, folder)
+        self._check_names(everything, [search.TOOL, *known], [tool.name for tool in loaded])
+        return everything
 
     def _runbooks(self) -> Iterator[Tool]:
         for name, runbook in self._settings.runbooks.items():
@@ -110,14 +113,14 @@ class Toolbox:
             except ValueError as error:
                 raise SettingsError(f"{error}.") from None
 
-    def _check_names(self, tools: Sequence[str], loaded: Sequence[str]) -> None:
+    def _check_names(self, everything: AllTools, tools: Sequence[str], loaded: Sequence[str]) -> None:
         """A misspelt name in a rule would quietly leave something unguarded."""
         settings = self._settings
-        _require_known("tools.disabled", settings.tools.disabled, tools)
-        _require_known("tools.users", settings.tools.users, tools)
+        for setting, names in named_tools(settings).items():
+            # A server's are checked once it answers.
+            _require_known(setting, [each for each in names if not everything.server_of(each)], tools)
         _require_known("tools.read_only", settings.tools.read_only, loaded)
         for number, rule in enumerate(settings.approvals.rules, 1):
-            _require_known(f"approvals.rules[{number}].tool", rule.tool or (), tools)
             _require_known(f"approvals.rules[{number}].database", rule.database or (), self.database_access)
 
 

@@ -101,6 +101,7 @@ def _lists(settings: Settings) -> dict[str, Sequence[str]]:
         **({"approvals.break_glass": settings.approvals.break_glass} if settings.approvals.break_glass else {}),
         **{f"databases.{name}.users": each.users for name, each in settings.databases.items()},
         **{f"runbooks.{name}.users": each.users for name, each in settings.runbooks.items() if each.users},
+        **{f"mcp_servers.{name}.users": each.users for name, each in settings.mcp_servers.items() if each.users},
         **({"api.users": settings.api.users} if settings.api.users else {}),
         **{f"tools.users.{name}": users for name, users in settings.tools.users.items()},
     }

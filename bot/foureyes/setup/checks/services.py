@@ -7,6 +7,7 @@ from pathlib import Path
 from foureyes.common.values import counted
 from foureyes.settings import Secrets, Settings
 from foureyes.settings.sections import Tools
+from foureyes.setup.checks import outside
 from foureyes.setup.findings import Finding, failure, note, ok
 from foureyes.toolbox import Toolbox
 from foureyes_graphs.model import Model, ModelError
@@ -47,6 +48,7 @@ def weather(settings: Settings, secrets: Secrets, folder: Path) -> Iterator[Find
 def tools(settings: Settings, folder: Path) -> Iterator[Finding]:
     loaded = Toolbox(_keyless(settings), Secrets(), folder).tools
     yield ok(f"{counted(len(loaded), 'tool')} loaded.")
+    yield from outside.servers(loaded)
 
 
 def bare_catalog(settings: Settings, folder: Path) -> Toolbox:
@@ -56,7 +58,7 @@ def bare_catalog(settings: Settings, folder: Path) -> Toolbox:
 
 def _built_in_only(settings: Settings) -> Settings:
     policy = settings.approvals.model_copy(update={"rules": ()})
-    return settings.model_copy(update={"tools": Tools(), "runbooks": {}, "approvals": policy})
+    return settings.model_copy(update={"tools": Tools(), "runbooks": {}, "mcp_servers": {}, "approvals": policy})
 
 
 def _keyless(settings: Settings) -> Settings:
