@@ -78,9 +78,6 @@ def model(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "p
 def call(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "preview", "model", "__end__"]]:
     """Take the next call alone: run it if it only reads, and otherwise pause for it."""
     host, turn = runtime.context.host, _turn(state)
-    # Not in `model`, which after a crash would get other words.
-    if said := turn.pop("unshown", None):
-        host.say(f"{turn['id']}/said/{len(turn['messages'])}", turn, said)
     try:
         return _go(turn, _take(host, turn, state["memory"]))
     except ToolError as error:
@@ -165,7 +162,8 @@ def _ask_model(host: Host, turn: Turn, memory: Memory) -> None:
     turns.propose(turn, reply.text, calls)
     # A question's card shows the question.
     if calls and reply.text and reply.text != (calls[0]["arguments"] or {}).get("question"):
-        turn["unshown"] = reply.text
+        # After a crash the model may say something else, which under the same key replaces this.
+        host.say(f"{turn['id']}/said/{len(turn['messages'])}", turn, reply.text)
 
 
 def _questions(memory: Memory, turn: Turn, cards: Sequence[str]) -> list[str]:

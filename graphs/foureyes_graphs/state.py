@@ -90,8 +90,6 @@ class Turn(TypedDict):
     """Something private came before it that its own calls may not show, such as a turn that is no longer kept."""
     cards: NotRequired[list[int]]
     """The requests under whose cards it was asked."""
-    unshown: NotRequired[str]
-    """What the model said along with its latest calls, until that has been shown."""
     retried: NotRequired[bool]
     """A fault may have cut it short, so `ran` may lack a request."""
     is_aside: NotRequired[bool]

@@ -42,7 +42,7 @@ _I = rf"\b(?:i|we)(?:'ve| have| had| did)? {_ADVERBS}"
 _IS = rf"(?:\b(?:is|are|was|were|been|got)|'s|'re) {_ADVERBS}"
 _WORK = (
     r"\b(?:changes?|updates?|deletion|delete|removal|insert(?:ion)?|edits?|statement|script|migration|backfill|purge|"
-    r"operation|request|task|job|transaction|transfer|refund|rollback|undo|clean-?up|import|fix)"
+    r"operation|rollback|undo|clean-?up|fix)"
 )
 
 _VERBS_ZH = (
@@ -85,6 +85,8 @@ _OWN_DEED = _any_of(
 """What only a speaker who has done something says."""
 
 _STATE = _any_of(
+    rf"\b(?:request|task|job|transaction|transfer|refund|import)\b[^,;]{{0,40}}?\b(?:{_FINISHED}|committed)\b",
+    rf"\bbeen {_ADVERBS}(?!{_ONLY_LOOKED})\w{{2,}}ed\b|\bnew \w+ is\b|新的\w{{1,8}}[是为]",
     rf"{_IS}(?:{_PAST}|{_FINISHED}|gone|history|taken (?:out|off)|turned o(?:n|ff)|up to date)\b",
     rf"^(?:(?:ok|okay|yes|yep|sure|just|\w+ly)\W+)*(?:{_PAST})\b|\b(?:{_PAST})(?:\W*$|[:,]| (?:to|from|by)\b)",
     r"(?:\b(?:is|are)|'s|'re) now\b|\bnow (?:has|have|shows?|reads?|holds?|costs?|stands?|says|contains?|includes?|"
