@@ -8,10 +8,12 @@ BIN := $(VENV)/bin
 RUNTIME := $(VENV)/.runtime-installed
 DEV := $(VENV)/.dev-installed
 MYSQLD := .tools/mysql/bin/mysqld
+REDIS := .tools/redis/bin/redis-server
+MONGOD := .tools/mongodb/bin/mongod
 OTHER_SERVERS := $(addprefix .tools/,postgresql-13/bin/initdb postgresql-18/bin/initdb mysql-8.0/bin/mysqld mysql-9/bin/mysqld)
 SQL_TESTS = $(BIN)/pytest --numprocesses logical --dist worksteal tests/tools/sql -k 'not sqlite and not mariadb' $(ARGS)
 
-.PHONY: help demo test lint setup mysql versions trials benchmark evaluate screenshot lock
+.PHONY: help demo test lint setup mysql redis mongodb versions trials benchmark evaluate screenshot lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -31,6 +33,10 @@ lint: $(DEV) ## Check style, types and the direction of imports
 setup: $(DEV) ## Only install what the tests need
 
 mysql: $(MYSQLD) ## Install MySQL 8.4 from conda-forge into .tools/mysql, for the tests
+
+redis: $(REDIS) ## Install Redis from conda-forge into .tools/redis, for the tests
+
+mongodb: $(MONGOD) ## Install MongoDB from conda-forge into .tools/mongodb, for the tests
 
 versions: $(DEV) $(OTHER_SERVERS) ## Run the SQL tests on PostgreSQL 13 and 18 and MySQL 8.0 and 9, from conda-forge
 	TEST_POSTGRES=13 TEST_MYSQL=8.0 $(SQL_TESTS)
@@ -77,6 +83,12 @@ endef
 
 $(MYSQLD):
 	$(call from_conda_forge,mysql-server=8.4)
+
+$(REDIS):
+	$(call from_conda_forge,redis-server=8)
+
+$(MONGOD):
+	$(call from_conda_forge,mongodb=8)
 
 .tools/mysql-%/bin/mysqld:
 	$(call from_conda_forge,mysql-server=$*)

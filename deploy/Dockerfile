@@ -3,7 +3,9 @@ FROM python:3.11-slim AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/foureyes
-RUN /opt/foureyes/bin/pip install --no-cache-dir --constraint requirements.lock .
+# For state.checkpoints: --build-arg EXTRAS=redis, mongodb or redis,mongodb.
+ARG EXTRAS=
+RUN /opt/foureyes/bin/pip install --no-cache-dir --constraint requirements.lock ".${EXTRAS:+[$EXTRAS]}"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/foureyes foureyes

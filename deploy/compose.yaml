@@ -6,6 +6,8 @@ services:
     build:
       context: ..
       dockerfile: deploy/Dockerfile
+      args:
+        EXTRAS: ${EXTRAS:-}
     environment:
       SLACK_BOT_TOKEN: ${SLACK_BOT_TOKEN:?copy env.example to .env and fill it in}
       SLACK_APP_TOKEN: ${SLACK_APP_TOKEN:-}
@@ -14,6 +16,7 @@ services:
       DEEPSEEK_API_BASE: ${DEEPSEEK_API_BASE:-}
       OPENWEATHER_API_KEY: ${OPENWEATHER_API_KEY:-}
       FOUREYES_STATE__URL: postgresql://foureyes:${STATE_PASSWORD:?set it in .env}@postgres/foureyes
+      FOUREYES_STATE__CHECKPOINTS: ${CHECKPOINTS_URL:-}
       FOUREYES_DATABASES__SHOP__URL: mysql://writer:${WRITER_PASSWORD:?set it in .env}@mysql/shop
       FOUREYES_DATABASES__SHOP__READ_URL: mysql://reader:${READER_PASSWORD:?set it in .env}@mysql/shop
     volumes:

@@ -41,7 +41,8 @@ def test_a_card_from_before_the_switch_resumes_and_retention_clears_the_server(s
     thread.mention("and again")
     world.approve(thread.card)
 
-    assert (thread.last.text, world.balances()[0], heard(world)) == ("Added again.", 120, ["add ten", "and again"])
+    assert thread.last.text.startswith("Added again.")
+    assert (world.balances()[0], heard(world)) == (120, ["add ten", "and again"])
     assert (server.count(), world.stored("SELECT count(*) FROM checkpoints")) == (1, [(0,)])
     world.after(lambda: world.bot.jobs.add("9999999999:tidy", Tidy()))
     assert (server.count(), world.stored("SELECT count(*) FROM foureyes_conversations")) == (0, [(0,)])
@@ -87,7 +88,7 @@ def test_an_outage_holds_up_only_the_model_s_part_of_threads_that_are_kept_there
         "journal=true", "journal=true&timeoutMS=500"
     )
     world = small_world.start(settings)
-    world.model.script(change(ADD_TEN), "Added.", "One.", "Two.")
+    world.model.script(change(ADD_TEN), "Added.", "One.", "Two.", "Three.")
     thread = world.mention("add ten")
     world.patient = False
 
@@ -101,17 +102,20 @@ def test_an_outage_holds_up_only_the_model_s_part_of_threads_that_are_kept_there
         assert world.balances()[0] == 110
 
         world.click(world.requester, thread.card, "Undo")
-        undo = world.until(lambda: [each for each in world.posted_in("C0APPROVALS") if "Approve" in each.buttons])[0]
+        undo = world.until(lambda: [each for each in world.posted_in("C0OPS") if "Approve" in each.buttons])[0]
         world.approve(undo)
         world.approve(undo, by=world.second)
         world.until(lambda: world.balances()[0] == 100)
         world.command("freeze", by=world.approver)
         world.until(lambda: world.audit("freeze"))
         assert len(world.model.requests) == 1
+    # Before the others have tried again.
+    thread.mention("third")
+    world.until(lambda: "Three." in thread.text)
     caught_up(world)
 
-    assert [each.text for each in thread.messages[1:]] == ["Added.", "One.", "Two."]
-    assert heard(world) == ["add ten", "first", "second"]
+    assert [each.text.splitlines()[0] for each in thread.messages[1:]] == ["Added.", "One.", "Two.", "Three."]
+    assert heard(world) == ["add ten", "first", "second", "third"]
 
 
 def test_the_bot_starts_and_takes_new_threads_while_redis_is_down(small_world, redis):

@@ -9,8 +9,9 @@ from pathlib import Path
 
 import click
 
+from tests.support.checkpoint_servers import CHECKPOINT_SERVERS
 from tests.trials.checker import KINDS
-from tests.trials.faults import MIX
+from tests.trials.faults import CHECKPOINT_MIX, MIX
 from tests.trials.replica import POINTS, SAFEGUARDS
 from tests.trials.trial import Plan, Trial
 
@@ -22,11 +23,14 @@ _MOST_SHOWN = 12
 @click.option("--requests", type=click.IntRange(1), default=Plan.requests, show_default=True, help="At least so many.")
 @click.option("--faults", type=click.IntRange(0), default=Plan.faults, show_default=True)
 @click.option("--without", type=click.Choice(SAFEGUARDS), help="Take a safeguard out. The checker should then fail.")
-@click.option("--only", type=click.Choice(list(MIX)), help="Inject this kind of fault alone.")
+@click.option("--checkpoints", type=click.Choice(list(CHECKPOINT_SERVERS)), help="Keep them there, and strike it too.")
+@click.option("--only", type=click.Choice([*MIX, *CHECKPOINT_MIX]), multiple=True, help="Inject only these kinds.")
 @click.option("--at", type=click.Choice(POINTS), help="Aim every fault at this point of a replica's work.")
 @click.option("--limit", default=Plan.limit, show_default=True, help="Seconds after which nothing more is started.")
 @click.option("--keep", is_flag=True, help="Keep the logs and Slack's transcript even if the trial passes.")
 def main(keep, **chosen):
+    if not chosen["checkpoints"] and set(chosen["only"]) & set(CHECKPOINT_MIX):
+        raise click.UsageError("That kind of fault needs --checkpoints.")
     # So that the servers and replicas are stopped too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     plan, folder = Plan(**chosen), Path(tempfile.mkdtemp(prefix="foureyes-trial-"))

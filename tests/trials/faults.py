@@ -26,6 +26,9 @@ MIX = {
     "hung target": 10,
     "pooler restart": 5,
 }
+CHECKPOINT_MIX = {"checkpoint server crash": 15, "checkpoint server hang": 10, "checkpoint loss": 5}
+"""Added where Redis or MongoDB keeps the checkpoints."""
+_AROUND_A_CHECKPOINT = ("before_checkpoint", "before_accept", "after_accept")
 _AROUND_THE_COMMIT = ("before_commit", "after_commit")
 _SLACK_METHODS = ("chat.postMessage", "chat.update") * 3 + (
     *("chat.delete", "agents.sessions.setStatus", "chat.postEphemeral", "views.open"),
@@ -34,6 +37,8 @@ _SLACK_FAULTS = (429, 500, 503, "internal_error", "drop", "lose_reply", "lose_re
 _AIM_SECONDS = 8
 _HANG_SECONDS = (6, 12)
 """Longer than foureyes waits to connect."""
+_OUTAGE_SECONDS = (2.5, 5)
+"""Longer than foureyes waits for a checkpoint."""
 
 
 def drop_connections(server):
@@ -72,11 +77,12 @@ def _is_running(process):
 class Faults:
     """`inject` may run in several threads, so that faults overlap."""
 
-    def __init__(self, replicas, slack, postgres, mariadb, pooler, proxies, without, at):
+    def __init__(self, replicas, slack, postgres, mariadb, pooler, proxies, without, at, checkpoint_server):
         self.counts, self.aimed = Counter(), Counter()
         self._replicas, self._slack, self._without, self._at = replicas, slack, without, at
         self._servers = {"PostgreSQL restart": postgres, "MariaDB restart": mariadb}
         self._pooler, self._proxies = pooler, proxies
+        self._checkpoint_server, self._on_checkpoints = checkpoint_server, threading.Lock()
         self._aiming, self._on_databases = threading.Lock(), threading.Lock()
 
     def inject(self, kind, dice):
@@ -87,6 +93,9 @@ class Faults:
         elif kind.endswith("freeze"):
             share = dice.uniform(1.4, 2.6) if kind == "long freeze" else dice.uniform(0.1, 0.7)
             self._keep_frozen(self._freeze_one(dice, POINTS), share * TAKEOVER_SECONDS)
+        elif kind in CHECKPOINT_MIX:
+            with self._on_checkpoints:
+                self._strike_checkpoints(kind, dice)
         else:
             with self._on_databases:
                 self._strike_database(kind, dice)
@@ -146,6 +155,16 @@ class Faults:
                 return
             time.sleep(1)
         raise RuntimeError(f"A replica will not start:\n{fresh.log.read_text()}")
+
+    def _strike_checkpoints(self, kind, dice):
+        one, server = self._freeze_one(dice, _AROUND_A_CHECKPOINT), self._checkpoint_server
+        if kind == "checkpoint loss":
+            server.restore()
+            self._thaw(one)
+            return
+        with server.hung() if kind.endswith("hang") else server.down():
+            self._thaw(one)
+            time.sleep(dice.uniform(*_OUTAGE_SECONDS))
 
     def _strike_database(self, kind, dice):
         one = self._freeze_one(dice, POINTS + _AROUND_THE_COMMIT * 3)

@@ -10,7 +10,7 @@ from foureyes.slack.cards.status import STATES
 from tests.support.servers import MissingBinary
 from tests.trials.cards import card_of, statement
 from tests.trials.checker import LOST, REPEATED, UNANSWERED, UNAPPROVED, WRONG, Checker
-from tests.trials.faults import MIX
+from tests.trials.faults import CHECKPOINT_MIX, MIX
 from tests.trials.people import Ask, Click, Record
 from tests.trials.trial import Plan, Trial
 
@@ -30,6 +30,23 @@ def test_a_short_trial_finds_nothing(tmp_path):
     assert len(result.cards) >= plan.requests
     assert set(result.faults) == set(MIX)
     assert any(card.state == "applied" for card in result.cards)
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("server", ["redis", "mongodb"])
+def test_a_short_trial_with_checkpoints_on_a_server_finds_nothing(server, tmp_path):
+    kinds = ("long freeze", "checkpoint server hang", "checkpoint loss", "checkpoint server crash")
+    plan = Plan(seed=1, requests=8, faults=4, checkpoints=server, only=kinds, at="before_accept", teams=4)
+    try:
+        result = Trial(replace(plan, patience=120, limit=400), tmp_path).run()
+    except MissingBinary as missing:
+        pytest.skip(str(missing))
+
+    assert result.problems == []
+    assert len(result.cards) >= plan.requests
+    assert set(result.faults) >= set(CHECKPOINT_MIX)
+    assert any(card.state == "applied" for card in result.cards)
+    assert not any("s3cret" in log.read_text() for log in tmp_path.rglob("*.log"))
 
 
 def posted(ts, fallback, *lines, only_for=None):

@@ -10,6 +10,7 @@ from itertools import count
 from threading import Event
 
 from foureyes.playground.standin import StandIn
+from tests.support.checkpoint_servers import CHECKPOINT_SERVERS
 from tests.support.model import FakeModel
 from tests.support.processes import Replicas, eventually
 from tests.support.proxies import PgBouncer, Proxy
@@ -17,7 +18,7 @@ from tests.support.servers import MariaDB, PostgreSQL
 from tests.trials.accounts import ROLLOUT, Accounts
 from tests.trials.cards import cards_in
 from tests.trials.checker import UNANSWERED, WRONG, Checker, Problem
-from tests.trials.faults import MIX, TAKEOVER_SECONDS, Faults
+from tests.trials.faults import CHECKPOINT_MIX, MIX, TAKEOVER_SECONDS, Faults
 from tests.trials.people import EXPIRES_SECONDS, Record, Team, scripted_model
 
 REPLICAS = 3
@@ -31,8 +32,10 @@ class Plan:
     requests: int = 1000
     faults: int = 200
     without: str | None = None
-    only: str | None = None
-    """One kind of fault, in place of the mix."""
+    checkpoints: str | None = None
+    """The kind of server that keeps them, in place of the store."""
+    only: tuple[str, ...] = ()
+    """These kinds of fault in turn, in place of the mix."""
     at: str | None = None
     """One point to aim at, in place of them all."""
     teams: int = 8
@@ -98,10 +101,15 @@ class Trial:
         stack.callback(self._pooler.destroy)
         proxies = [stack.enter_context(closing(Proxy(each.port))) for each in (self._pooler, mariadb)]
         hosted = {name: proxy.through(url) for (name, url), proxy in zip(urls.items(), proxies, strict=True)}
-        replicas = Replicas(self.folder, self._settings(postgres.new_database(), hosted), slack, self._model)
+        settings, keeper = self._settings(postgres.new_database(), hosted), None
+        if plan.checkpoints:
+            keeper = CHECKPOINT_SERVERS[plan.checkpoints]()
+            stack.callback(keeper.destroy)
+            settings["state"]["checkpoints"] = keeper.url
+        replicas = Replicas(self.folder, settings, slack, self._model)
         stack.callback(replicas.close)
         replicas.start(REPLICAS, plan.without)
-        self._faults = Faults(replicas, slack, postgres, mariadb, self._pooler, proxies, plan.without, plan.at)
+        self._faults = Faults(replicas, slack, postgres, mariadb, self._pooler, proxies, plan.without, plan.at, keeper)
 
     def _settings(self, store, urls):
         return {
@@ -131,9 +139,10 @@ class Trial:
     def _inject_faults(self, pool):
         plan = self.plan
         # Dealt from shuffled decks, so that a full run has every kind in its stated share.
-        dice, kinds = random.Random(f"{plan.seed}/faults"), [plan.only] * plan.faults if plan.only else []
+        dice, kinds = random.Random(f"{plan.seed}/faults"), list(plan.only) * plan.faults
+        mix = MIX | CHECKPOINT_MIX if plan.checkpoints else MIX
         while len(kinds) < plan.faults:
-            kinds += dice.sample(list(Counter(MIX).elements()), sum(MIX.values()))
+            kinds += dice.sample(list(Counter(mix).elements()), sum(mix.values()))
 
         def inject(number):
             due = number * plan.requests / plan.faults

@@ -6,7 +6,7 @@ from functools import partial
 
 from foureyes.approvals import runner
 from foureyes.approvals.request import Request
-from foureyes.conversations.conversation import Conversation, entered
+from foureyes.conversations.conversation import Conversation
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
 from foureyes.slack import answers, charts, replies
@@ -113,5 +113,4 @@ class Chats:
     def enter(self, place: SlackThread, poster: Poster, job: str) -> Iterator[tuple[Conversation, ThreadChat]]:
         with ProgressLine(poster, place, job, self._allowance, self._status) as line:
             chat = ThreadChat(place, poster, self.cards(poster), line)
-            with entered(self._conversations, place.origin, chat) as conversation:
-                yield conversation, chat
+            yield Conversation(self._conversations, place.origin, chat), chat

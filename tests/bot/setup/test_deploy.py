@@ -23,7 +23,8 @@ VARIABLE = re.compile(r"\$\{(\w+)[^}]*\}")
 @pytest.fixture
 def compose():
     """Each variable's value is its name in lower case."""
-    return yaml.safe_load(VARIABLE.sub(lambda found: found[1].lower(), (DEPLOY / "compose.yaml").read_text()))
+    written = (DEPLOY / "compose.yaml").read_text().replace("${CHECKPOINTS_URL:-}", "redis://cache")
+    return yaml.safe_load(VARIABLE.sub(lambda found: found[1].lower(), written))
 
 
 def example(environment):
@@ -43,6 +44,7 @@ def test_the_example_settings_load_once_their_ids_are_filled_in(compose):
     settings = example(environment)
 
     assert {url.host for url in settings.urls()} == set(compose["services"]["bot"]["depends_on"])
+    assert settings.state.checkpoints.shown == "redis://cache"
     assert Toolbox(settings, Secrets(), DEPLOY).weather_target.name == "shop"
 
 

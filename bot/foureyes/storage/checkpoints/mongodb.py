@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from bson.errors import BSONError
+from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.checkpoint.mongodb import MongoDBSaver
 from pymongo import MongoClient, ReadPreference
 from pymongo.errors import ConfigurationError, OperationFailure, PyMongoError
@@ -38,11 +39,17 @@ class MongoServer(Server):
     @property
     def saver(self) -> MongoDBSaver:
         """Made at first use, because it creates its indexes."""
-        if self._saver is None:
+        if (saver := self._saver) is None:
             database = self._client.get_default_database("foureyes").name
             collections = ("foureyes_checkpoints", "foureyes_pending_writes")
-            self._saver = MongoDBSaver(self._client, database, *collections, serde=SERIALIZER)
-        return self._saver
+            saver = self._saver = MongoDBSaver(self._client, database, *collections, serde=SERIALIZER)
+        return saver
+
+    def get(self, thread: str, checkpoint: str) -> CheckpointTuple | None:
+        if (found := super().get(thread, checkpoint)) is None:
+            # The indexes may have been lost with it.
+            self._saver = None
+        return found
 
     def ids(self, thread: str) -> set[str]:
         found = self.saver.checkpoint_collection.find({"thread_id": thread}, {"checkpoint_id": True})
