@@ -60,7 +60,7 @@ def test_dbos_still_has_what_we_rely_on():
     assert used <= set(SystemSchema.workflow_status.c.keys())
     assert next(iter(inspect.signature(current_owner_xid).parameters)) == "workflow_id"
     assert hasattr(ActiveWorkflowById(), "on_idle")
-    for skipped in ("_is_latest_version", "list_queues", "cancel_timed_out_workflows"):
+    for skipped in ("poll_queue", "_is_latest_version", "list_queues", "cancel_timed_out_workflows"):
         assert hasattr(SystemDatabase, skipped)
 
 

@@ -17,11 +17,15 @@ OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
 RESULT: TypeAdapter[Result] = TypeAdapter(Result)
 _BY_ID = requests.c.id == bindparam("wanted")
 _BODIES = select(requests.c.id, requests.c.body)
-_BODY = _BODIES.where(_BY_ID)
-_WITH_PREVIEW = select(requests.c.id, requests.c.body, requests.c.preview).where(_BY_ID)
-_VERSION = select(requests.c.version).where(_BY_ID)
-_OUTCOMES = select(outcomes.c.step, outcomes.c.body).where(outcomes.c.request == bindparam("wanted"))
 _FREEZE = select(flags.c.value).where(flags.c.name == "frozen_by")
+_ONE = select(requests.c.id, _FREEZE.scalar_subquery().label("frozen_by")).where(_BY_ID)
+_BODY = _ONE.add_columns(requests.c.body)
+_WITH_PREVIEW = _BODY.add_columns(requests.c.preview)
+_VERSION = _ONE.add_columns(requests.c.version)
+_OF_CALL = _BODIES.where(requests.c.origin == bindparam("origin"), requests.c.call_id == bindparam("call"))
+_RAN = requests.c.status.in_([*MAY_HAVE_RUN, "unconfirmed"])
+_LAST_RUN = _BODIES.where(requests.c.fingerprint == bindparam("wanted"), _RAN).order_by(requests.c.id.desc()).limit(1)
+_OUTCOMES = select(outcomes.c.step, outcomes.c.body).where(outcomes.c.request == bindparam("wanted"))
 _IS_OPEN = requests.c.status.in_(OPEN)
 _IS_CALL = requests.c.purpose == "call"
 
@@ -31,13 +35,13 @@ class Queries:
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
+        self._last_row: Any = None
 
     def get(self, request_id: int) -> Request:
         return _request_of(self._row(_BODY, request_id))
 
     def find(self, request_id: int) -> Request | None:
-        row = self.connection.execute(_BODY, {"wanted": min(request_id, LARGEST_ID)}).first()
-        return _request_of(row) if row else None
+        return self._first(_BODY, wanted=min(request_id, LARGEST_ID))
 
     def with_preview(self, request_id: int) -> tuple[Request, Preview]:
         request, preview = self.with_kept_preview(request_id)
@@ -64,10 +68,12 @@ class Queries:
         return RESULT.validate_json(row.body) if row else None
 
     def frozen_by(self) -> str | None:
-        return self.connection.execute(_FREEZE).scalar()
+        """As of the request that was read last, which saves a round trip."""
+        by: str | None = self._last_row.frozen_by if self._last_row else self.connection.execute(_FREEZE).scalar()
+        return by
 
     def of_call(self, origin: Origin, call_id: str) -> Request | None:
-        return next(iter(self._list(requests.c.origin == origin.id, requests.c.call_id == call_id)), None)
+        return self._first(_OF_CALL, origin=origin.id, call=call_id)
 
     def of_calls(self, origin: Origin, prefix: str, limit: int | None = None) -> list[Request]:
         return self._list(requests.c.origin == origin.id, requests.c.call_id.startswith(prefix), limit=limit)
@@ -112,8 +118,7 @@ class Queries:
         return next((request for request in found if request.is_write), None)
 
     def last_run_of(self, fingerprint: str) -> Request | None:
-        ran = requests.c.status.in_([*MAY_HAVE_RUN, "unconfirmed"])
-        return next(iter(self._list(requests.c.fingerprint == fingerprint, ran, limit=1)), None)
+        return self._first(_LAST_RUN, wanted=fingerprint)
 
     def automatic_rows(self, requester: str, since: float) -> int:
         recent = (requests.c.requester == requester, requests.c.created_at > since)
@@ -125,8 +130,12 @@ class Queries:
         ).all()
         return [_request_of(row) for row in rows]
 
+    def _first(self, query: Any, **values: object) -> Request | None:
+        row = self.connection.execute(query, values).first()
+        return _request_of(row) if row else None
+
     def _row(self, query: Any, request_id: int) -> Any:
-        row = self.connection.execute(query, {"wanted": min(request_id, LARGEST_ID)}).first()
+        row = self._last_row = self.connection.execute(query, {"wanted": min(request_id, LARGEST_ID)}).first()
         if row is None:
             raise NotAllowed(f"There is no request {request_id}. Its number is at the foot of a request's card.")
         return row

@@ -82,6 +82,7 @@ class Transaction(Queries):
         self.connection.execute(_KEEP_ROWS, {"request": request.id, "step": step, "body": body.decode()})
 
     def set_frozen_by(self, user: str | None) -> None:
+        self._last_row = None
         self.connection.execute(flags.delete().where(flags.c.name == "frozen_by"))
         if user:
             self.connection.execute(flags.insert().values(name="frozen_by", value=user))

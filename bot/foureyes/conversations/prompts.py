@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from foureyes.approvals import decisions, timers
 from foureyes.approvals.decisions import Click
@@ -22,6 +22,7 @@ from foureyes_tools.contract import BadArguments
 PromptState = Literal["pending", "accepted", "cancelled", "expired"]
 PromptAction = Literal["accept", "answer", "edit", "send back", "cancel"]
 _TOO_LATE = {"accepted": "is already done", "cancelled": "was already cancelled", "expired": "has expired"}
+_BODY = select(prompts.c.body).where(prompts.c.id == bindparam("wanted"))
 
 
 @read_only
@@ -96,7 +97,8 @@ class Prompts:
         self._approvals = approvals
 
     def find(self, number: int) -> Prompt | None:
-        return next(iter(self._list(prompts.c.id == min(number, LARGEST_ID))), None)
+        with self._approvals.requests.read() as queries:
+            return _find(queries.connection, number)
 
     def get(self, number: int) -> Prompt:
         with self._approvals.requests.read() as queries:
@@ -258,10 +260,15 @@ def _columns(prompt: Prompt) -> dict[str, Any]:
     return {"origin": prompt.origin.id, **mirrored, "body": prompt.model_dump_json(exclude={"id"})}
 
 
+def _find(connection: Connection, number: int) -> Prompt | None:
+    body = connection.execute(_BODY, {"wanted": min(number, LARGEST_ID)}).scalar()
+    return Prompt.model_validate_json(body).model_copy(update={"id": number}) if body else None
+
+
 def _get(connection: Connection, number: int) -> Prompt:
-    if not (found := _select(connection, prompts.c.id == min(number, LARGEST_ID))):
+    if not (found := _find(connection, number)):
         raise NotAllowed(f"There is no request {number}. Its number is at the foot of a request's card.")
-    return found[0]
+    return found
 
 
 def _select(connection: Connection, *conditions: ColumnElement[bool]) -> list[Prompt]:

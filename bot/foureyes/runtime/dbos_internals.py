@@ -4,18 +4,31 @@ Its public look-ups lack a job's owner token, its count of starts and a filter b
 while the store is down, which neither a listener nor the heartbeat can afford.
 """
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 from dbos import DBOS
 from dbos._context import current_owner_xid
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, CursorResult, TextClause, text
 
 from foureyes.storage.fence import Claim
+from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.store import Store
 
 _IN_FLIGHT = "status IN ('ENQUEUED', 'PENDING')"
+_IN_LINE = f"FROM {{dbos}}workflow_status WHERE queue_name = :queue AND {_IN_FLIGHT}"
+# The order keeps PostgreSQL on the index of unfinished jobs.
+_ANY_WAITING = f"SELECT 1 {_IN_LINE} AND status = 'ENQUEUED' ORDER BY priority, created_at LIMIT 1"
+# It is made older so that it stays first if it is recovered. Some SQLites keep only whole seconds.
+_CHANGE_KEY = f"""
+    UPDATE {{dbos}}workflow_status SET queue_partition_key = :key, created_at = created_at - 1
+    WHERE workflow_uuid = :job
+    AND (queue_partition_key = :key OR NOT EXISTS (SELECT 1 {_IN_LINE} AND queue_partition_key = :key))
+    AND NOT EXISTS (SELECT 1 FROM {{dbos}}workflow_status WHERE workflow_uuid = :other)"""
+_CHANGE_WORK = "UPDATE {dbos}workflow_input SET inputs = :inputs WHERE workflow_uuid = :job"
 REPLICAS_WITH_JOBS = "SELECT DISTINCT executor_id AS id FROM dbos.workflow_status WHERE status = 'PENDING'"
 
 
@@ -42,9 +55,17 @@ def on_job_end(dbos: DBOS, action: Callable[[str], None]) -> None:
     dbos._active_workflows_set.on_idle = action
 
 
-def skip_settled_queries(dbos: DBOS) -> None:
-    """After the launch. DBOS would ask the first of these before each job, and the others every second."""
+def ask_the_store_less(dbos: DBOS) -> None:
+    """After the launch. How a job is claimed, on which "one at a time" depends, stays DBOS's own."""
     store: Any = dbos._sys_db
+
+    def poll_queue(queue: Any, has_room: Callable[[Any], bool]) -> tuple[Any, list[None]]:
+        """The same question, whose statement DBOS would build anew for each poll."""
+        with store.engine.connect() as connection:
+            waiting = has_room(queue) and _run(connection, _ANY_WAITING, queue=queue.name).first()
+        return queue, [None] if waiting else []
+
+    store.poll_queue = poll_queue
     # There is one version, no queue in the store and no job with a timeout.
     store._is_latest_version = lambda *_: True
     store.list_queues = lambda **_: []
@@ -63,15 +84,27 @@ def claim_on(store: Store, job: str) -> Claim:
 
 def stored_job(connection: Connection, job: str) -> StoredJob:
     columns = "created_at, recovery_attempts, queue_name, queue_partition_key"
-    query = text(f"SELECT {columns} FROM {table(connection.dialect.name)} WHERE workflow_uuid = :job")
-    created_at, starts, queue, key = connection.execute(query, {"job": job}).one()
+    query = f"SELECT {columns} FROM {{dbos}}workflow_status WHERE workflow_uuid = :job"
+    created_at, starts, queue, key = _run(connection, query, job=job).one()
     return StoredJob(created_at / 1000, starts, queue, key)
 
 
 def count_queued_by(connection: Connection, queue: str, person: str) -> int:
-    query = f"SELECT count(*) {_in_flight(connection)} AND authenticated_user = :person"
-    queued: int = connection.execute(text(query), {"queue": queue, "person": person}).scalar_one()
+    query = f"SELECT count(*) {_IN_LINE} AND authenticated_user = :person"
+    queued: int = _run(connection, query, queue=queue, person=person).scalar_one()
     return queued
+
+
+def turn_into(dbos: DBOS, connection: Connection, job: str, other: str, queue: str, key: str, work: object) -> bool:
+    """Give a running job the other's key and work, unless that one is stored or its key is in use."""
+    # DBOS holds this lock while it claims a job of that key. On SQLite the transaction does the same.
+    if connection.dialect.name != "sqlite" and not dbos._sys_db._partition_locks(connection, queue, [key]):
+        return False
+    if not _run(connection, _CHANGE_KEY, job=job, other=other, queue=queue, key=key).rowcount:
+        return False
+    values = {"job": job, "inputs": json.dumps({"positionalArgs": [work], "namedArgs": {}})}
+    connection.execute(_statement(_CHANGE_WORK, connection.dialect.name), values, execution_options=NO_REPLY)
+    return True
 
 
 def unfinished(connection: Connection, queue: str, key: str) -> list[str]:
@@ -82,5 +115,10 @@ def unfinished(connection: Connection, queue: str, key: str) -> list[str]:
     return list(connection.execute(text(" UNION ALL ".join(parts)), {"queue": queue, "key": key}).scalars())
 
 
-def _in_flight(connection: Connection) -> str:
-    return f"FROM {table(connection.dialect.name)} WHERE queue_name = :queue AND {_IN_FLIGHT}"
+def _run(connection: Connection, sql: str, **values: object) -> CursorResult[Any]:
+    return connection.execute(_statement(sql, connection.dialect.name), values)
+
+
+@cache
+def _statement(sql: str, dialect: str) -> TextClause:
+    return text(sql.format(dbos="" if dialect == "sqlite" else "dbos."))

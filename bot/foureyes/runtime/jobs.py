@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import Context
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import count
@@ -79,6 +79,7 @@ class Jobs:
         self._crashes = CrashCounter(store)
         self._taking, self._stopped = threading.Event(), threading.Event()
         self._running: dict[str, StoredJob | None] = {}
+        self._next: dict[Claim, Work] = {}
         self._arrivals: TTLCache[str, _Arrival] = TTLCache(1000, ttl=5)
         self._arrivals_lock = threading.Lock()
         self._client = DBOSClient(
@@ -92,6 +93,21 @@ class Jobs:
         """A second job with the same id is dropped. Ids start with a time, which orders them within a second."""
         with self._store.write() as connection:
             self._enqueue(connection, job, work, work.queue_key, person=person, delay=seconds)
+
+    def add_next(self, job: str, work: Work, person: str) -> None:
+        """As a job's last act. One with no key of its own turns into this one if it can, and spares it the queue."""
+        claim, key = current_claim.get(), work.queue_key
+        own = claim and self._running.get(claim.job)
+        if not (claim and own and key and own.queue == NAME and own.key in (claim.job, key)):
+            self.add(job, work, person)
+            return
+        with self._store.write() as connection:
+            stored = work.model_dump(mode="json")
+            changed = dbos_internals.turn_into(self._dbos, connection, claim.job, job, NAME, key, stored)
+            if not changed:
+                self._enqueue(connection, job, work, key, person=person)
+        if changed:
+            self._running[claim.job], self._next[claim] = replace(own, key=key), work
 
     @contextmanager
     def arriving(self, job: str) -> Iterator[bool]:
@@ -184,7 +200,7 @@ class Jobs:
 
     def _launch(self) -> None:
         self._engine = self._store.new_engine()
-        dbos = DBOS(
+        dbos = self._dbos = DBOS(
             config={
                 "name": NAME,
                 "system_database_url": self._store.url.render_as_string(hide_password=False),
@@ -204,7 +220,7 @@ class Jobs:
             dbos_internals.add_queue(dbos, queue, slots, _POLL_SECONDS[queue])
         dbos_internals.on_job_end(dbos, self._hand_over)
         DBOS.launch()
-        dbos_internals.skip_settled_queries(dbos)
+        dbos_internals.ask_the_store_less(dbos)
         self._taking.set()
 
     def _enqueue(
@@ -253,8 +269,9 @@ class Jobs:
         self._running[job] = None
         try:
             stored = self._running[job] = self.patiently(worker, lambda: self._look_up(job))
-            with structlog.contextvars.bound_contextvars(job=job, conversation=stored.key):
-                self._see_through(worker, work, job, stored)
+            self._see_through(worker, work, job, stored)
+            if following := self._next.pop(claim, None):
+                self._see_through(worker, following, job, replace(stored, key=str(following.queue_key)))
         except LostClaim:
             _log.warning("job_taken_over", job=job)
             metrics.JOBS.labels("taken_over").inc()
@@ -262,6 +279,7 @@ class Jobs:
                 self.patiently(worker, lambda: self._draw_again(claim.drawn))
 
     def _see_through(self, worker: Worker, work: Work, job: str, stored: StoredJob) -> None:
+        structlog.contextvars.bind_contextvars(job=job, conversation=stored.key)
         if not isinstance(work, Timer | NextStretch | CallReviewers) and not (isinstance(work, Resume) and work.check):
             metrics.QUEUE_SECONDS.observe(max(time.time() - stored.stored_at, 0))
         attempts = (JobAttempt(job, stored.stored_at, repeat=number > 1) for number in count(max(stored.starts, 1)))

@@ -148,12 +148,14 @@ class Intake:
             ts = self.poster.post(channel, None, f"{self.job}/root", root)
         place, event = SlackThread(team=directory.workspace.team, channel=channel, thread=ts), f"{ts}:{channel}"
         message = ThreadMessage(place=place, asker=Asker(user=asker.user, channel=channel), words=words, event=event)
+        if channel == asker.channel and not asker.thread:
+            self.jobs.add_next(f"{event}:message", message, asker.user)
+            return
         self.jobs.add(f"{event}:message", message, asker.user)
-        if channel != asker.channel or asker.thread:
-            why = f"{obstacle}, so this" if channel != asker.channel else "This"
-            moved = f"{why} continues in {self._link(place, 'a new thread')}"
-            moved += " in our direct messages." if channel != asker.channel else "."
-            self.poster.tell(asker, f"{self.job}/moved", Post(moved, [blocks.section(moved)]))
+        why = f"{obstacle}, so this" if channel != asker.channel else "This"
+        moved = f"{why} continues in {self._link(place, 'a new thread')}"
+        moved += " in our direct messages." if channel != asker.channel else "."
+        self.poster.tell(asker, f"{self.job}/moved", Post(moved, [blocks.section(moved)]))
 
     def _led_here(self, words: UserInput, command: Invocation | None) -> list[Block]:
         if rewind := words.rewind:
@@ -173,7 +175,7 @@ class Intake:
         user, text = message.asker.user, message.words.text
         incoming = Incoming(kind="message", event=message.event, user=user, text=text)
         incoming["call"] = {"name": command.name, "arguments": command.arguments} if command else None
-        if not (command or conversation.state.get("turn")) and self._pass_to_origin(message):
+        if message.asker.thread and not (command or conversation.state.get("turn")) and self._pass_to_origin(message):
             return
         # A card from a direct message has a thread of its own, whose readers must not learn that conversation.
         above = None if command else self.controls.card_above(message.place)
