@@ -19,9 +19,9 @@ from foureyes.conversations.host import GraphHost
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
 from foureyes.storage.checkpoints import Bookmark
-from foureyes_graphs import history, prompts, turns
+from foureyes_graphs import history, turns
 from foureyes_graphs.host import Context
-from foureyes_graphs.state import Incoming, Message, Pause, Resolution, State, Turn
+from foureyes_graphs.state import Incoming, Pause, Resolution, State, Turn
 from foureyes_tools import Result
 
 # Turns are bounded by model.max_steps. This only has to be out of their way.
@@ -129,9 +129,6 @@ class Conversation:
         aside: State = {"incoming": {**incoming, "memory": memory}}
         ended = self._conversations.aside_graph.invoke(aside, {"recursion_limit": _NODE_LIMIT}, context=Context(host))
         return history.as_aside(ended["turn"], memory)
-
-    def about_card(self, request_id: int, question: str) -> list[Message]:
-        return [{"role": "user", "content": prompts.UNDER_CARD.format(card=self._card(request_id), question=question)}]
 
     def remember(self, aside: Turn) -> None:
         if self._position.unfinished:

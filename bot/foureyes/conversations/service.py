@@ -31,7 +31,7 @@ class Conversations:
     checkpoints: Checkpoints
     graph: Graph
     aside_graph: Graph
-    """The same graph without a saver. A question under an open card leaves nothing behind."""
+    """The same graph without a saver. It answers a question under an open card while the turn waits."""
 
     @cached_property
     def masking(self) -> Masking:

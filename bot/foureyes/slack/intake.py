@@ -22,7 +22,7 @@ from foureyes.slack.commands import Command, Control, Invocation, Parser
 from foureyes.slack.controls import Controls
 from foureyes.slack.posting import SHARED, Poster
 from foureyes.slack.threads import Asker, SlackThread, thread_of
-from foureyes.slack.work import OpenThread, RetryTurn, ThreadMessage, UserInput
+from foureyes.slack.work import OpenThread, RememberAside, RetryTurn, ThreadMessage, UserInput
 from foureyes.storage import attachments
 from foureyes_graphs import history
 from foureyes_graphs.state import Incoming
@@ -178,11 +178,13 @@ class Intake:
         if message.asker.thread and not (command or conversation.state.get("turn")) and self._pass_to_origin(message):
             return
         # A card from a direct message has a thread of its own, whose readers must not learn that conversation.
-        above = None if command else self.controls.card_above(message.place)
-        if above and above.is_open and not conversation.pause:
-            incoming["messages"] = conversation.about_card(above.id, text)
-        if message.aside or "messages" in incoming:
-            conversation.ask_aside(incoming)
+        above = None
+        if message.asker.thread and not command:
+            above = self.controls.card_above(message.place)
+            incoming["cards"] = conversation.cards_above(above)
+        if message.aside or (above and above.is_open and not conversation.pause):
+            if aside := conversation.ask_aside(incoming):
+                self.jobs.add(f"{message.event}:remember", RememberAside(place=message.place, turn=dict(aside)))
             return
         waiting = conversation.settle()
         if conversation.state.get("event") == message.event:

@@ -1,0 +1,100 @@
+"""Questions under a card."""
+
+import json
+
+from tests.scenarios.answers.test_effects import NOTHING, under
+from tests.scenarios.api.support import ADD_TEN, API, Program, card
+from tests.support.model import call
+from tests.support.world import APPROVALS, OPS, Thread, change
+
+DELETE = "DELETE FROM customers WHERE id = 3"
+MASKED = 'databases.shop.masked = ["customers.email"]\n'
+
+
+def ask(world, thread, words="What did this change?", by=None, answer="An answer."):
+    """All that the model was sent, apart from the schemas."""
+    world.model.script(answer)
+    thread.mention(words, by)
+    return json.dumps(world.model.requests[-1]["messages"][1:], ensure_ascii=False)
+
+
+def test_a_finished_card_reaches_the_model_however_it_was_made(small_world):
+    world = small_world.start(MASKED + API)
+    Program(world).change()
+    in_approvals = Thread(world, APPROVALS, world.approve(card(world, 1)).ts)
+    stub = Thread(world, world.requester.dm_channel, world.posted_in(world.requester.dm_channel)[0].ts)
+    for seen in (ask(world, in_approvals, by=world.approver), ask(world, stub)):
+        assert all(each in seen for each in (ADD_TEN, "was applied", "Approved by U0APPROVER", "110"))
+
+    typed = world.command(f"sql {DELETE}")
+    undoing = world.click(world.requester, world.approve(typed.card), "Undo")
+    world.approve(undoing.card)
+    seen = ask(world, typed)
+    assert ("Third" in seen, "secret.example" in seen, "to undo it, is applied" in seen) == (True, False, True)
+    assert "It undoes request 2" in ask(world, undoing)
+
+    world.model.script(change(DELETE), "Rejected.")
+    world.dm("Between us: delete the third")
+    world.reject(card(world, 4), "We need them")
+    seen = ask(world, Thread(world, APPROVALS, card(world, 4).ts), by=world.second)
+    assert (DELETE in seen, "We need them" in seen, "Between us" in seen) == (True, True, False)
+
+
+def test_a_card_reaches_the_model_only_within_todays_access_and_masking(small_world):
+    world = small_world.start('databases.shop.users = ["U0REQUESTER"]')
+    world.dm(f"sql {DELETE}")
+    thread = Thread(world, APPROVALS, world.approve(card(world, 1)).ts)
+
+    seen = ask(world, thread, by=world.bystander)
+    assert ("was applied" in seen, "customers" in seen) == (True, False)
+    assert "third@secret" in ask(world, thread, by=world.approver, answer="It was third@secret.example.")
+    for settings in (MASKED, "databases.shop.share_rows = false"):
+        seen = ask(world.start(settings), thread)
+        assert (DELETE in seen, "secret" in seen) == (True, False)
+
+
+def test_a_typed_statement_with_a_held_phrase_does_not_reach_the_model_through_its_card(small_world):
+    world = small_world.start('[review]\nheld_phrases = ["project falcon"]')
+    thread = world.command("sql UPDATE customers SET name = 'Project Falcon' WHERE id = 1")
+    world.approve(thread.card)
+
+    assert "Falcon" not in ask(world, thread)
+
+
+def test_side_questions_are_remembered_and_leave_the_card_valid(world):
+    world.start().model.script(change(ADD_TEN))
+    thread = world.mention("Add ten")
+
+    ask(world, thread, "Whose row is that?", world.approver, "It is First's, and I have updated it.")
+    assert under(thread.last).startswith(f"{NOTHING}\nRequest 1 is pending, and has not run yet")
+    assert "It is First's" in ask(world, thread, "Since when?", answer="Since May.")
+
+    world.start().model.script("Added.")
+    world.approve(thread.card)
+    assert (world.balances()[0], thread.last.fallback) == (110, "Added.")
+    assert "Since May." in json.dumps(world.model.requests[-1])
+    seen = ask(world, thread, "Thanks")
+    order = [seen.index(each) for each in ("Add ten", "Whose row", "Since when", "Since May", "Thanks")]
+    assert (order, seen.count("Since May")) == (sorted(order), 1)
+
+
+def test_a_side_question_in_the_approvals_channel_is_remembered_there_alone(small_world):
+    world = small_world.start()
+    private = world.dm(f"sql {ADD_TEN}")
+    thread = Thread(world, APPROVALS, card(world, 1).ts)
+
+    ask(world, thread, "Is it safe?", world.approver)
+    assert "Is it safe?" in ask(world, thread, "Why?", world.approver)
+    assert "Is it safe?" not in ask(world, private, "Any news?")
+
+
+def test_a_side_question_that_was_held_or_answered_in_private_stays_so(small_world):
+    world = small_world.start(f'[review]\ndraft_channels = ["{OPS}"]\nheld_phrases = ["falcon"]')
+    world.model.script(call("delete_weather_from_db", city_name="London"))
+    thread = world.store_cities().mention("Delete London")
+
+    thread.mention("Is it for Falcon?")
+    ask(world, thread, "Why?", answer="For your eyes.")
+
+    seen = ask(world, thread, "And?", by=world.bystander)
+    assert ("Why?" in seen, "your eyes" in seen, "Falcon" in seen) == (True, False, False)
