@@ -73,10 +73,14 @@ def with_asides(memory: Memory, turn: Turn, characters: int) -> Memory:
 def for_model(memory: Memory, turn: Turn, options: Options, cards: Sequence[str] = ()) -> list[Message]:
     earlier = memory["turns"][len(memory["turns"]) - memory["window"] :]
     sent = [message for each in earlier for message in _as_seen_by(turn["user"], each, memory, options)]
+    first, *rest = _within(turn["messages"], options.history_characters)
+    if not cards:
+        return [*sent, first, *rest]
+    shown = prompts.UNDER_CARDS.format(cards="\n\n".join(cards))
+    if not sent:
+        return [{**first, "content": f"{shown}\n\n{first['content']}"}, *rest]
     # After the history, whose prefix then stays the same.
-    if cards:
-        sent.append({"role": "user", "content": prompts.UNDER_CARDS.format(cards="\n\n".join(cards))})
-    return [*sent, *_within(turn["messages"], options.history_characters)]
+    return [*sent, {"role": "user", "content": shown}, first, *rest]
 
 
 def with_news(memory: Memory, news_of: Callable[[int], str | None]) -> Memory:
