@@ -91,6 +91,9 @@ def _people(request: Request) -> Iterator[str]:
         yield f"Edited by {editor}"
     if voters := request.revision.voters:
         yield f"Approved by {', '.join(voters)}"
+    for broken in request.breaks:
+        review = f"Reviewed by {broken.reviewed_by}" if broken.reviewed_by else "Not yet reviewed"
+        yield f"Its requester broke the glass, to run revision {broken.revision} with no approval. {review}."
     if request.status in DECLINED and request.progress.decided_by:
         yield f"Ended by {request.progress.decided_by}"
     if request.undo:

@@ -3,6 +3,8 @@
 import httpx
 from prometheus_client import REGISTRY
 
+from foureyes.approvals.request import Origin
+from foureyes.conversations import cards
 from foureyes.runtime.jobs import fresh_id
 from foureyes.runtime.retention import Tidy
 from tests.scenarios.api.support import API, Program
@@ -117,6 +119,8 @@ def test_a_tokens_owner_sees_the_rows_first_and_the_token_is_told(small_world):
     assert "Reviewed" not in world.slack.current(own).buttons
     world.click(world.approver, world.slack.current(card), "Reviewed")
 
+    for_model = cards.for_model(world.bot.conversations, Origin(id="another"), number, "U0APPROVER", ())
+    assert "with no approval. Reviewed by U0APPROVER" in str(for_model)
     told = program.get(number).json()
     assert (told["status"], told["approved_by"], world.balances()[0]) == ("applied", [], 110)
     assert (told["break_glass"]["reason"], told["break_glass"]["reviewed_by"]) == ("Checkout is down", "U0APPROVER")
