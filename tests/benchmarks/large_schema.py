@@ -1,4 +1,4 @@
-"""Thousands of tables: `python -m tests.benchmarks.large_schema ENGINE [TABLES]`. docs/performance.md has the results."""
+"""Thousands of tables: `python -m tests.benchmarks.large_schema ENGINE [TABLES]`."""
 
 import sys
 import time

@@ -176,6 +176,7 @@ def test_no_value_of_an_erased_row_is_left_anywhere(logged, erasing):
     world.click(world.approver, inexact.card, "Rehearse")
     world.approve(inexact.card)
 
+    assert "It kept no values" in world.command("changes shop people 1").text
     assert left() == [2, 8]
     numbers = [number for (number,) in world.stored("SELECT id FROM foureyes_requests WHERE status = 'applied'")]
     said += [program.get(each["id"]).json() for each in said[:2]]

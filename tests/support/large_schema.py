@@ -50,12 +50,15 @@ NOTES = ["x_acct_7 has the loyalty wallet of each customer; v1 is the cashback."
 _QUESTIONS = """
 How many orders were placed yesterday? = orders | Which customer spent the most last month? = customers orders
 What are our best-selling products? = products order_items | Revenue by category = categories products order_items
-Which items are below their reorder point? = stock_levels | How much stock is in the Berlin warehouse? = stock_levels warehouses
+Which items are below their reorder point? = stock_levels
+How much stock is in the Berlin warehouse? = stock_levels warehouses
 Which carrier is slowest to deliver? = carriers shipments | Where is the parcel for order 1042? = shipments
 Total refunded this week = refunds | Which payment methods are most used? = payments
-How often was coupon SPRING used? = coupons coupon_redemptions | Show one-star reviews of the kettle = product_reviews products
+How often was coupon SPRING used? = coupons coupon_redemptions
+Show one-star reviews of the kettle = product_reviews products
 Change the address of customer 7 = addresses | Who was hired this year? = employees
-Average salary per department = salaries employees departments | Who is on vacation next week? = leave_requests employees
+Average salary per department = salaries employees departments
+Who is on vacation next week? = leave_requests employees
 Hours booked on project Apollo = timesheets projects | Open high-priority tickets = support_tickets
 How many subscribers cancelled in March? = subscriptions | Monthly recurring revenue by plan = subscriptions plans
 Failed logins for the user admin = login_attempts users | Who has the auditor role? = user_roles roles users
@@ -73,10 +76,12 @@ How much cashback do we owe? = x_acct_7 | Empty the dead letter queue = evt_q2
 Which vendors did we buy from in June? = suppliers purchase_orders | Is this number on the blacklist? = hmd
 How many clients signed up today? = customers | Headcount of each department = employees departments
 昨天有多少订单？ = orders | 哪个客户消费最多？ = customers orders | 销量最高的商品是什么 = products order_items
-各个分类有多少商品 = categories products | 上海仓库的库存还有多少 = stock_levels warehouses | 哪家快递最慢 = carriers shipments
+各个分类有多少商品 = categories products | 上海仓库的库存还有多少 = stock_levels warehouses
+哪家快递最慢 = carriers shipments
 本周退款总额 = refunds | 最常用的支付方式 = payments | 优惠券被用了多少次 = coupons coupon_redemptions
 这个商品的差评有哪些 = product_reviews products | 修改客户7的收货地址 = addresses | 今年入职的员工 = employees
-各部门的平均工资 = salaries employees departments | 下周谁请假 = leave_requests employees | 阿波罗项目花了多少工时 = timesheets projects
+各部门的平均工资 = salaries employees departments | 下周谁请假 = leave_requests employees
+阿波罗项目花了多少工时 = timesheets projects
 还没关闭的工单 = support_tickets | 三月有多少人取消订阅 = subscriptions | admin登录失败了几次 = login_attempts users
 周五的欧元汇率 = exchange_rates currencies | 礼品卡还剩多少钱 = gift_cards | 哪些发票逾期了 = ar_inv_hdr
 固定资产的折旧 = fa_mstr | 里程最高的车辆 = t_0417 | 退货的原因有哪些 = rma_hdr | 会员88还有多少积分 = hy_jf
@@ -92,10 +97,12 @@ QUESTIONS = [
 
 # The other tables use the same words, so that a word alone does not find the right one.
 _MODULES = "crm erp hr wms bi mkt fin ops etl cms pos iot risk legal mobile partner"
-_THINGS = """customer order product invoice payment employee supplier warehouse ticket user project store campaign vehicle
-contract asset report batch device article survey policy claim forecast quote route session message document lead"""
+_THINGS = """customer order product invoice payment employee supplier warehouse ticket user project store campaign
+vehicle contract asset report batch device article survey policy claim forecast quote route session message document lead"""
 _KINDS = "log config mapping snapshot stats rule template queue note tag audit import export metric draft version"
-_COLUMNS = "name status amount code created_at updated_at type description owner source quantity price city score due_date"
+_COLUMNS = (
+    "name status amount code created_at updated_at type description owner source quantity price city score due_date"
+)
 _CHINESE = "客户 订单 商品 门店 员工 合同 会员 库存 设备 活动", "同步日志", "配置", "统计快照", "导入任务", "标签"
 
 
@@ -105,7 +112,10 @@ def tables(count):
     for line in re.split(r"[|\n]", _REAL.strip()):
         name, columns, comment = re.fullmatch(r"\s*(\w+):([^#]*)#?\s*(.*?)\s*", line).groups()
         parts = re.findall(r"(>?)(\w+)(?:\[(.*?)])?", columns)
-        found[name] = comment, [(f"{each}_id", each, "") if refers else (each, None, said) for refers, each, said in parts]
+        found[name] = (
+            comment,
+            [(f"{each}_id", each, "") if refers else (each, None, said) for refers, each, said in parts],
+        )
     chance, real = random.Random(0), list(found)
     for name in real[:30]:
         for copy in (f"{name}_bak_20230{chance.randint(1, 9)}", f"tmp_{name}_import", f"{name}_archive"):

@@ -12,6 +12,7 @@ from sqlalchemy import Connection, select, text, union_all
 from sqlalchemy.dialects import sqlite
 
 from foureyes.approvals import plan
+from foureyes.approvals.keeping import keeps_nothing
 from foureyes.approvals.queries import Queries
 from foureyes.approvals.request import UNCHANGED, Request
 from foureyes.storage.pipelining import NO_REPLY
@@ -61,12 +62,14 @@ class Subject:
     table: str | None
     about: Key | str
     schema: str = ""
+    erased: bool = False
+    """Only the changes that kept nothing."""
 
     @property
     def digest(self) -> int:
         """Whatever the case, because many collations ignore it. `spelling_of` tells the cases apart."""
         about = self.about if isinstance(self.about, str) else [value.casefold() for value in self.about]
-        return _digest([self.database, self.table and self.table.casefold(), about])
+        return _digest([self.database, self.table and self.table.casefold(), about, *[True] * self.erased])
 
 
 def spelling_of(key: Key) -> int:
@@ -198,7 +201,9 @@ def _rows(
         about += [ANY_ROW] if not each.complete and _ROW_KINDS.intersection(each.kinds) else []
         for one in (*about, *each.keys):
             spelling = 0 if isinstance(one, str) else spelling_of(one)
-            yield {**common, "subject": Subject(database, each.table, one).digest, "spelling": spelling}
+            for erased in {False, keeps_nothing(request)}:
+                subject = Subject(database, each.table, one, erased=erased)
+                yield {**common, "subject": subject.digest, "spelling": spelling}
 
 
 def _insert(connection: Connection, rows: Iterable[dict[str, Any]]) -> None:

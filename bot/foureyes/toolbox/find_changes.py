@@ -8,9 +8,10 @@ from typing import Annotated, Any, Literal, Protocol
 from pydantic import Field, create_model
 
 from foureyes.approvals import masking
+from foureyes.approvals.keeping import keeps_nothing
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
-from foureyes.toolbox.past_changes import Found, Search, Step
+from foureyes.toolbox.past_changes import ROWS, Found, Search, Step
 from foureyes_tools import Cell, Preview, Result, RowChange, Table, Tool, ToolError, Touch, Unavailable, read_only
 from foureyes_tools.past import PastChange
 from foureyes_tools.preview import MASKED
@@ -26,7 +27,6 @@ from foureyes_tools.sql.typed_keys import read_key
 _ONLY_OURS = "Only changes made through foureyes are listed: the application's own writes are not in it."
 _COLUMNS = ["when", "request", "change", "asked by", "approved by", "statement", "values", "remarks", "link"]
 _DONE = {"insert": "Inserted", "update": "Updated", "delete": "Deleted"}
-_ROWS_OF_A_TABLE = 3
 _LONGEST_STATEMENT, _LONGEST_VALUE, _LONGEST_FOR_MODEL = 2000, 1000, 600
 
 
@@ -105,12 +105,14 @@ class ChangeFinder:
         request = step.request
         rows = list(self._masked(target, table, step))
         remarks = list(_remarks(step))
-        if len(rows) > _ROWS_OF_A_TABLE:
-            remarks.append(f"The first {_ROWS_OF_A_TABLE} rows are shown.")
-        if request.revision.arguments.get("keep") == "nothing":
+        if keeps_nothing(request):
             rows, remarks = [], [*remarks, "It kept no values."]
+        elif step.erased:
+            remarks.append("Values are left out, because a later change that kept nothing may have erased them.")
         elif step.shown is None:
             remarks.append("Its values are no longer kept.")
+        elif step.more_rows and rows:
+            remarks.append(f"The first {ROWS} rows are shown.")
         elif of_row and step.certain and not step.changes:
             remarks.append("It was too large for this row's values to be kept.")
         return PastChange(
@@ -121,7 +123,7 @@ class ChangeFinder:
             requester=self._cards.name_of(request.requester),
             approvers=list(map(self._cards.name_of, request.revision.voters)),
             statement=_statement(target, table, step),
-            rows=rows[:_ROWS_OF_A_TABLE],
+            rows=rows,
             remarks=remarks,
             link=link,
         )
@@ -198,10 +200,10 @@ def _remarks(step: Step) -> Iterator[str]:
 
 def _statement(target: Target, table: NamedTable, step: Step) -> str:
     """Its readers are not those of its card, so it keeps no literal that may be a hidden column's value."""
-    request = step.request
+    request, revision = step.request, step.request.revision
     if request.undoes:
         return f"undo {request.undoes}"
-    text = (step.shown and step.shown.statement) or request.revision.arguments.get("sql")
+    text = (step.shown and step.shown.statement) or revision.arguments.get("sql")
     if not isinstance(text, str):
         return f"call {request.tool}"
     masked = [*(each.split(".")[-2:] for each in target.masked), *([table.id.name, name] for name in table.masked)]
@@ -209,8 +211,12 @@ def _statement(target: Target, table: NamedTable, step: Step) -> str:
     by_position = re.search(r"(?i)\b(values?|select|call)\b", text)
     names_hidden = any(mentions(text, column) or (by_position and mentions(text, name)) for name, column in masked)
     names_secret = any(target.is_secret(table.id.name, name) for name in names_in(text))
-    restricted = request.revision.restricted_rows or request.revision.arguments.get("keep") == "nothing"
-    if names_hidden or names_secret or restricted or table.no_values:
+    own = table.id.name.casefold()
+    fills_another = any(
+        "insert" in each.kinds and (each.table or "").casefold() != own for each in revision.facts.touches
+    )
+    restricted = revision.restricted_rows or keeps_nothing(request) or step.erased or table.no_values
+    if names_hidden or names_secret or (by_position and fills_another) or restricted:
         text = without_values(target, text)
     text = without_passwords(text)
     return f"{text[:_LONGEST_STATEMENT]}…" if text[_LONGEST_STATEMENT:] else text

@@ -1,6 +1,6 @@
 """Finding the changes to a table or a row in the index, and settling what each of them did."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 
@@ -16,6 +16,7 @@ from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.typed_keys import is_text, is_uuid
 
 PAGE = 10
+ROWS = 3
 _MOST_UNCERTAIN = 5
 _ENTRIES_READ = 200
 _BATCHES_ASKED = 10
@@ -30,7 +31,10 @@ class Step:
     shown: Preview | None
     """None once retention has dropped it, and the values with it."""
     changes: Sequence[TableChange] = ()
-    """Unmasked by today's settings."""
+    """Its first rows, not yet masked by today's settings."""
+    more_rows: bool = False
+    erased: bool = False
+    """A later change that kept nothing may have reached a row, which is therefore left out of `changes`."""
 
 
 @dataclass
@@ -59,7 +63,7 @@ class Search:
     def run(self) -> Found:
         found = self._found
         entries = self._of_row() if self._keys else self._entries(WHOLE_TABLE)
-        found.more = len(entries) == _ENTRIES_READ
+        found.more = len(entries) >= _ENTRIES_READ
         for step in self._steps(entries, certain=True):
             if len({each.request.id for each in (*found.steps, step)}) > PAGE:
                 found.more = True
@@ -69,19 +73,38 @@ class Search:
         since = found.steps[-1].entry.at if found.more and found.steps else 0
         found.steps += self._with_unknown_rows(since)
         found.steps.sort(key=lambda each: (each.entry.at, each.request.id, each.entry.step), reverse=True)
+        erasures = self._entries(WHOLE_TABLE, erased=True) if found.steps else []
+        found.steps = [self._first_rows(step, erasures[0].at if erasures else 0) for step in found.steps]
         return found
 
-    def _entries(self, about: Key | str, *, any_table: bool = False) -> list[Entry]:
+    def _first_rows(self, step: Step, last_erasure: float) -> Step:
+        """Showing an earlier change would bring the values of an erased row back into Slack."""
+
+        def is_erased(keys: Sequence[Key | None]) -> bool:
+            if last_erasure <= step.entry.at:
+                return False
+            known = [key for key in keys if key]
+            later = [each for key in known for each in self._entries(key, erased=True)]
+            later += [each for each in self._entries(ANY_ROW, erased=True) if _may_cover(each, known)]
+            return not known or any(each.at > step.entry.at for each in later)
+
+        rows = [replace(change, rows=[row]) for change in step.changes for row in change.rows[: ROWS + 1]]
+        kept = [each for each in rows[:ROWS] if not is_erased(keys_of(each.rows[0]))]
+        erased = len(kept) < len(rows[:ROWS]) or (not rows and is_erased(self._keys))
+        return replace(step, changes=kept, more_rows=len(rows) > ROWS, erased=erased)
+
+    def _entries(self, about: Key | str, *, any_table: bool = False, erased: bool = False) -> list[Entry]:
         table, name = self._table, self._target.name
-        tables = [table.id, *table.children, *(table.parents if self._keys else ())]
+        tables = [table.id, *table.children, *(table.parents if self._keys or erased else ())]
         # Only PostgreSQL has several schemas in one database.
         subjects = [
-            Subject(name, each.name, about, each.schema * (self._target.dialect == "postgres")) for each in tables
+            Subject(name, each.name, about, each.schema * (self._target.dialect == "postgres"), erased)
+            for each in tables
         ]
         subjects = [Subject(name, None, about)] if any_table else subjects
+        until = None if erased else self._until
         with self._requests.store.read() as connection:
-            found = change_index.newest(connection, subjects, table.other_spellings, self._until, _ENTRIES_READ)
-        return [each for each in found if each.request != self._before]
+            return change_index.newest(connection, subjects, table.other_spellings, until, _ENTRIES_READ)
 
     def _of_row(self) -> list[Entry]:
         for key in self._keys:
@@ -129,10 +152,7 @@ class Search:
                 yield step
 
     def _is_in_range(self, entry: Entry) -> bool:
-        if not (self._keys and entry.detail.between):
-            return True
-        first, last = entry.detail.between
-        return any((number := whole_number(key[0])) is not None and first <= number <= last for key in self._keys)
+        return _may_cover(entry, self._keys)
 
     def _ask_images(self, number: int, index: int, table: str) -> list[TableChange] | None:
         request, preview, _ = self._stored(number)
@@ -140,10 +160,10 @@ class Search:
             return None
         return find_row(self._target, step.key, step.preview, table, self._keys)
 
-    def _steps(self, entries: Iterator[Entry] | Sequence[Entry], *, certain: bool) -> Iterator[Step]:
+    def _steps(self, entries: Iterable[Entry], *, certain: bool) -> Iterator[Step]:
         seen = set()
         for entry in entries:
-            if (entry.request, entry.step) in seen:
+            if (entry.request, entry.step) in seen or entry.request == self._before:
                 continue
             request, preview, outcomes = self._stored(entry.request)
             ran = request.progress.steps.get(entry.step)
@@ -177,3 +197,10 @@ class Search:
         with self._requests.read() as queries:
             request, preview = queries.with_kept_preview(number)
             return request, preview, queries.outcomes(number) if preview else {}
+
+
+def _may_cover(entry: Entry, keys: Sequence[Key]) -> bool:
+    if not (keys and entry.detail.between):
+        return True
+    first, last = entry.detail.between
+    return any((number := whole_number(key[0])) is not None and first <= number <= last for key in keys)

@@ -280,6 +280,17 @@ def test_the_change_outlasts_its_values_and_the_index_has_none(shop):
     assert not {"Second", "Third", "Renamed"} & set(re.findall(r"\w+", repr(shop.store_does(select(index))[0])))
 
 
+def test_the_earlier_values_of_an_erased_row_are_not_shown_again(shop):
+    shop.change("UPDATE customers SET name = 'Personal' WHERE id = 3")
+    shop.change("UPDATE customers SET name = 'Stays' WHERE id = 2")
+    shop.change("DELETE FROM customers WHERE id = 3", keep="nothing")
+
+    said = repr([shop.find("customers"), shop.find("customers", "3"), shop.find("customers", "3", before=3)])
+
+    assert shop.numbers("customers", "3") == [3, 1]
+    assert "Personal" not in said and "Third" not in said and "Stays" in said
+
+
 def test_it_answers_without_values_while_the_database_is_down(shop):
     shop.change("UPDATE orders SET note = 'late' WHERE id = 10")
     shop.configure("sqlite:///absent/shop.db")

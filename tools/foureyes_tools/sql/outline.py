@@ -131,10 +131,8 @@ class Outline:
             shared = {note: len(asked.intersection(terms_of(note))) for note in notes}
             named = {note: any(mentions(note, name) for name in tables) for note in notes}
             notes = sorted(notes, key=lambda note: -shared[note] - 2 * named[note])
-        kept = list(
-            _first((f"- {note[: _NOTES_CHARACTERS - 10]}" for note in notes), _NOTES_CHARACTERS + 4 * len(notes[:200]))
-        )
-        return ["Notes from its team:", *kept, "Tables:"] if kept else []
+            notes = list(_first((note[: _NOTES_CHARACTERS - 2] for note in notes), _NOTES_CHARACTERS))
+        return ["Notes from its team:", *(f"- {note}" for note in notes), "Tables:"] if notes else []
 
 
 def line(target: Target, table: Described, columns: Sequence[Column] | None = None) -> str:

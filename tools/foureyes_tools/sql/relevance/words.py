@@ -24,7 +24,7 @@ _EMPTY = frozenset(
     """a about all an and any are as at be been by can did do does each for from get give had has have how i in is it
     its last list many me more most much my no not of on or our per please s select show t tb tbl table tell than that
     the their them there these they this those to us was we were what when where which who whose why will with yet you
-    多少 哪些 哪个 什么 一下 查询 我们 所有 每个 没有""".split()  # noqa: SIM905
+    could may might must should would 多少 哪些 哪个 什么 一下 查询 我们 所有 每个 没有""".split()  # noqa: SIM905
 )
 _SYNONYM = 0.75
 _JOINED = 0.9
