@@ -12,6 +12,7 @@ from typing import Any
 
 from dbos import DBOS
 from dbos._context import current_owner_xid
+from dbos._utils import INTERNAL_QUEUE_NAME
 from sqlalchemy import Connection, CursorResult, TextClause, text
 
 from foureyes.storage.fence import Claim
@@ -48,6 +49,11 @@ def add_queue(dbos: DBOS, name: str, slots: int, poll_seconds: float) -> None:
     """Kept in memory. A queue that is registered in the store has its settings read again before each job."""
     limits = {"partition_concurrency": 1, "worker_concurrency": slots, "polling_interval_sec": poll_seconds}
     dbos._registry._register_internal_queue(name, **limits)
+
+
+def rest_own_queue(dbos: DBOS) -> None:
+    """DBOS polls a queue of its own, for work that names none. All of ours does."""
+    dbos._registry._register_internal_queue(INTERNAL_QUEUE_NAME, polling_interval_sec=60)
 
 
 def on_job_end(dbos: DBOS, action: Callable[[str], None]) -> None:

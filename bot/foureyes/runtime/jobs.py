@@ -218,6 +218,7 @@ class Jobs:
         )
         for queue, slots in self._slots.items():
             dbos_internals.add_queue(dbos, queue, slots, _POLL_SECONDS[queue])
+        dbos_internals.rest_own_queue(dbos)
         dbos_internals.on_job_end(dbos, self._hand_over)
         DBOS.launch()
         dbos_internals.ask_the_store_less(dbos)

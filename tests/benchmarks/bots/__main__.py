@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from foureyes.playground.standin import NotAcked
-from tests.benchmarks.bots import cycles, load, report
+from tests.benchmarks.bots import cycles, load, mcp_read, report
 from tests.benchmarks.bots.driver import Failed
 from tests.benchmarks.bots.processes import BOTS, FOUREYES
 from tests.benchmarks.bots.rig import Rig
@@ -25,25 +25,29 @@ from tests.support.servers import MariaDB, PostgreSQL
 MEASURES = {
     measure.__name__: measure
     for measure in (
-        *(load.idle, cycles.instant, cycles.slash, cycles.slow, cycles.distant, cycles.trips, cycles.store),
-        *(load.burst, cycles.thread, load.ceiling, load.memory),
+        *(load.idle, cycles.instant, cycles.slash, cycles.slow, cycles.distant, cycles.trips, mcp_read.mcp),
+        *(cycles.store, load.throughput, load.burst, cycles.thread, load.ceiling, load.memory),
     )
 }
+MAIN = ("idle", "instant", "slash", "slow", "distant", "trips", "mcp", "throughput", "ceiling")
 
 
 def options():
     parser = argparse.ArgumentParser("python -m tests.benchmarks.bots", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES, help="the measures to run")
     parser.add_argument("--bots", nargs="+", choices=BOTS, default=BOTS, help="foureyes always runs")
+    parser.add_argument("--main", action="store_true", help="the main measures, beside the plain bot, in ten minutes")
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it works")
     parser.add_argument("--no-fsync", action="store_true", help="leave the disk's waits out of every commit")
     parser.add_argument(
         "--profile",
         type=lambda name: Path(name).resolve(),
         metavar="FOLDER",
-        help="write foureyes's CPU profile there (needs yappi, slows the bot, and leaves out distant, trips and store)",
+        help="write foureyes's CPU profile there (needs yappi, slows the bot, and covers only the shared process)",
     )
     chosen = parser.parse_args()
+    if chosen.main:
+        chosen.only, chosen.bots = MAIN, ["plain"]
     if chosen.profile and not find_spec("yappi"):
         parser.error("--profile needs yappi: pip install yappi")
     return chosen

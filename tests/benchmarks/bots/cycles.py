@@ -2,7 +2,6 @@
 
 import time
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from statistics import median
 
 from tests.benchmarks.bots.driver import Failed
@@ -14,13 +13,14 @@ from tests.benchmarks.bots.wire import Wire
 
 _PLAIN = "the plain bot"
 _NETWORK_SECONDS = 0.001
-_COUNTED = (
-    "Round trips to the store",
-    "Round trips to the target",
-    "New connections to the target",
-    "Model calls",
-    "Calls to Slack",
-)
+_COUNTED = {
+    "Round trips to the store": 80,
+    "Round trips to the target": 30,
+    "New connections to the target": None,
+    "Model calls": None,
+    "Calls to Slack": None,
+}
+_IDLE_TRIPS = 10
 _CHECKPOINT_BYTES = """
     SELECT sum(size) FROM (
         SELECT thread_id, octet_length(checkpoint::text) + octet_length(metadata::text) AS size FROM checkpoints
@@ -31,7 +31,7 @@ _CHECKPOINT_BYTES = """
 
 def instant(rig):
     cycles, cpu = rig.driver.alternate(rig.bots, rig.sizes.instant_cycles)
-    yield _beside_plain("Ask, card, approve, answer, with an instant model", _part(cycles, "total"), 4)
+    yield _beside_plain("Ask, card, approve, answer, with an instant model", _part(cycles, "total"), 2.5)
     yield Row("… of which ask to card", _spreads(_part(cycles, "to_card")))
     yield Row("… of which click to answer", _spreads(_part(cycles, "to_answer")))
     yield Row("… mean CPU time of the bot's process", {name: f"{each * 1000:.0f} ms" for name, each in cpu.items()})
@@ -39,7 +39,7 @@ def instant(rig):
 
 def slash(rig):
     cycles, _ = rig.driver.alternate(rig.bots, rig.sizes.instant_cycles, slash=True)
-    yield _beside_plain("The cycle from a slash command, with an instant model", _part(cycles, "total"), 4)
+    yield _beside_plain("The cycle from a slash command, with an instant model", _part(cycles, "total"), 2.5)
 
 
 def slow(rig):
@@ -94,18 +94,25 @@ def distant(rig):
     with _relayed(rig, _NETWORK_SECONDS) as (bots, _), rig.model_taking(SLOW_MODEL):
         cycles, _ = rig.driver.alternate(bots, rig.sizes.slow_cycles)
     measure = f"The cycle with that model, and {_NETWORK_SECONDS * 1000:g} ms more for each round trip to a database"
-    yield replace(_beside_plain(measure, _part(cycles, "total"), 1.1), target="", met=None)
+    yield _beside_plain(measure, _part(cycles, "total"), 1.1)
 
 
 def trips(rig):
     with _relayed(rig, 0) as (bots, wires):
-        resting = _rates(rig, wires, lambda: time.sleep(rig.sizes.idle_seconds / 3))[0]
+        resting = _rates(rig, wires, lambda: time.sleep(rig.sizes.idle_seconds))[0]
         counts = {kind: _per_cycle(rig, wires, kind, bot, resting[kind]) for kind, bot in bots.items()}
-    for column, title in enumerate(_COUNTED):
-        cells = {kind: f"{each[column]:.1f}" for kind, each in counts.items()}
-        yield Row(f"{title} per cycle (mean of {rig.sizes.counted_cycles})", cells)
-    idle = {kind: f"{each[0]:.0f}" for kind, each in resting.items()}
-    yield Row("Round trips to the store per idle second, subtracted above", idle)
+    for column, (title, most) in enumerate(_COUNTED.items()):
+        found = {kind: each[column] for kind, each in counts.items()}
+        yield _count(f"{title} per cycle (mean of {rig.sizes.counted_cycles})", found, most)
+    idle = {kind: each[0] for kind, each in resting.items()}
+    yield _count("Round trips to the store per idle second, subtracted above", idle, _IDLE_TRIPS)
+
+
+def _count(measure, found, most):
+    cells = {kind: f"{each:.1f}" for kind, each in found.items()}
+    if most is None:
+        return Row(measure, cells)
+    return Row(measure, cells, f"at most {most}", cells[FOUREYES], found[FOUREYES] <= most)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The people in Slack. Times come from the stand-in's own records, so a late look at Slack adds nothing to them."""
 
 import itertools
+import re
 import threading
 import time
 from dataclasses import dataclass
@@ -54,9 +55,19 @@ class Driver:
     def close(self):
         self._engine.dispose()
 
-    def turn_to(self, bot):
+    def turn_to(self, *bots):
+        """Several take turns, as replicas behind a load balancer do."""
         self._slack.wait_delivered()
-        self._slack.deliver_to(f"{bot.url}/slack/events")
+        self._slack.deliver_to([f"{bot.url}/slack/events" for bot in bots])
+
+    def new_token(self, bot):
+        def look():
+            told = (each.text for each in self._slack.messages() if each.only_for == self._approver.id)
+            return re.search(r"fe_\w+", " ".join(told))
+
+        self.turn_to(bot)
+        self._approver.command(_COMMANDS, "token new benchmark")
+        return self._wait(bot, look, crowded=False)[0]
 
     def alternate(self, bots, rounds, **how):
         """Each bot's cycles, and the CPU seconds that its process spent on one. The order rotates."""

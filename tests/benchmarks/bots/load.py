@@ -16,6 +16,7 @@ _RAMP_SECONDS = 3
 _QUICK_ACK = 0.3
 _MANY_THREADS = 100
 _CYCLES_AT_ONCE = 4
+_CROWD = 32
 _JOBS_LEFT = "SELECT 1 FROM dbos.workflow_status WHERE status IN ('ENQUEUED', 'PENDING') LIMIT 1"
 
 
@@ -80,6 +81,36 @@ def ceiling(rig):
     yield Row("… its acks", {FOUREYES: cell}, f"99% within {_QUICK_ACK * 1000:.0f} ms", f"{quick:.1%}", quick >= 0.99)
     share = f"{cpu * 1000:.0f} ms, or {cpu * _CYCLES_A_SECOND:.0%} of a core"
     yield Row("… mean CPU time of a cycle", {FOUREYES: share})
+
+
+def throughput(rig):
+    """A crowd that always has a cycle under way, with an instant model."""
+    replica = {"kind": FOUREYES, "state": rig.postgres.new_database()}
+    with rig.started({"first": replica}) as one:
+        yield _most_cycles(rig, "one replica", [*one.values()])
+        with rig.started({"second": replica}) as other:
+            yield _most_cycles(rig, "two replicas", [*one.values(), *other.values()])
+
+
+def _most_cycles(rig, title, bots):
+    def keep_going(_):
+        done = 0
+        while time.monotonic() < started + rig.sizes.throughput_seconds:
+            rig.driver.cycle(bots[0], crowded=True)
+            done += 1
+        return done
+
+    def spent():
+        return [sum(bot.cpu_seconds for bot in bots), rig.postgres_cpu_seconds(), time.process_time()]
+
+    rig.driver.turn_to(*bots)
+    before, started = spent(), time.monotonic()
+    with ThreadPoolExecutor(_CROWD) as pool:
+        cycles = sum(pool.map(keep_going, range(_CROWD)))
+    rate = cycles / (time.monotonic() - started)
+    ours, store, driver = (f"{(b - a) / cycles * 1000:.0f} ms" for a, b in zip(before, spent(), strict=True))
+    cell = f"{rate:.1f} (n={cycles:,}). CPU for each: bots {ours}, store {store}, driver and stand-ins {driver}"
+    return Row(f"Cycles a second on {title}, with {_CROWD} always under way", {FOUREYES: cell})
 
 
 def memory(rig):

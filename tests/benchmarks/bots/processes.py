@@ -37,7 +37,7 @@ approvers = ["U0APPROVER"]
 class BotProcess:
     """`state` and `target` are database URLs. `threads` replaces the number of listener threads of a baseline."""
 
-    def __init__(self, rig, kind, state, target, threads=None, profile=None):
+    def __init__(self, rig, kind, state, target, threads=None, profile=None, api=False):
         self.kind, self.state, self.port = kind, state, free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.folder = rig.folder / f"{kind}-{self.port}"
@@ -47,6 +47,7 @@ class BotProcess:
         environment = _environment(rig)
         if kind == FOUREYES:
             settings = _SETTINGS.format(state=state, port=self.port, weather=rig.weather.base_url, target=target)
+            settings += '[api]\nusers = ["U0APPROVER"]\n' if api else ""
             (self.folder / "foureyes.toml").write_text(settings)
             command = [f"{__package__}.profiled", profile, "run"] if profile else ["foureyes", "run"]
         else:

@@ -36,9 +36,10 @@ def at_most(measure, cells, limit, of, ours, theirs):
     return Row(measure, cells, target, f"{ours / theirs:.3g}×", ours <= limit * theirs)
 
 
-def spread(seconds):
+def spread(seconds, decimals=0):
     low, _, high = quantiles(seconds, method="inclusive") if len(seconds) > 1 else seconds * 3
-    return f"{median(seconds) * 1000:,.0f} ms ({low * 1000:,.0f}–{high * 1000:,.0f}, n={len(seconds):,})"
+    middle, low, high = (f"{each * 1000:,.{decimals}f}" for each in (median(seconds), low, high))
+    return f"{middle} ms ({low}–{high}, n={len(seconds):,})"
 
 
 def heading(rig):

@@ -2,8 +2,10 @@
 
 import re
 from collections import deque
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+
+import psutil
 
 from foureyes.playground.standin import StandIn
 from tests.benchmarks.bots.driver import ANSWER, Driver
@@ -73,6 +75,15 @@ class Rig:
             yield
         finally:
             self.model.latency = before
+
+    def postgres_cpu_seconds(self):
+        """Of the server and its sessions, those that have ended too."""
+        server = psutil.Process(self.postgres.process.pid)
+        spent = 0
+        for process in (server, *server.children()):
+            with suppress(psutil.NoSuchProcess):
+                spent += sum(process.cpu_times()[:4])
+        return spent
 
     @property
     def model_calls(self):

@@ -12,6 +12,8 @@ class Sizes:
     slow_cycles: int = 9
     counted_cycles: int = 10
     idle_seconds: float = 20
+    reads: int = 200
+    throughput_seconds: float = 20
     ceiling_seconds: float = 300
     conversations: int = 100
     bursts: int = 3
@@ -30,6 +32,8 @@ QUICK = Sizes(
     slow_cycles=2,
     counted_cycles=3,
     idle_seconds=3,
+    reads=20,
+    throughput_seconds=3,
     ceiling_seconds=12,
     conversations=15,
     bursts=1,
