@@ -15,6 +15,7 @@ services:
       DEEPSEEK_API_KEY: ${DEEPSEEK_API_KEY:-}
       DEEPSEEK_API_BASE: ${DEEPSEEK_API_BASE:-}
       OPENWEATHER_API_KEY: ${OPENWEATHER_API_KEY:-}
+      TAVILY_API_KEY: ${TAVILY_API_KEY:-}
       FOUREYES_STATE__URL: postgresql://foureyes:${STATE_PASSWORD:?set it in .env}@postgres/foureyes
       FOUREYES_STATE__CHECKPOINTS: ${CHECKPOINTS_URL:-}
       FOUREYES_DATABASES__SHOP__URL: mysql://writer:${WRITER_PASSWORD:?set it in .env}@mysql/shop

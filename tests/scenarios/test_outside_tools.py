@@ -93,6 +93,9 @@ def test_a_card_outlasts_a_restart_with_its_server_down_and_then_a_new_schema(sm
     with port(number) as again:
         world.start(settings)
         assert "cannot be reached" in world.approve(thread.card).text
+        world.click(world.approver, thread.card, "Edit")
+        assert "nothing that can be edited" in world.approver.modal.text
+        world.approver.close_modal()
         renamed = plain("create", title={"type": "string"}, priority={"enum": ["low"]}, team={"type": "string"})
         renamed["inputSchema"]["required"] = ["team"]
         with tickets.offer([renamed]).over_http(again):

@@ -90,7 +90,8 @@ def _result(query: str, pages: list[_Page], key: str) -> Result:
     def line(text: str | None, longest: int) -> str:
         return " ".join((text or "").replace(key, "[hidden]").replace("\0", " ").split())[:longest]
 
-    found, sources = [], []
+    found: list[str] = []
+    sources: list[Credit] = []
     for page in pages:
         if page.url and key not in page.url and (host := _host_of(page.url)) and len(sources) < _MOST_RESULTS:
             title = line(page.title, _LONGEST_TITLE)

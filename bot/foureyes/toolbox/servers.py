@@ -86,8 +86,8 @@ class AllTools(Mapping[str, Tool]):
         for setting, names in (("read_only", written.read_only), ("tools", written.tools or ())):
             for each in (each for each in names if each not in theirs):
                 yield f"mcp_servers.{name}.{setting}: there is no {each}. {did_you_mean(each, theirs)}"
-        for setting, names in named_tools(settings).items():
-            for each in (each for each in names if self.server_of(each) == name and each not in server.tools):
+        for setting, ours in named_tools(settings).items():
+            for each in (each for each in ours if self.server_of(each) == name and each not in server.tools):
                 yield f"{setting}: there is no {each}. {did_you_mean(each, server.tools)}"
 
     def _now(self) -> dict[str, Tool]:

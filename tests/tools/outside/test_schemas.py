@@ -109,6 +109,10 @@ def test_a_schema_that_cannot_be_used_is_refused_and_nothing_is_fetched():
     assert host.queries == []
     with pytest.raises(ValueError, match="never ends"):
         tool_of({"$ref": "#"})
+    with pytest.raises(ValueError, match="invalid"):
+        tool_of({"$ref": "#/parts", "parts": {"properties": 1}})
+    with pytest.raises(BadArguments, match="cannot be checked"):
+        with_one({"$ref": "#/parts"}, parts={"type": "int"}).validate({"x": 1})
 
 
 def test_a_form_with_more_inputs_than_slack_holds_keeps_the_required_ones():

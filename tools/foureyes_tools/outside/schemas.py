@@ -8,7 +8,7 @@ from copy import deepcopy
 from typing import Any
 
 from jsonschema import Draft4Validator, Draft7Validator, Draft202012Validator, FormatChecker, SchemaError, validators
-from jsonschema.exceptions import ValidationError, best_match
+from jsonschema.exceptions import UnknownType, ValidationError, best_match
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
@@ -22,6 +22,8 @@ _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependentReq
 _FOR_REFERENCES = ("$defs", "definitions", "$id", "id", "$anchor", "$dynamicAnchor", "$dynamicRef", "$schema")
 _WORDS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
 _LONGEST_PROBLEM = 200
+_UNCHECKED = (AttributeError, LookupError, TypeError)
+"""A `$ref` can lead to a part of the document that the check of the schema does not look at."""
 
 
 class JsonSchema:
@@ -36,6 +38,8 @@ class JsonSchema:
             raise ValueError("has a $ref to something outside its own schema") from None
         except RecursionError:
             raise ValueError("has a schema that never ends") from None
+        except _UNCHECKED:
+            raise ValueError("has an invalid JSON Schema") from None
         # An empty registry, or the library would fetch addresses that a schema names.
         self._validator = validators.extend(draft, {"pattern": _pattern})(  # type: ignore[no-untyped-call]
             whole, registry=Registry(), format_checker=FormatChecker(["date"])
@@ -59,7 +63,7 @@ class JsonSchema:
                 if value is not None or name in required or self._fits(None, properties.get(name, {}))
             }
             problems = {name: text for each in self._validator.iter_errors(values) for name, text in _problems(each)}
-        except (RecursionError, re.error):
+        except (RecursionError, re.error, UnknownType, *_UNCHECKED):
             raise BadArguments(tool, {"arguments": "They cannot be checked against the tool's schema"}) from None
         problems |= {name: "JSON cannot hold this value" for name, value in values.items() if not _is_json(value)}
         if problems:
@@ -109,8 +113,9 @@ class JsonGuardedTool(WithJsonSchema, GuardedTool):
 
 def _draft_of(written: Mapping[str, Any]) -> Any:
     """Many schemas name no draft, or not the one that they follow."""
-    named = validators.validator_for(written, _DRAFTS[0]) if isinstance(written.get("$schema"), str) else _DRAFTS[0]
-    for draft in (named, *_DRAFTS):
+    named = str(written.get("$schema")).rstrip("#")
+    drafts: list[Any] = sorted(_DRAFTS, key=lambda each: each.META_SCHEMA["$schema"].rstrip("#") != named)
+    for draft in drafts:
         with suppress(SchemaError):
             draft.check_schema(dict(written), format_checker=None)
             return draft
@@ -139,7 +144,7 @@ def _with_own_definitions(written: Mapping[str, Any], draft: Any) -> Json:
             return [copied(each) for each in part]
         if not isinstance(part, Mapping):
             return part
-        found = {}
+        found: Json = {}
         for keyword, value in part.items():
             if keyword == "$ref" and isinstance(value, str):
                 found[keyword] = defined(value)

@@ -71,7 +71,8 @@ class Server:
             if listed == self._last:
                 return
             wanted = {each.name: each for each in listed if each.name in (self.options.tools or [each.name])}
-            tools, unusable = {}, {}
+            tools: dict[str, OutsideTool] = {}
+            unusable = {}
             for theirs, name in self._names(wanted).items():
                 try:
                     tools[name] = (_Read if theirs in self.options.read_only else _Guarded)(self, name, wanted[theirs])
