@@ -1,7 +1,7 @@
 """Offering attached files to the tools: a conversation's for a read, and for a request those it was made with."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache, partial
@@ -9,7 +9,7 @@ from typing import Any
 
 from cachetools import TTLCache, cached
 
-from foureyes.approvals.request import Origin, Request
+from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
 from foureyes.storage import attachments
 from foureyes.storage.attachments import Attachment
@@ -28,17 +28,16 @@ _sheets: TTLCache[Any, Sheet] = TTLCache(
 )
 
 
-def current(approvals: Approvals, origin: Origin, arguments: Mapping[str, Any] | None = None) -> tuple[Attachment, ...]:
-    """The conversation's tables, and the script that these arguments hold."""
-    found = attachments.of(approvals.requests.store, origin.id)
+def current(found: Sequence[Attachment], arguments: Mapping[str, Any] | None = None) -> tuple[Attachment, ...]:
+    """Of a conversation's files, its tables, and the script that these arguments hold."""
     sql = attachments.digest_of(str((arguments or {}).get("sql")).encode(errors="replace"))
     tables = {sheets.table_name(each.name): each for each in found if each.description}
     return (*tables.values(), *[each for each in found if not each.description and each.digest == sql][-1:])
 
 
-def for_model(approvals: Approvals, origin: Origin) -> dict[str, str]:
+def for_model(found: Sequence[Attachment]) -> dict[str, str]:
     """An entry beside the schemas, if there is a file."""
-    described = [each.description for each in current(approvals, origin)]
+    described = [each.description for each in current(found)]
     return {"attached files": "\n".join([_ABOUT_FILES, *described])} if described else {}
 
 

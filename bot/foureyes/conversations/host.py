@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from foureyes.approvals import calls, files, proposing, undoing
@@ -12,6 +13,7 @@ from foureyes.conversations import cards, effects, outcomes
 from foureyes.conversations.chat import Chat
 from foureyes.conversations.prompts import Prompt
 from foureyes.conversations.service import Conversations
+from foureyes.storage import attachments
 from foureyes_graphs.host import Briefing, Card, Checked
 from foureyes_graphs.model import ModelError, Reply
 from foureyes_graphs.prompts import ask_human
@@ -36,6 +38,11 @@ class GraphHost:
         self.masking = conversations.masking
         self.options = replace(conversations.options, draft=origin.channel in conversations.draft_channels)
 
+    @cached_property
+    def _attached(self) -> list[attachments.Attachment]:
+        """Read once, since a conversation's files are added before its graph runs."""
+        return attachments.of(self._approvals.requests.store, self._origin.id)
+
     def briefing(self, user: str, questions: Sequence[str]) -> Briefing:
         self._chat.working_on("Thinking…")
         conversations, channel = self._conversations, self._origin.channel
@@ -47,7 +54,7 @@ class GraphHost:
             name: f"Database {name} could not be reached just now." if isinstance(found, ToolError) else found
             for name, found in described.items()
         }
-        return Briefing(tools, schemas | files.for_model(self._approvals, self._origin) if schemas else {})
+        return Briefing(tools, schemas | files.for_model(self._attached) if schemas else {})
 
     def complete(self, user: str, messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> Reply:
         if self._conversations.model is None:
@@ -58,14 +65,14 @@ class GraphHost:
         if tool == undoing.TOOL and turn["command"]:
             return Checked(dict(arguments), needs_request=True)
         valid = self._approvals.tool(tool).validate(arguments)
-        attached = files.current(self._approvals, self._origin)
+        attached = files.current(self._attached)
         with files.offered(self._approvals, attached):
             needs_request = calls.needs_request(self._approvals, self._origin, turn["user"], tool, valid)
         return Checked(valid, needs_request, self._approvals.tool(tool).sends_out, bool(attached))
 
     def read(self, key: str, turn: Turn, tool: str, arguments: Mapping[str, Any]) -> str:
         self._chat.working_on(f"Running {tool}…")
-        with files.offered(self._approvals, files.current(self._approvals, self._origin)):
+        with files.offered(self._approvals, files.current(self._attached)):
             result = calls.read(self._approvals, self._origin, turn["user"], tool, arguments)
         self.show_result(key, turn, result)
         return result.text
@@ -86,7 +93,7 @@ class GraphHost:
                 words=turn["text"],
                 by_model=not turn["command"],
                 rewound=turn["rewound"],
-                files=files.current(self._approvals, self._origin, pause["arguments"]),
+                files=files.current(self._attached, pause["arguments"]),
             )
             superseded = turn["calls"][0].get("superseded", []) if purpose == "call" else []
             return proposing.propose(self._approvals, proposal, pause["arguments"], pause["author"], superseded).id

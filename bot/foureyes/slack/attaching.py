@@ -109,7 +109,7 @@ class Attaching:
         names = [sheets.table_name(each.name) for each in tables]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ToolError(f"Two of these files would both be the table {twice[0]}, so nothing ran. Rename one.")
-        kept = files.current(self.conversations.approvals, message.place.origin)
+        kept = files.current(attachments.of(self.conversations.approvals.requests.store, message.place.origin.id))
         if len({*names, *(sheets.table_name(each.name) for each in kept)}) > MOST_TABLES:
             raise ToolError(f"A thread can have {MOST_TABLES} attached tables, so nothing ran. Start a new one.")
 
