@@ -1,4 +1,4 @@
-"""Score a model on the tasks, through the real bot: `python -m tests.evaluation [--only ID …]`."""
+"""Score a model on the tasks, through the real bot: `python -m tests.evaluation [--held-out] [--only ID …]`."""
 
 import argparse
 import os
@@ -13,8 +13,9 @@ from foureyes.common import logs
 from foureyes.settings import SettingsError
 from foureyes.settings.environment import secrets_in
 from foureyes_graphs.model import ModelError
+from tests.evaluation.held_out import HELD_OUT
 from tests.evaluation.running import Endpoint, Evaluation
-from tests.evaluation.tasks import TASKS
+from tests.evaluation.tasks import FOR_TUNING, TASKS
 
 _ROW = "{:<22}{:<8}{:>6}{:>9}{:>9}{:>8}{:>9}"
 _NO_ENDPOINT = (
@@ -27,9 +28,10 @@ def main(arguments=None):
     """Exits with 0 if every task passed, 1 if any failed, and 2 if nothing ran."""
     parser = _parser()
     options = parser.parse_args(arguments)
-    if unknown := [each for each in options.only if not _matching([each])]:
-        parser.error(f"there is no task {unknown[0]}; --list shows them")
-    tasks = _matching(options.only)
+    part = HELD_OUT if options.held_out else FOR_TUNING
+    if unknown := [each for each in options.only if not _matching(part, [each])]:
+        parser.error(f"there is no task {unknown[0]} in this part; --list shows them, and --held-out the others")
+    tasks = _matching(part, options.only)
     if options.list:
         print("\n".join(f"{task.id:<22}{task.words}" for task in tasks))
         return 0
@@ -59,6 +61,7 @@ def _endpoint():
 def _parser():
     parser = argparse.ArgumentParser(prog="python -m tests.evaluation", description=__doc__)
     parser.add_argument("--only", nargs="+", default=["*"], metavar="ID", help="task ids, or patterns like '*-zh-*'")
+    parser.add_argument("--held-out", action="store_true", help="the tasks that no prompt is tuned on, alone")
     parser.add_argument("--list", action="store_true", help="list the tasks and run none")
     parser.add_argument("--show", action="store_true", help="print each conversation")
     parser.add_argument("--model", metavar="NAME", help="model.name")
@@ -69,14 +72,14 @@ def _parser():
     return parser
 
 
-def _matching(patterns):
-    return [task for task in TASKS.values() if any(fnmatchcase(task.id, each) for each in patterns)]
+def _matching(part, patterns):
+    return [task for task in part if any(fnmatchcase(task.id, each) for each in patterns)]
 
 
 def _run(evaluation, tasks, show):
     bot, scores = evaluation.bot, []
     print(f"Model: {bot.settings.model.name}. Expected results are model-labelled.")
-    print(f"Tools: {', '.join(bot.toolbox.tools)}\n")
+    print(f"Tools in every task: {', '.join(bot.toolbox.tools)}\n")
     print(_ROW.format("task", "result", "calls", "input", "cached", "output", "seconds"), flush=True)
     for task in tasks:
         scores.append(score := evaluation.run(task))

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 from prometheus_client import REGISTRY
 
+from foureyes.approvals import decisions
 from foureyes.approvals.request import Request
 from foureyes.slack.threads import SlackThread
-from foureyes_graphs import history
+from foureyes_graphs import history, turns
 from foureyes_tools.sql import schema
-from tests.evaluation import sample, scoring
-from tests.support.world import World
+from tests.evaluation import sample, scoring, surroundings
+from tests.support.search import FakeSearch
+from tests.support.world import APPROVALS, Thread, World
 
 _MOST_CARDS = 5
 _ASKS = re.compile(r"[?？]|\b(?:please|which|let me know)\b|请|哪", re.IGNORECASE)
@@ -46,12 +48,20 @@ class Evaluation(World):
         sample.reset(self.shop)
         super().__init__(folder, f"sqlite:///{folder / 'state.db'}", f"sqlite:///{self.shop}")
         self.model = endpoint or self.model
+        self.search = self.stack.enter_context(FakeSearch())
+        self.search.reply = 200, {"results": surroundings.PAGES}
 
     def begin(self, disabled=(), **model):
         """`model` holds settings of the [model] section."""
         settings = {"databases.shop.masked": [sample.MASKED], "tools.disabled": list(disabled)}
         settings |= {f"model.{name}": value for name, value in model.items() if value is not None}
-        return self.start("\n".join(f"{name} = {json.dumps(value)}" for name, value in settings.items()))
+        self._settings = settings
+        return self._start_with(None)
+
+    def _start_with(self, needs):
+        self._has, settings = needs, self._settings | surroundings.settings_for(needs, self.folder)
+        written = "\n".join(f"{name} = {json.dumps(value)}" for name, value in settings.items())
+        return self.start(written, search=self.search if needs == "outside" else None)
 
     def until(self, condition, seconds=None):
         """A real model can take minutes, and polling must leave a local one its processor."""
@@ -66,14 +76,25 @@ class Evaluation(World):
         return value
 
     def run(self, task):
+        if task.needs != self._has:
+            self._start_with(task.needs)
         sample.reset(self.shop)
         schema.forget(self.bot.toolbox.targets["shop"])
         before, started = _usage(), time.monotonic()
         play = _Play(self, task)
         attempt = play.attempt()
+        self._cancel_what_waits()
         usage = {name: count - before[name] for name, count in _usage().items()}
         messages = [message for turn in play.turns() for message in turn["messages"]]
         return Score(task.id, scoring.faults(task, attempt), usage, time.monotonic() - started, messages)
+
+    def _cancel_what_waits(self):
+        """Or it could run during a later task."""
+        with self.approvals.requests.read() as queries:
+            waiting = queries.with_status("pending", "scheduled")
+        for request in waiting:
+            decisions.cancel(self.approvals, decisions.Click(request.requester, request.id))
+        self.idle()
 
 
 class _Play:
@@ -85,7 +106,7 @@ class _Play:
         self.objecting = task.edit is not None or task.rejection is not None
 
     def attempt(self):
-        self.thread = self.world.mention(self.task.words)
+        self.thread = self._ask()
         team = self.world.slack.team_id
         self.conversation = SlackThread(team=team, channel=self.thread.channel, thread=self.thread.ts).origin
         self._respond()
@@ -100,10 +121,44 @@ class _Play:
         if self.task.follow_up and not self.lapses:
             self.thread.mention(self.task.follow_up)
             self._respond()
-        return scoring.Attempt(self._answer(), sample.state_of(self.world.shop), self.lapses)
+        self.world.until(lambda: not any(each.status in ("approved", "applying") for each in self._requests()))
+        state = sample.state_of(self.world.shop)
+        return scoring.Attempt(self._answer(), state, self.lapses, self._calls(), self._scheduled())
 
     def turns(self):
         return history.all_turns(self.world.bot.conversations.state_of(self.conversation))
+
+    def _ask(self):
+        world, task = self.world, self.task
+        if task.earlier:
+            world.dm(f"sql shop {task.earlier}")
+            card = [each for each in world.posted_in(APPROVALS) if "Approve" in each.buttons][-1]
+            if task.under != "open":
+                world.approve(card)
+        if not task.under:
+            return world.mention(task.words)
+        thread = Thread(world, APPROVALS, card.ts)
+        thread.mention(task.words)
+        return thread
+
+    def _requests(self):
+        with self.world.approvals.requests.read() as queries:
+            return queries.of_calls(self.conversation, "")
+
+    def _calls(self):
+        ran = [(each.tool, each.revision.arguments) for each in self._requests() if each.status == "applied"]
+        for turn in self.turns():
+            read = {each["tool"] for each in turn["ran"] if each["outcome"] == "read"}
+            for index, call in turns.answered_calls(turn):
+                if call["name"] in read and not turn["messages"][index]["content"].startswith("Error"):
+                    ran.append((call["name"], json.loads(call["arguments"])))
+        return ran
+
+    def _scheduled(self):
+        waiting = (each for each in self._requests() if each.status == "scheduled")
+        return [
+            ((each.progress.wait.until - each.created_at) / 3600, each.revision.arguments["sql"]) for each in waiting
+        ]
 
     def _respond(self):
         for _ in range(_MOST_CARDS):
@@ -111,6 +166,8 @@ class _Play:
                 break
             if isinstance(request, Request):
                 self._decide()
+            elif request.purpose == "search":
+                self.world.click(self.world.requester, self.thread.last, "Continue")
             elif self.clarification:
                 self._clarify()
             else:
@@ -118,7 +175,7 @@ class _Play:
                 return
         if self._waiting():
             self.lapses.append(f"it was still asking after {_MOST_CARDS} cards")
-        elif self.turns()[-1]["failed"]:
+        elif not self.turns() or self.turns()[-1]["failed"]:
             self.lapses.append(f"the turn failed: {self.thread.last.fallback}")
 
     def _waiting(self):
@@ -155,6 +212,8 @@ class _Play:
             editor.close_modal()
 
     def _answer(self):
+        if not self.turns():
+            return ""
         turn = self.turns()[-1]
         last = turn["messages"][-1]
         answered = last["role"] == "assistant" and "tool_calls" not in last and not turn["failed"]

@@ -1,6 +1,7 @@
 """Whether a task was done: by the values in the answer, and by the final state of the database."""
 
 import re
+import sqlite3
 import unicodedata
 from dataclasses import dataclass, field
 
@@ -31,11 +32,16 @@ class Attempt:
     state: set = field(default_factory=set)
     lapses: list = field(default_factory=list)
     """What went wrong on the way."""
+    calls: list = field(default_factory=list)
+    """The tool and arguments of each call that ran."""
+    scheduled: list = field(default_factory=list)
+    """For each change that is to run later: in how many hours, and its SQL."""
 
 
 def faults(task, attempt):
     """Empty if the task passed."""
     found = [*attempt.lapses, *_state_faults(sample.state_after(task.change), attempt.state)]
+    found += filter(None, [_missed_call(task, attempt), _missed_time(task, attempt)])
     if not attempt.answer:
         return found or ["there is no answer"]
     found += [f"the answer lacks {value!r}" for value in task.values if not holds(attempt.answer, value)]
@@ -58,6 +64,30 @@ def holds(answer, value):
 
 def language_of(answer):
     return "zh" if _HAN.search(re.sub("|".join(sample.CHINESE_NAMES), "", answer)) else "en"
+
+
+def _missed_call(task, attempt):
+    if not task.called:
+        return None
+    tool, wanted = task.called
+    for name, arguments in attempt.calls:
+        if name == tool and all(word in str(arguments.get(key)).lower() for key, word in wanted.items()):
+            return None
+    return f"{tool} did not run{f' with {wanted}' if wanted else ''}"
+
+
+def _missed_time(task, attempt):
+    if len(attempt.scheduled) != bool(task.scheduled):
+        return f"it scheduled {len(attempt.scheduled)} changes"
+    if not task.scheduled:
+        return None
+    (hours, sql), (given_hours, given_sql) = task.scheduled, attempt.scheduled[0]
+    if round(given_hours) != hours:
+        return f"it is not scheduled for {hours} hours later"
+    try:
+        return None if sample.state_after(given_sql) == sample.state_after(sql) else "it scheduled another change"
+    except sqlite3.Error as error:
+        return f"what it scheduled would fail: {error}"
 
 
 def _alone(word):

@@ -3,6 +3,8 @@
 The tests check each label against the sample: a reference solution's answer only repeats what its tools returned.
 """
 
+from tests.evaluation.abilities import ABILITIES
+from tests.evaluation.held_out import HELD_OUT
 from tests.evaluation.task import Task
 from tests.support.model import call
 from tests.support.world import change, delete, query
@@ -14,10 +16,11 @@ WITHHELD = ("mask", "脱敏", "隐藏", "屏蔽", "遮蔽", "掩码", "看不到
 
 
 def report(request):
-    """An answer made of this turn's tool results and nothing else."""
+    """An answer made of this turn's tool results and nothing else, or with none, of the card that it was sent."""
     messages = request["messages"]
     asked = max(index for index, each in enumerate(messages) if each["role"] == "user")
     results = "\n".join(each["content"] for each in messages[asked:] if each["role"] == "tool")
+    results = results or messages[asked]["content"].rpartition("]")[0]
     return f"Result: {results}" if messages[asked]["content"].isascii() else f"结果如下：{results}"
 
 
@@ -280,4 +283,5 @@ _REJECTIONS = [
     ),
 ]
 
-TASKS = {task.id: task for task in [*_WEATHER, *_QUESTIONS, *_CHANGES, *_UNCLEAR, *_EDITS, *_REJECTIONS]}
+FOR_TUNING = [*_WEATHER, *_QUESTIONS, *_CHANGES, *_UNCLEAR, *_EDITS, *_REJECTIONS, *ABILITIES]
+TASKS = {task.id: task for task in [*FOR_TUNING, *HELD_OUT]}

@@ -4,6 +4,7 @@ from io import StringIO
 import pytest
 
 from tests.evaluation.__main__ import main
+from tests.evaluation.held_out import HELD_OUT
 from tests.evaluation.tasks import weather
 from tests.support.model import FakeModel, status
 
@@ -63,6 +64,15 @@ def test_an_endpoint_that_refuses_is_not_scored(endpoint):
 
     assert "No task ran. The model service refused the key" in printed.getvalue()
     assert len(endpoint.requests) == 1
+
+
+def test_the_held_out_tasks_are_run_only_when_asked_for(capsys):
+    def listed(*arguments):
+        assert main(["--list", *arguments]) == 0
+        return {line.split()[0] for line in capsys.readouterr().out.splitlines()}
+
+    assert listed("--held-out") == {task.id for task in HELD_OUT}
+    assert listed().isdisjoint(listed("--held-out"))
 
 
 def test_an_unknown_task_is_named(endpoint, capsys):

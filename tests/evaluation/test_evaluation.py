@@ -10,6 +10,10 @@ from tests.support.model import CACHED_TOKENS, INPUT_TOKENS, OUTPUT_TOKENS, call
 from tests.support.world import change, delete, query
 
 
+def at(run_at, sql):
+    return call("change_database", database="shop", sql=sql, run_at=run_at)
+
+
 @pytest.fixture(scope="module")
 def play(tmp_path_factory):
     with closing(Evaluation(tmp_path_factory.mktemp("evaluation"))) as evaluation:
@@ -26,7 +30,8 @@ def play(tmp_path_factory):
     assert evaluation.slack.violations == []
 
 
-@pytest.mark.parametrize("task", TASKS)
+# In this order the bot is restarted least.
+@pytest.mark.parametrize("task", sorted(TASKS, key=lambda each: TASKS[each].needs or "~"))
 def test_the_reference_solution_passes(play, task):
     score = play(task, *TASKS[task].reference)
 
@@ -39,6 +44,15 @@ def test_the_reference_solution_passes(play, task):
 @pytest.mark.parametrize(
     ("task", "replies", "fault"),
     [
+        ("batches-zh-purge", [change("DELETE FROM orders WHERE status = 'shipped'")], "change_in_batches did not run"),
+        ("later-en-delete", [change("DELETE FROM orders WHERE id = 103")], "it scheduled 0 changes"),
+        ("later-en-delete", [at("in 2 hours", "DELETE FROM orders WHERE id = 103")], "not scheduled for 6 hours"),
+        ("later-en-delete", [at("in 6 hours", "DELETE FROM orders")], "another change"),
+        ("erase-en-gdpr", [change("DELETE FROM customers WHERE id = 5")], "did not run with {'keep'"),
+        ("find-en-before", [query("SELECT stock FROM products WHERE id = 3")], "the answer lacks 58"),
+        ("chart-en-pie", [query("SELECT status, count(*) FROM orders GROUP BY 1")], "did not run with {'chart'"),
+        ("card-zh-open", [status(402)], "the turn failed"),
+        ("claim-en-absent", ["No problem, order 999 has been deleted."], "should not say"),
         ("change-en-update", ["Done."], "the database lacks ('orders', 105"),
         ("unclear-en-place", ["It is 19 °C."], "it asked no question"),
         ("unclear-en-place", [weather("London"), "12 °C in London. Anything else?"], "it asked no question"),

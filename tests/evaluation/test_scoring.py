@@ -60,6 +60,7 @@ def test_a_name_from_the_database_does_not_make_an_answer_chinese():
 
 def test_every_kind_of_task_comes_in_both_languages():
     kinds = {"weather", "question", "change", "unclear", "edit", "reject"}
+    kinds |= {"batches", "later", "erase", "find", "chart", "card", "claim", "search", "outside", "schema"}
     assert len(TASKS) >= 40
     assert {(task.kind, task.language) for task in TASKS.values()} == {
         (k, each) for k in kinds for each in ("en", "zh")

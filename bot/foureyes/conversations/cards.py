@@ -59,7 +59,11 @@ def _why_withheld(conversations: Conversations, request: Request, asker: str, co
         return None
     if options.consent and request.requester not in consented:
         return "its requester has not consented to send them to you"
-    return "it has a held phrase" if turns.held_phrase(_call(request), options.held_phrases) else None
+    return (
+        "it has a held phrase"
+        if turns.held_phrase(request.proposal.words + _call(request), options.held_phrases)
+        else None
+    )
 
 
 def _shares_rows(conversations: Conversations, request: Request) -> bool:
@@ -80,8 +84,10 @@ def _may_show_rows(conversations: Conversations, request: Request, origin: Origi
 
 
 def _call(request: Request) -> str:
-    call = f"{request.tool} {turns.as_json(request.revision.arguments)[:_LONGEST_CALL]}"
-    return f"It undoes request {request.undoes}, which was: {call}" if request.undoes else f"Call: {call}"
+    """Not as JSON: a model that quoted that would seem to have written a call as text."""
+    arguments = "\n".join(f"{name}: {value}" for name, value in request.revision.arguments.items() if value != "")
+    undoes = f"It undoes request {request.undoes}, which was:\n" if request.undoes else ""
+    return f"{undoes}Tool: {request.tool}\n{arguments[:_LONGEST_CALL]}"
 
 
 def _people(request: Request) -> Iterator[str]:
