@@ -107,9 +107,9 @@ def test_a_card_outlasts_a_restart_with_its_server_down_and_then_a_new_schema(sm
     assert tickets.calls == [["create", {"title": "Disk full", "priority": "low", "team": "ops"}]]
 
 
-def test_a_call_whose_end_is_not_known_is_reported_so_and_never_sent_again(world, tickets, listener):
+def test_a_call_whose_end_is_not_known_is_reported_so_and_never_sent_again(small_world, tickets, listener):
     with tickets.over_http(listener):
-        world.start(by_url(listener, 'timeout = "2s"'))
+        world = small_world.start(by_url(listener, 'timeout = "2s"'))
         threads = [world.mention(f"call tickets_create title={title}") for title in ("hang", "fail", "break")]
         shown = [world.approve(each.card) for each in threads]
 
