@@ -7,7 +7,7 @@ from typing import Any, Literal
 from langgraph.runtime import Runtime
 from langgraph.types import Command, interrupt
 
-from foureyes_graphs import exposure, history, prompts, routing, turns
+from foureyes_graphs import exposure, history, keeping, prompts, routing, turns
 from foureyes_graphs.host import Context, Host
 from foureyes_graphs.model import ModelError
 from foureyes_graphs.state import Call, Memory, Pause, Resolution, State, Turn
@@ -48,6 +48,7 @@ def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "
     if last:
         memory = history.remember(memory, last, options.history_characters)
     turn = turns.start(incoming)
+    keeping.carry_to_turn(last, turn)
     if turn["command"]:
         turn["private"] = bool(turns.held_phrase(turn["text"], options.held_phrases))
     return Command(update={**taken, "memory": memory, "turn": turn}, goto="call" if turn["command"] else "model")
@@ -177,6 +178,7 @@ def _questions(memory: Memory, turn: Turn, cards: Sequence[str]) -> list[str]:
 
 
 def _take(host: Host, turn: Turn, memory: Memory) -> str:
+    keeping.carry_to_call(turn)
     current = turn["calls"][0]
     if current["arguments"] is None:
         turns.give_result(turn, prompts.MALFORMED)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from foureyes_graphs import prompts, turns
+from foureyes_graphs import keeping, prompts, turns
 from foureyes_graphs.host import Host
 from foureyes_graphs.state import Purpose, Resolution, Turn
 from foureyes_tools import ToolError
@@ -65,6 +65,7 @@ def conclude(host: Host, turn: Turn, purpose: Purpose, resolution: Resolution) -
 def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
     ending, text = resolution["ending"], resolution["text"]
     _note_edits(turn, resolution)
+    keeping.note_ending(turn, resolution["arguments"], applied=ending in ("applied", "scheduled", "running"))
     host.masking.note_result(turn)
     turns.record(turn, ending, resolution["request"])
     if ending in ("scheduled", "running", "partly applied"):

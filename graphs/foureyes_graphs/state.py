@@ -92,6 +92,8 @@ class Turn(TypedDict):
     """The requests under whose cards it was asked."""
     retried: NotRequired[bool]
     """A fault may have cut it short, so `ran` may lack a request."""
+    erasure: NotRequired[Literal["unfinished", "applied"]]
+    """How the last change that was to keep nothing stands. See `keeping.py`."""
     is_aside: NotRequired[bool]
     asides: NotRequired[list["Turn"]]
     """The side questions that were asked since it began. They follow it into memory."""

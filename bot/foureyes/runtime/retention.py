@@ -12,6 +12,7 @@ from sqlalchemy import Select, exists, select
 from foureyes.approvals import lookups, plan
 from foureyes.approvals.lifecycle import OPEN
 from foureyes.approvals.queries import Queries
+from foureyes.approvals.request import Request
 from foureyes.runtime.jobs import Jobs, fresh_id
 from foureyes.runtime.work import JobAttempt, Work
 from foureyes.settings.sections import Retention
@@ -109,13 +110,29 @@ class RetentionWorker:
             being_undone = [each.undoes for each in Queries(connection).with_status(*OPEN) if each.undoes]
         # Whoever reviews a broken glass needs them too.
         unneeded = (requests.c.id.not_in(being_undone), requests.c.id.not_in(select(unreviewed.c.request)))
-        old: Select[Any] = select(requests.c.id).where(*ended, *unneeded).limit(_BATCH)
+        old: Select[Any, Any] = select(requests.c.id, requests.c.body).where(*ended, *unneeded).limit(_BATCH)
         while True:
             with self._store.write() as connection:
-                if not (numbers := connection.execute(old).scalars().all()):
+                if not (bodies := dict(connection.execute(old.with_for_update()).all())):
                     return
+                numbers = list(bodies)
+                for number, body in bodies.items():
+                    if bare := _without_quotes(body):
+                        connection.execute(requests.update().where(requests.c.id == number).values(body=bare))
                 connection.execute(outcomes.delete().where(outcomes.c.request.in_(numbers)))
                 connection.execute(requests.update().where(requests.c.id.in_(numbers)).values(preview=None))
+
+
+def _without_quotes(body: str) -> str | None:
+    """What is said of drift, and a database's error, can quote a row. None if the request has neither."""
+    request = Request.model_validate_json(body)
+    has_error = request.status in ("failed", "partly applied") and request.progress.outcome
+    if not (has_error or request.revision.asks_again):
+        return None
+    request.revision.asks_again = None
+    if has_error:
+        request.progress.outcome = "The reason is no longer kept, because it could quote a row."
+    return request.model_dump_json(exclude={"id"})
 
 
 def _forget_jobs(before: datetime) -> None:
