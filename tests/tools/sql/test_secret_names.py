@@ -20,7 +20,8 @@ pwd pwd_hash usr_pwd userpwd pw pw_hash pwhash pswd passphrase pass_phrase passc
 token api_token accessToken refreshtoken token_hash reset_password_token remember_token tokenValue auth_tkn jwt
 access_tokens secret client_secret clientSecret otp_secret secret_key SecretAccessKey secrets totp api_key apiKey APIKey
 apikey private_key privkey signing_key session_key user_activation_key credentials db_creds recovery_codes cvv
-authentication_string user_token_sha256
+authentication_string user_token_sha256 API_KEY_LIVE stripe_secret_test bot_token_prod accessTokenSecondary
+secret_answer secret_phrase seed_phrase password_reset_hash kennwort contraseña mot_de_passe
 """
 OTHERS = """
 token_count tokenCount tokens total_tokens max_tokens input_tokens token_type token_id token_symbol token_expires_at
@@ -47,6 +48,7 @@ def test_names_of_secrets_are_told_from_names_about_them():
     assert [name for name in OTHERS.split() if is_secret("t", name)] == []
     assert is_secret("api_keys", "key")
     assert is_secret("AccessToken", "value")
+    assert is_secret("credentials", "data")
     assert not is_secret("settings", "value")
 
 

@@ -9,10 +9,14 @@ _START, _END = r"(?:^|_)", r"(?:_|$)"
 _FORMS = (
     r"(?:_?(?:hash|hashed|digest|salt|salted|enc|encrypted|crypt|crypted|cipher|ciphertext|plain|plaintext|clear|raw"
     r"|value|val|text|txt|string|str|data|blob|bytes|json|hex|base|b|md|sha|bcrypt|argon|pem|key|code|seed|v|old|new"
-    r"|prev|previous|current|temp|tmp|backup|history|confirm|confirmation))*$"
+    r"|prev|previous|current|temp|tmp|backup|history|confirm|confirmation|answer|phrase|content"
+    r"|live|test|prod|production|staging|dev|sandbox|primary|secondary))*$"
 )
 """What may follow a secret's name, and says only how it is stored."""
-_PASSWORD = rf"pass_?(?:words?|phrase|code)|passwr?d|passwort|密码|pwd|{_START}(?:pswd?|pword|pw)"
+_PASSWORD = (
+    rf"pass_?(?:words?|phrase|code)|passwr?d|pwd|{_START}(?:pswd?|pword|pw|senha)"
+    r"|passwort|kennwort|mot_de_passe|contrase[nñ_]+a|密码"
+)
 _OF_AN_ACCOUNT = (
     r"user|usr|admin|root|account|login|db|smtp|mail|email|ftp|sftp|ssh|ldap|proxy|api|auth|card|wifi|hashed|encrypted"
     r"|enc|old|new|temp|tmp|plain"
@@ -21,7 +25,7 @@ _SECRET = re.compile(
     rf"(?:{_PASSWORD}|token|secrets?|credentials?|authentication_string"
     rf"|{_START}(?:tok|tkn|jwt|bearer|creds?|[th]?otp|cvv|cvc)"
     rf"|(?:^|{_START}(?:{_OF_AN_ACCOUNT})_?)(?:pass|pin(?!_?code)|salt)"
-    rf"|(?:access|refresh|auth|oauth|api|session|reset)_?tokens"
+    rf"|(?:access|refresh|auth|oauth|api|session|reset)_?tokens|(?:seed|recovery)_?phrase|reset_?hash"
     rf"|(?:{_START}(?:api|app|priv|ssh|auth|hmac|enc)|private|access|signing|encryption|master|session|activation|reset)"
     r"_?keys?"
     rf"|{_START}(?:recovery|backup|reset|verification|mfa|two_?factor|security)_?(?:codes?|answer)){_FORMS}"
@@ -37,7 +41,7 @@ _A_FACT = re.compile(
     r"^(?:is|has|had|use|uses|needs?|requires?|must|force|allows?|can|show|hide|enable|no|num|count|total|max|min|avg"
     rf"|days|failed){_END}|{_START}(?:per|change|changed|since)_"
 )
-_SAYS_NOTHING = re.compile(r"key|value|hash|digest|code")
+_SAYS_NOTHING = re.compile(r"key|value|hash|digest|code|data|content")
 _NEAR_A_SECRET = re.compile(r"token|secret_|^hash$|_hash$|cookie|signature")
 _PERSONAL = re.compile(
     r"e_?mail|phone|address|passport|birth|salary|surname|(?:first|last|middle|full|given|family|maiden|real)_?name"
