@@ -53,8 +53,8 @@ class Result:
     """Draw the table as a chart too."""
     changes: Sequence[PastChange] = ()
     """The table's rows in their parts, where it lists earlier changes."""
-    only_constants: bool = False
-    """Private: the statement read no table, so its values are those of whoever wrote it."""
+    has_constants: bool = False
+    """Private: the numbers that a chart would draw are those of whoever wrote the statement."""
     source: Source | None = None
     """Private: foureyes fills it in."""
 

@@ -92,7 +92,7 @@ UPGRADE = "UPDATE customers SET plan = 'standard', balance = balance + 10 WHERE 
 ERASE = "DELETE FROM customers WHERE id = 3"
 FORGET = "keep=nothing DELETE FROM customers WHERE id = 2"
 BACKFILL = "UPDATE visits SET source = 'web' WHERE source IS NULL"
-PER_DAY = "SELECT placed_on, count(*) AS orders FROM orders WHERE placed_on >= date('now', 'start of month') GROUP BY 1"
+PER_DAY = "SELECT placed_on, count(*) AS orders FROM orders WHERE placed_on >= date('now', '-13 days') GROUP BY 1"
 COMMANDS = (
     "/ops sql SELECT * FROM customers",
     f"/ops sql {PER_DAY}",

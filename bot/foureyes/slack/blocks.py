@@ -26,6 +26,8 @@ class Post:
     """What a notification shows. It is mrkdwn, so data in it must be escaped."""
     blocks: Sequence[Block]
     files: Sequence[File] = ()
+    in_place_of_files: Sequence["Post"] = ()
+    """What follows it if they cannot be attached."""
 
 
 def escape(text: str) -> str:

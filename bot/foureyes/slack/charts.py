@@ -1,7 +1,7 @@
 """A chart as Slack's `data_visualization` blocks. It follows its result's table, which stands if Slack refuses it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from foureyes.slack import blocks, cells
@@ -15,6 +15,7 @@ _LABEL = 20
 _TITLE = 50
 _ROOM = 10_000
 _EXACT_INTEGERS = 2**53
+_NEARLY = 0.8
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,18 @@ def post_of(drawing: Drawing) -> Post:
     title = f"{drawing.measured or 'Values'} by {drawing.by}" if drawing.by else drawing.measured or "Values"
     total, notes = len(drawing.labels), drawing.notes
     if total <= PART_LABELS:
-        drawn = [_block(drawing, _shortened(title, _TITLE), slice(total))]
+        drawn = [_block(drawing, _shortened(title, _TITLE))]
     else:
         half, short = (total + 1) // 2, _shortened(title, _TITLE - len(" (1 of 2)"))
-        drawn = [_block(drawing, f"{short} (1 of 2)", slice(half))]
-        drawn.append(_block(drawing, f"{short} (2 of 2)", slice(half, total)))
-        notes = [f"Slack draws {PART_LABELS} points at most, so this is in two parts. Each has its own scale.", *notes]
+        halves = [_part(drawing, slice(half)), _part(drawing, slice(half, total))]
+        parts = [_stretched(each, drawing) for each in halves]
+        drawn = [_block(each, f"{short} ({number} of 2)") for number, each in enumerate(parts, 1)]
+        split = f"Slack draws {PART_LABELS} points at most, so this is in two parts."
+        if parts != halves:
+            split += " So that their scales match, a part also marks the highest or lowest value of the other."
+        if not all(_spans(each, drawing) for each in parts):
+            split += " Each has its own scale."
+        notes = [split, *notes]
     post = Post(
         blocks.notification(f"Chart: {title}"),
         [*drawn, *([blocks.context(blocks.plain(" ".join(notes)))] if notes else [])],
@@ -78,9 +85,38 @@ def send(post: Post, deliver: Callable[[Post], object]) -> None:
         deliver(_not_drawn(f"Slack refused it ({refusal.code})"))
 
 
-def _block(drawing: Drawing, title: str, part: slice) -> Block:
-    labels = drawing.labels[part]
-    series = [{"name": name, "data": _points(labels, values[part])} for name, values in drawing.series.items()]
+def _part(drawing: Drawing, part: slice) -> Drawing:
+    series = {name: values[part] for name, values in drawing.series.items()}
+    return replace(drawing, labels=drawing.labels[part], series=series)
+
+
+def _stretched(part: Drawing, whole: Drawing) -> Drawing:
+    """Slack fits each axis to its own values, so a quiet fortnight would look as busy as the other."""
+    for name, extreme in (("overall highest", max), ("overall lowest", min)):
+        if _reaches(part, whole, extreme):
+            continue
+        if part.kind == "line":
+            level = [extreme(map(extreme, whole.series.values()))] * len(part.labels)
+            part = replace(part, series={**part.series, _distinct([*part.series, name])[-1]: level})
+        elif len(part.labels) < PART_LABELS:
+            series = {each: [*values, extreme(whole.series[each])] for each, values in part.series.items()}
+            part = replace(part, labels=_distinct([*part.labels, name]), series=series)
+    return part
+
+
+def _spans(part: Drawing, whole: Drawing) -> bool:
+    return _reaches(part, whole, max) and _reaches(part, whole, min)
+
+
+def _reaches(part: Drawing, whole: Drawing, extreme: Callable[[Iterable[float]], float]) -> bool:
+    """Nearly enough, on an axis that includes zero."""
+    own, overall = (extreme([0, *map(extreme, each.series.values())]) for each in (part, whole))
+    return abs(own) >= _NEARLY * abs(overall)
+
+
+def _block(drawing: Drawing, title: str) -> Block:
+    labels = drawing.labels
+    series = [{"name": name, "data": _points(labels, values)} for name, values in drawing.series.items()]
     if drawing.kind == "pie":
         content: Block = {"segments": series[0]["data"]}
     else:

@@ -81,6 +81,8 @@ class Poster:
                 problem = f"⚠️ {names} could not be attached ({error}), so the message above is not the whole of it."
                 notice = blocks.notice(f"{problem} `foureyes doctor` checks the scopes.")
                 self.post(channel, thread, f"{key}/files", notice)
+                for number, more in enumerate(post.in_place_of_files):
+                    self.post(channel, thread, f"{key}/files/{number}", more)
 
     def deliver(self, channel: str, thread: str | None, key: str, post: Post) -> None:
         """Post with its files, waiting here while Slack is down: a repeated job would do the work behind it again."""

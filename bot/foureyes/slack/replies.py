@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
 from foureyes.approvals.request import Request
 from foureyes.common.values import counted
@@ -15,6 +17,7 @@ _MOST_ROWS = 20
 _MOST_SOURCES = 8
 _PART_CHARACTERS = 2800
 _LONGEST_IN_PARTS = 8000
+_MOST_PARTS_WITHOUT_FILE = 9
 _FENCE = re.compile(r"```[^\n`]*\n?(.*?)\n?```", re.DOTALL)
 _STYLED = re.compile(r"(`[^`\n]+`|\*\*[^*\n]+\*\*)")
 
@@ -34,7 +37,10 @@ def answer(text: str) -> Iterator[Post]:
         return
     first = next(parts)
     note = blocks.context(f"This is the start of {len(whole):,} characters. All of it is attached as answer.txt.")
-    yield Post(first.text, [*first.blocks, note], [File("answer.txt", whole.encode(errors="backslashreplace"))])
+    rest = list(islice(parts, _MOST_PARTS_WITHOUT_FILE))
+    if next(parts, None):
+        rest[-1] = replace(rest[-1], blocks=[*rest[-1].blocks, blocks.context("The rest is too long to post.")])
+    yield Post(first.text, [*first.blocks, note], [File("answer.txt", whole.encode(errors="backslashreplace"))], rest)
 
 
 def _parts(rest: str) -> Iterator[Post]:
@@ -62,7 +68,7 @@ def result(found: Result, *, with_text: bool) -> Post | None:
     drawn = [blocks.rich(*top)] if top else []
     notes: list[str | Block] = []
     # A model's constants are not offered as if they were data.
-    button = chart_button.offer(found) if with_text or not found.only_constants else []
+    button = chart_button.offer(found) if with_text or not found.has_constants else []
     if found.table is not None:
         table, note, csv = _rows(found.table, _ROOM - blocks.size([*drawn, *button]))
         drawn, files = [*drawn, *table], [*files, *csv]

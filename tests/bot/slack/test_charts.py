@@ -124,6 +124,24 @@ def test_a_long_series_keeps_every_point(count):
     assert ("two parts" in notes) == (count > 20) and has_button(days(count))
 
 
+@pytest.mark.parametrize("kind", ["line", "bar"])
+@pytest.mark.parametrize("odd", [{}, {3: 500}, {30: 500}, {3: -40, 30: 500}])
+def test_both_parts_of_a_month_span_the_same_values(kind, odd):
+    month = table("day n", *((day, odd.get(int(n), 9)) for day, n in days(31).rows))
+
+    *parts, _ = charts.asked_for(month, kind).blocks
+
+    values = [[point["value"] for each in part["chart"]["series"] for point in each["data"]] for part in parts]
+    assert len({(min(0, *each), max(each)) for each in values}) == 1
+    _, series, notes = drawn(month, kind)
+    assert [point for point in series["n"] if "overall" not in point[0]] == [(day, int(n)) for day, n in month.rows]
+    assert ("also marks" in notes, "own scale" in notes) == (bool(odd), False)
+
+
+def test_a_part_with_no_room_for_another_bar_says_that_it_has_its_own_scale():
+    assert "own scale" in drawn(days(40), "bar")[2]
+
+
 @pytest.mark.parametrize(
     "found",
     [

@@ -63,6 +63,19 @@ def test_numbers_that_the_model_writes_into_its_query_are_not_drawn(world):
     assert world.command(f"sql {constants}").last.buttons == ["Chart"]
 
 
+def test_nor_are_they_drawn_when_the_query_also_reads_a_table(small_world):
+    world = small_world.start()
+    invented = "SELECT name, CASE id WHEN 1 THEN 40 ELSE 60 END AS n FROM customers"
+    buckets = "SELECT CASE WHEN balance > 100 THEN 200 ELSE 100 END AS size, count(*) AS n FROM customers GROUP BY 1"
+    world.model.script(charted(invented, "bar"), query(invented), charted(buckets, "bar"), "There.")
+
+    asked = world.mention("Chart something")
+
+    [chart] = charts_in(asked.messages)
+    assert "n: 100 = 1, 200 = 2" in chart.text
+    assert [each.buttons for each in asked.messages if each.table] == [[], []]
+
+
 def test_an_attached_table_can_be_drawn(small_world):
     world = small_world.start()
     world.model.script(charted("SELECT k, n FROM sales", "bar"), "There.")

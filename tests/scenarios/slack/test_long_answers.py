@@ -13,6 +13,18 @@ def test_a_megabyte_becomes_one_message_and_a_file(small_world):
     assert [file.content for file in attached.files] == [answer]
 
 
+def test_where_no_file_can_be_attached_the_answer_goes_on_in_messages_up_to_a_bound(small_world):
+    world, lines = small_world.start(), [f"Line {number}." for number in range(100_000)]
+    world.slack.fail("files.getUploadURLExternal", "missing_scope", times=10)
+    world.model.script("\n".join(lines[:2000]), "\n".join(lines))
+
+    long, endless = world.mention("Go on"), world.mention("Go on and on")
+
+    assert [each for each in long.text.splitlines() if each.startswith("Line")] == lines[:2000]
+    assert "too long to post" not in long.text
+    assert len(endless.messages) == 11 and "too long to post" in endless.last.text
+
+
 def test_no_length_or_layout_takes_more_than_a_few_messages():
     for length in (2800, 2801, 8000, 8001, 100_000):
         for line in ("x", "x" * 1001 + "\n" + "y" * 1900):

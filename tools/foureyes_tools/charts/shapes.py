@@ -31,12 +31,17 @@ class Series:
 
 @dataclass(frozen=True)
 class Shape:
-    measured: str
+    columns: Sequence[str]
+    """Those that hold its numbers."""
     by: str
     labels: Sequence[Label]
     series: Sequence[Series]
     left_out: Sequence[str]
     """The columns that are masked."""
+
+    @property
+    def measured(self) -> str:
+        return ", ".join(self.columns)
 
     @property
     def is_by_identifier(self) -> bool:
@@ -67,7 +72,15 @@ def shape_of(table: Table) -> Shape:
         across, within = sorted(labels, key=lambda each: not axes.are_times(each.values))
         if len(set(across.values)) < len(keys) and 1 < len(set(within.values)) < min(len(keys), MOST_SERIES + 1):
             return _pivoted(across, within, measures[0], left_out)
-    return Shape(_names(measures), _names(labels), keys, measures, left_out)
+    return Shape(_names(measures), ", ".join(_names(labels)), keys, measures, left_out)
+
+
+def measured_columns(table: Table) -> set[str]:
+    """Those whose numbers a chart would draw."""
+    try:
+        return set(shape_of(table).columns) if table.rows else set()
+    except NoChart:
+        return set()
 
 
 def _is_measure(column: Series, *, last: bool) -> bool:
@@ -82,8 +95,8 @@ def _pivoted(across: Series, within: Series, measure: Series, left_out: Sequence
     found = dict(zip(zip(across.values, within.values, strict=True), measure.values, strict=True))
     labels = list(dict.fromkeys(across.values))
     series = [Series(name, [found.get((label, name)) for label in labels]) for name in dict.fromkeys(within.values)]
-    return Shape(str(measure.name), str(across.name), [(label,) for label in labels], series, left_out)
+    return Shape([str(measure.name)], str(across.name), [(label,) for label in labels], series, left_out)
 
 
-def _names(columns: Sequence[Series]) -> str:
-    return ", ".join(str(each.name) for each in columns)
+def _names(columns: Sequence[Series]) -> list[str]:
+    return [str(each.name) for each in columns]

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 
-from foureyes_tools.charts import NoChart, plot
+from foureyes_tools.charts import NoChart, measured_columns, plot
 from foureyes_tools.preview import MASKED, Cell, Note, Preview, Touch
 from foureyes_tools.results import HIDDEN_ROWS, ChartKind, Result, Table
 from foureyes_tools.sql.attached.stand_ins import as_written, with_stand_ins
 from foureyes_tools.sql.catalog import Catalog
+from foureyes_tools.sql.constants import constant_columns
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.base import ReadSession, Row, Stream, kept_of
 from foureyes_tools.sql.drivers.endpoint import Cut
@@ -66,14 +67,19 @@ def read(target: Target, sql: str) -> Result:
     text = as_written(statement.text)
     reads = statement.tables or statement.unfamiliar or statement.of_server or text != statement.text
     title = f"Result from {target.name}"
-    return Result(for_model(target, table), title=title, statement=text, table=table, only_constants=not reads)
+    constants = constant_columns(statement, table.columns)
+    spelt_out = not reads or bool(constants and constants & measured_columns(table))
+    return Result(for_model(target, table), title=title, statement=text, table=table, has_constants=spelt_out)
 
 
 def with_chart(target: Target, result: Result, kind: ChartKind) -> Result:
     """The model picks only the kind. It is told first what came of that, since a long result is cut at its end."""
     assert result.table is not None
-    if result.only_constants:
-        raise Refused("A chart is drawn from stored rows, and this query reads no table. Query the rows themselves.")
+    if result.has_constants:
+        raise Refused(
+            "A chart is drawn from stored rows, and this query reads no table or has numbers written into it. "
+            "Select only numbers that are read or counted."
+        )
     try:
         told = f"A {plot(result.table, kind).kind} chart goes with the table in Slack."
     except NoChart as obstacle:
