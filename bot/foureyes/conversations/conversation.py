@@ -1,7 +1,5 @@
 """Driving one conversation's graph. It reads the store first, so any step can be repeated."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -259,11 +257,6 @@ def takes_replies(subject: Request | Prompt, user: str) -> bool:
     """Whether this person's words under it belong to its turn. Any others are a side question."""
     fits = subject.purpose in ("question", "draft") if isinstance(subject, Prompt) else not subject.is_call
     return fits and subject.requester == user
-
-
-@contextmanager
-def entered(conversations: Conversations, origin: Origin, chat: Chat) -> Iterator[Conversation]:
-    yield Conversation(conversations, origin, chat)
 
 
 def _has_a_job_waiting(subject: Request | Prompt) -> bool:

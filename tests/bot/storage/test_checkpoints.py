@@ -5,6 +5,7 @@ import sys
 import tomllib
 from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from langgraph.checkpoint.base import empty_checkpoint
@@ -200,6 +201,20 @@ def test_a_full_redis_leaves_the_checkpoint_to_the_store(install):
             client.config_set("maxmemory", 0)
 
     assert (bot.said(), bot.counts()[0]) == ("two", 1)
+
+
+def test_the_documented_rights_are_enough_on_redis(install, tmp_path):
+    bot = install("sqlite", "redis")
+    with bot.server.client() as client:
+        client.execute_command("ACL SETUSER few on >word ~foureyes:* +hset +hgetall +hkeys +hdel")
+    few = SimpleNamespace(url=f"redis://few:word@127.0.0.1:{bot.server.port}/0")
+    bot.start(few)
+
+    bot.say("one")
+    bot.say("two")
+
+    assert (bot.said(), bot.counts()) == ("two", (0, 1))
+    assert [each.level for each in findings(tmp_path, checkpoints=few.url)] == ["ok"]
 
 
 def findings(tmp_path, **state):

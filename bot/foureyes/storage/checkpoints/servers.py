@@ -100,9 +100,10 @@ def server_at(url: ServerUrl, setting: str) -> Server:
             f"{setting} names {NAMES[url.kind]}, whose packages are not installed. "
             f"Run pip install 'foureyes[{url.kind}]', or in a checkout pip install '.[{url.kind}]'."
         ) from None
+    refusals: tuple[type[Exception], ...] = (ValueError, TypeError, OSError, *kind.errors)
     try:
         return kind(url)
-    except (ValueError, TypeError, OSError, *kind.errors) as error:
+    except refusals as error:
         raise SettingsError(
             f"The client for {url} does not accept the URL ({type(error).__name__}). "
             f"Check the port, the account and the options after ? in {setting}."
