@@ -1,4 +1,4 @@
-"""A look-up among 300 and among 100,000 requests: `python -m tests.benchmarks.find_changes sqlite|postgres`."""
+"""What a look-up costs: `python -m tests.benchmarks.find_changes sqlite|postgres [batches]`."""
 
 import sys
 import time
@@ -49,7 +49,19 @@ def measure(shop):
     print(f"Finding its last row: {milliseconds(shop.find, 'orders', '10099'):.0f} ms")
 
 
-def main(engine):
+def measure_batches(shop):
+    shop.sql(
+        "INSERT INTO orders WITH RECURSIVE n (i) AS (SELECT 100 UNION ALL SELECT i + 1 FROM n WHERE i < 1000099) "
+        "SELECT i, 1, 'new' FROM n"
+    )
+    request = shop.change("UPDATE orders SET note = 'old' WHERE id >= 100", "change_in_batches")
+    entries = shop.store_does(tables.change_index.select().filter_by(request=request.id))[0]
+    assert shop.values("orders", "777777") == [({"note": "new"}, {"note": "old"})]
+    times = [milliseconds(shop.find, "orders", "777777") for _ in range(9)]
+    print(f"A million rows in batches: {len(entries)} entries. Finding one: median {median(times):.0f} ms")
+
+
+def main(engine, only=""):
     logs.configure("warning", False, [])
     with ExitStack() as stack:
         folder = stack.enter_context(TemporaryDirectory())
@@ -60,8 +72,11 @@ def main(engine):
             url = server.new_database()
         store = stack.enter_context(closing(Store(parse_url(url), timedelta(seconds=600))))
         migrate(store)
-        measure(Shop(store, f"sqlite:///{folder}/shop.db"))
+        if only == "batches":
+            measure_batches(Shop(store, f"sqlite:///{folder}/shop.db" if engine == "sqlite" else server.new_database()))
+        else:
+            measure(Shop(store, f"sqlite:///{folder}/shop.db"))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

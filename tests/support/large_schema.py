@@ -98,7 +98,8 @@ QUESTIONS = [
 # The other tables use the same words, so that a word alone does not find the right one.
 _MODULES = "crm erp hr wms bi mkt fin ops etl cms pos iot risk legal mobile partner"
 _THINGS = """customer order product invoice payment employee supplier warehouse ticket user project store campaign
-vehicle contract asset report batch device article survey policy claim forecast quote route session message document lead"""
+vehicle contract asset report batch device article survey policy claim forecast quote route session
+message document lead"""
 _KINDS = "log config mapping snapshot stats rule template queue note tag audit import export metric draft version"
 _COLUMNS = (
     "name status amount code created_at updated_at type description owner source quantity price city score due_date"

@@ -194,7 +194,7 @@ def _rows(
         return
     for part, each in enumerate(written):
         detail = Detail(kinds=tuple(each.kinds), cause=each.cause, between=each.between, expected=expected)
-        common = {"at": at, "request": request.id, "step": step, "part": part}
+        common: dict[str, Any] = {"at": at, "request": request.id, "step": step, "part": part}
         common |= {"schema_name": each.schema, "table_name": each.table or ""}
         common |= {"detail": detail.model_dump_json(exclude_defaults=True)}
         about: list[Key | str] = [WHOLE_TABLE] if each.table and each.kinds else []
