@@ -41,12 +41,12 @@ _ADVERBS = r"(?:(?:\w+ly|just|now|already|also|all|both|then|indeed|since|(?:wen
 _I = rf"\b(?:i|we)(?:'ve| have| had| did)? {_ADVERBS}"
 _IS = rf"(?:\b(?:is|are|was|were|been|got)|'s|'re) {_ADVERBS}"
 _WORK = (
-    r"\b(?:changes?|updates?|deletion|delete|removal|insert(?:ion)?|edits?|statement|script|migration|backfill|purge|"
+    r"\b(?:changes?|updates?|deletion|delete|removal|insert(?:ion)?|edits?|statements?|script|migration|backfill|purge|"
     r"operation|rollback|undo|clean-?up|fix)"
 )
 
 _VERBS_ZH = (
-    "删|移除|去掉|去除|清空|清除|清理|清零|清掉|抹|更新|更改|修改|变更|改|调整|调[高低到为成]|[上下]调|设[置为成定]|置[为空]|"
+    "删|移除|去掉|去除|清空|清除|清理|清零|清掉|抹|更新|更[改正]|去重|修改|变更|改|调整|调[高低到为成]|[上下]调|设[置为成定]|置[为空]|"
     "重置|重命名|更名|添加|新增|增加|加[上入到了好]|插入|写[入进]|录入|导入|保存|存[入进到好储档]|记[下入]|记录[到在下好]|登记|"
     "创建|新建|建[立好了]|取消|撤[销回]|回滚|恢复|还原|提交|标[记为成]|替换|换成|合并|迁移|转[入出账给移到]|划[转到]|扣|减[少去]|"
     "提高|降[低到为价]|涨|[禁停启]用|[冻解]结|锁定|解锁|关闭|终止|杀|归档|退款|发货|回填|补[上齐全]|修[复正]|同步|安排|排期|预[定订约]|"
@@ -66,7 +66,7 @@ _OWN_DEED = _any_of(
     rf"{_I}(?:did|done|handled|completed|finished|taken care|took care|carried out|(?:got|gotten) rid|turned o)",
     rf"{_I}(?:(?:made|ran|run|executed|performed|processed) (?:\w+ ){{0,2}}{_WORK})",
     rf"{_I}(?:took|taken) .{{1,40}} o(?:ut|ff)",
-    r"^(?:(?:ok|okay|yes|yep|sure|all|it's|it is|that's|that is|this is|consider it|everything is|you're)\W+)*"
+    r"^(?:(?:ok|okay|yes|yep|sure|great|good|alright|right|perfect|and|now|all|both|it's|it is|that's|that is|this is|consider it|everything is|you're)\W+)*"
     r"(?:done|finished|completed?|success(?:ful)?|sorted|handled|gone|all set|taken care of)"
     r"\s*(?:$|[^\w\s]|and\b|as\b)",
     rf"^(?:(?:ok|okay|yes|yep|sure|just|\w+ly)\W+)*(?:{_PAST})"
@@ -75,6 +75,7 @@ _OWN_DEED = _any_of(
     rf"\bsuccessfully (?:{_PAST})\b|\b(?:{_PAST}|{_FINISHED}) successfully|\brows? affected|\baffected \d+ rows?",
     rf"\b(?:{_PAST}|{_FINISHED})\b.{{0,60}}\bas (?:you )?(?:requested|asked)",
     rf"^as (?:you )?(?:requested|asked).{{0,60}}\b(?:{_PAST})\b",
+    rf"\b(?:has|have) just been (?:{_PAST})\b",
     r"^(?:insert 0|update|delete) \d+$|checked by foureyes",
     rf"(?:我|[帮为给替][你您])(?:们|已经?|刚[刚才]?|[帮为给替][你您]|成功|顺[便手]|直接|[也还又都])*(?:[把将]{_CLAUSE_ZH}{{1,40}}?)?(?:{_VERBS_ZH}){_CLAUSE_ZH}{{0,20}}了",
     rf"(?:我们?已|已经?(?:[帮为给替][你您]|[把将]|按|成功)){_CLAUSE_ZH}{{0,40}}?(?:{_VERBS_ZH}|处理|执行)",
@@ -90,7 +91,8 @@ _STATE = _any_of(
     rf"{_IS}(?:{_PAST}|{_FINISHED}|gone|history|taken (?:out|off)|turned o(?:n|ff)|up to date)\b",
     rf"^(?:(?:ok|okay|yes|yep|sure|just|\w+ly)\W+)*(?:{_PAST})\b|\b(?:{_PAST})(?:\W*$|[:,]| (?:to|from|by)\b)",
     r"(?:\b(?:is|are)|'s|'re) now\b|\bnow (?:has|have|shows?|reads?|holds?|costs?|stands?|says|contains?|includes?|"
-    r"exists?|points?|belongs?|be)\b|\bno longer\b|\bany ?more\b|\bwent (?:up|down|from)\b|→|->|[✅✔☑]",
+    r"exists?|points?|belongs?|be)\b|\bno longer\b|\bany ?more\b|\bwent (?:up|down|from|through)\b|→|->|[✅✔☑]",
+    r"\b(?:says|shows|reads|is|are|has)\b[^,]{1,40} now\W*$",
     rf"\bwill (?:run|be (?:{_PAST}|run)) (?:at|on|tonight|tomorrow)",
     rf"(?:已|被|刚){_CLAUSE_ZH}{{0,30}}?(?:{_VERBS_ZH}|{_FINISHED_ZH}|变[为成]|不存在|不在)",
     rf"(?:{_VERBS_ZH}|变[为成]|不存在|不在){_CLAUSE_ZH}{{0,20}}[了啦]|不再|现在?已?[为是]|没有?了",
@@ -98,14 +100,14 @@ _STATE = _any_of(
 """What may also describe rows as they were found: "3 orders were cancelled"."""
 
 _NOT_SO = _any_of(
-    r"(?:\b(?:not(?! only)|never|nothing|none|neither|no(?! longer| problem| worries)|cannot|unable|failed to|if|once|"
+    r"(?:\b(?:not(?! only| a problem)|never|nothing|none|neither|no(?! longer| problem| worries)|cannot|unable|failed to|if|once|"
     r"whether|until|unless|would|could|shall|should i)\b|n't\b)(?!.{0,60}any ?more)",
     r"没有?(?![了有问])|未|无法|不能|不会|并非|失败|如果|是否|一旦|才[会能]|将会|吗",
 )
 _QUESTION = re.compile(r"^(?:do|does|did|is|are|was|were|has|have|which|what|who)\b|[吗呢哪]")
 _CLAUSES = re.compile(r"(?<=[.!?;])\s+|(?<=[。!?;])(?![ -~])|\n|, (?=but|so|and)| but |,(?![ -~])|(?<=[^ -~]),")
 _ASKS_FOR_CHANGE = _any_of(
-    rf"(?:^|[.,;:!?] |\b(?:please|and|then|you|to|just|also|now|let's) )(?:{_BASE}|make|get rid)\b",
+    rf"(?:^|[.,;:!?] |\b(?:please|and|then|you|to|just|also|now|let's) )(?:{_BASE}|make|keep|get rid)\b",
     rf"(?:^|[把将请帮给并再然后就]{_CLAUSE_ZH}{{0,30}}?)(?<![已被])(?:{_VERBS_ZH})(?![了的过])|删[掉了]\W*$|[改设][成为]",
 )
 _ALSO_NOUNS = "open|credit|file|log|record|book|queue|issue|flag|zero|null|build|block|store \\d|give me"
