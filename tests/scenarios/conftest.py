@@ -1,5 +1,5 @@
 import shutil
-from contextlib import closing
+from contextlib import ExitStack, closing, contextmanager
 from datetime import timedelta
 from functools import cache
 
@@ -35,24 +35,33 @@ def new_store(server, new_database):
     return copy
 
 
-def _world(stack, new_store, new_database, folder):
-    store, target = STACKS[stack]
-    world = World(folder, new_store(store), new_database(target))
-    world.sql(*SHOP)
-    yield world
-    world.close()
+@contextmanager
+def _checked(world):
+    with closing(world):
+        world.sql(*SHOP)
+        yield world
     assert world.slack.violations == []
     assert world.model.rejected == [], "the model was sent a tool call with no answer"
     assert world.model.unscripted == [], "the model was called more often than the test expected"
 
 
+@pytest.fixture
+def world_on(new_store, new_database, tmp_path):
+    """`world_on(engine)` gives a world, not yet started, with the shop on that engine."""
+    with ExitStack() as stack:
+        yield lambda engine, store="sqlite": stack.enter_context(
+            _checked(World(tmp_path, new_store(store), new_database(engine)))
+        )
+
+
 @pytest.fixture(params=STACKS)
-def world(request, new_store, new_database, tmp_path):
+def world(request, world_on):
     """Not yet started. The test runs on SQLite, and on PostgreSQL with MariaDB."""
-    yield from _world(request.param, new_store, new_database, tmp_path)
+    store, target = STACKS[request.param]
+    return world_on(target, store)
 
 
 @pytest.fixture
-def small_world(new_store, new_database, tmp_path):
+def small_world(world_on):
     """On SQLite alone, for behaviour in which the store plays no part."""
-    yield from _world("sqlite", new_store, new_database, tmp_path)
+    return world_on("sqlite")

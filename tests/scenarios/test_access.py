@@ -1,5 +1,7 @@
 """Who may ask, who may approve, and where."""
 
+from foureyes.slack.posting import SHARED
+from foureyes_graphs import prompts
 from tests.support.model import call
 from tests.support.world import APPROVALS, OPS, query
 
@@ -25,12 +27,12 @@ def test_guests_outsiders_and_bots_are_refused(small_world):
 
     for person in (guest, outsider):
         assert world.mention("sql SELECT name FROM customers", by=person).messages == []
-        assert "Only full members" in world.told(person).text
+        assert world.refused(person) == "ask"
         world.approve(card, by=person)
     assert world.mention("sql SELECT name FROM customers", by=robot).messages == []
 
     assert world.balances()[0] == 100
-    assert "Only full members" in guest.open_home().text
+    assert "members" in guest.open_home().text
     assert len(world.audit("refusal")) == 4
 
 
@@ -42,9 +44,9 @@ def test_nothing_is_posted_in_a_channel_shared_with_another_company(small_world)
     world.command("sql SELECT name FROM customers", channel="C0SHARED")
 
     assert world.posted_in("C0SHARED") == []
-    assert "shared with another company" in world.told(world.requester).text
+    assert world.told(world.requester).text == SHARED
     world.slack.add_channel(APPROVALS, "approvals", shared=True)
-    assert "shared with another company" in world.dm(UPDATE).text
+    assert "another company" in world.dm(UPDATE).text
     assert world.posted_in(APPROVALS) == []
 
 
@@ -59,7 +61,7 @@ def test_a_channel_shared_after_the_request_gets_no_more_data(small_world):
     world.click(world.requester, thread.last, "All")
 
     assert "Third" not in world.slack.transcript()
-    assert "shared with another company" in thread.last.text
+    assert thread.last.text == SHARED
 
 
 def test_a_database_is_for_its_users_even_in_someone_elses_thread(world):
@@ -73,7 +75,10 @@ def test_a_database_is_for_its_users_even_in_someone_elses_thread(world):
     asked = world.model.requests[0]
     assert "balance" not in asked["messages"][0]["content"]
     assert [each["function"]["name"] for each in asked["tools"]] == ["get_weather", "ask_human"]
-    assert ["may not use the database shop" in each for each in world.results_seen()[1:]] == [True, True]
+    refused = [each for each in world.audit("refusal") if each["person"] == "U0BYSTANDER"]
+    assert [each["tool"] for each in refused] == ["query_database", "query_weather_from_db"]
+    assert world.results_seen()[1:] == [prompts.ERROR.format(error=each["reason"]) for each in refused]
+    assert all("database shop" in each["reason"] for each in refused)
     assert "Third" not in thread.text
     assert world.command(UPDATE, by=world.bystander).cards == []
 
@@ -84,7 +89,8 @@ def test_a_database_can_be_limited_to_channels_and_have_its_own_approvals_channe
     world.start('databases.shop.channels = ["C0DBA"]')
 
     assert "<#C0DBA>" in world.command(UPDATE).text
-    assert "cannot be used here" in world.dm(UPDATE).text
+    assert "<#C0DBA>" in world.dm(UPDATE).text
+    assert (len(world.audit("refusal")), world.audit("request")) == (2, [])
     assert "Approve" in world.command(UPDATE, channel="C0DBA").card.buttons
 
     world.start('databases.shop.approvals_channel = "C0DBA"').dm(UPDATE)
@@ -96,19 +102,21 @@ def test_a_runbooks_users_get_its_form_and_undo_but_no_free_sql(world):
     world.start(RUNBOOK, model=False)
     support = world.bystander
 
-    assert "may not use the database" in world.command("sql SELECT 1", by=support).text
+    assert "database shop" in world.command("sql SELECT 1", by=support).text
+    assert (len(world.audit("refusal")), world.audit("query")) == (1, [])
     world.command("call empty_account")
-    assert (world.requester.modal, "may not use empty_account" in world.told(world.requester).text) == (None, True)
+    assert (world.requester.modal, "use empty_account" in world.told(world.requester).text) == (None, True)
 
     world.command("call empty_account", by=support)
-    assert "would change nothing" in world.opening(lambda: support.submit({"email": "' OR '1'='1"})).text
+    assert "change nothing" in world.opening(lambda: support.submit({"email": "' OR '1'='1"})).text
     world.click(support, world.dm("call empty_account", by=support).last, "Open form")
     world.submit(support, {"email": "second@secret.example"})
     card = world.approve(world.posted_in(APPROVALS)[0])
     assert world.balances() == [100, 0, 300]
 
     world.click(world.second, card, "Undo")
-    assert "may not use empty_account" in world.told(world.second).text
+    assert (world.refused(world.second), world.request(card).undo) == ("undo", None)
+    assert "empty_account" in world.told(world.second).text
     world.approve(world.click(support, card, "Undo").card)
     assert world.balances() == [100, 200, 300]
 
@@ -121,12 +129,14 @@ def test_a_groups_members_are_checked_at_each_click_and_submit(small_world):
     world.click(world.approver, thread.card, "Reject")
 
     world.slack.add_group("S0DBAS", "dbas", [world.second])
-    assert "Only an approver" in world.submit(world.approver)["reason"]
+    assert set(world.submit(world.approver)) == {"reason"}
+    assert [(each["person"], each["action"]) for each in world.audit("refusal")] == [("U0APPROVER", "reject")]
     world.approve(thread.card)
     world.slack.fail("usergroups.users.list", "plan_upgrade_required")
     world.approve(thread.card, by=world.second)
 
-    assert "could not confirm" in world.told(world.second).text
+    assert (world.refused(world.second), world.audit("vote")) == ("approve", [])
+    assert "confirm" in world.told(world.second).text
     assert world.balances()[0] == 100
     world.approve(thread.card, by=world.second)
     assert world.balances()[0] == 0

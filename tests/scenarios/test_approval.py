@@ -2,6 +2,7 @@
 
 import threading
 
+from foureyes_graphs import prompts
 from tests.support.model import call, held
 from tests.support.world import APPROVALS, BEIJING, CITIES, Thread, delete
 
@@ -22,7 +23,7 @@ def test_a_delete_goes_from_slash_command_to_card_to_committed_row(world):
     card = world.approve(card)
 
     assert world.cities() == {"Shanghai", "London"}
-    assert "Done." in card.text
+    assert world.status(card) == "applied"
     assert "Approved by <@U0APPROVER>" in card.text
     assert card.buttons == ["Undo"]
     assert thread.last.fallback == "Beijing's weather is deleted."
@@ -52,10 +53,10 @@ def test_a_card_from_a_dm_goes_to_the_approvals_channel(world):
 
     [card] = world.posted_in(APPROVALS)
     assert "删除北京的天气" in card.text
-    assert "Waiting for approval in <#C0APPROVALS>" in thread.card.text
+    assert (world.request(thread.card).audience, "<#C0APPROVALS>" in thread.card.text) == ("approvers", True)
     assert thread.card.buttons == ["Edit", "Cancel"]
     world.approve(card)
-    assert "Done." in thread.card.text
+    assert world.status(thread.card) == "applied"
     assert thread.last.fallback == "已删除北京的天气。"
     assert "Beijing" not in world.cities()
 
@@ -66,7 +67,7 @@ def test_a_risky_call_after_a_safe_one_still_waits(world):
 
     thread = world.mention("show London and delete Beijing")
 
-    assert "Stored weather of London" in thread.text
+    assert [row[1] for row in thread.messages[0].table] == ["city_name", "London"]
     assert "Approve" in thread.card.buttons
     assert world.cities() == CITIES
     world.approve(thread.card)
@@ -87,8 +88,8 @@ def test_of_two_risky_calls_one_is_rejected_and_one_approved(world):
     assert "still needed" in rejected.text
     assert rejected.buttons == []
     first, second = world.results_seen()
-    assert "still needed" in first
-    assert "Deleted 1 row" in second
+    assert first == prompts.FEEDBACK.format(reason="still needed")
+    assert world.request(thread.card).progress.steps[0].summary in second
 
 
 def test_an_open_card_survives_a_restart(world):
@@ -110,7 +111,7 @@ def test_only_approvers_decide_and_refusals_are_private(small_world):
     for label in ("Approve", "Edit", "Reject"):
         world.click(world.bystander, thread.card, label)
         assert world.bystander.modal is None
-        assert f"Only an approver can {label.lower()}" in world.told(world.bystander).text
+        assert world.refused(world.bystander) == label.lower()
         assert "<@U0APPROVER>" in world.told(world.bystander).text
     world.approve(thread.card, by=world.requester)
 
@@ -126,7 +127,7 @@ def test_a_request_that_nobody_could_approve_says_so_at_once(small_world):
 
     thread = world.mention("delete Beijing")
 
-    assert "Nobody could approve" in thread.text
+    assert world.audit("request") == []
     assert "self_approval" in thread.text
     assert thread.cards == []
 
@@ -149,15 +150,16 @@ def test_the_requester_cancels_without_the_model(world):
     thread = world.mention("delete Beijing and London")
 
     thread.mention("cancel", by=world.bystander)
-    assert "Only the requester" in world.told(world.bystander).text
+    assert (world.refused(world.bystander), world.status(thread.card)) == ("cancel", "pending")
     thread.mention("cancel")
 
+    assert (world.status(thread.card), world.request().progress.decided_by) == ("cancelled", "U0REQUESTER")
     assert "Cancelled by <@U0REQUESTER>" in thread.card.text
     assert len(thread.cards) == 1
     assert world.cities() == CITIES
     world.model.script("Nothing was deleted.")
     thread.mention("what happened?")
-    assert ["cancelled" in each for each in world.results_seen()] == [True, True]
+    assert world.results_seen() == [prompts.CANCELLED] * 2
 
 
 def test_cancel_outside_the_thread_needs_a_number_only_if_several_are_open(small_world):
@@ -165,13 +167,14 @@ def test_cancel_outside_the_thread_needs_a_number_only_if_several_are_open(small
     first, second = (world.command(f"call delete_weather_from_db city_name={city}") for city in ("Beijing", "London"))
 
     world.command("cancel")
-    assert "several open requests" in world.told(world.requester).text
+    assert (world.status(first.card), world.status(second.card)) == ("pending", "pending")
+    assert "several" in world.told(world.requester).text
     world.command("cancel #2")
     assert ("Approve" in first.card.buttons, second.card.buttons) == (True, [])
     world.command("cancel")
     assert first.card.buttons == []
     world.command("cancel 99")
-    assert "no request 99" in world.told(world.requester).text
+    assert "99" in world.told(world.requester).text
 
 
 def test_a_question_under_an_open_card_is_answered_read_only(world):
@@ -215,8 +218,8 @@ def test_an_approvals_channel_without_the_bot_is_reported_in_the_dm(small_world)
 
     thread = world.dm("call delete_weather_from_db city_name=Beijing")
 
-    assert "Invite foureyes to the approvals channel" in thread.card.text
-    assert thread.card.buttons == []
+    assert (world.status(thread.card), thread.card.buttons) == ("failed", [])
+    assert "Invite" in thread.card.text
 
 
 def test_a_question_under_a_card_in_the_approvals_channel_sees_the_card_but_not_the_dm(small_world):
@@ -245,4 +248,5 @@ def test_a_card_that_can_no_longer_be_edited_is_posted_again(small_world, monkey
 
     world.approve(thread.card)
 
-    assert ["Done." in card.text for card in thread.cards] == [False, True]
+    stale, fresh = thread.cards
+    assert ("Approve" in stale.buttons, world.status(fresh)) == (True, "applied")

@@ -70,6 +70,6 @@ def test_a_vote_whose_audit_entry_cannot_be_written_does_not_count(world, monkey
             world.approver.click(thread.card, "Approve")
     world.idle()
 
-    assert world.approvals.requests.get(1).revision.votes == []
+    assert world.request().revision.votes == []
     assert world.balances()[0] == 100
     world.slack.violations.clear()

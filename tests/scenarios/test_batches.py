@@ -60,7 +60,7 @@ def hits(world):
 
 
 def reaches(world, status, number=1):
-    world.until(lambda: world.approvals.requests.get(number).status == status)
+    world.until(lambda: world.status(number) == status)
     world.idle()
 
 
@@ -80,16 +80,16 @@ def test_it_shows_progress_pauses_survives_a_restart_and_is_undone(world, gate):
     held_after(world, gate, 2, thread)
     assert "10 of 40 rows" in thread.card.text and thread.card.buttons == ["Pause", "Stop"]
     thread.mention("sql UPDATE customers SET balance = 1 WHERE id = 1")
-    assert "Done." in world.approve(thread.card).text and world.balances()[0] == 1
+    assert world.status(world.approve(thread.card)) == "applied" and world.balances()[0] == 1
 
     world.click(world.bystander, world.slack.current(card), "Pause")
-    assert world.approvals.requests.get(1).status == "applying"
+    assert world.status() == "applying"
     world.click(world.approver, world.slack.current(card), "Pause")
     reaches(world, "paused")
     gate.open()
     world.start()
     world.click(world.requester, world.slack.current(card), "Resume")
-    assert (world.approvals.requests.get(1).status, hits(world)) == ("paused", {0: 30, 1: 10})
+    assert (world.status(), hits(world)) == ("paused", {0: 30, 1: 10})
 
     world.click(world.second, world.slack.current(card), "Resume")
     reaches(world, "applied")
@@ -124,7 +124,7 @@ def test_a_stopped_run_and_a_stopped_undo_can_both_be_undone(small_world, gate):
 
     gate.open()
     rest = world.click(world.requester, thread.card, "Undo")
-    assert "10 rows" in rest.card.text
+    assert world.preview(rest.card).rows == 10
     world.approve(rest.card)
     reaches(world, "applied", 3)
     assert hits(world) == {0: ROWS}
@@ -139,7 +139,7 @@ def test_a_freeze_pauses_it_and_retention_spares_its_images(small_world, gate):
     gate.open()
     reaches(world, "paused")
     world.click(world.approver, thread.card, "Resume")
-    assert (world.approvals.requests.get(1).status, hits(world)) == ("paused", {0: 35, 1: 5})
+    assert (world.status(), hits(world)) == ("paused", {0: 35, 1: 5})
 
     def images_after_tidying():
         world.after(lambda: world.bot.jobs.add(fresh_id("tidy"), Tidy()))
@@ -163,7 +163,8 @@ def test_past_its_bound_it_asks_again_and_goes_on_from_where_it_was(small_world,
     gate.open()
     reaches(world, "pending")
     assert hits(world) == {0: 1, 1: ROWS}
-    assert "41 rows" in thread.card.text and "Edit" not in thread.card.buttons
+    assert world.preview(thread.card).bound >= 41 and "41 rows" in thread.card.text
+    assert "Edit" not in thread.card.buttons
 
     getattr(world, decision)(thread.card)
     reaches(world, "applied" if decision == "approve" else "partly applied")
@@ -178,8 +179,10 @@ def test_a_card_that_is_too_large_offers_batches(small_world, gate):
     assert "Run in batches" not in world.mention(f"sql {RAISE} WHERE id = 10").card.buttons
     moves = world.mention("sql UPDATE events SET id = id + 1000")
     world.click(world.approver, moves.card, "Run in batches")
-    assert "the key that it is split by" in moves.card.text and "rehearsal by" not in moves.card.text
-    assert world.approvals.requests.get(2).tool == "change_database"
+    refused = world.request(moves.card).amendment
+    assert (refused.kind, "split by" in refused.problem) == ("batches", True)
+    assert refused.problem in moves.card.text and "rehearsal" not in moves.card.text
+    assert world.request(2).tool == "change_database"
 
     thread = world.mention(f"sql {RAISE}")
     before = thread.card
@@ -197,7 +200,7 @@ def test_rules_see_its_count_and_judge_larger_totals_again(small_world, gate):
     world = started(small_world, rules)
 
     def needs(number):
-        request = world.approvals.requests.get(number)
+        request = world.request(number)
         return request.status, [each.required for each in request.revision.terms.requirements]
 
     thread = world.mention(f"batch {RAISE}")

@@ -6,9 +6,7 @@ from foureyes.conversations.conversation import FORGOTTEN
 from foureyes.runtime.retention import Tidy
 from tests.support.checkpoint_servers import checkpoint_server  # noqa: F401
 from tests.support.model import call
-from tests.support.world import change
-
-ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
+from tests.support.world import ADD_TEN, change
 
 
 @pytest.fixture

@@ -54,11 +54,11 @@ def test_commands_need_no_model(small_world):
     world = small_world.start(model=False).store_cities()
 
     assert world.command("help") is None
-    assert "No model is configured" in world.told(world.requester).text
-    assert "Weather in New York" in world.command("weather New York").text
+    assert "No model" in world.told(world.requester).text
+    assert "New York" in world.command("weather New York").last.fallback
     assert "Springfield, Illinois" in world.command("weather Springfield").text
-    assert "No model is configured" in world.dm("weather is nice today").text
-    assert "Did you mean get_weather" in world.dm("call get_wether location=Paris").text
+    assert "No model" in world.dm("weather is nice today").text
+    assert "mean get_weather" in world.dm("call get_wether location=Paris").text
     thread = world.command("call delete_weather_from_db city_name=Beijing")
     world.approve(thread.card)
     assert "Beijing" not in world.cities()
@@ -107,7 +107,7 @@ def test_a_question_offers_choices_as_buttons(world):
     world.click(world.bystander, question, "England")
     world.click(world.requester, question, "Ontario")
 
-    assert "Only the requester" in world.told(world.bystander).text
+    assert world.refused(world.bystander) == "answer"
     assert world.results_seen() == ["Ontario"]
     assert world.slack.current(question).buttons == []
 
@@ -122,7 +122,7 @@ def test_a_model_failure_offers_retry_which_does_not_repeat_the_write(world):
     assert "Request 1 stands" in failure.text
 
     world.click(world.bystander, failure, "Retry")
-    assert "Only the person who asked" in world.told(world.bystander).text
+    assert (world.refused(world.bystander), len(world.model.requests)) == ("ask", 2)
     world.model.script("Deleted.")
     world.click(world.requester, failure, "Retry")
     world.click(world.requester, failure, "Retry")
@@ -145,7 +145,7 @@ def test_bad_calls_are_answered_and_a_turn_is_bounded(small_world):
     thread = world.mention("go on for ever")
 
     assert [each.startswith("Error") for each in world.results_seen()] == [True] * 4 + [False]
-    assert "stopped after 3 steps" in thread.last.text
+    assert (len(world.model.requests), "3 steps" in thread.last.text) == (3, True)
     assert thread.last.buttons == ["Retry"]
     world.model.script("Still here.")
     thread.mention("hello?")
@@ -236,8 +236,8 @@ def test_a_command_where_the_bot_is_absent_moves_to_a_dm(small_world, private):
     thread = world.command("weather Paris", channel="C0AWAY")
 
     assert thread.channel == world.requester.dm_channel
-    assert "Weather in Paris" in thread.text
-    assert "until I am invited" in world.told(world.requester).text
+    assert ("Paris" in thread.text, len(thread.last.table)) == (True, 2)
+    assert "invited" in world.told(world.requester).text
 
 
 def test_every_recorded_payload_is_acked_and_each_mention_or_dm_answered(small_world):

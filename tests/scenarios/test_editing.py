@@ -1,5 +1,6 @@
 """Edit and Reject, and the rule that a revision's author cannot run it alone."""
 
+from foureyes_graphs import prompts
 from tests.support.world import APPROVALS, CITIES, change, delete
 
 
@@ -15,16 +16,16 @@ def test_an_edit_makes_a_new_revision_that_its_editor_cannot_run_alone(world):
     assert thread.card.table[1][1] == "London"
     assert "revision 2" in thread.card.text
     assert "U0SECOND" in thread.last.pings
-    assert "Approved so far by <@U0APPROVER>" in world.approve(thread.card).text
+    assert world.request(world.approve(thread.card)).revision.voters == ["U0APPROVER"]
+    assert "so far by <@U0APPROVER>" in thread.card.text
     assert world.cities() == CITIES
 
     world.approve(thread.card, by=world.requester)
 
     assert world.cities() == {"Beijing", "Shanghai"}
     edited, repeated = world.results_seen()
-    assert "on purpose" in edited
-    assert "London" in edited
-    assert "Not run" in repeated
+    assert edited.startswith(prompts.EDITED.format(arguments='{"city_name": "London"}'))
+    assert repeated == prompts.DECLINED
     assert len(thread.cards) == 1
 
 
@@ -47,7 +48,7 @@ def test_the_requesters_own_edit_needs_one_approver_and_clears_the_votes(small_w
 
     world.edit(thread.card, by=world.requester, city_name="London")
 
-    assert "Approved so far" not in thread.card.text
+    assert world.request(thread.card).revision.votes == []
     world.approve(thread.card, by=world.second)
     assert world.cities() == CITIES
     world.approve(thread.card)
@@ -77,7 +78,7 @@ def test_errors_appear_beside_their_fields(small_world):
     modal = world.approver.modal
     assert (modal.types["temperature"], modal.types["description"]) == ("number_input", "plain_text_input")
     assert modal.values["description"] == "clear sky"
-    assert "Nothing is changed" in str(world.submit(world.approver))
+    assert (bool(world.submit(world.approver)), world.audit("edit")) == (True, [])
     assert world.submit(world.approver, {"temperature": "-3.5"}) == {}
     assert "-3.5" in thread.card.table[1]
 
@@ -90,7 +91,7 @@ def test_an_edit_whose_sql_is_wrong_keeps_the_revision_and_its_votes(world):
     world.edit(thread.card, sql="UPDATE customers SET balanse = 0 WHERE id = 2")
 
     told = world.told(world.approver).text
-    assert "stays at revision 1" in told
+    assert (world.request(thread.card).revision.number, world.request().revision.voters) == (1, ["U0SECOND"])
     assert "SET balanse = 0 WHERE id = 2" in told
     world.approve(thread.card)
     assert world.balances() == [0, 200, 300]
@@ -103,7 +104,7 @@ def test_an_argument_too_long_for_an_input_says_so(small_world):
 
     world.click(world.approver, thread.card, "Edit")
 
-    assert "sql is too long to edit" in world.approver.modal.text
+    assert "too long" in world.approver.modal.text
     assert set(world.approver.modal.values) == {"database", "reason", "keep", "run_at"}
     assert sql in thread.card.text
 
@@ -127,8 +128,9 @@ def test_an_approver_whose_feedback_led_to_a_request_cannot_run_it_alone(world):
 
     world.reject(thread.card, "delete London instead")
 
-    assert "delete London instead" in world.results_seen()[0]
-    assert "after feedback from <@U0APPROVER>" in thread.card.text
+    assert world.results_seen() == [prompts.FEEDBACK.format(reason="delete London instead")]
+    assert world.request(thread.card).revision.author == "U0APPROVER"
+    assert "feedback from <@U0APPROVER>" in thread.card.text
     world.approve(thread.card)
     assert world.cities() == CITIES
     world.approve(thread.card, by=world.second)

@@ -12,7 +12,6 @@ from foureyes import cli
 from foureyes_tools.sql.changes import images
 from tests.scenarios.api.support import API, Program, card
 from tests.scenarios.test_files import attach
-from tests.scenarios.test_privacy import everything_stored
 from tests.support.datasets import run_script
 from tests.support.model import call
 from tests.support.servers import run_sql
@@ -74,7 +73,7 @@ def receipts_of(world, url):
 
 
 def store_of(world):
-    stored = everything_stored(world)
+    stored = world.everything_stored()
     if world.store.is_sqlite:
         file = world.folder / make_url(world.state_url).database
         stored += "".join(each.read_bytes().decode("latin-1") for each in file.parent.glob(f"{file.name}*"))
@@ -221,7 +220,7 @@ def test_an_edit_to_nothing_takes_back_the_rows_and_files_and_says_that_they_wer
     assert world.edit(thread.card, world.requester, keep="nothing") == {}
 
     assert "Before an edit, this card showed" in thread.card.text
-    assert CANARY not in thread.text + everything_stored(world)
+    assert CANARY not in thread.text + world.everything_stored()
     assert [CANARY in file.content for each in thread.messages for file in each.files] == [False]
 
     assert world.edit(thread.card, world.requester, keep="undo") == {}
@@ -233,7 +232,7 @@ def test_an_edit_to_nothing_takes_back_the_rows_and_files_and_says_that_they_wer
 
     assert "Undo" not in world.approve(thread.card).buttons
     assert world.sql("SELECT * FROM visits") == []
-    assert CANARY not in everything_stored(world) + receipts_of(world, world.shop_url)[0]
+    assert CANARY not in world.everything_stored() + receipts_of(world, world.shop_url)[0]
 
 
 def test_keep_is_read_as_people_type_it_and_a_slip_shows_no_row(small_world):

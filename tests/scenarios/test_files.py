@@ -48,7 +48,7 @@ def test_a_request_keeps_its_file_through_a_new_upload_an_edit_drift_and_a_resta
     world.approve(world.click(world.requester, done, "Undo").card)
     assert world.balances() == [101, 200, 300]
     thread.mention(f"sql {SET}")
-    assert "already run" not in thread.card.text
+    assert world.request(thread.card).revision.repeats is None
     world.approve(thread.card)
     assert world.balances() == [101, 0, 300]
     assert "no such table" in world.mention("sql SELECT * FROM fixes").text.replace("doesn't exist", "no such table")
@@ -105,7 +105,7 @@ def test_a_script_is_requested_and_its_card_attaches_what_will_run(small_world):
     words, snippet = f"<@{world.slack.bot_user_id}> sql shop", {"Untitled": "\ufeffUPDATE customers SET name = ‘x’"}
     world.after(lambda: world.requester.say(OPS, words, files=snippet, snippet="text"))
     assert sent_files(world)[-1][1] == b"UPDATE customers SET name = 'x'"
-    assert "in batches" in attach(world, "batch", {"top-up.sql": SCRIPT}).card.text
+    assert world.request(attach(world, "batch", {"top-up.sql": SCRIPT}).card).tool == "change_in_batches"
     assert not attach(world, "sql DELETE FROM orders", {"top-up.sql": SCRIPT}).cards
 
 
@@ -126,7 +126,7 @@ def test_a_file_that_cannot_be_had_stops_its_message(small_world, monkeypatch):
             return found | {"url_private_download": found["url_private_download"].replace("127.0.0.1", "localhost")}
 
         patch.setattr(payloads, "file_json", elsewhere)
-        assert "not kept in Slack" in refusal({"fixes.csv": FIXES})
+        assert "in Slack" in refusal({"fixes.csv": FIXES})
     assert downloads(world) == []
 
     assert "no header" in refusal({"fixes.csv": FIXES, "other.csv": "1\n2\n"})

@@ -15,10 +15,8 @@ from foureyes_tools.sql import changes
 from tests.support.model import call
 from tests.support.proxies import PgBouncer, Proxy
 from tests.support.servers import run_sql
-from tests.support.world import SHOP, World, query
+from tests.support.world import ADD_TEN, SHOP, TYPED_ADD_TEN, World, query
 from tests.tools.sql.databases import new_account
-
-ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +37,7 @@ def test_a_change_and_its_undo_with_the_store_and_the_database_behind_poolers(po
     with closing(World(tmp_path, poolers["session"].through(store), poolers["transaction"].through(shop))) as world:
         world.sql(*SHOP)
 
-        card = world.approve(world.start().mention(f"sql {ADD_TEN}").card)
+        card = world.approve(world.start().mention(TYPED_ADD_TEN).card)
         assert world.balances() == [110, 200, 300]
         world.approve(world.click(world.requester, card, "Undo").card)
 

@@ -32,7 +32,7 @@ def test_a_branch_does_not_save_old_weather_over_new_without_approval(small_worl
     new = world.opening(lambda: world.requester.submit({name: f"As before. {text}"}))
 
     assert world.sql("SELECT temperature FROM weather") == [(30,)]
-    assert "already run as request 1" in new.card.text
+    assert (world.status(new.card), world.request(new.card).revision.repeats) == ("pending", (1, "applied"))
     world.approve(new.card)
     assert world.sql("SELECT temperature FROM weather") == [(21.5,)]
 

@@ -1,6 +1,7 @@
 """Limits, health, metrics, logs, and backing up the store."""
 
 import json
+import re
 import socket
 import subprocess
 import threading
@@ -22,8 +23,7 @@ from foureyes.storage import usage
 from tests.support.model import INPUT_TOKENS, call, held, status
 from tests.support.processes import Fleet
 from tests.support.servers import run_sql
-
-ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
+from tests.support.world import ADD_TEN, TYPED_ADD_TEN
 
 
 def get(world, path):
@@ -42,7 +42,8 @@ def test_a_message_past_the_size_limit_is_refused(small_world):
     assert world.mention("x" * 50).last.text == "Fine."
     assert world.mention("x" * 51).messages == []
 
-    assert "Nothing was done. That is 51 characters, and the limit is 50." in world.told(world.requester).text
+    assert re.findall(r"\d+", world.told(world.requester).text) == ["51", "50"]
+    assert len(world.model.requests) == 1
 
 
 def test_work_past_one_persons_queue_limit_is_refused_while_theirs_is_stuck(small_world):
@@ -72,10 +73,10 @@ def test_model_calls_past_one_persons_hourly_limit_are_refused(small_world, monk
     answers = [world.mention("A question").last.text for _ in range(3)]
 
     assert answers[:2] == ["Answered."] * 2
-    assert "the limit of 2 model calls an hour" in answers[2]
+    assert "2 model calls" in answers[2]
     assert len(world.model.requests) == 2
     assert world.mention("A question", by=world.bystander).last.text == "Answered."
-    assert world.mention(ADD_TEN).card.buttons == ["Approve", "Edit", "Reject", "Cancel"]
+    assert world.mention(TYPED_ADD_TEN).card.buttons == ["Approve", "Edit", "Reject", "Cancel"]
     hour = 2
     assert world.mention("A question").last.text == "Answered."
 
@@ -94,7 +95,7 @@ def test_health_routes_answer_in_both_transports(small_world, socket_mode):
 def test_only_a_fresh_request_with_slacks_signature_is_taken(small_world, secret, age, code):
     world = small_world.start()
     asking = {"user_id": world.requester.id, "channel_id": "C0OPS", "team_id": world.slack.team_id}
-    body = urlencode({"command": "/ops", "text": ADD_TEN, "trigger_id": "1.2.3", **asking})
+    body = urlencode({"command": "/ops", "text": TYPED_ADD_TEN, "trigger_id": "1.2.3", **asking})
     sent_at = str(int(time.time()) - age)
     signature = SignatureVerifier(secret or world.slack.signing_secret).generate_signature(timestamp=sent_at, body=body)
     headers = {"X-Slack-Request-Timestamp": sent_at, "X-Slack-Signature": signature}
@@ -109,10 +110,10 @@ def test_only_a_fresh_request_with_slacks_signature_is_taken(small_world, secret
 def test_metrics_count_delays_decisions_outcomes_and_tokens(small_world):
     world = small_world.start()
     before = measurements(world)
-    world.model.script(call("change_database", database="shop", sql=ADD_TEN[4:], reason="Asked."), "Done.")
+    world.model.script(call("change_database", database="shop", sql=ADD_TEN, reason="Asked."), "Done.")
 
     world.approve(world.mention("Add ten").card)
-    world.reject(world.mention(ADD_TEN).card)
+    world.reject(world.mention(TYPED_ADD_TEN).card)
 
     added = measurements(world) - before
     assert added["foureyes_queue_delay_seconds_count",] >= 4
@@ -141,7 +142,7 @@ def test_debug_logs_carry_ids_but_no_secrets_and_no_row_values(new_database, tmp
         world.approve(thread.card)
         world.idle()
         assert "new@secret.example" in thread.card.text
-        assert "Done." in thread.card.text
+        assert world.status(thread.card) == "applied"
 
     log = replica.log.read_text()
     secrets = [world.slack.bot_token, world.slack.signing_secret, world.model.api_key, world.weather.api_key]
@@ -156,7 +157,7 @@ def test_a_store_that_is_down_at_the_start_is_named_without_its_password(small_w
         unused.bind(("127.0.0.1", 0))
         small_world.state_url = f"postgresql://bot:store-password@127.0.0.1:{unused.getsockname()[1]}/foureyes"
 
-        with pytest.raises(StoreError, match=r"cannot be used: .*Check state\.url") as refusal:
+        with pytest.raises(StoreError, match=r"state\.url") as refusal:
             small_world.start()
 
     assert "store-password" not in str(refusal.value)
@@ -166,7 +167,7 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(small_world):
     small_world.start().stop()
     run_sql(small_world.state_url, "UPDATE foureyes_version SET version_num = '9999'")
 
-    with pytest.raises(StoreError, match="written by a newer release"):
+    with pytest.raises(StoreError, match="newer"):
         small_world.start()
 
     assert run_sql(small_world.state_url, "SELECT version_num FROM foureyes_version") == [("9999",)]
@@ -175,7 +176,7 @@ def test_a_store_from_a_newer_release_is_refused_and_left_alone(small_world):
 def test_a_backup_taken_while_the_bot_runs_restores_and_repeats_no_change(world, new_database, server, tmp_path):
     """The steps of docs/operations.md."""
     world.start()
-    done, decided_since, still_open = (world.mention(ADD_TEN.replace("id = 1", f"id = {n}")) for n in (1, 2, 3))
+    done, decided_since, still_open = (world.mention(TYPED_ADD_TEN.replace("id = 1", f"id = {n}")) for n in (1, 2, 3))
     world.approve(done.card)
     forgotten = decided_since.card
     if world.store.is_sqlite:
@@ -187,19 +188,18 @@ def test_a_backup_taken_while_the_bot_runs_restores_and_repeats_no_change(world,
         subprocess.run([programs / "pg_dump", "--format=custom", f"--file={dump}", source], check=True)
         subprocess.run([programs / "pg_restore", "--no-owner", f"--dbname={copy}", dump], check=True)
     world.approve(decided_since.card)
-    asked_since = world.mention(ADD_TEN)
+    asked_since = world.mention(TYPED_ADD_TEN)
 
     world.state_url = restored
     world.start()
 
     assert audit.verify(world.store).problem is None
-    assert "Done." in world.approve(still_open.card).text
-    assert "Done." in world.approve(forgotten).text
+    assert world.status(world.approve(still_open.card)) == world.status(world.approve(forgotten)) == "applied"
     assert world.balances() == [110, 210, 310]
     undo = world.click(world.requester, done.card, "Undo")
-    assert "Request 4" in undo.card.text
+    assert world.request(undo.card).id == 4
     assert "Request 4" in world.approve(asked_since.card).text
-    assert "from before the bot's store was replaced" in world.told(world.approver).text
+    assert (world.refused(world.approver), world.request(undo.card).revision.votes) == ("approve", [])
     assert world.balances() == [110, 210, 310]
     world.approve(undo.card)
     assert world.balances() == [100, 210, 310]

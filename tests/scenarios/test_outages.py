@@ -8,10 +8,8 @@ import pytest
 
 from tests.support.model import held, status
 from tests.support.servers import SERVERS, MissingBinary
-from tests.support.world import SHOP, World
+from tests.support.world import SHOP, TYPED_ADD_TEN, World
 from tests.trials.faults import crash, drop_connections
-
-ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
 
 
 @pytest.fixture(scope="module")
@@ -45,17 +43,17 @@ def calls(world, method):
 
 
 def test_dropped_idle_connections_go_unnoticed(fragile):
-    thread = fragile.mention(ADD_TEN)
+    thread = fragile.mention(TYPED_ADD_TEN)
 
     drop_connections(fragile.postgres)
     drop_connections(fragile.mariadb)
 
-    assert "Done." in fragile.approve(thread.card).text
+    assert fragile.status(fragile.approve(thread.card)) == "applied"
     assert fragile.balances() == [110, 200, 300]
 
 
 def test_an_approved_change_waits_for_its_database_to_come_back(fragile):
-    thread = fragile.mention(ADD_TEN)
+    thread = fragile.mention(TYPED_ADD_TEN)
     crash(fragile.mariadb)
     try:
         fragile.approver.click(thread.card, "Approve")
@@ -64,26 +62,26 @@ def test_an_approved_change_waits_for_its_database_to_come_back(fragile):
         fragile.mariadb.start()
     fragile.idle()
 
-    assert "Done." in thread.card.text
+    assert fragile.status(thread.card) == "applied"
     assert fragile.balances() == [110, 200, 300]
 
 
 def test_a_database_that_stays_down_reopens_the_card(fragile):
-    thread = fragile.start('[sql]\nretry_for = "300ms"').mention(ADD_TEN)
+    thread = fragile.start('[sql]\nretry_for = "300ms"').mention(TYPED_ADD_TEN)
     crash(fragile.mariadb)
     try:
         card = fragile.approve(thread.card)
     finally:
         fragile.mariadb.start()
 
-    assert "Asking again. shop could not be reached" in card.text
+    assert fragile.status(card) == "pending" and "be reached" in card.text
     assert fragile.balances() == [100, 200, 300]
-    assert "Done." in fragile.approve(card).text
+    assert fragile.status(fragile.approve(card)) == "applied"
     assert fragile.balances() == [110, 200, 300]
 
 
 def test_a_running_job_and_an_open_card_survive_a_restart_of_the_store(fragile):
-    waiting, gate = fragile.mention(ADD_TEN), threading.Event()
+    waiting, gate = fragile.mention(TYPED_ADD_TEN), threading.Event()
     fragile.model.script(held(gate, "The answer."))
     fragile.model.respond = lambda _: "The answer."
     fragile.patient = False
@@ -109,10 +107,10 @@ def test_a_running_job_and_an_open_card_survive_a_restart_of_the_store(fragile):
 def test_slack_errors_are_waited_out(small_world, fault):
     world = small_world.start()
     world.slack.fail("chat.postMessage", fault, 4)
-    thread = world.mention(ADD_TEN)
+    thread = world.mention(TYPED_ADD_TEN)
     world.slack.fail("chat.update", fault, 2)
 
-    assert "Done." in world.approve(thread.card).text
+    assert world.status(world.approve(thread.card)) == "applied"
     assert len(thread.messages) == 2, "one card and one closing line"
     assert world.balances() == [110, 200, 300]
 
@@ -133,10 +131,10 @@ def test_a_post_whose_reply_was_lost_is_looked_up_and_not_sent_again(small_world
     world = small_world.start()
     world.slack.fail("chat.postMessage", "lose_reply", 100)
 
-    thread = world.command(ADD_TEN)
+    thread = world.command(TYPED_ADD_TEN)
     card = world.approve(thread.card)
 
-    assert "Done." in card.text
+    assert world.status(card) == "applied"
     keys = [each.args["metadata"]["event_payload"]["key"] for each in calls(world, "chat.postMessage")]
     assert len(keys) == len(set(keys))
     assert len(world.posted_in(thread.channel)) == 3, "the root, the card and the closing line"
@@ -148,7 +146,7 @@ def test_a_model_outage_ends_in_a_visible_error_that_can_be_retried(small_world)
 
     thread = world.mention("A question")
     assert thread.last.buttons == ["Retry"]
-    assert "Done." in world.approve(world.mention(ADD_TEN).card).text
+    assert world.status(world.approve(world.mention(TYPED_ADD_TEN).card)) == "applied"
 
     world.click(world.requester, thread.last, "Retry")
     assert thread.last.text == "The answer."
@@ -157,7 +155,7 @@ def test_a_model_outage_ends_in_a_visible_error_that_can_be_retried(small_world)
 @pytest.mark.parametrize("concurrency", [128, 2])
 def test_a_slow_model_delays_no_write_and_no_command_elsewhere(small_world, concurrency):
     world = small_world.start(f"[model]\nconcurrency = {concurrency}")
-    waiting, gate = world.mention(ADD_TEN), threading.Event()
+    waiting, gate = world.mention(TYPED_ADD_TEN), threading.Event()
     world.model.respond = lambda _: held(gate, "At last.")
     world.patient = False
     slow = [world.mention("A slow question") for _ in range(4)]

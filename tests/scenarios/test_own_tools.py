@@ -84,8 +84,9 @@ def test_the_example_transfer_is_corrected_checked_for_drift_and_undone(world, m
 def test_a_signature_gives_the_schema_the_command_and_the_modal(world):
     with_module(world, TYPED)
     thread = world.command("call plan name=New York count=2 price=9.90 urgent=yes size=L day=2027-01-31")
-    assert "no undo step" in thread.card.text
-    assert "at most once" in thread.card.text
+    preview = world.preview(thread.card)
+    assert preview.no_undo in thread.card.text
+    assert not preview.exactly_once and "at most once" in thread.card.text
 
     world.click(world.requester, thread.card, "Edit")
     assert list(world.requester.modal.types.values()) == [
@@ -112,9 +113,10 @@ def test_an_apply_step_that_raises_is_unknown_and_the_next_card_says_so(small_wo
 
     card = world.approve(world.command(command).card)
 
-    assert "Outcome unknown" in card.text
+    assert world.status(card) == "unknown"
     assert "hunter2" not in world.slack.transcript()
-    assert "may already have run" in world.command(command).card.text
+    again = world.command(command).card
+    assert world.request(again).revision.repeats == (1, "unknown") and "may already" in again.text
 
 
 def test_a_langchain_tool_is_high_risk_unless_listed_and_built_ins_switch_off(world):

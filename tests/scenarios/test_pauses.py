@@ -17,7 +17,7 @@ def test_step_mode_pauses_around_a_read_and_both_sides_can_be_edited(world):
     assert thread.card.buttons == ["Continue", "Edit", "Stop"]
     assert world.audit("query") == []
     world.click(world.approver, thread.card, "Continue")
-    assert "Only the requester" in world.told(world.approver).text
+    assert (world.refused(world.approver), world.audit("query")) == ("accept", [])
 
     world.edit(thread.card, by=world.requester, sql="SELECT name FROM customers WHERE id = 3")
     press(world, thread, "Continue")
@@ -48,7 +48,7 @@ def test_step_mode_never_replaces_an_approval_or_alters_the_record(world):
     press(world, thread, "Stop")
 
     assert world.results_seen() == ["It failed."]
-    assert "Updated 1 row" in world.slack.current(card).text
+    assert world.request(world.slack.current(card)).progress.outcome.startswith("Updated")
     assert "It failed." not in world.slack.current(card).text + str(world.audit())
     assert world.audit("query") == []
     assert "Stopped by" in thread.card.text

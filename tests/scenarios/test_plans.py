@@ -1,10 +1,8 @@
 """A script of DDL and row changes on MySQL, which is a plan of several steps."""
 
-from contextlib import closing
-
 import pytest
 
-from tests.support.world import SHOP, World, change
+from tests.support.world import change
 
 SCRIPT = """UPDATE customers SET balance = balance + 1 WHERE id = 1;
 CREATE TABLE tags (id INTEGER PRIMARY KEY);
@@ -13,11 +11,8 @@ FAILS = "CREATE UNIQUE INDEX one_each ON orders (customer_id); DELETE FROM order
 
 
 @pytest.fixture(params=["mysql", "mariadb"])
-def world(request, new_store, new_database, tmp_path):
-    with closing(World(tmp_path, new_store("sqlite"), new_database(request.param))) as world:
-        world.sql(*SHOP)
-        yield world.start()
-        assert world.slack.violations == []
+def world(request, world_on):
+    return world_on(request.param).start()
 
 
 def notes(world):
@@ -27,7 +22,7 @@ def notes(world):
 def test_a_script_of_ddl_and_rows_runs_step_by_step_on_one_approval(world):
     world.approve(world.mention("sql ALTER TABLE orders ADD tag VARCHAR(9); UPDATE orders SET tag = 'a'").card)
 
-    assert world.approvals.requests.get(1).status == "applied"
+    assert world.status() == "applied"
     assert world.sql("SELECT count(tag) FROM orders") == [(3,)]
 
 
@@ -36,7 +31,7 @@ def test_a_failure_in_the_middle_is_partly_applied_and_its_steps_are_undone_last
 
     card = world.approve(world.mention("migrate").card)
 
-    assert "Partly applied" in card.text
+    assert (world.status(card), world.request().steps_done) == ("partly applied", [0, 1, 2])
     assert [f"Step {number} ran" in card.text for number in range(1, 6)] == [True, True, True, False, False]
     assert "Step 3 ran" in world.results_seen()[0]
     assert "Nothing was changed" not in card.text + world.results_seen()[0]
@@ -45,7 +40,7 @@ def test_a_failure_in_the_middle_is_partly_applied_and_its_steps_are_undone_last
     world.approve(world.click(world.requester, card, "Undo").card)
 
     assert (world.balances(), notes(world)) == ([100, 200, 300], ["one", "two", "three"])
-    assert world.approvals.requests.get(2).revision.reverses == [2, 1, 0]
+    assert world.request(2).revision.reverses == [2, 1, 0]
     assert world.sql("SHOW TABLES LIKE 'tags'") == []
     assert "Undo" not in world.slack.current(card).buttons
 
@@ -76,8 +71,8 @@ def test_a_later_step_that_passes_its_bound_asks_again_for_the_rest(world, where
     thread = world.mention(f"sql {more}; ALTER TABLE orders ADD tag TEXT; UPDATE orders SET note = 'x' WHERE {where}")
 
     card = world.approve(thread.card)
-    request = world.approvals.requests.get(1)
+    request = world.request()
     assert (request.status, request.steps_done, "x" in notes(world)) == ("pending", [0, 1], False)
 
-    assert "Done." in world.approve(card).text
+    assert world.status(world.approve(card)) == "applied"
     assert (len(notes(world)), notes(world)[-1]) == (7, "x")

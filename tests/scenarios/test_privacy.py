@@ -2,22 +2,10 @@
 
 import json
 
-from sqlalchemy import MetaData
-
 from tests.support.model import call
 from tests.support.world import change, query
 
 MASKED = 'databases.shop.masked = ["customers.email"]'
-
-
-def everything_stored(world):
-    found = []
-    for schema in [None] if world.store.is_sqlite else [None, "dbos"]:
-        tables = MetaData(schema=schema)
-        tables.reflect(world.store.engine)
-        with world.store.read() as connection:
-            found += [connection.execute(table.select()).all() for table in tables.tables.values()]
-    return str([tuple(row) for rows in found for row in rows])
 
 
 def everything_in_slack(world):
@@ -50,7 +38,7 @@ def test_a_masked_value_reaches_nothing_and_undo_still_restores_it(world, monkey
     world.approve(world.click(world.requester, thread.card, "Undo").card)
 
     assert world.sql("SELECT email FROM customers WHERE id = 1") == [("first@secret.example",)]
-    stored = everything_stored(world)
+    stored = world.everything_stored()
     assert "Third" in stored
     assert logged
     for place in (everything_in_slack(world), json.dumps(world.model.requests), stored, str(logged)):

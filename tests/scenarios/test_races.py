@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from foureyes_graphs import prompts
 from tests.support.world import CITIES, OPS, delete
 
 
@@ -22,7 +23,7 @@ def test_a_double_click_decides_once_and_never_touches_the_next_call(world):
 
     assert world.cities() == {"Shanghai", "London"}
     assert len(world.audit("vote")) == 1
-    assert "already approved" in world.told(world.approver).text
+    assert world.refused(world.approver) == "approve"
     assert "Approve" in thread.card.buttons
 
 
@@ -35,8 +36,9 @@ def test_a_click_or_a_submit_on_an_old_revision_decides_nothing(world):
 
     world.approve(old)
 
-    assert "now at revision 2" in world.told(world.approver).text
-    assert "now at revision 2" in world.submit(world.second)["reason"]
+    assert set(world.submit(world.second)) == {"reason"}
+    assert [(each["action"], each["revision"]) for each in world.audit("refusal")] == [("approve", 2), ("reject", 2)]
+    assert (world.refused(world.approver), world.audit("vote")) == ("approve", [])
     assert world.cities() == CITIES
     assert "Approve" in thread.card.buttons
 
@@ -52,8 +54,8 @@ def test_approve_racing_reject_decides_once(world):
         world.idle()
 
         ran = city not in world.cities()
-        assert ("Done." in thread.card.text, "Rejected" in thread.card.text) == (ran, not ran)
-        assert ["rejected" in each for each in world.results_seen()] == [not ran]
+        assert world.status(thread.card) == ("applied" if ran else "rejected")
+        assert [each == prompts.REJECTED for each in world.results_seen()] == [not ran]
     assert len(world.audit("vote")) == 3
 
 
@@ -87,7 +89,8 @@ def test_a_card_from_a_replaced_store_cannot_approve_a_new_request_with_its_numb
 
     world.approve(old)
 
-    assert "store was replaced" in world.told(world.approver).text
+    assert (world.refused(world.approver), world.audit("vote")) == ("approve", [])
+    assert "replaced" in world.told(world.approver).text
     assert world.cities() == CITIES
 
 

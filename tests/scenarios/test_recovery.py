@@ -14,9 +14,8 @@ from tests.support.model import held
 from tests.support.processes import Fleet, eventually
 from tests.support.proxies import Proxy
 from tests.support.servers import run_sql
-from tests.support.world import SHOP, World, change
+from tests.support.world import ADD_TEN, SHOP, TYPED_ADD_TEN, World, change
 
-ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
 TOOLS = '''
 import os
 import time
@@ -62,10 +61,6 @@ def repaint(approved, to):
 WITH_TOOLS = '[tools]\nmodules = ["mine.py"]\n'
 
 
-def status(world, number=1):
-    return world.approvals.requests.get(number).status
-
-
 def test_a_request_whose_checkpoint_is_gone_still_runs_and_its_thread_is_told(world):
     world.start().model.script(change(ADD_TEN), "Hello again.")
     thread = world.mention("add ten")
@@ -103,14 +98,14 @@ def unconfirmed(request, new_store, new_database, tmp_path):
     with closing(LosingProxy(make_url(url).port)) as proxy, closing(World(tmp_path, new_store("sqlite"), url)) as world:
         world.sql(*SHOP)
         world.start(f'[databases.shop]\nurl = "{proxy.through(url)}"')
-        thread, proxy.armed = world.mention(f"sql {ADD_TEN}"), True
+        thread, proxy.armed = world.mention(TYPED_ADD_TEN), True
         world.approve(thread.card)
         yield world, thread, proxy
 
 
 def test_a_lost_commit_reply_is_shown_at_once_and_settled_when_the_database_returns(unconfirmed):
     world, thread, proxy = unconfirmed
-    assert (status(world), world.balances()[0]) == ("unconfirmed", 110)
+    assert (world.status(), world.balances()[0]) == ("unconfirmed", 110)
     assert thread.card.buttons == ["Check again", "Close as unknown"]
     assert {world.requester.id, world.approver.id} <= thread.last.pings
 
@@ -121,7 +116,7 @@ def test_a_lost_commit_reply_is_shown_at_once_and_settled_when_the_database_retu
     proxy.away = False
 
     world.until(lambda: "Undo" in thread.card.buttons)
-    assert (status(world), world.balances()[0]) == ("applied", 110)
+    assert (world.status(), world.balances()[0]) == ("applied", 110)
 
 
 def test_an_approver_can_close_an_unconfirmed_request_and_check_it_later(unconfirmed):
@@ -129,14 +124,14 @@ def test_an_approver_can_close_an_unconfirmed_request_and_check_it_later(unconfi
     card = thread.card
 
     world.click(world.approver, card, "Close as unknown")
-    assert status(world) == "unknown"
+    assert world.status() == "unknown"
     proxy.away = False
     thread.mention("sql DELETE FROM orders WHERE id = 12")
-    assert status(world, 2) == "pending"
+    assert world.status(2) == "pending"
     world.click(world.approver, world.slack.current(card), "Check again")
 
     assert ("done" in thread.last.text, world.requester.id in thread.last.pings) == (True, True)
-    assert (status(world), world.balances()[0]) == ("applied", 110)
+    assert (world.status(), world.balances()[0]) == ("applied", 110)
 
 
 def test_a_job_that_kills_the_process_is_given_up_and_its_neighbour_is_not(new_store, new_database, tmp_path):
@@ -170,7 +165,7 @@ def test_a_click_is_not_lost_when_the_job_that_posted_its_card_is_given_up(small
 
     monkeypatch.setattr(SlackWorker, "_take_in", given_up)
     world.patient = False
-    thread = world.mention(f"sql {ADD_TEN}")
+    thread = world.mention(TYPED_ADD_TEN)
     world.until(lambda: thread.cards)
     world.approver.click(thread.card, click)
     if click == "Edit":
@@ -181,7 +176,7 @@ def test_a_click_is_not_lost_when_the_job_that_posted_its_card_is_given_up(small
         world.second.click(thread.card, "Approve")
         world.idle()
 
-    assert (world.approvals.requests.get(1).status, world.balances()[0]) == ("applied", balance)
+    assert (world.status(), world.balances()[0]) == ("applied", balance)
 
 
 def test_freeze_and_cancel_wait_behind_nothing(small_world, monkeypatch):
@@ -189,7 +184,7 @@ def test_freeze_and_cancel_wait_behind_nothing(small_world, monkeypatch):
     monkeypatch.setattr("foureyes.app._SLOTS_WITHOUT_MODEL", 1)
     (world.folder / "mine.py").write_text(TOOLS)
     world.start(f"{WITH_TOOLS}[model]\nconcurrency = 1")
-    thread, world.patient = world.mention(f"sql {ADD_TEN}"), False
+    thread, world.patient = world.mention(TYPED_ADD_TEN), False
     try:
         for _ in range(3):
             world.mention("call wait")
@@ -198,7 +193,7 @@ def test_freeze_and_cancel_wait_behind_nothing(small_world, monkeypatch):
         world.command("freeze", by=world.approver)
         thread.mention("cancel")
 
-        world.until(lambda: world.audit("freeze") and status(world) == "cancelled")
+        world.until(lambda: world.audit("freeze") and world.status() == "cancelled")
         world.until(lambda: "Approve" not in thread.card.buttons)
     finally:
         (world.folder / "go").touch()
@@ -215,7 +210,7 @@ def test_a_cancel_that_overtakes_its_request_still_cancels_it(small_world):
     thinking.set()
     world.idle()
 
-    assert status(world) == "cancelled"
+    assert world.status() == "cancelled"
 
 
 def test_an_undo_that_was_asked_for_in_time_outlives_retention(small_world):
@@ -229,7 +224,7 @@ def test_an_undo_that_was_asked_for_in_time_outlives_retention(small_world):
     world.after(lambda: world.bot.jobs.add("9999999999:tidy", Tidy()))
     world.approve(undo.card)
 
-    assert (status(world, 2), colour.read_text()) == ("applied", "red")
+    assert (world.status(2), colour.read_text()) == ("applied", "red")
 
 
 def test_the_hourly_schedule_drops_previews_and_the_rows_that_steps_reported(world):

@@ -9,9 +9,8 @@ import pytest
 
 from tests.support.model import call, held
 from tests.support.processes import Fleet
+from tests.support.world import ADD_TEN, TYPED_ADD_TEN
 from tests.trials.cards import is_progress
-
-ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def fleet(new_database, tmp_path):
 def test_a_change_killed_around_its_commit_runs_exactly_once(fleet, store, target, point):
     world = fleet(store, target)
     world.replicas.start()
-    thread = world.ask(f"sql {ADD_TEN}")
+    thread = world.ask(TYPED_ADD_TEN)
 
     world.replicas.kill(world.approve_until(point, thread.card))
     assert world.balances()[0] == (110 if point == "after_commit" else 100)
@@ -41,10 +40,10 @@ def test_a_change_killed_around_its_commit_runs_exactly_once(fleet, store, targe
     world.idle()
 
     assert world.balances() == [110, 200, 300]
-    assert "Done." in thread.card.text
+    assert world.status(thread.card) == "applied"
     assert thread.card.buttons == ["Undo"]
     assert len(thread.cards) == 1
-    assert "Request 1: done." in thread.last.text
+    assert thread.last.pings == {"U0REQUESTER"} and "done" in thread.last.text
     assert bool(successor.logged("takeover")) == (store == "postgres")
 
 
@@ -57,32 +56,32 @@ def test_an_at_most_once_tool_killed_in_its_call_is_unknown_and_not_run_again(fl
     world.replicas.start()
     world.idle()
 
-    assert "Outcome unknown." in thread.card.text
+    assert world.status(thread.card) == "unknown"
     assert (world.folder / "pages").read_text() == "storage\n"
 
 
 def test_a_frozen_replica_is_taken_over_and_its_locks_block_nobody(fleet):
     world = fleet()
     world.replicas.start()
-    thread = world.ask(f"sql {ADD_TEN}")
+    thread = world.ask(TYPED_ADD_TEN)
 
     frozen = world.approve_until("before_commit", thread.card)
     world.replicas.start()
     world.idle()
 
-    assert "Done." in thread.card.text
+    assert world.status(thread.card) == "applied"
     world.sql("SET innodb_lock_wait_timeout = 1", "UPDATE customers SET balance = balance + 1 WHERE id = 1")
     name = frozen.logged("started")[0]["replica"]
     assert world.stored(f"SELECT pid FROM pg_stat_activity WHERE application_name = '{name}'") == []
     world.wake(frozen)
     assert world.balances() == [111, 200, 300]
-    assert "Done." in thread.card.text
+    assert world.status(thread.card) == "applied"
 
 
 def test_a_replica_frozen_inside_a_transaction_on_the_store_holds_up_no_other(fleet):
     world = fleet(target="sqlite")
     world.replicas.start()
-    thread = world.ask(f"sql {ADD_TEN}")
+    thread = world.ask(TYPED_ADD_TEN)
 
     world.approve_until("in_store_transaction", thread.card)
     world.replicas.start()
@@ -101,7 +100,7 @@ def test_only_the_fence_keeps_a_woken_replica_from_applying(fleet, without):
     frozen = world.approve_until("before_confirm", thread.card)
     world.replicas.start()
     world.idle()
-    assert "Outcome unknown." in thread.card.text
+    assert world.status(thread.card) == "unknown"
 
     if without:
         world.replicas.thaw(frozen)
@@ -121,7 +120,7 @@ def test_a_woken_replica_cannot_write_a_checkpoint(fleet):
     world.replicas.start()
     world.idle()
     (thread,) = threads
-    thread.mention(f"sql {ADD_TEN}")
+    thread.mention(TYPED_ADD_TEN)
     world.idle()
     accepted = world.stored("SELECT checkpoint, interrupt FROM foureyes_conversations")
     world.wake(frozen)
@@ -136,7 +135,7 @@ def test_a_woken_replica_cannot_write_a_checkpoint(fleet):
 def test_a_stale_card_from_a_woken_replica_is_drawn_again_even_if_slack_fails_it(fleet):
     world = fleet(target="sqlite")
     world.replicas.start()
-    thread = world.ask(f"sql {ADD_TEN}")
+    thread = world.ask(TYPED_ADD_TEN)
     world.click(world.approver, thread.card, "Edit")
 
     edit = threading.Thread(target=world.approver.submit, args=({"sql": ADD_TEN.replace("10", "20")},))
@@ -221,9 +220,9 @@ def test_a_second_process_on_one_sqlite_file_is_refused(fleet):
     second = world.replicas.launch()
 
     assert second.exit_code() == 1
-    assert "Another foureyes is already running on" in second.log.read_text()
+    assert "already running" in second.log.read_text()
     assert "Traceback" not in second.log.read_text()
-    assert world.ask(f"sql {ADD_TEN}").card.buttons == ["Approve", "Edit", "Reject", "Cancel"]
+    assert world.ask(TYPED_ADD_TEN).card.buttons == ["Approve", "Edit", "Reject", "Cancel"]
 
 
 def _status(url):

@@ -9,11 +9,10 @@ from foureyes.approvals import decisions
 from foureyes.conversations.prompts import Prompts
 from tests.scenarios.test_memory import last_sent
 from tests.support.model import call, held, status
-from tests.support.world import APPROVALS, OPS, Thread, change, query
+from tests.support.world import ADD_TEN, APPROVALS, OPS, TYPED_ADD_TEN, Thread, change, query
 
 HELD = 'review.held_phrases = ["drop"]'
 DRAFTS = f'review.draft_channels = ["{OPS}"]'
-BONUS = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
 
 
 def ask(question):
@@ -85,21 +84,21 @@ def test_a_second_quick_dm_does_not_answer_the_next_question(small_world):
 def test_a_statement_edited_in_step_mode_is_marked_for_the_approver(small_world):
     world = small_world.start()
     thread = world.mention("step on")
-    world.model.script(change(BONUS, reason="a harmless bonus"))
+    world.model.script(change(ADD_TEN, reason="a harmless bonus"))
     thread.mention("add ten")
 
     world.edit(thread.card, by=world.requester, sql="UPDATE customers SET balance = 9999")
     world.click(world.requester, thread.card, "Continue")
 
     assert "Approve" in thread.card.buttons
-    assert "edited by" in thread.card.text
+    assert world.request(thread.card).revision.edited_by == "U0REQUESTER" and "edited" in thread.card.text
     assert "harmless" not in thread.card.text
 
 
 @pytest.mark.parametrize("ending", ["reject", "cancel"])
 def test_a_held_answer_that_does_not_pass_leaves_the_rest_of_its_turn(small_world, ending):
     world = small_world.start(HELD)
-    world.model.script(change(BONUS), ask("What next?"), "Yes.")
+    world.model.script(change(ADD_TEN), ask("What next?"), "Yes.")
     thread = world.mention("add ten")
     world.approve(thread.card)
     thread.say("drop everything")
@@ -108,13 +107,13 @@ def test_a_held_answer_that_does_not_pass_leaves_the_rest_of_its_turn(small_worl
     thread.mention("did you add it?")
 
     assert "add ten" in last_sent(world)
-    assert world.results_seen()[0].startswith("Updated 1 row")
+    assert (world.status(), world.results_seen()[0].startswith(world.request().progress.outcome)) == ("applied", True)
     assert "drop" not in last_sent(world)
 
 
 def test_a_turn_that_is_cancelled_after_an_answer_is_remembered(small_world):
     world = small_world.start()
-    world.model.script([ask("Why?"), change(BONUS)], "No.")
+    world.model.script([ask("Why?"), change(ADD_TEN)], "No.")
     thread = world.mention("add ten")
     thread.say("a birthday")
 
@@ -241,7 +240,7 @@ def test_a_draft_is_kept_from_others_and_from_held_phrases(small_world):
 @pytest.mark.parametrize(("setting", "cause"), [("review.consent = true", "consent"), (HELD, "held phrase")])
 def test_a_side_question_that_may_not_reach_the_model_is_told_why(small_world, setting, cause):
     world = small_world.start(setting)
-    thread = world.mention(f"sql {BONUS}")
+    thread = world.mention(TYPED_ADD_TEN)
 
     thread.mention("does that drop anything?", by=world.bystander)
 

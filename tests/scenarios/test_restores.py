@@ -7,9 +7,8 @@ import pytest
 
 from foureyes.approvals import lifecycle, restores
 from foureyes.runtime.work import Timer
-from tests.scenarios.test_recovery import ADD_TEN, status
 from tests.support.servers import run_sql
-from tests.support.world import SHOP, World, change
+from tests.support.world import ADD_TEN, TYPED_ADD_TEN, change
 
 ADD_FIVE = "UPDATE customers SET balance = balance + 5 WHERE id = 1"
 
@@ -17,7 +16,7 @@ ADD_FIVE = "UPDATE customers SET balance = balance + 5 WHERE id = 1"
 class Restored:
     """A request that was open at the backup, ran afterwards, and is open again in the restored store."""
 
-    def __init__(self, world, undone=False, *, words=f"sql {ADD_TEN}", edit=None, settings=""):
+    def __init__(self, world, undone=False, *, words=TYPED_ADD_TEN, edit=None, settings=""):
         self.world, backup = world.start(), world.folder / "backup.db"
         self.thread = world.mention(words)
         self.card = self.thread.card
@@ -41,28 +40,15 @@ class Restored:
             world.command("cancel 1")
 
 
-@pytest.fixture
-def world_on(new_store, new_database, tmp_path):
-    worlds = []
-
-    def build(engine):
-        worlds.append(World(tmp_path, new_store("sqlite"), new_database(engine)))
-        worlds[0].sql(*SHOP)
-        return worlds[0]
-
-    yield build
-    worlds[0].close()
-    assert worlds[0].slack.violations == []
-
-
 def test_an_old_receipt_does_not_vouch_for_an_edit(small_world):
     world, restored = small_world, Restored(small_world)
 
     world.edit(restored.card, sql="DELETE FROM customers WHERE id = 1")
-    assert "Revision 1 has already run" in restored.thread.card.text
+    [earlier] = world.request(restored.thread.card).other_runs
+    assert earlier.startswith("Revision 1 ") and earlier in restored.thread.card.text
     world.approve(restored.thread.card, by=world.second)
 
-    assert (status(world), world.balances()) == ("applied", [200, 300])
+    assert (world.status(), world.balances()) == ("applied", [200, 300])
 
 
 def test_rewording_the_reason_does_not_run_a_change_twice(small_world):
@@ -71,7 +57,7 @@ def test_rewording_the_reason_does_not_run_a_change_twice(small_world):
     world.edit(restored.card, reason="in other words")
     world.approve(restored.thread.card, by=world.second)
 
-    assert (status(world), world.balances()[0]) == ("applied", 110)
+    assert (world.status(), world.balances()[0]) == ("applied", 110)
 
 
 def test_a_change_that_was_undone_is_not_called_done(small_world):
@@ -79,7 +65,7 @@ def test_a_change_that_was_undone_is_not_called_done(small_world):
 
     card = world.approve(restored.card)
 
-    assert (status(world), world.balances()[0]) == ("failed", 100)
+    assert (world.status(), world.balances()[0]) == ("failed", 100)
     assert "undone since" in card.text
 
 
@@ -90,7 +76,7 @@ def test_declining_a_change_that_ran_says_that_it_ran(small_world, how, undone, 
 
     restored.end(how)
 
-    assert (status(world), world.balances()[0]) == (ending or how, balance)
+    assert (world.status(), world.balances()[0]) == (ending or how, balance)
     assert ("Nothing was changed" in restored.thread.card.text) == undone
     if not undone:
         assert all("Nothing was changed" not in each.text for each in world.slack.messages() if each.only_for)
@@ -106,9 +92,10 @@ def test_declining_says_that_a_revision_made_after_the_backup_ran(world_on, engi
 
     restored.end(how)
 
-    assert (status(world), world.balances()[0], len(world.audit("receipt"))) == (how, 105, 1)
+    assert (world.status(), world.balances()[0], len(world.audit("receipt"))) == (how, 105, 1)
+    [other] = world.request(restored.thread.card).other_runs
     for told in (restored.thread.card.text, world.results_seen()[0]):
-        assert "Another revision has already run" in told
+        assert other in told
         assert "nothing was changed" not in told.lower()
 
 
@@ -119,9 +106,10 @@ def test_nothing_runs_on_top_of_a_forgotten_revision_until_the_card_has_said_so(
     card = world.approve(restored.card)
 
     if not undone:
-        assert (status(world), world.balances()[0], "Another revision" in card.text) == ("pending", 105, True)
+        assert (world.status(card), world.balances()[0]) == ("pending", 105)
+        assert world.request().other_runs[0] in card.text
         world.approve(card)
-    assert (status(world), world.balances()[0]) == ("applied", 110 if undone else 115)
+    assert (world.status(), world.balances()[0]) == ("applied", 110 if undone else 115)
 
 
 def test_the_same_edit_again_finds_its_receipt(small_world):
@@ -130,7 +118,7 @@ def test_the_same_edit_again_finds_its_receipt(small_world):
     world.edit(restored.card, by=world.requester, sql=ADD_FIVE)
     world.approve(restored.thread.card)
 
-    assert (status(world), world.balances()[0]) == ("applied", 105)
+    assert (world.status(), world.balances()[0]) == ("applied", 105)
 
 
 @pytest.mark.parametrize(
@@ -148,7 +136,7 @@ def test_a_change_that_ran_is_done_whatever_would_now_stand_in_its_way(small_wor
 
     world.idle()
 
-    assert (status(world), world.balances()[0], "Done." in restored.thread.card.text) == ("applied", 110, True)
+    assert (world.status(restored.thread.card), world.balances()[0]) == ("applied", 110)
 
 
 def test_a_database_that_cannot_be_asked_is_not_said_to_be_unchanged(small_world):
@@ -156,7 +144,7 @@ def test_a_database_that_cannot_be_asked_is_not_said_to_be_unchanged(small_world
 
     restored.end("cancelled")
 
-    assert (status(world), world.approvals.requests.get(1).progress.receipts) == ("cancelled", "unreachable")
+    assert (world.status(), world.request().progress.receipts) == ("cancelled", "unreachable")
     assert "Nothing was changed" not in restored.thread.card.text
 
 
@@ -184,5 +172,5 @@ def test_a_plan_does_not_run_its_ddl_again_over_rows_that_have_a_receipt(world_o
 
     card = world.approve(restored.card)
 
-    assert (status(world), world.sql("SELECT id FROM tags")) == (ending, [(1,)])
+    assert (world.status(), world.sql("SELECT id FROM tags")) == (ending, [(1,)])
     assert "did not run" not in card.text

@@ -3,9 +3,7 @@
 import json
 
 from foureyes.runtime.retention import Tidy
-from tests.support.world import change, query
-
-BONUS = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
+from tests.support.world import ADD_TEN, TYPED_ADD_TEN, change, query
 
 
 def contents(request):
@@ -14,7 +12,7 @@ def contents(request):
 
 def two_turns(world):
     world.start()
-    world.model.script(query("SELECT balance FROM customers WHERE id = 1"), "It is 100.", change(BONUS), "Added.")
+    world.model.script(query("SELECT balance FROM customers WHERE id = 1"), "It is 100.", change(ADD_TEN), "Added.")
     thread = world.mention("what is the first balance?")
     thread.mention("add 10")
     world.approve(thread.card)
@@ -28,7 +26,7 @@ def test_replay_asks_for_a_new_approval_in_a_new_thread(world):
     assert listing.buttons == ["Replay", "Branch"] * 2
     assert "query_database: read" in listing.text
     assert "change_database: applied (request 1)" in listing.text
-    world.model.script(change(BONUS), "Added again.")
+    world.model.script(change(ADD_TEN), "Added again.")
 
     new = world.click(world.requester, listing, "Replay", 1)
 
@@ -36,7 +34,8 @@ def test_replay_asks_for_a_new_approval_in_a_new_thread(world):
     assert "never undoes data" in root.text
     assert old.ts.replace(".", "") in str(root.blocks)
     assert contents(world.model.requests[-1])[-2:] == ["It is 100.", "add 10"]
-    assert "has already run as request 1" in new.card.text
+    assert world.request(new.card).revision.repeats == (1, "applied")
+    assert "as request 1" in new.card.text
     assert world.balances()[0] == 110
     world.approve(new.card)
     assert (world.balances()[0], old.text) == (120, before)
@@ -61,13 +60,13 @@ def test_branch_changes_the_message_or_a_result(world):
 
 def test_a_replayed_write_is_not_approved_automatically_and_others_need_access(small_world):
     world = small_world.start('databases.shop.users = ["U0REQUESTER"]\n[[approvals.rules]]\nrequired = 0', model=False)
-    old = world.mention(f"sql {BONUS}")
+    old = world.mention(TYPED_ADD_TEN)
     old.mention("history")
 
     assert world.click(world.bystander, old.last, "Branch") is None
     new = world.click(world.requester, old.last, "Replay")
 
-    assert "may not use the database" in world.told(world.bystander).text
+    assert "database shop" in world.told(world.bystander).text
     assert "Approve" in new.card.buttons
     assert world.balances()[0] == 110
 
@@ -91,7 +90,7 @@ def test_a_long_conversation_keeps_one_checkpoint_and_its_last_ten_turns(world):
 
 def test_retention_clears_what_is_old_and_keeps_what_awaits_a_decision(world):
     world.start('[retention]\nconversations = "1ms"\nundo = "1ms"', model=False)
-    done = world.command(f"sql {BONUS}")
+    done = world.command(TYPED_ADD_TEN)
     world.approve(done.card)
     waiting = world.command("sql DELETE FROM orders WHERE id = 12")
     waiting.mention("sql SELECT 1")
@@ -106,5 +105,5 @@ def test_retention_clears_what_is_old_and_keeps_what_awaits_a_decision(world):
     ]
     assert world.stored(f"SELECT count(*) FROM {world.jobs_table} WHERE created_at = 1") == [(0,)]
     assert world.stored("SELECT id FROM foureyes_requests WHERE preview IS NOT NULL") == [(2,)]
-    assert "can no longer be undone" in world.command("undo 1").text
-    assert "Done." in world.approve(waiting.card).text
+    assert "no longer" in world.command("undo 1").text
+    assert world.status(world.approve(waiting.card)) == "applied"

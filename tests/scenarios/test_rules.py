@@ -7,8 +7,9 @@ import pytest
 from sqlalchemy import NullPool, create_engine
 
 from foureyes.approvals.repository import Repository
+from foureyes_graphs import prompts
 from tests.support.model import call, held
-from tests.support.world import APPROVALS, OPS, World, change, delete, query
+from tests.support.world import APPROVALS, OPS, change, delete, query
 
 UPDATE = "sql UPDATE customers SET balance = 0 WHERE id = 1"
 LENIENT = '[[approvals.rules]]\ntable = "customers"\nrequired = 0\n'
@@ -23,22 +24,25 @@ def test_a_quorum_counts_distinct_people_and_the_card_names_the_rule(world):
     world.approve(thread.card)
     world.approve(thread.card)
 
-    assert "already approved this revision" in world.told(world.approver).text
+    assert (world.refused(world.approver), world.request(thread.card).revision.voters) == ("approve", ["U0APPROVER"])
     assert len(world.sql("SELECT id FROM orders")) == 3
-    assert "Approved by <@U0APPROVER>, <@U0SECOND>" in world.approve(thread.card, by=world.second).text
+    done = world.request(world.approve(thread.card, by=world.second))
+    assert (done.status, done.revision.voters) == ("applied", ["U0APPROVER", "U0SECOND"])
+    assert "<@U0APPROVER>, <@U0SECOND>" in thread.card.text
     assert world.sql("SELECT id FROM orders") == [(12,)]
 
 
 def test_one_rejection_ends_a_request_and_an_edit_is_judged_again(small_world):
     world = small_world.start("[[approvals.rules]]\nmin_rows = 2\nrequired = 2")
     thread = world.command(UPDATE)
-    assert "Needs 1 approval" in thread.card.text
+    assert world.needed(thread.card) == 1
 
     world.edit(thread.card, by=world.requester, sql="UPDATE customers SET balance = 0")
     world.approve(thread.card)
+    assert (world.status(thread.card), world.needed()) == ("pending", 2)
     world.reject(thread.card, by=world.second)
 
-    assert "Rejected by <@U0SECOND>" in thread.card.text
+    assert (world.status(thread.card), world.request().progress.decided_by) == ("rejected", "U0SECOND")
     assert world.balances() == [100, 200, 300]
 
 
@@ -47,7 +51,8 @@ def test_a_lenient_rule_never_carries_a_cascade_with_it(world):
 
     automatic, cascading = world.command(UPDATE), world.command("sql DELETE FROM customers WHERE id = 2")
 
-    assert "Approved automatically (rule 1)" in automatic.card.text
+    assert world.request(automatic.card).revision.terms.automatic
+    assert "(rule 1)" in automatic.card.text
     assert automatic.card.buttons == ["Undo"]
     assert "Approve" in cascading.card.buttons
     assert world.balances() == [0, 200, 300]
@@ -58,10 +63,11 @@ def test_a_denied_request_gets_no_card_even_as_an_edit(small_world):
 
     for sql in ("DELETE FROM customers WHERE id = 1", "DROP TABLE orders", "REPLACE INTO orders VALUES (10, 1, 'x')"):
         thread = world.command(f"sql {sql}")
-        assert ("Policy forbids this (rule 1)" in thread.text, thread.cards) == (True, [])
+        assert ("(rule 1)" in thread.text, thread.cards) == (True, [])
     world.edit(world.command(UPDATE).card, sql="DELETE FROM orders")
 
-    assert "Policy forbids" in world.told(world.approver).text
+    assert "(rule 1)" in world.told(world.approver).text
+    assert [(each["action"], each["revision"]) for each in world.audit("refusal")[3:]] == [("edit", 1)]
 
 
 def test_automatic_approval_has_a_budget_and_never_covers_what_is_inexact(world):
@@ -71,8 +77,8 @@ def test_automatic_approval_has_a_budget_and_never_covers_what_is_inexact(world)
     within, over, theirs = world.command(everyone), world.dm(everyone), world.command(everyone, by=world.bystander)
     inexact = world.command("sql CREATE INDEX by_name ON customers (name)")
 
-    assert ["Done." in each.card.text for each in (within, over, theirs, inexact)] == [True, False, True, False]
-    assert "over the budget of 4 rows" in world.posted_in(APPROVALS)[0].text
+    assert [world.status(each.card) for each in (within, over, theirs, inexact)] == ["applied", "pending"] * 2
+    assert "budget of 4" in world.posted_in(APPROVALS)[0].text
     assert world.balances() == [102, 202, 302]
 
 
@@ -84,7 +90,7 @@ def test_a_dm_request_over_the_budget_stays_there_only_if_its_requester_can_deci
     thread = world.dm("sql UPDATE customers SET balance = 0", by=world.approver)
 
     cards = thread.cards if stays else world.posted_in(APPROVALS)
-    assert "over the budget" in cards[0].text
+    assert "budget" in world.request(cards[0]).revision.not_automatic
     assert bool(world.posted_in(APPROVALS)) != stays
     world.approve(cards[0])
     if not stays:
@@ -111,7 +117,8 @@ def test_a_click_is_judged_by_the_policy_as_it_is_now(small_world):
 
     world.start("approvals.required = 2")
 
-    assert "Needs 2 approvals" in world.approve(thread.card).text
+    card = world.approve(thread.card)
+    assert (world.status(card), world.needed(card)) == ("pending", 2)
     assert world.balances()[0] == 100
 
 
@@ -124,7 +131,7 @@ def test_apply_refuses_a_database_other_than_the_one_shown(small_world):
     world.start(f'databases.shop.url = "sqlite:///{copy}"')
     card = world.approve(thread.card)
 
-    assert "Asking again" in card.text
+    assert (world.status(card), world.request().revision.number) == ("pending", 2)
     assert "copy.db" in card.text
     assert world.audit("outcome") == []
 
@@ -141,11 +148,10 @@ def test_a_request_is_chased_once_and_expires_across_a_restart(world, monkeypatc
     world.start()
     world.slack.wait_for(lambda: thread.last.fallback == "Nobody approved it.", 60)
 
-    assert "Expired." in thread.card.text
-    assert "expired" in world.results_seen()[0]
+    assert (world.status(thread.card), world.results_seen()) == ("expired", [prompts.EXPIRED])
     assert len([each for each in thread.messages if "still waits" in each.text]) == 1
     world.approve(card)
-    assert "has expired" in world.told(world.approver).text
+    assert (world.refused(world.approver), world.audit("vote")) == ("approve", [])
     assert "Beijing" in world.cities()
     assert len(world.audit("expiry")) == 1
 
@@ -166,14 +172,13 @@ def test_a_freeze_holds_every_write_and_unfreeze_asks_again(world):
     world.start(LENIENT.replace("customers", "orders"))
     thread = world.command(UPDATE)
     world.command("freeze")
-    assert "Only an approver" in world.told(world.requester).text
+    assert ("<@U0APPROVER>" in world.told(world.requester).text, world.audit("freeze")) == (True, [])
 
     world.command("freeze", by=world.approver)
     world.start(LENIENT.replace("customers", "orders"))
     automatic = world.command("sql DELETE FROM orders WHERE id = 12")
 
-    assert "Held while writes are frozen" in world.approve(thread.card).text
-    assert "Held while writes are frozen" in automatic.card.text
+    assert world.status(world.approve(thread.card)) == world.status(automatic.card) == "frozen"
     assert world.command("sql SELECT 1 AS one").last.table == [["one"], ["1"]]
     assert "frozen" in world.requester.open_home().text
 
@@ -181,7 +186,8 @@ def test_a_freeze_holds_every_write_and_unfreeze_asks_again(world):
 
     assert (world.balances()[0], len(world.sql("SELECT id FROM orders"))) == (100, 3)
     for each in (thread, automatic):
-        assert "Asking again. It was held" in each.card.text
+        asked = world.request(each.card)
+        assert (asked.status, asked.revision.number, "frozen" in asked.revision.asks_again) == ("pending", 2, True)
         world.approve(each.card)
     assert (world.balances()[0], len(world.sql("SELECT id FROM orders"))) == (0, 2)
     assert [entry["person"] for entry in world.audit("freeze") + world.audit("unfreeze")] == ["U0APPROVER", "U0SECOND"]
@@ -202,24 +208,21 @@ def test_a_freeze_stops_a_write_that_has_begun(small_world, monkeypatch):
     frozen.set()
     world.idle()
 
-    assert "Held while writes are frozen" in thread.card.text
+    assert world.status(thread.card) == "frozen"
     assert world.balances()[0] == 100
 
 
-def test_a_connection_can_be_killed_during_a_freeze(new_database, tmp_path):
-    world = World(tmp_path, new_database("sqlite"), new_database("mariadb"))
-    try:
-        world.start().command("freeze", by=world.approver)
-        victim = create_engine(world.shop_url, poolclass=NullPool).connect()
-        number = victim.exec_driver_sql("SELECT CONNECTION_ID()").scalar()
-        world.model.script(call("kill_connection", database="shop", connection_id=number), "Killed.")
+def test_a_connection_can_be_killed_during_a_freeze(world_on):
+    world = world_on("mariadb")
+    world.start().command("freeze", by=world.approver)
+    victim = create_engine(world.shop_url, poolclass=NullPool).connect()
+    number = victim.exec_driver_sql("SELECT CONNECTION_ID()").scalar()
+    world.model.script(call("kill_connection", database="shop", connection_id=number), "Killed.")
 
-        assert "Done." in world.approve(world.mention("kill it").card).text
+    assert world.status(world.approve(world.mention("kill it").card)) == "applied"
 
-        world.until(lambda: not world.sql(f"SELECT id FROM information_schema.processlist WHERE id = {number}"))
-        victim.invalidate()
-    finally:
-        world.close()
+    world.until(lambda: not world.sql(f"SELECT id FROM information_schema.processlist WHERE id = {number}"))
+    victim.invalidate()
 
 
 def test_a_freeze_does_not_wait_behind_its_threads_turn(small_world):
@@ -250,5 +253,6 @@ def test_a_card_promises_no_undo_that_policy_forbids_and_triggers_need_people(sm
     world = small_world.start(f'{LENIENT}[[approvals.rules]]\ntable = "orders"\nkind = "delete"\ndeny = true')
     world.sql("CREATE TRIGGER sweep AFTER UPDATE ON customers BEGIN DELETE FROM orders; END")
 
-    assert "Cannot be undone. Policy forbids" in world.command("sql INSERT INTO orders VALUES (20, 1, 'x')").card.text
-    assert "because it fires triggers" in world.command(UPDATE).card.text
+    insert, update = world.command("sql INSERT INTO orders VALUES (20, 1, 'x')").card, world.command(UPDATE).card
+    assert "forbids" in world.preview(insert).no_undo and world.preview(insert).no_undo in insert.text
+    assert world.status(update) == "pending" and "triggers" in world.request(update).revision.not_automatic

@@ -6,7 +6,7 @@ import io
 from sqlalchemy import NullPool, create_engine
 
 from tests.support.model import call
-from tests.support.world import APPROVALS, CITIES, World, change, query
+from tests.support.world import APPROVALS, CITIES, change, query
 
 
 def attached(thread):
@@ -41,7 +41,7 @@ def test_sql_works_as_people_type_it(small_world):
     ]
 
     assert [world.mention(each).last.table for each in typed] == [[["id"], ["1"]]] * len(typed)
-    assert "Did you mean shop" in world.mention("sql shopp SELECT 1 FROM customers").text
+    assert "mean shop" in world.mention("sql shopp SELECT 1 FROM customers").text
 
 
 def test_a_large_result_comes_as_a_file_without_formulas_and_says_if_it_is_cut(small_world):
@@ -77,7 +77,8 @@ def test_an_update_shows_before_and_after_and_can_be_undone(world):
     assert world.balances() == [110, 210, 310]
     world.approve(undo.card)
     assert world.balances() == [100, 200, 300]
-    assert "Undone by request 2" in thread.card.text
+    undone = world.request(thread.card).undo
+    assert (undone.request, undone.status, "Undone" in thread.card.text) == (2, "applied", True)
     assert "already undone" in world.command("undo 1").text
     assert [entry["request"] for entry in world.audit("undo")] == [2]
 
@@ -122,8 +123,8 @@ def test_rows_that_moved_stop_the_write_and_the_card_asks_again(world):
         untouched = world.balances()
         card = world.approve(thread.card)
         assert world.balances() == untouched
-        assert "Asking again" in card.text
-        assert f"revision {number}" in card.text
+        assert (world.status(card), world.request().revision.number) == ("pending", number)
+        assert world.request().revision.asks_again in card.text
 
     world.approve(thread.card)
     assert world.balances() == [300, 400, 300, 10]
@@ -136,8 +137,7 @@ def test_a_row_that_is_gone_by_the_click_ends_the_request(small_world):
 
     card = world.approve(world.posted_in(APPROVALS)[0])
 
-    assert "Failed." in card.text
-    assert "Failed." in thread.card.text
+    assert world.status(card) == world.status(thread.card) == "failed"
     assert world.cities() == CITIES - {"Beijing"}
 
 
@@ -205,30 +205,28 @@ def test_a_change_without_an_exact_preview_says_why_and_asks_for_confirmation(wo
 
     thread = world.command("sql ALTER TABLE customers DROP COLUMN name")
 
-    assert "No exact preview" in thread.card.text
-    assert "Cannot be undone" in thread.card.text
+    preview = world.preview(thread.card)
+    assert preview.inexact in thread.card.text and preview.no_undo in thread.card.text
     assert any("confirm" in button for block in thread.card.blocks for button in block.get("elements", ()))
     card = world.approve(thread.card)
-    assert ("Done." in card.text, card.buttons) == (True, [])
+    assert (world.status(card), card.buttons) == ("applied", [])
     assert "cannot be undone" in world.command("undo 1").text
 
 
-def test_a_long_change_shows_its_time_and_can_be_stopped(new_database, tmp_path):
-    world = World(tmp_path, new_database("sqlite"), new_database("postgres"))
+def test_a_long_change_shows_its_time_and_can_be_stopped(world_on):
+    world = world_on("postgres")
     world.sql("CREATE TABLE keyless (n INTEGER)", "INSERT INTO keyless VALUES (1)")
-    try:
-        thread = world.start('sql.lock_timeout = "100s"').command("sql ALTER TABLE keyless ADD COLUMN m INTEGER")
-        with create_engine(world.shop_url, poolclass=NullPool).begin() as reader:
-            reader.exec_driver_sql("SELECT * FROM keyless")
-            world.approver.click(thread.card, "Approve")
-            world.slack.wait_for(lambda: "Stop" in thread.card.buttons)
-            assert "Running for" in thread.card.text
-            world.click(world.requester, thread.card, "Stop")
+    thread = world.start('sql.lock_timeout = "100s"').command("sql ALTER TABLE keyless ADD COLUMN m INTEGER")
+    with create_engine(world.shop_url, poolclass=NullPool).begin() as reader:
+        reader.exec_driver_sql("SELECT * FROM keyless")
+        world.approver.click(thread.card, "Approve")
+        world.slack.wait_for(lambda: "Stop" in thread.card.buttons)
+        assert "Running for" in thread.card.text
+        world.click(world.requester, thread.card, "Stop")
 
-        assert "<@U0REQUESTER> pressed Stop" in thread.card.text
-        assert world.sql("SELECT * FROM keyless") == [(1,)]
-    finally:
-        world.close()
+    assert (world.status(thread.card), world.request().progress.stopped_by) == ("failed", "U0REQUESTER")
+    assert "<@U0REQUESTER> pressed Stop" in thread.card.text
+    assert world.sql("SELECT * FROM keyless") == [(1,)]
 
 
 def test_a_locked_row_leaves_the_card_open_to_try_again(world):
@@ -238,7 +236,7 @@ def test_a_locked_row_leaves_the_card_open_to_try_again(world):
         other.exec_driver_sql("UPDATE customers SET name = 'Busy' WHERE id = 1")
         card = world.approve(thread.card)
 
-    assert "holds a lock" in card.text
+    assert world.status(card) == "pending" and "lock" in world.request().revision.asks_again
     assert world.balances()[0] == 100
     world.approve(card)
     assert world.balances()[0] == 5

@@ -1,18 +1,22 @@
 """The real bot in this process, between the Slack stand-in, a scripted model and real databases."""
 
+import json
+import re
 import time
 import tomllib
 from contextlib import ExitStack
 from string import Template
 
-from sqlalchemy import text
+from sqlalchemy import MetaData, text
 
 from foureyes.app import Bot
 from foureyes.approvals import audit
+from foureyes.approvals.request import Request
 from foureyes.playground.standin import StandIn
 from foureyes.runtime import dbos_internals
 from foureyes.settings import Secrets
 from foureyes.settings.loading import parse
+from foureyes.slack.cards.status import STATES
 from tests.support.model import FakeModel, call
 from tests.support.servers import run_sql
 from tests.support.weather import FakeWeather
@@ -46,6 +50,8 @@ SHOP = [
        (2, 'Second', 'second@secret.example', 200), (3, 'Third', 'third@secret.example', 300)""",
     "INSERT INTO orders VALUES (10, 1, 'one'), (11, 1, 'two'), (12, 2, 'three')",
 ]
+ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
+TYPED_ADD_TEN = f"sql {ADD_TEN}"
 
 
 def delete(city):
@@ -63,6 +69,12 @@ def query(sql):
 def merged(base, changes):
     nested = {key: merged(base[key], value) for key, value in changes.items() if isinstance(base.get(key), dict)}
     return {**base, **changes, **nested}
+
+
+def shows(card, request):
+    if request.status == "pending":
+        return f"{request.key}:{request.version}" in [block.get("block_id") for block in card.blocks]
+    return bool(re.search(rf"(?m)^{STATES[request.status]}(\.| for )", card.text))
 
 
 class Thread:
@@ -235,6 +247,40 @@ class World:
 
     def audit(self, event=None):
         return [entry for entry in audit.entries(self.store) if event in (None, entry["event"])]
+
+    def request(self, of=1):
+        """The stored request, by its number or its card. A card must show it as it now is."""
+        number = of if isinstance(of, int) else int(re.match(r"Request (\d+):", of.fallback)[1])
+        [(body,)] = self.stored(f"SELECT body FROM foureyes_requests WHERE id = {number}")
+        request = Request.model_validate({**json.loads(body), "id": number})
+        assert isinstance(of, int) or shows(of, request), f"It is {request.status}, and its card says:\n{of.text}"
+        return request
+
+    def status(self, of=1):
+        return self.request(of).status
+
+    def preview(self, of=1):
+        return self.approvals.requests.with_preview(self.request(of).id)[1]
+
+    def needed(self, of=1):
+        """How many approvals its strictest rule asks for."""
+        return max(each.required for each in self.request(of).revision.terms.requirements)
+
+    def refused(self, person):
+        """The action that the audit log says this person was last refused. They must have been told why, privately."""
+        entry = [each for each in self.audit("refusal") if each["person"] == person.id][-1]
+        reason, told = entry["reason"].replace("`", ""), self.told(person).text.replace("`", "")
+        assert reason in told, f"The log says {reason!r}, and they were told {told!r}"
+        return entry["action"]
+
+    def everything_stored(self):
+        found = []
+        for schema in [None] if self.store.is_sqlite else [None, "dbos"]:
+            tables = MetaData(schema=schema)
+            tables.reflect(self.store.engine)
+            with self.store.read() as connection:
+                found += [connection.execute(table.select()).all() for table in tables.tables.values()]
+        return str([tuple(row) for rows in found for row in rows])
 
     def results_seen(self):
         """The tool messages in the model's last request."""

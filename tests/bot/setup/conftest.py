@@ -3,7 +3,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.bot.setup.support import Install, own_environment
-from tests.scenarios.conftest import new_store, small_world  # noqa: F401
+from tests.scenarios.conftest import new_store, small_world, world_on  # noqa: F401
 
 
 @pytest.fixture

@@ -4,9 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from foureyes.conversations.effects import LABEL
 from tests.support.model import call, say_and_call, status
-from tests.support.world import OPS, change, query
+from tests.support.world import ADD_TEN, OPS, change, query
 
-ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
 NOTHING = f"{LABEL} Nothing was changed in this turn."
 
 

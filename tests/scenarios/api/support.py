@@ -4,10 +4,9 @@ import re
 
 import httpx
 
-from tests.support.world import APPROVALS
+from tests.support.world import ADD_TEN, APPROVALS
 
 API = '[api]\nusers = ["U0REQUESTER", "U0APPROVER", "U0BYSTANDER"]\n'
-ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
 _HTTP = httpx.Client(timeout=90, limits=httpx.Limits(max_connections=None, max_keepalive_connections=0))
 
 

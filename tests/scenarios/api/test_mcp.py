@@ -43,7 +43,7 @@ def test_the_sdks_client_gets_a_change_edited_approved_and_applied(small_world, 
     headers, better = {"Authorization": f"Bearer {Program(world, 'laptop').token}"}, ADD_TEN.replace("10", "5")
 
     def decide(number):
-        assert "an agent (MCP), with the token “laptop”" in card(world, number).text
+        assert all(each in card(world, number).text for each in ("MCP", "laptop"))
         world.edit(card(world, number), sql=better)
         world.approve(card(world, number), by=world.second)
 

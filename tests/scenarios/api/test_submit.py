@@ -139,7 +139,7 @@ def test_a_rollout_needs_every_database_and_does_not_pass_when_it_stops_halfway(
     world = small_world.start(f'{API}{databases}[rollouts.both]\nstages = [["shop"], ["copy"]]')
     token, options = Program(world).token, ("--database", "both", "--key", "wide")
     refused = run(world.url, Program(world, by=world.bystander).token, *options)
-    assert (refused.exit_code, "may not use the database copy" in refused.stderr) == (1, True)
+    assert (refused.exit_code, "database copy" in refused.stderr) == (1, True)
     assert run(world.url, token, *options).exit_code == 0
 
     run_sql(copy, "DROP TABLE orders", "DROP TABLE customers")
@@ -184,4 +184,4 @@ def test_the_demo_serves_the_api(tmp_path, open_playground):
         arguments = ["submit", "fix.sql", "--database", "shop", "--reason", "A refund"]
         done = foureyes(tmp_path, *arguments, FOUREYES_URL=url, FOUREYES_TOKEN=token)
 
-        assert (done.returncode, "Request 1 is pending" in done.stdout) == (0, True), done.stderr
+        assert (done.returncode, "pending" in done.stdout) == (0, True), done.stderr

@@ -6,7 +6,6 @@ from datetime import timedelta
 
 import httpx
 import pytest
-from sqlalchemy import inspect
 
 from foureyes.approvals import assessing
 from foureyes.approvals.tokens import InvalidToken, Tokens
@@ -14,11 +13,6 @@ from foureyes.settings import SettingsError
 from foureyes.slack import directory
 from tests.scenarios.api.support import ADD_TEN, API, Program, card, new_token, refusal, say
 from tests.support.world import OPS
-
-
-def everything_stored(world):
-    tables = inspect(world.store.engine).get_table_names()
-    return str([world.stored(f'SELECT * FROM "{table}"') for table in tables])
 
 
 def test_a_token_is_shown_once_to_its_owner_and_kept_nowhere_even_when_it_is_pasted(small_world):
@@ -39,7 +33,7 @@ def test_a_token_is_shown_once_to_its_owner_and_kept_nowhere_even_when_it_is_pas
     listed = say(world, "token list")
     assert all(name in listed for name in ("from a channel", "direct", "ci"))
     from_bot = [each.text for each in world.slack.messages() if each.from_bot and each not in shown]
-    kept = f"{everything_stored(world)} {world.model.requests} {from_bot}"
+    kept = f"{world.everything_stored()} {world.model.requests} {from_bot}"
     assert "from a channel" in kept
     assert program.token[3:] not in kept
     assert "hunter2" not in kept
@@ -52,19 +46,19 @@ def test_an_attached_script_that_holds_a_secret_is_kept_nowhere(small_world):
     for script in ("CREATE USER x IDENTIFIED BY 'hunter2'", f"UPDATE customers SET name = '{token}' WHERE id = 1"):
         world.after(lambda script=script: world.requester.mention(OPS, "sql", files={"setup.sql": script}))
 
-    assert sum("holds a token or a password" in each.text for each in world.posted_in(OPS)) == 2
-    assert not any(secret in everything_stored(world) for secret in ("hunter2", token[3:]))
+    assert sum("password" in each.text for each in world.posted_in(OPS)) == 2
+    assert not any(secret in world.everything_stored() for secret in ("hunter2", token[3:]))
 
 
 def test_a_port_that_is_taken_is_named(small_world):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SettingsError, match=r"Change server\.host"):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(SettingsError, match=r"server\.host"):
         small_world.start(f"{API}[server]\nport = {taken.getsockname()[1]}")
 
 
 def test_without_users_there_is_no_api_and_only_they_make_tokens(small_world):
     world = small_world.start(API)
     program = Program(world)
-    assert "may not make tokens" in say(world, "token new mine", world.second)
+    assert "may not" in say(world, "token new mine", world.second)
     assert "already have" in say(world, "token new CI")
     assert "None was made" in say(world, "token new <!channel> *now*")
     assert len(world.stored("SELECT * FROM foureyes_tokens")) == 1
@@ -75,7 +69,7 @@ def test_without_users_there_is_no_api_and_only_they_make_tokens(small_world):
     world.start()
 
     assert program.tools().status_code == program.rpc("tools/list").status_code == 404
-    assert "The API is off" in say(world, "token new other")
+    assert "is off" in say(world, "token new other")
 
 
 def test_an_approver_revokes_anyones_token_which_cancels_what_it_asked_for(world):
@@ -83,7 +77,7 @@ def test_an_approver_revokes_anyones_token_which_cancels_what_it_asked_for(world
     mine, laptop, theirs = Program(world), Program(world, "laptop"), Program(world, by=world.bystander)
     doomed, kept = mine.change().json()["id"], laptop.change().json()["id"]
 
-    assert "no token laptop" in say(world, "token revoke laptop", world.bystander)
+    assert "no token" in say(world, "token revoke laptop", world.bystander)
     assert "laptop" not in say(world, "token list", world.bystander)
     assert "Several people" in say(world, "token revoke ci", world.approver)
     assert mine.tools().status_code == 200

@@ -46,7 +46,3 @@ def clock(monkeypatch):
     clock = Clock()
     monkeypatch.setattr(Repository.__init__, "__defaults__", (clock,))
     return clock
-
-
-def status(world, number=1):
-    return world.approvals.requests.get(number).status

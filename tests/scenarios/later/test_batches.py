@@ -1,6 +1,6 @@
 """Changes in batches that wait for a window, or are rolled out."""
 
-from tests.scenarios.later.conftest import at, status
+from tests.scenarios.later.conftest import at
 from tests.scenarios.later.test_rollouts import NAMES, shards  # noqa: F401
 from tests.scenarios.test_batches import RAISE, ROWS, gate, held_after, hits, reaches, started  # noqa: F401
 
@@ -17,7 +17,7 @@ def test_it_pauses_when_its_window_closes_and_goes_on_in_the_next(small_world, c
     gate.open()
     reaches(world, "scheduled")
     assert (hits(world), thread.card.buttons) == ({0: 30, 1: 10}, ["Cancel"])
-    assert world.approvals.requests.get(1).progress.wait.until == at("2027-03-05T02:00Z")
+    assert world.request().progress.wait.until == at("2027-03-05T02:00Z")
     world.start(NIGHTS)
     clock.go_to(world, "2027-03-05T02:00Z")
 
@@ -30,7 +30,7 @@ def test_it_takes_a_time_and_can_be_cancelled_between_windows_and_undone(small_w
     world = started(small_world, NIGHTS)
     thread = world.mention(f"call change_in_batches database=shop run_at=04:00 sql={RAISE}")
     world.approve(thread.card)
-    assert (status(world), hits(world)) == ("scheduled", {0: ROWS})
+    assert (world.status(), hits(world)) == ("scheduled", {0: ROWS})
     gate.close_after(1)
     world.stop()
     clock.go_to(world, "2027-03-04T04:00Z")
@@ -41,7 +41,7 @@ def test_it_takes_a_time_and_can_be_cancelled_between_windows_and_undone(small_w
     reaches(world, "scheduled")
 
     world.click(world.requester, thread.card, "Cancel")
-    assert (status(world), hits(world)) == ("partly applied", {0: 35, 1: 5})
+    assert (world.status(), hits(world)) == ("partly applied", {0: 35, 1: 5})
     clock.go_to(world, "2027-03-05T02:00Z")
     world.approve(world.click(world.requester, thread.card, "Undo").card)
 

@@ -8,7 +8,6 @@ from foureyes.conversations import cards
 from foureyes.runtime.jobs import fresh_id
 from foureyes.runtime.retention import Tidy
 from tests.scenarios.api.support import API, Program
-from tests.scenarios.later.conftest import status
 from tests.scenarios.later.test_rollouts import RAISE, shards  # noqa: F401
 from tests.scenarios.test_batches import RAISE as BACKFILL
 from tests.scenarios.test_batches import ROWS, gate, hits, reaches, started  # noqa: F401
@@ -99,7 +98,7 @@ def test_nothing_runs_that_was_not_shown_or_is_no_longer_allowed(small_world):
     world.slack.add_group("S0ONCALL", "on-call", [world.requester])
     world.sql("UPDATE customers SET balance = 500 WHERE id = 1")
     assert world.submit(world.requester, {"reason": "Down"}) == {}
-    assert (status(world, 2), world.balances()[0], len(calls(world))) == ("pending", 500, 1)
+    assert (world.status(2), world.balances()[0], len(calls(world))) == ("pending", 500, 1)
 
     world.start('[approvals]\nbreak_glass = ["S0ONCALL"]\n[[approvals.rules]]\nbreak_glass = false').idle()
     assert thread.card.buttons == ["Reviewed", "Approve", "Edit", "Reject", "Cancel"]
@@ -133,9 +132,9 @@ def test_it_keeps_to_its_window_and_the_approvers_are_called_even_with_their_cha
 
     smash(world, thread.card)
 
-    assert (status(world), world.balances()[0], len(calls(world, thread.channel))) == ("scheduled", 100, 1)
+    assert (world.status(), world.balances()[0], len(calls(world, thread.channel))) == ("scheduled", 100, 1)
     clock.go_to(world, "2027-03-04T02:00Z")
-    assert (status(world), world.balances()[0]) == ("applied", 101)
+    assert (world.status(), world.balances()[0]) == ("applied", 101)
 
 
 def test_a_restart_while_slack_is_down_loses_nothing_and_a_private_card_reaches_the_approvers(small_world):
@@ -148,7 +147,7 @@ def test_a_restart_while_slack_is_down_loses_nothing_and_a_private_card_reaches_
     world.patient = False
 
     smash(world, thread.card)
-    world.until(lambda: world.approvals.requests.get(1).breaks[0].calls)
+    world.until(lambda: world.request().breaks[0].calls)
     world.stop()
     world.slack.clear_faults()
     world.start(ON_CALL + approvers).idle()
@@ -171,7 +170,7 @@ def test_rows_that_need_approval_to_be_read_stay_hidden_from_whoever_breaks_the_
     seen = [thread.text, undo.text, world.requester.modal.text]
     world.submit(world.requester, {"reason": "Wrong row"})
 
-    assert (world.balances()[0], status(world, 3)) == (7777, "applied")
+    assert (world.balances()[0], world.status(3)) == (7777, "applied")
     assert not any("777" in each for each in [*seen, undo.text])
 
 
@@ -183,10 +182,10 @@ def test_a_rollout_that_stopped_needs_a_new_break_to_go_on(shards):  # noqa: F81
     shards.sql("shard2", "DELETE FROM gate")
 
     shards.press(thread.card, "Resume")
-    assert (status(world), shards.firsts()) == ("pending", [101, 101, 100])
+    assert (world.status(), shards.firsts()) == ("pending", [101, 101, 100])
     smash(world, thread.card)
 
-    assert (status(world), shards.firsts(), len(calls(world))) == ("applied", [101, 101, 101], 2)
+    assert (world.status(), shards.firsts(), len(calls(world))) == ("applied", [101, 101, 101], 2)
 
 
 def test_the_approvers_are_called_while_batches_still_run_and_can_pause_them(small_world, gate):  # noqa: F811

@@ -5,7 +5,7 @@ import gc
 import pytest
 
 from foureyes.settings import SettingsError
-from tests.scenarios.later.conftest import at, status
+from tests.scenarios.later.conftest import at
 from tests.support.model import call
 from tests.support.servers import run_sql
 from tests.support.world import APPROVALS, SHOP
@@ -73,12 +73,12 @@ def test_one_card_and_one_approval_change_every_database_and_one_undo_restores_t
 
     card = world.approve(thread.card)
 
-    assert (status(world), len(thread.cards), servers.firsts()) == ("applied", 1, [101, 556, 101])
+    assert (world.status(), len(thread.cards), servers.firsts()) == ("applied", 1, [101, 556, 101])
     assert all(f"{name}: " in world.results_seen()[0] for name in NAMES)
     assert "What really changed" not in card.text
     world.approve(servers.press(card, "Undo"))
     assert servers.firsts() == [100, 555, 100]
-    assert world.approvals.requests.get(2).revision.step_databases == ["shard2", "shard1", "staging"]
+    assert world.request(2).revision.step_databases == ["shard2", "shard1", "staging"]
 
 
 def test_drift_stops_it_and_what_is_left_gets_a_new_preview_and_new_votes(servers):
@@ -87,14 +87,14 @@ def test_drift_stops_it_and_what_is_left_gets_a_new_preview_and_new_votes(server
     servers.sql("shard1", "UPDATE customers SET balance = 555 WHERE id = 1")
 
     card = world.approve(thread.card)
-    assert (status(world), servers.firsts(), card.buttons) == ("partly applied", [101, 555, 100], ["Resume", "Undo"])
+    assert (world.status(), servers.firsts(), card.buttons) == ("partly applied", [101, 555, 100], ["Resume", "Undo"])
     servers.press(card, "Resume", world.bystander)
-    assert status(world) == "partly applied"
+    assert world.status() == "partly applied"
     card = servers.press(card, "Resume")
-    assert (status(world), servers.firsts(), "556" in card.text) == ("pending", [101, 555, 100], True)
+    assert (world.status(), servers.firsts(), "556" in card.text) == ("pending", [101, 555, 100], True)
     card = world.approve(card)
 
-    assert (status(world), servers.firsts()) == ("applied", [101, 556, 101])
+    assert (world.status(), servers.firsts()) == ("applied", [101, 556, 101])
     assert thread.text.count("Request 1: done") == 1
     world.approve(servers.press(card, "Undo"))
     assert servers.firsts() == [100, 555, 100]
@@ -107,11 +107,11 @@ def test_a_script_that_fails_halfway_through_one_database_goes_on_from_that_step
     script = f"{RAISE}; CREATE INDEX by_customer ON orders (customer_id, id); INSERT INTO orders VALUES (13, 2, 'new')"
     card = world.approve(servers.ask(script).card)
 
-    assert (status(world), servers.firsts()) == ("partly applied", [101, 101, 100])
+    assert (world.status(), servers.firsts()) == ("partly applied", [101, 101, 100])
     servers.sql("shard1", "DELETE FROM orders WHERE id = 13")
     card = servers.press(card, "Resume")
     world.approve(card)
-    assert (status(world), servers.firsts()) == ("applied", [101, 101, 101])
+    assert (world.status(), servers.firsts()) == ("applied", [101, 101, 101])
     assert [servers.sql(name, "SELECT note FROM orders WHERE id = 13") for name in NAMES] == [[("new",)]] * 3
 
 
@@ -119,16 +119,16 @@ def test_after_a_failure_it_goes_on_with_its_votes_if_the_rest_is_the_same(shard
     shards.block("shard2")
     world = shards.start()
     card = world.approve(shards.ask().card)
-    assert (status(world), shards.firsts()) == ("partly applied", [101, 101, 100])
+    assert (world.status(), shards.firsts()) == ("partly applied", [101, 101, 100])
     assert "stopped at shard2" in card.text
 
     shards.press(card, "Resume")
-    assert (status(world), shards.firsts()) == ("partly applied", [101, 101, 100])
+    assert (world.status(), shards.firsts()) == ("partly applied", [101, 101, 100])
     shards.sql("shard2", "DELETE FROM gate")
     shards.start()
     shards.press(card, "Resume")
 
-    assert (status(world), shards.firsts()) == ("applied", [101, 101, 101])
+    assert (world.status(), shards.firsts()) == ("applied", [101, 101, 101])
     assert len(world.audit("vote")) == 1
 
 
@@ -154,12 +154,12 @@ def test_votes_do_not_outlast_a_cards_life_or_a_rejection_of_the_rest(shards, cl
     clock.go_to(world, "2027-03-05T12:00Z")
 
     card = shards.press(card, "Resume")
-    assert status(world) == "pending"
+    assert world.status() == "pending"
     world.reject(card)
-    assert status(world) == "partly applied"
+    assert world.status() == "partly applied"
     shards.press(card, "Resume")
 
-    assert (status(world), shards.firsts()) == ("pending", [101, 101, 100])
+    assert (world.status(), shards.firsts()) == ("pending", [101, 101, 100])
 
 
 def test_one_that_stopped_can_be_undone_and_then_cannot_go_on(shards):
@@ -171,10 +171,11 @@ def test_one_that_stopped_can_be_undone_and_then_cannot_go_on(shards):
 
     undo = shards.press(card, "Undo")
     world.click(world.requester, card, "Resume")
-    assert "shard1 is left as it is" in undo.text
+    assert "shard1 is left" in undo.text
+    assert world.request(undo).revision.step_databases == ["staging"]
     world.approve(undo)
 
-    assert (status(world), shards.firsts()) == ("partly applied", [100, 9, 100])
+    assert (world.status(), shards.firsts()) == ("partly applied", [100, 9, 100])
     assert world.slack.current(card).buttons == ["Undo"]
 
 
@@ -185,7 +186,7 @@ def test_drift_in_the_first_database_asks_again_with_nothing_changed(shards):
 
     card = world.approve(card)
 
-    assert (status(world), shards.firsts(), marked(card)) == ("pending", [555, 100, 100], ["staging"])
+    assert (world.status(), shards.firsts(), marked(card)) == ("pending", [555, 100, 100], ["staging"])
     assert world.edit(card, world.requester, sql=RAISE.replace("+ 1", "+ 2")) == {}
     world.approve(world.slack.current(card))
     assert shards.firsts() == [557, 102, 102]
@@ -197,13 +198,13 @@ def test_a_database_with_no_rows_is_marked_and_passed_over_unless_it_has_some_by
     card = shards.ask("DELETE FROM orders WHERE id = 11").card
     assert marked(card) == ["shard1"]
     world.approve(shards.press(world.approve(card), "Undo"))
-    assert (status(world, 1), status(world, 2)) == ("applied", "applied")
+    assert (world.status(), world.status(2)) == ("applied", "applied")
 
     card = shards.ask("DELETE FROM orders WHERE id = 12").card
     shards.sql("shard1", "INSERT INTO orders VALUES (12, 2, 'late')")
     world.approve(card)
 
-    assert status(world, 3) == "partly applied"
+    assert world.status(3) == "partly applied"
     assert [len(shards.sql(name, "SELECT 1 FROM orders WHERE id = 12")) for name in NAMES] == [0, 1, 1]
     assert shards.ask("DELETE FROM orders WHERE id = 99").cards == []
 
@@ -215,7 +216,7 @@ def test_it_is_not_partly_applied_while_every_database_so_far_was_passed_over(sh
     sql = f"{RAISE} AND balance > 0"
 
     card = world.approve(shards.ask(sql).card)
-    assert (status(world), shards.firsts()) == ("failed", [0, 100, 100])
+    assert (world.status(), shards.firsts()) == ("failed", [0, 100, 100])
     assert not {"Resume", "Undo"} & set(card.buttons)
 
     shards.sql("shard1", "DROP TRIGGER closed")
@@ -223,9 +224,9 @@ def test_it_is_not_partly_applied_while_every_database_so_far_was_passed_over(sh
         card = shards.ask(sql).card
         shards.sql("shard1", f"UPDATE customers SET balance = {number} WHERE id = 1")
         card = world.approve(card)
-        assert status(world, number) == "pending"
+        assert world.status(number) == "pending"
         decide(card)
-        assert status(world, number) == ending
+        assert world.status(number) == ending
     assert shards.firsts() == [0, 4, 101]
 
 
@@ -269,9 +270,9 @@ def test_each_database_keeps_its_masking_and_its_approvals_channel(shards):
 
     assert "third@secret.example" in card.text
     assert "hidden@shard.example" not in world.slack.transcript()
-    assert (status(world), world.posted_in(APPROVALS)) == ("applied", [])
+    assert (world.status(), world.posted_in(APPROVALS)) == ("applied", [])
     shards.start(shard1=own, shard2='approvals_channel = "C0OPS"')
-    assert "different approvals channels" in world.dm(f"sql everywhere {RAISE}").text
+    assert "approvals channels" in world.dm(f"sql everywhere {RAISE}").text
 
 
 def test_each_database_waits_for_its_own_window(shards, clock):
@@ -279,13 +280,13 @@ def test_each_database_waits_for_its_own_window(shards, clock):
     world = shards.start(rule("shard1", "Asia/Tokyo") + rule("shard2", "Europe/Berlin"))
 
     world.approve(shards.ask().card)
-    assert (status(world), shards.firsts()) == ("scheduled", [101, 100, 100])
+    assert (world.status(), shards.firsts()) == ("scheduled", [101, 100, 100])
     clock.go_to(world, "2027-03-03T17:00Z")
     assert shards.firsts() == [101, 101, 100]
-    assert world.approvals.requests.get(1).progress.wait.until == at("2027-03-04T01:00Z")
+    assert world.request().progress.wait.until == at("2027-03-04T01:00Z")
     clock.go_to(world, "2027-03-04T01:00Z")
 
-    assert (status(world), shards.firsts()) == ("applied", [101, 101, 101])
+    assert (world.status(), shards.firsts()) == ("applied", [101, 101, 101])
 
 
 @pytest.mark.parametrize(
@@ -310,13 +311,13 @@ def test_a_change_that_masking_hides_from_the_card_still_needs_new_votes(shards)
     card = shards.ask("DELETE FROM customers WHERE id = 3").card
     shards.sql("shard2", "UPDATE customers SET email = 'new@secret.example' WHERE id = 3")
     card = world.approve(card)
-    assert status(world) == "partly applied"
+    assert world.status() == "partly applied"
 
     card = shards.press(card, "Resume")
-    assert (status(world), len(shards.sql("shard2", "SELECT id FROM customers"))) == ("pending", 3)
+    assert (world.status(), len(shards.sql("shard2", "SELECT id FROM customers"))) == ("pending", 3)
     world.approve(card)
 
-    assert (status(world), len(shards.sql("shard2", "SELECT id FROM customers"))) == ("applied", 2)
+    assert (world.status(), len(shards.sql("shard2", "SELECT id FROM customers"))) == ("applied", 2)
 
 
 def test_a_freeze_between_two_databases_holds_the_rest_and_then_asks_again(shards, clock):
@@ -327,7 +328,7 @@ def test_a_freeze_between_two_databases_holds_the_rest_and_then_asks_again(shard
     shards.sql("shard2", "UPDATE customers SET balance = 555 WHERE id = 1")
 
     world.command("unfreeze", world.approver)
-    assert (status(world), shards.firsts()) == ("pending", [101, 101, 555])
+    assert (world.status(), shards.firsts()) == ("pending", [101, 101, 555])
     world.approve(world.slack.current(card))
 
     assert shards.firsts() == [101, 101, 556]
@@ -344,5 +345,5 @@ def test_a_wide_rollout_fits_its_card_and_the_database_that_differs_is_on_it(sma
     card = world.approve(world.mention("sql all DELETE FROM customers WHERE id = 1").card)
 
     (differs,) = [line for line in card.text.split("\n") if "Differs" in line]
-    assert ("tenant_number_38" in differs, status(world)) == (True, "applied")
+    assert ("tenant_number_38" in differs, world.status()) == (True, "applied")
     assert {len(run_sql(url, "SELECT id FROM customers")) for url in urls.values()} == {2}

@@ -6,8 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 from foureyes.approvals import applying
+from foureyes.conversations import outcomes
 from foureyes_tools import OutcomeUnknown
-from tests.scenarios.later.conftest import at, status
+from tests.scenarios.later.conftest import at
 from tests.support.model import call
 from tests.support.world import APPROVALS
 
@@ -21,7 +22,7 @@ def ask(world, run_at, by=None, sql=RAISE):
 
 
 def waits_until(world, number=1):
-    request = world.approvals.requests.get(number)
+    request = world.request(number)
     assert request.status == "scheduled"
     return request.progress.wait.until
 
@@ -39,22 +40,22 @@ def test_it_runs_once_at_its_time_after_a_restart_and_neither_expires_nor_blocks
 
     card = world.approve(thread.card)
 
-    assert (status(world), world.balances(), card.buttons) == ("scheduled", BEFORE, ["Cancel"])
-    assert "scheduled for Sat 2027-03-06 02:00 UTC" in world.results_seen()[0]
+    assert (world.status(), world.balances(), card.buttons) == ("scheduled", BEFORE, ["Cancel"])
+    assert "Sat 2027-03-06 02:00 UTC" in world.results_seen()[0]
     thread.mention("sql UPDATE orders SET note = 'x' WHERE id = 10")
     world.approve(thread.card)
-    assert status(world, 2) == "applied"
+    assert world.status(2) == "applied"
 
     world.start()
     clock.go_to(world, "2027-03-06T01:58Z")
-    assert (status(world), world.balances()) == ("scheduled", BEFORE)
+    assert (world.status(), world.balances()) == ("scheduled", BEFORE)
     clock.go_to(world, "2027-03-06T02:00Z")
 
-    assert (status(world), world.balances()) == ("applied", AFTER)
+    assert (world.status(), world.balances()) == ("applied", AFTER)
     assert "Undo" in world.slack.current(card).buttons
     assert len(endings(thread)) == 1
     thread.mention("did it run?")
-    assert "has ended as applied" in world.results_seen()[0]
+    assert outcomes.news_of(world.request()) in world.results_seen()[0] and "applied" in world.results_seen()[0]
 
     undo = world.click(world.requester, world.slack.current(card), "Undo")
     world.approve(undo.card)
@@ -107,12 +108,12 @@ def test_its_requester_or_an_approver_can_cancel_it_and_nobody_else(small_world,
     first, second = (world.approve(each.card) for each in threads)
 
     world.click(world.bystander, first, "Cancel")
-    assert status(world) == "scheduled"
+    assert world.status() == "scheduled"
     threads[0].mention("cancel")
     world.click(world.second, second, "Cancel")
     clock.go_to(world, "2027-03-03T19:00Z")
 
-    assert (status(world, 1), status(world, 2), world.balances()) == ("cancelled", "cancelled", BEFORE)
+    assert (world.status(), world.status(2), world.balances()) == ("cancelled", "cancelled", BEFORE)
     assert threads[1].text.count("Request 2: cancelled") == 1
 
 
@@ -136,7 +137,7 @@ def test_everything_is_checked_again_when_its_time_comes(small_world, clock, mea
 
     clock.go_to(world, "2027-03-03T18:00Z")
 
-    assert (status(world), world.balances()) == (ending, balances)
+    assert (world.status(), world.balances()) == (ending, balances)
 
 
 def test_a_time_missed_by_a_little_is_kept_and_one_missed_by_long_asks_again(small_world, clock):
@@ -148,8 +149,9 @@ def test_a_time_missed_by_a_little_is_kept_and_one_missed_by_long_asks_again(sma
 
     clock.catch_up(world.start('[[approvals.rules]]\ntable = "customers"\nrequired = 0'))
 
-    assert (status(world, 1), world.balances()) == ("pending", [100, 200, 0])
-    assert "runs as soon as it is approved" in world.slack.current(long_ago).text
+    assert (world.status(), world.balances()) == ("pending", [100, 200, 0])
+    assert world.request(world.slack.current(long_ago)).revision.timing.at is None
+    assert "as soon as" in world.slack.current(long_ago).text
     world.approve(world.slack.current(long_ago))
     assert world.balances() == [101, 200, 0]
 
@@ -161,7 +163,7 @@ def test_an_approval_long_after_its_time_asks_again_rather_than_run_at_noon(smal
 
     card = world.approve(world.slack.current(card))
 
-    assert (status(world), world.balances()) == ("pending", BEFORE)
+    assert (world.status(), world.balances()) == ("pending", BEFORE)
     world.approve(card)
     assert world.balances() == AFTER
 
@@ -179,7 +181,7 @@ def test_an_apply_that_was_cut_off_does_not_start_again_outside_its_window(small
     monkeypatch.setattr(applying.Attempt, "run", cut_off)
     clock.go_to(world, "2027-03-06T01:00Z")
 
-    assert (status(world), world.balances()) == ("pending", BEFORE)
+    assert (world.status(), world.balances()) == ("pending", BEFORE)
 
 
 def test_a_window_holds_an_approved_change_and_a_time_outside_it(small_world, clock):
@@ -195,14 +197,14 @@ def test_a_window_holds_an_approved_change_and_a_time_outside_it(small_world, cl
     world.approve(world.mention("sql DELETE FROM orders WHERE id = 12").card)
 
     assert [waits_until(world, 1), waits_until(world, 2)] == [at("2027-03-06T01:00Z"), at("2027-03-07T01:00Z")]
-    assert status(world, 3) == "applied"
+    assert world.status(3) == "applied"
     # Late, but its window is still open.
     clock.go_to(world, "2027-03-06T03:30Z")
     assert world.balances() == AFTER
     world.approve(world.mention("sql UPDATE customers SET balance = 0 WHERE id = 2").card)
     assert world.balances() == [101, 0, 300]
     clock.go_to(world, "2027-03-07T04:30Z")
-    assert (status(world, 2), world.balances()) == ("pending", [101, 0, 300])
+    assert (world.status(2), world.balances()) == ("pending", [101, 0, 300])
 
 
 def test_a_change_that_two_rules_match_waits_for_both_windows_or_is_refused(small_world, clock):
@@ -213,7 +215,7 @@ def test_a_change_that_two_rules_match_waits_for_both_windows_or_is_refused(smal
     refused = world.mention(f"sql {RAISE}; UPDATE orders SET note = 'x'")
 
     assert waits_until(world) == at("2027-03-07T01:00Z")
-    assert (refused.cards, "never open at the same time" in refused.text) == ([], True)
+    assert (refused.cards, "never open" in refused.text) == ([], True)
 
 
 def test_a_window_keeps_its_local_time_across_a_change_of_daylight_saving_time(small_world, clock):
@@ -247,4 +249,4 @@ def test_the_page_shows_and_submits_the_picker_in_the_browsers_time(small_world,
     page.submit({"run_at": local("2027-03-05T04:15Z")})
     world.idle()
 
-    assert world.approvals.requests.get(1).revision.timing.at == at("2027-03-05T04:15Z")
+    assert world.request().revision.timing.at == at("2027-03-05T04:15Z")

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.support.world import APPROVALS, change
+from tests.support.world import ADD_TEN, APPROVALS, TYPED_ADD_TEN, change
 
-ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
 RUNBOOK = """
 [runbooks.credit]
 database = "shop"
@@ -20,7 +19,7 @@ def line(card, start):
 
 def test_a_card_names_and_counts_only_those_whose_votes_count(small_world):
     world = small_world.start('[approvals]\nrequired = 2\napprovers = ["U0APPROVER", "U0SECOND", "U0REQUESTER"]')
-    thread = world.mention(ADD_TEN)
+    thread = world.mention(TYPED_ADD_TEN)
     assert "U0REQUESTER" not in line(thread.card, "Needs 2")
 
     world.edit(thread.card, sql="UPDATE customers SET balance = 5 WHERE id = 1")
@@ -29,13 +28,13 @@ def test_a_card_names_and_counts_only_those_whose_votes_count(small_world):
 
     assert "U0REQUESTER" not in line(card, "Approved so far")
     assert "1 more" in card.text
-    assert "Done." in world.approve(card, by=world.second).text
+    assert world.status(world.approve(card, by=world.second)) == "applied"
 
 
 @pytest.mark.parametrize("way", ["mention", "dm"])
 def test_a_failed_edit_is_on_the_card_until_the_next_revision(small_world, way):
     world = small_world.start()
-    thread = getattr(world, way)(ADD_TEN)
+    thread = getattr(world, way)(TYPED_ADD_TEN)
     card = thread.card if way == "mention" else world.posted_in(APPROVALS)[0]
 
     world.edit(card, sql="UPDATE customers SET nonsense = 5 WHERE id = 1")
@@ -47,20 +46,20 @@ def test_a_failed_edit_is_on_the_card_until_the_next_revision(small_world, way):
 
 def test_the_requester_can_cancel_on_the_card_and_a_bystander_cannot(small_world):
     world = small_world.start()
-    thread = world.mention(ADD_TEN)
+    thread = world.mention(TYPED_ADD_TEN)
 
     world.click(world.bystander, thread.card, "Cancel")
     assert "Approve" in thread.card.buttons
     world.click(world.requester, thread.card, "Cancel")
 
-    assert ("Cancelled" in thread.card.text, thread.card.buttons) == (True, [])
+    assert (world.status(thread.card), thread.card.buttons) == ("cancelled", [])
 
 
 @pytest.mark.parametrize("by_model", [False, True])
 def test_the_longest_reason_for_a_rejection_is_whole_on_the_card_and_in_the_ping(small_world, by_model):
     world = small_world.start()
-    world.model.script(*([change(ADD_TEN[4:]), "Understood."] if by_model else []))
-    thread = world.mention("add ten" if by_model else ADD_TEN)
+    world.model.script(*([change(ADD_TEN), "Understood."] if by_model else []))
+    thread = world.mention("add ten" if by_model else TYPED_ADD_TEN)
     reason = f"Because {'of this and that, ' * 165}the end."
 
     card = world.reject(thread.card, reason)
@@ -87,8 +86,8 @@ def test_a_huge_number_in_a_command_is_no_fault(small_world, words):
 
 def test_a_card_for_a_repeated_change_does_not_speak_of_itself_as_past(small_world):
     world = small_world.start()
-    world.approve(world.mention(ADD_TEN).card)
+    world.approve(world.mention(TYPED_ADD_TEN).card)
 
-    again = world.mention(ADD_TEN).card
+    again = world.mention(TYPED_ADD_TEN).card
 
     assert "request 1" in again.text and "Before it ran" not in again.text

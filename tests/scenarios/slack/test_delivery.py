@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.support.world import APPROVALS, OPS, change, query
+from tests.support.world import ADD_TEN, APPROVALS, OPS, TYPED_ADD_TEN, change, query
 
-ADD_TEN = "UPDATE customers SET balance = balance + 10 WHERE id = 1"
 MANY_ROWS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 200) SELECT i FROM n"
 LONG_CHANGE = f"UPDATE orders SET note = '{'x' * 3900}' WHERE id = 10"
 LOSSES = [{"bot_is_member": False}, {"bot_is_member": False, "private": True}, {"archived": True}]
@@ -33,7 +32,7 @@ def test_a_refusal_is_audited_once_however_often_its_post_fails(small_world):
 
     world.mention("help", by=guest)
 
-    assert "full members" in world.told(guest).text
+    assert world.refused(guest) == "ask"
     assert len(world.audit("refusal")) == 1
 
 
@@ -78,12 +77,12 @@ def test_an_open_card_that_is_deleted_comes_back(small_world, way):
     (card,) = [each for each in world.posted_in(channel) if "Approve" in each.buttons]
 
     assert any(each.files for each in world.slack.messages(channel, card.thread_ts or card.ts))
-    assert "Done." in world.approve(card).text
+    assert world.status(world.approve(card)) == "applied"
 
 
 def test_a_finished_card_that_is_deleted_stays_deleted(small_world):
     world = small_world.start()
-    thread = world.mention(f"sql {ADD_TEN}")
+    thread = world.mention(TYPED_ADD_TEN)
 
     world.after(lambda: world.approver.delete(world.approve(thread.card)))
 
@@ -103,26 +102,26 @@ def test_a_change_decided_while_the_channel_is_lost_is_shown_and_told_truly(smal
     assert len(world.posted_in(world.requester.dm_channel)) == 1, "the requester hears of the lost reply"
     world.after(lambda: world.slack.add_channel(OPS, "ops"))
 
-    assert "Done." in thread.card.text
+    assert world.status(thread.card) == "applied"
     thread.mention("did it run?")
-    assert "Updated 1 row" in world.results_seen()[0]
-    assert "unknown" not in world.results_seen()[0]
+    assert world.results_seen()[0].startswith(world.request().progress.outcome)
+    assert (world.status(), "unknown" in world.results_seen()[0]) == ("applied", False)
 
 
 def test_a_card_that_went_stale_is_mended_at_start_up_without_any_event(small_world):
     world = small_world.start()
-    thread = world.mention(f"sql {ADD_TEN}")
+    thread = world.mention(TYPED_ADD_TEN)
     world.slack.fail("chat.update", "not_in_channel", 100)
     world.approve(thread.card)
     world.slack.clear_faults()
 
     world.start().idle()
 
-    assert "Done." in thread.card.text
+    assert world.status(thread.card) == "applied"
 
 
 def test_a_waiting_card_follows_a_new_policy(small_world):
-    thread = small_world.start().mention(f"sql {ADD_TEN}")
+    thread = small_world.start().mention(TYPED_ADD_TEN)
 
     small_world.start("approvals.required = 2").idle()
 
@@ -131,7 +130,7 @@ def test_a_waiting_card_follows_a_new_policy(small_world):
 
 def test_cards_follow_a_freeze_whenever_they_were_posted(small_world):
     world = small_world.start()
-    before = world.mention(f"sql {ADD_TEN}")
+    before = world.mention(TYPED_ADD_TEN)
 
     world.command("freeze", by=world.approver)
     during = world.mention("sql DELETE FROM orders WHERE id = 10")

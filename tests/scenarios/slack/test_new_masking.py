@@ -35,7 +35,7 @@ def test_an_open_card_is_redrawn_masked_and_can_then_be_approved(small_world):
     world.start(MASKED).idle()
 
     assert "(masked)" in thread.card.table[1]
-    assert "Done." in world.approve(thread.card).text
+    assert world.status(world.approve(thread.card)) == "applied"
     assert "secret.example" not in shown_since(world, calls)
 
 

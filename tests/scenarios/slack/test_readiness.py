@@ -8,7 +8,6 @@ from structlog.testing import capture_logs
 
 from foureyes.common import logs
 from tests.support.servers import run_sql
-from tests.support.world import World
 
 
 def ready(world):
@@ -38,17 +37,13 @@ def test_sqlite_that_is_full_or_read_only_is_not_ready_and_the_log_says_which(sm
     assert ready(world)[0] == 200
 
 
-def test_postgres_that_is_read_only_is_not_ready_until_it_is_mended(server, new_store, new_database, tmp_path):
-    world = World(tmp_path, new_store("postgres"), new_database("sqlite"))
-    elsewhere = server("postgres").new_database()
-    try:
-        name = world.start().store.url.database
-        world.idle()
-        run_sql(elsewhere, f'ALTER DATABASE "{name}" SET default_transaction_read_only = on')
-        world.store.engine.dispose()
-        assert ready(world) == (503, "the store is read-only (25006)\n")
+def test_postgres_that_is_read_only_is_not_ready_until_it_is_mended(server, world_on):
+    world, elsewhere = world_on("sqlite", store="postgres"), server("postgres").new_database()
+    name = world.start().store.url.database
+    world.idle()
+    run_sql(elsewhere, f'ALTER DATABASE "{name}" SET default_transaction_read_only = on')
+    world.store.engine.dispose()
+    assert ready(world) == (503, "the store is read-only (25006)\n")
 
-        run_sql(elsewhere, f'ALTER DATABASE "{name}" RESET default_transaction_read_only')
-        assert ready(world)[0] == 200
-    finally:
-        world.close()
+    run_sql(elsewhere, f'ALTER DATABASE "{name}" RESET default_transaction_read_only')
+    assert ready(world)[0] == 200

@@ -4,17 +4,15 @@ import pytest
 
 from foureyes.settings import SettingsError
 from foureyes.setup.manifest import SCOPES
-from tests.support.world import OPS, Thread
-
-ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
+from tests.support.world import OPS, TYPED_ADD_TEN, Thread
 
 
 def test_a_reminder_cannot_ask_for_the_approver_who_set_it(small_world):
     world = small_world.start()
 
-    world.after(lambda: world.approver.remind(OPS, f"<@{world.slack.bot_user_id}> {ADD_TEN}"))
+    world.after(lambda: world.approver.remind(OPS, f"<@{world.slack.bot_user_id}> {TYPED_ADD_TEN}"))
     slackbot = world.slack.add_person("USLACKBOT", "Slackbot")
-    world.command(ADD_TEN, by=slackbot)
+    world.command(TYPED_ADD_TEN, by=slackbot)
 
     assert (world.audit("request"), world.model.requests, world.posted_in(OPS)) == ([], [], [])
 
@@ -23,20 +21,20 @@ def test_someone_who_authorised_the_app_is_a_member_like_any_other(small_world):
     world = small_world.start()
     installer = world.slack.add_person("U0APPROVER", "Approver", app_user=True)
 
-    world.approve(world.mention(ADD_TEN).card, by=installer)
+    world.approve(world.mention(TYPED_ADD_TEN).card, by=installer)
 
     assert world.balances() == [110, 200, 300]
 
 
 def test_a_persons_message_through_an_app_is_theirs_and_a_bots_gets_no_answer(small_world):
     world = small_world.start()
-    words, robot = f"<@{world.slack.bot_user_id}> {ADD_TEN}", world.slack.add_person("U0ROBOT", "Robot", bot=True)
+    words, robot = f"<@{world.slack.bot_user_id}> {TYPED_ADD_TEN}", world.slack.add_person("U0ROBOT", "Robot", bot=True)
 
     world.after(lambda: robot.say(OPS, words))
     assert [each for each in world.slack.messages() if each.from_bot] == []
 
     sent = world.after(lambda: world.requester.say(OPS, words, through_app=True))
-    assert "Asked by <@U0REQUESTER>" in Thread(world, OPS, sent.ts).card.text
+    assert world.request(Thread(world, OPS, sent.ts).card).requester == "U0REQUESTER"
 
 
 def test_a_group_dm_works_like_a_channel_with_the_manifests_scopes(small_world):
@@ -46,7 +44,7 @@ def test_a_group_dm_works_like_a_channel_with_the_manifests_scopes(small_world):
 
     world.after(lambda: world.requester.say(group, "not for the bot"))
     assert world.posted_in(group) == []
-    world.approve(world.mention(ADD_TEN, channel=group).card)
+    world.approve(world.mention(TYPED_ADD_TEN, channel=group).card)
 
     assert world.balances() == [110, 200, 300]
 

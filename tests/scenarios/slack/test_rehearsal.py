@@ -1,14 +1,12 @@
 """Rehearse, the bound, and the finished card: what a change really does, beyond its preview."""
 
-from contextlib import closing
 from unittest.mock import ANY
 
 import pytest
 
 from tests.scenarios.test_privacy import MASKED, everything_in_slack
-from tests.support.world import SHOP, World
+from tests.support.world import TYPED_ADD_TEN
 
-ADD_TEN = "sql UPDATE customers SET balance = balance + 10 WHERE id = 1"
 BY_CHANCE = "sql UPDATE orders SET note = 'picked' WHERE id IN (SELECT id FROM orders ORDER BY random() LIMIT 1)"
 LEDGER_RULE = '[[approvals.rules]]\nname = "the ledger"\ntable = "ledger"\n'
 SWEEPING = """
@@ -43,7 +41,7 @@ def untouched(world):
 
 
 def test_a_plain_change_keeps_a_plain_card(world):
-    card = world.start().mention(ADD_TEN).card
+    card = world.start().mention(TYPED_ADD_TEN).card
 
     done = world.approve(card)
 
@@ -53,7 +51,7 @@ def test_a_plain_change_keeps_a_plain_card(world):
 
 
 def test_the_finished_card_shows_what_triggers_did(world):
-    thread = with_ledger(world).start().mention(ADD_TEN)
+    thread = with_ledger(world).start().mention(TYPED_ADD_TEN)
     assert "7110" not in thread.card.text
 
     card = world.approve(thread.card)
@@ -65,7 +63,7 @@ def test_the_finished_card_shows_what_triggers_did(world):
 def test_a_masked_value_that_a_trigger_copies_stays_masked(small_world, rehearsing):
     world = with_ledger(small_world, "NEW.email").start(f'{MASKED}\ndatabases.shop.rehearse = "{rehearsing}"')
 
-    card = world.approve(world.mention(ADD_TEN).card)
+    card = world.approve(world.mention(TYPED_ADD_TEN).card)
 
     assert "contact=(masked)" in card.text
     assert "secret.example" not in everything_in_slack(world)
@@ -84,7 +82,7 @@ def test_real_rows_that_do_not_fit_are_attached_once(small_world):
 
 def test_a_scripts_checking_query_is_on_the_record_and_in_the_requesters_dm(small_world):
     world = small_world.start()
-    thread = world.dm(f"{ADD_TEN}; SELECT sum(balance) AS total FROM customers")
+    thread = world.dm(f"{TYPED_ADD_TEN}; SELECT sum(balance) AS total FROM customers")
 
     card = world.approve(world.posted_in("C0APPROVALS")[0])
 
@@ -96,30 +94,32 @@ def test_an_inexact_card_states_its_bound(small_world):
 
     card = world.mention(BY_CHANCE).card
 
-    bound = world.approvals.requests.with_preview(1)[1].bound
+    bound = world.preview(card).bound
     assert f"at most {bound} row" in card.text
     assert "picked" in str(world.approve(card).table)
 
 
 def test_a_rehearsal_changes_nothing_and_policy_judges_its_rows(world):
-    thread = with_ledger(world).start(f"{LEDGER_RULE}required = 2").mention(ADD_TEN)
-    assert "Needs 2" not in thread.card.text
+    thread = with_ledger(world).start(f"{LEDGER_RULE}required = 2").mention(TYPED_ADD_TEN)
+    assert world.needed(thread.card) == 1
     for outsider in (world.requester, world.bystander):
-        assert "revision 2" not in rehearse(world, thread.card, by=outsider).text
+        assert world.request(rehearse(world, thread.card, by=outsider)).revision.number == 1
+        assert world.refused(outsider) == "rehearse"
 
     card = rehearse(world, thread.card)
 
     assert untouched(world)
-    assert all(words in card.text for words in ("7110", "revision 2", "Needs 2 approvals", "sequence values"))
+    assert (world.request(card).revision.number, world.needed(card), world.preview(card).rehearsed) == (2, 2, True)
+    assert "7110" in card.text and "sequence" in card.text
     assert "Rehearse" not in card.buttons and "U0SECOND" in thread.last.pings
     assert [(each["person"], each["request"]) for each in world.audit("rehearsal")] == [("U0APPROVER", 1)]
-    assert "Done." in world.approve(world.approve(card), by=world.second).text
+    assert world.status(world.approve(world.approve(card), by=world.second)) == "applied"
     assert world.balances() == [110, 200, 300]
 
 
 def test_a_rehearsal_that_shows_something_forbidden_ends_the_request(small_world):
     world = with_ledger(small_world).start(f'{LEDGER_RULE}kind = "insert"\ndeny = true')
-    first = world.mention(ADD_TEN).card
+    first = world.mention(TYPED_ADD_TEN).card
 
     card = rehearse(world, first)
     world.approve(first)
@@ -131,15 +131,15 @@ def test_a_rehearsal_that_fails_says_why_on_the_card(small_world):
     world = with_ledger(small_world)
     world.sql("CREATE TRIGGER closed BEFORE INSERT ON ledger BEGIN SELECT RAISE(ABORT, 'the books are closed'); END")
 
-    card = rehearse(world, world.start().mention(ADD_TEN).card)
+    card = rehearse(world, world.start().mention(TYPED_ADD_TEN).card)
 
-    assert "the books are closed" in card.text and "revision 2" not in card.text
+    assert "the books are closed" in card.text and world.request(card).revision.number == 1
 
 
 @pytest.mark.parametrize("obstacle", ["freeze", "never"])
 def test_nothing_is_rehearsed_during_a_freeze_or_against_the_setting(small_world, obstacle):
     world = with_ledger(small_world).start()
-    offered = world.mention(ADD_TEN).card
+    offered = world.mention(TYPED_ADD_TEN).card
     if obstacle == "freeze":
         world.command("freeze", by=world.approver)
     else:
@@ -152,31 +152,30 @@ def test_nothing_is_rehearsed_during_a_freeze_or_against_the_setting(small_world
 
 def test_always_rehearses_each_revision_but_not_during_a_freeze(small_world):
     world = with_ledger(small_world).start('databases.shop.rehearse = "always"')
-    thread = world.mention(ADD_TEN)
+    thread = world.mention(TYPED_ADD_TEN)
     assert "7110" in thread.card.text
 
     world.edit(thread.card, by=world.requester, sql="UPDATE customers SET balance = 5 WHERE id = 1")
     assert "7005" in thread.card.text
     world.command("freeze", by=world.approver)
-    assert "7110" not in world.mention(ADD_TEN).card.text
+    assert "7110" not in world.mention(TYPED_ADD_TEN).card.text
 
     assert (len(world.audit("rehearsal")), untouched(world)) == (2, True)
     world.command("unfreeze", by=world.approver)
-    assert "Done." in world.approve(thread.card).text
+    assert world.status(world.approve(thread.card)) == "applied"
 
 
-def test_a_routine_on_postgres_is_rehearsed_applied_and_shown(new_store, new_database, tmp_path):
-    with closing(World(tmp_path, new_store("sqlite"), new_database("postgres"))) as world:
-        raise_all = "UPDATE customers SET balance = balance + 7000 WHERE id < 3"
-        world.sql(*SHOP, f"CREATE PROCEDURE bonus() LANGUAGE plpgsql AS $$ BEGIN {raise_all}; END $$")
-        first = world.start().mention("sql CALL bonus()").card
+def test_a_routine_on_postgres_is_rehearsed_applied_and_shown(world_on):
+    world, raise_all = world_on("postgres"), "UPDATE customers SET balance = balance + 7000 WHERE id < 3"
+    world.sql(f"CREATE PROCEDURE bonus() LANGUAGE plpgsql AS $$ BEGIN {raise_all}; END $$")
+    first = world.start().mention("sql CALL bonus()").card
 
-        card = rehearse(world, first)
-        assert (first.table, [row[-1] for row in card.table[1:]]) == ([], ["7100", "7200"])
-        assert world.balances() == [100, 200, 300]
+    card = rehearse(world, first)
+    assert (first.table, [row[-1] for row in card.table[1:]]) == ([], ["7100", "7200"])
+    assert world.balances() == [100, 200, 300]
 
-        assert world.approve(card).table == card.table
-        assert world.balances() == [7100, 7200, 300]
+    assert world.approve(card).table == card.table
+    assert world.balances() == [7100, 7200, 300]
 
 
 def test_what_only_running_it_showed_is_on_the_finished_card(small_world):
