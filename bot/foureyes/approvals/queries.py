@@ -23,6 +23,8 @@ _BODY = _ONE.add_columns(requests.c.body)
 _WITH_PREVIEW = _BODY.add_columns(requests.c.preview)
 _VERSION = _ONE.add_columns(requests.c.version)
 _OF_CALL = _BODIES.where(requests.c.origin == bindparam("origin"), requests.c.call_id == bindparam("call"))
+_OF_PREFIX = requests.c.origin == bindparam("origin"), requests.c.call_id.startswith(bindparam("prefix"))
+_LAST_OF_CALLS = _BODIES.where(*_OF_PREFIX).order_by(requests.c.id.desc()).limit(1)
 _RAN = requests.c.status.in_([*MAY_HAVE_RUN, "unconfirmed"])
 _LAST_RUN = _BODIES.where(requests.c.fingerprint == bindparam("wanted"), _RAN).order_by(requests.c.id.desc()).limit(1)
 _OUTCOMES = select(outcomes.c.step, outcomes.c.body).where(outcomes.c.request == bindparam("wanted"))
@@ -79,7 +81,7 @@ class Queries:
         return self._list(requests.c.origin == origin.id, requests.c.call_id.startswith(prefix), limit=limit)
 
     def last_of_calls(self, origin: Origin, prefix: str = "") -> Request | None:
-        return next(iter(self.of_calls(origin, prefix, limit=1)), None)
+        return self._first(_LAST_OF_CALLS, origin=origin.id, prefix=prefix)
 
     def open_among(self, ids: Collection[int]) -> set[int]:
         return set(self.connection.execute(select(requests.c.id).where(requests.c.id.in_(ids), _IS_OPEN)).scalars())

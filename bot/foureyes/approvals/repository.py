@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, Protocol
 
 import structlog
-from sqlalchemy import Connection, bindparam
+from sqlalchemy import Connection, bindparam, text
 
 from foureyes.approvals import lifecycle
 from foureyes.approvals.audit import Chain
@@ -19,15 +19,16 @@ from foureyes.approvals.request import Origin, Request, UndoLink
 from foureyes.common import metrics
 from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.store import Store
-from foureyes.storage.tables import NEXT_NUMBER, flags, outcomes, requests, unreviewed
+from foureyes.storage.tables import NEXT_NUMBER, flags, requests, unreviewed
 from foureyes_tools import Outcome, Preview, Result
 
 _log = structlog.get_logger()
 _INSERT = requests.insert().values(id=NEXT_NUMBER).returning(requests.c.id)
 _UPDATE = requests.update().where(requests.c.id == bindparam("wanted")).execution_options(**NO_REPLY)
-_OF_STEP = outcomes.c.request == bindparam("request"), outcomes.c.step == bindparam("step")
-_DROP_ROWS = outcomes.delete().where(*_OF_STEP).execution_options(**NO_REPLY)
-_KEEP_ROWS = outcomes.insert().execution_options(**NO_REPLY)
+# A resumable step reports again each time it leaves off.
+_KEEP_ROWS = text("""
+    INSERT INTO foureyes_outcomes (request, step, body) VALUES (:request, :step, :body)
+    ON CONFLICT (request, step) DO UPDATE SET body = excluded.body""").execution_options(**NO_REPLY)
 _COUNTED = {"break_glass": metrics.BREAK_GLASS, "review": metrics.BREAK_GLASS_REVIEWS}
 
 
@@ -77,8 +78,6 @@ class Transaction(Queries):
 
     def keep_rows(self, request: Request, step: int, found: Outcome | Result) -> None:
         body = OUTCOME.dump_json(found, fallback=str) if isinstance(found, Outcome) else RESULT.dump_json(found)
-        # A resumable step reports again each time it leaves off.
-        self.connection.execute(_DROP_ROWS, {"request": request.id, "step": step})
         self.connection.execute(_KEEP_ROWS, {"request": request.id, "step": step, "body": body.decode()})
 
     def set_frozen_by(self, user: str | None) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from foureyes.approvals.lifecycle import TRANSITIONS
 from foureyes.approvals.people import NotAllowed, Unconfirmed
@@ -22,6 +22,8 @@ CHANNEL = "api"
 _NAME = re.compile(r"\w[\w .-]{0,39}")
 _MOST_FOR_A_PERSON = 25
 _NO_API = "The API is off, so there are no tokens. Whoever runs foureyes can set `[api] users` to turn it on."
+_TOKENS = select(*(each for each in tokens.c if each.name != "hash")).order_by(tokens.c.owner, tokens.c.name)
+_BY_HASH = _TOKENS.where(tokens.c.hash == bindparam("wanted"))
 
 
 class InvalidToken(Exception):
@@ -108,7 +110,7 @@ class Tokens:
         found: list[Token] = []
         if TOKEN.fullmatch(secret):
             with self.approvals.requests.store.read() as connection:
-                found = _found(connection, tokens.c.hash == _hash(secret))
+                found = [Token(**row._asdict()) for row in connection.execute(_BY_HASH, {"wanted": _hash(secret)})]
         if not found:
             raise InvalidToken("This token is unknown, or was revoked.")
         token, people = found[0], self.approvals.people
@@ -144,8 +146,7 @@ def _is_called(token: Token, name: str) -> bool:
 
 
 def _found(connection: Connection, *conditions: ColumnElement[bool]) -> list[Token]:
-    query = select(*(each for each in tokens.c if each.name != "hash")).where(*conditions)
-    return [Token(**row._asdict()) for row in connection.execute(query.order_by(tokens.c.owner, tokens.c.name))]
+    return [Token(**row._asdict()) for row in connection.execute(_TOKENS.where(*conditions))]
 
 
 def _delete(transaction: Transaction, token: Token) -> None:

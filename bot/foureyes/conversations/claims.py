@@ -160,6 +160,7 @@ def _is_question(clause: str) -> bool:
 
 def _plain(text: str) -> str:
     """Markup, full-width letters and invisible characters hide no claim."""
-    visible = "".join(char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf")
+    normal = unicodedata.normalize("NFKC", text)
+    visible = normal.translate({ord(char): None for char in set(normal) if unicodedata.category(char) == "Cf"})
     bare = re.sub(r"[*`~\"“”]|(?<![^\W_])_|_(?![^\W_])", "", visible.casefold().replace("’", "'"))
     return re.sub(r"[^\S\n]+", " ", bare).strip()

@@ -9,7 +9,7 @@ from psycopg.errors import DivisionByZero
 from sqlalchemy import Connection
 from sqlalchemy.exc import DataError
 
-from foureyes.storage.pipelining import NO_REPLY
+from foureyes.storage.pipelining import send_later
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ def check(connection: Connection) -> None:
     if connection.dialect.name != "sqlite":
         # The server refuses, so nobody need wait for its answer. Plain SQL cannot raise an error, but it can divide.
         refusing = f"SELECT 1 / count(*) FROM ({claim.still_held}) AS held"
-        connection.exec_driver_sql(refusing, (claim.job, claim.token), execution_options=NO_REPLY)
+        send_later(connection, refusing, (claim.job, claim.token))
     elif not connection.exec_driver_sql(claim.still_held, (claim.job, claim.token)).first():
         raise LostClaim(claim.job)
 

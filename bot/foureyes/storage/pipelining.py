@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import psycopg
 from psycopg.pq import TransactionStatus
-from sqlalchemy import Engine, event
+from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine.interfaces import ExecutionContext
 
 NO_REPLY: dict[str, Any] = {"no_reply": True}
@@ -30,9 +30,17 @@ def use_on(engine: Engine) -> None:
     def hold_back(cursor: _Cursor, statement: str, values: Any, context: ExecutionContext) -> bool:
         connection: Any = cursor.connection
         if held := bool(context.execution_options.get("no_reply")) and not connection.autocommit:
-            connection.begin()
-            connection.waiting.append((statement, values))
+            connection.hold_back(statement, values)
         return held
+
+
+def send_later(connection: Connection, statement: str, values: Any = None) -> None:
+    """`NO_REPLY` for the driver's own SQL, which needs nothing of SQLAlchemy's."""
+    driver = connection.connection.driver_connection
+    if isinstance(driver, _Connection) and not driver.autocommit:
+        driver.hold_back(statement, values)
+    else:
+        connection.exec_driver_sql(statement, values)
 
 
 class _Connection(psycopg.Connection[Any]):
@@ -47,6 +55,10 @@ class _Connection(psycopg.Connection[Any]):
         if not (self.autocommit or self.waiting) and self.pgconn.transaction_status == TransactionStatus.IDLE:
             level = self.isolation_level or psycopg.IsolationLevel.READ_COMMITTED
             self.waiting.append((f"BEGIN ISOLATION LEVEL {level.name.replace('_', ' ')}", None))
+
+    def hold_back(self, statement: str, values: Any) -> None:
+        self.begin()
+        self.waiting.append((statement, values))
 
     def send(self, last: Callable[[], object]) -> None:
         """What is waiting and then `last`, in one round trip."""

@@ -20,7 +20,6 @@ from tenacity import retry, retry_if_exception_type, wait_exponential
 from foureyes.common import logs
 from foureyes.common.errors import StoreError
 from foureyes.storage import fence, pipelining
-from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.tables import flags
 
 OUTAGES = (
@@ -121,7 +120,7 @@ class Store:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif serial:
-                connection.exec_driver_sql(_SERIAL_LOCK, execution_options=NO_REPLY)
+                pipelining.send_later(connection, _SERIAL_LOCK)
             if fenced:
                 fence.check(connection)
             yield connection
