@@ -7,6 +7,7 @@ from itertools import groupby
 from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Overtaken, Receipts, run_of
+from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.receipt_table import time_text
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.dialects.batches import BATCH, IMAGES, LEFT, Batching
@@ -79,7 +80,7 @@ class Images:
             conditions.append(
                 f"{one} <=> {other}" if encrypted else self._batching.same(self.table.columns[name], one, other)
             )
-        return " AND ".join(conditions)
+        return rows.chained("AND", conditions)
 
     def has(self, number: int, alias: str) -> str:
         """The condition that the batch has an image of this row."""

@@ -264,9 +264,7 @@ def _space(split: Split, parts: Parts, plan: Plan, ahead: str) -> str:
     for part, kept, count in zip(parts.all, plan.parts, plan.counts, strict=True):
         # What an INSERT adds is not there yet, so the rows that it reads stand in.
         table, columns = (split.table, split.table.columns) if part.event == "insert" else (part.table, kept.columns)
-        alias = "t" if part.ways else split.alias
-        sizes = [f"COALESCE({session.size(f'{alias}.{session.quote(name)}')}, 0)" for name in columns]
-        size = " + ".join(f"({' + '.join(group)})" for group in rows.batches(sizes))
+        size = rows.size_of(session, columns, "t" if part.ways else split.alias)
         some = f"SELECT {size} AS size FROM {table.sql} AS t" if part.ways else split.matches(f"{size} AS size", ahead)
         average = session.rows(f"SELECT AVG(size) FROM ({some} LIMIT {_MEASURED_ROWS}) AS measured")[0][0]
         total += count * (float(average or 0) + _BYTES_FOR_EACH_IMAGE) * (2 if part.event == "update" else 1)

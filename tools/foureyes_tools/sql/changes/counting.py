@@ -75,8 +75,7 @@ def matches_of(write: Write, *, lock: bool = False) -> Matches:
         return Matches(_inserted(write), None if _changes_keys(write) or write.tree.args.get("alternative") else 0)
     search, limit = search_of(write, {}), limit_of(write)
     columns = _needed(session, table, write.event)
-    large = [f"{write.alias}.{session.quote(name)}" for name, column in table.columns.items() if column.large]
-    size = " + ".join([f"COALESCE({session.size(each)}, 0)" for each in large if table.readable] or ["0"])
+    size = rows.large_size_of(session, table, table.columns if table.readable else (), write.alias)
     listed = ", ".join(filter(None, [size, rows.reading(session, table, columns, write.alias)]))
     search = replace(search, joined=write.joined and bool(table.key))
     locking = session.lock(write.alias) if lock and session.locks_while_searching and is_nameable(write) else ""

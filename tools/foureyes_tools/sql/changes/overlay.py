@@ -197,7 +197,8 @@ class Overlay:
     def _sizes(self, table: Table, search: Search, also: str = "") -> dict[Values, int]:
         """By key. Sizes come first, so that huge values are never fetched."""
         session, alias = self.session, search.alias
-        columns = f"{size_of(session, table, table.columns, alias)}, {rows.reading(session, table, table.key, alias)}"
+        sizes = rows.large_size_of(session, table, table.columns, alias)
+        columns = f"{sizes}, {rows.reading(session, table, table.key, alias)}"
         sql = search.select(columns, None, limit=self.limit + 1, also=also)
         # PostgreSQL cannot lock in a SELECT DISTINCT.
         lock = session.lock(alias) if self.locking and session.locks_while_searching else ""
@@ -210,11 +211,3 @@ class Overlay:
 
 def images_of(content: Iterable[Row]) -> Mapping[int, Image]:
     return {row.number: row.current for row in content if row.current}
-
-
-def size_of(session: ChangeSession, table: Table, columns: Iterable[str], alias: str) -> str:
-    """The expression for the bytes in those of these columns that can be large."""
-    large = [f"{alias}.{session.quote(name)}" for name in columns if table.columns[name].large]
-    terms = [f"COALESCE({session.size(each)}, 0)" for each in large] or ["0"]
-    # In groups, because servers limit the depth of an expression.
-    return " + ".join(f"({' + '.join(terms[at : at + 40])})" for at in range(0, len(terms), 40))

@@ -11,6 +11,7 @@ Item = TypeVar("Item")
 # Within SQLite's limit on the depth of an expression, and far below MySQL's on the size of a packet.
 _BATCH_ROWS = 500
 _BATCH_CHARACTERS = 1_000_000
+_GROUP_TERMS = 40
 
 
 def _length(item: object) -> int:
@@ -39,6 +40,22 @@ def literal(session: ChangeSession, table: Table, column: str, value: Value) -> 
 def reading(session: ChangeSession, table: Table, columns: Iterable[str], alias: str = "") -> str:
     """The select list for these columns."""
     return ", ".join(session.read(table.columns[name], _qualified(session, name, alias)) for name in columns)
+
+
+def chained(operator: str, terms: Sequence[str]) -> str:
+    """For a term from each of a table's columns. In groups, because servers limit the depth of an expression."""
+    groups = (f" {operator} ".join(terms[at : at + _GROUP_TERMS]) for at in range(0, len(terms), _GROUP_TERMS))
+    return f" {operator} ".join(f"({group})" for group in groups)
+
+
+def size_of(session: ChangeSession, columns: Iterable[str], alias: str) -> str:
+    """The expression for the bytes in these columns."""
+    return chained("+", [f"COALESCE({session.size(_qualified(session, name, alias))}, 0)" for name in columns] or ["0"])
+
+
+def large_size_of(session: ChangeSession, table: Table, columns: Iterable[str], alias: str) -> str:
+    """The same for those of the columns that can be large."""
+    return size_of(session, (name for name in columns if table.columns[name].large), alias)
 
 
 def decoded(session: ChangeSession, row: Iterable[Any]) -> Values:

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes import rows
-from foureyes_tools.sql.changes.overlay import FETCHED_BYTES, Overlay, Row, images_of, search_for, size_of
+from foureyes_tools.sql.changes.overlay import FETCHED_BYTES, Overlay, Row, images_of, search_for
 from foureyes_tools.sql.changes.side_effects import SideEffects
 from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
@@ -164,7 +164,7 @@ class ShadowRun:
         ]
         count, total, largest = len(content), 0, 0
         if not updates or any(table.columns[name].large for name in columns):
-            size = size_of(session, table, columns, "t")
+            size = rows.large_size_of(session, table, columns, "t")
             count, total, largest = session.rows(f"SELECT COUNT(*), SUM({size}), MAX({size}) FROM {shadow} AS t")[0]
         overlay.require_within_limit(count - len(content))
         # What takes the place of a value has been allowed for with that value.

@@ -43,12 +43,13 @@ class StoredRows:
         return f"{rows.among(self.session, table, [best], values[best])} AND " if best else ""
 
     def identical(self, table: Table, image: Image) -> str:
-        return " AND ".join(
+        tests = [
             f"{self.session.quote(name)} IS NULL"
             if (value := image[name]) is None
             else self.dialect.identical(table.columns[name], value)
             for name in table.stored_columns
-        )
+        ]
+        return rows.chained("AND", tests)
 
     def like(self, table: Table, images: Collection[Image]) -> list[Image]:
         """The rows with the keys of these images, or where there is no key, with their values."""
