@@ -12,8 +12,8 @@ from foureyes_tools.contract import PARAMETER_RULES, GuardedTool, ReadOnlyTool, 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Preview
 from foureyes_tools.sql import changes, reading
+from foureyes_tools.sql.changes.plans import preview_change
 from foureyes_tools.sql.literals import bind, placeholders
-from foureyes_tools.sql.requests import preview_change
 from foureyes_tools.sql.routines import writes_through_functions
 from foureyes_tools.sql.statements import only_reads, parse
 from foureyes_tools.sql.target import Target

@@ -10,8 +10,8 @@ from foureyes_tools.contract import Tool, guarded, read_only
 from foureyes_tools.preview import Preview
 from foureyes_tools.results import Approved, ChartKind, Result
 from foureyes_tools.sql import batches, changes, oncall, reading, schema
+from foureyes_tools.sql.changes.plans import preview_change
 from foureyes_tools.sql.refusal import Refused
-from foureyes_tools.sql.requests import preview_change
 from foureyes_tools.sql.routines import writes_through_functions
 from foureyes_tools.sql.statements import only_reads, parse
 from foureyes_tools.sql.target import Target

@@ -8,7 +8,7 @@ from foureyes_tools import ToolError
 from foureyes_tools.sql import reading
 from foureyes_tools.sql.attached import matching, sheets, stand_ins
 from foureyes_tools.sql.batches import running
-from foureyes_tools.sql.requests import preview_change
+from foureyes_tools.sql.changes.plans import preview_change
 from tests.support.proxies import PgBouncer
 from tests.tools.sql.batches.support import Run
 from tests.tools.sql.changes.support import ENGINES, MYSQLS, Database

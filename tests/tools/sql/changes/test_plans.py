@@ -3,7 +3,7 @@
 import pytest
 
 from foureyes_tools import ToolError
-from foureyes_tools.sql.requests import preview_change
+from foureyes_tools.sql.changes.plans import preview_change
 from foureyes_tools.sql.statements import Refused
 from foureyes_tools.sql.typed import clean
 from tests.tools.sql.changes.support import MYSQLS, stored

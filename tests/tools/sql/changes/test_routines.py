@@ -6,7 +6,7 @@ import pytest
 
 from foureyes_tools import Approved, GuardedTool, ReadOnlyTool, ToolError
 from foureyes_tools.preview import MASKED
-from foureyes_tools.sql.requests import preview_change
+from foureyes_tools.sql.changes.plans import preview_change
 from foureyes_tools.sql.runbooks import Runbook, runbook_tool
 from foureyes_tools.sql.statements import Refused
 from foureyes_tools.sql.tools import tool_for

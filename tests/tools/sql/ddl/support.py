@@ -5,7 +5,7 @@ from contextlib import contextmanager
 import pytest
 from sqlalchemy import inspect
 
-from foureyes_tools.sql.requests import preview_change
+from foureyes_tools.sql.changes.plans import preview_change
 from tests.tools.sql.changes.support import stored
 
 

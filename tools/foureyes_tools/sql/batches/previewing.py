@@ -9,7 +9,6 @@ from sqlglot import exp
 from foureyes_tools.errors import ChangesNothing, ToolError
 from foureyes_tools.preview import MASKED, Cell, Kind, Preview, TableChange, Touch
 from foureyes_tools.sql import masking
-from foureyes_tools.sql.attached.stand_ins import with_stand_ins
 from foureyes_tools.sql.batches import clock, outcomes
 from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.batches.parts import Parts
@@ -51,7 +50,7 @@ def preview(target: Target, sql: str, shown: Preview | None = None, position: Po
     earlier = Plan.of(shown) if shown else None
     if shown and earlier:
         earlier.keeps_images &= shown.no_undo is None
-    statement = require_one_write(scripts.resolve(target, parse(target, with_stand_ins(target, sql)), thorough=True))
+    statement = require_one_write(scripts.resolve(target, scripts.parse_with_files(target, sql), thorough=True))
     scripts.check_masks(target, [statement])
     limits = target.limits
     with connect(target, min(limits.long_timeout, _TIMEOUTS_FOR_COUNTING * limits.write_timeout)) as session:

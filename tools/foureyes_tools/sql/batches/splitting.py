@@ -146,15 +146,15 @@ class Split:
         yield from self._flaws_of_insert() if write.event == "insert" else self._flaws_of_change()
         if may_write(self._indirect.functions):
             yield "it calls a stored function that may write, or give another value each time"
-        picks = [each.sql() for each in write.tree.find_all(exp.Where, exp.Join, exp.Having, exp.Order, exp.From)]
-        if volatility.is_random(" ".join(picks)) or write.tree.find(exp.TableSample):
+        picks = [each.sql() for each in write.find_all(exp.Where, exp.Join, exp.Having, exp.Order, exp.From)]
+        if volatility.is_random(" ".join(picks)) or write.find_all(exp.TableSample):
             yield "it picks its rows by chance, so they cannot be counted"
-        views, inner = self._indirect.views, [each.sql() for each in write.tree.find_all(exp.CTE, exp.Subquery)]
+        views, inner = self._indirect.views, [each.sql() for each in write.find_all(exp.CTE, exp.Subquery)]
         if any(map(volatility.is_random, [*views, *inner])):
             yield "a subquery or view draws random values, which each batch would draw afresh"
         if self._picks_anew():
             yield f"a subquery's LIMIT could pick other rows for each batch. Order it by {', '.join(write.table.key)}"
-        wheres = " ".join(each.sql() for each in write.tree.find_all(exp.Where))
+        wheres = " ".join(each.sql() for each in write.find_all(exp.Where))
         by_clock = cuts_off_by_clock(write) or (write.event == "insert" and volatility.reads_clock(wheres))
         if by_clock or any(map(volatility.reads_clock, views)):
             yield "it reads the clock in a way that cannot be fixed to one moment. Write the time out"
@@ -226,13 +226,13 @@ class Split:
         changed = table.derived_from({name for name, _ in write.assignments} | table.stamped_columns)
         own = self.source.node.alias_or_name.casefold()
         aliases = {each.node.alias_or_name.casefold() for each in self.others}
-        for column in write.tree.find_all(exp.Column):
+        for column in write.find_all(exp.Column):
             outer = not column.find_ancestor(exp.Select)
             is_own = column.table.casefold() == own and (outer or own not in aliases) if column.table else outer
             if not is_own and (table.named([column.name]) & changed or column.name.casefold() in aliases):
                 return True
-        stars = (each for each in write.tree.find_all(exp.Star) if not isinstance(each.parent, exp.Count))
-        return any(stars) or any(each.args.get("using") or each.method for each in write.tree.find_all(exp.Join))
+        stars = (each for each in write.find_all(exp.Star) if not isinstance(each.parent, exp.Count))
+        return any(stars) or any(each.args.get("using") or each.method for each in write.find_all(exp.Join))
 
     def _source(self) -> Reference:
         select = self.write.tree.expression

@@ -27,8 +27,8 @@ def _is_confined(write: Write) -> bool:
     session, table = write.session, write.table
     assigned = table.derived_from(name for name, _ in write.assignments)
     sources = {each.node.alias_or_name.casefold() for each in write.references}
-    whole = any(each.name.casefold() in sources for each in write.tree.find_all(exp.Column)) or any(
-        not isinstance(each.parent, exp.Count) for each in write.tree.find_all(exp.Star)
+    whole = any(each.name.casefold() in sources for each in write.find_all(exp.Column)) or any(
+        not isinstance(each.parent, exp.Count) for each in write.find_all(exp.Star)
     )
     return not (
         whole

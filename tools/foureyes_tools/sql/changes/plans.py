@@ -1,4 +1,4 @@
-"""A script that cannot be one transaction, as a plan of steps."""
+"""Where the preview of a change starts. A script that cannot be one transaction becomes a plan of steps."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -18,11 +18,14 @@ from foureyes_tools.sql.target import Target
 _AFTER_OTHER_STEPS = "Its rows cannot be worked out before the steps ahead of it have run."
 
 
-def preview(target: Target, sql: str, statements: Sequence[Statement]) -> Preview:
-    """`statements` are those of `sql`, resolved. What fits in one transaction gets no steps."""
+def preview_change(target: Target, sql: str) -> Preview:
+    """For SQL that someone wrote. What fits in one transaction gets no steps."""
+    parsed = scripts.parse_with_files(target, sql)
+    # Thorough, because a preview runs the statement's functions before anyone has approved them.
+    statements = scripts.resolve(target, parsed, thorough=True)
     changes = [each for each in statements if _is_change(each)]
     if len(statements) == 1 or all(each.category == "write" for each in changes):
-        return previewing.preview(target, sql)
+        return previewing.preview(target, sql, parsed=parsed)
     with connect(target, target.limits.write_timeout) as session:
         session.forbid_writes()
         groups = list(_groups(session, statements))
@@ -33,7 +36,7 @@ def preview(target: Target, sql: str, statements: Sequence[Statement]) -> Previe
         reached = [_reach_of(session, group) for group in groups] if len(groups) > 1 else []
         unset = list(_settings_without_effect(session, statements))
     if len(groups) == 1:
-        shown = previewing.preview(target, sql)
+        shown = previewing.preview(target, sql, parsed=parsed)
         return replace(shown, warnings=[*shown.warnings, *unset])
     masking.check_script(target, statements)
     steps = []

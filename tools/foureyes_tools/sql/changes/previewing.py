@@ -40,20 +40,25 @@ def preview(
     unsure: str | None = None,
     salt: str | None = None,
     describe: bool = True,
+    parsed: Sequence[Statement] = (),
 ) -> Preview:
     """What `sql` would do. It writes to no real table, and holds no lock once it returns.
 
     `later` says why a later step of a plan has no preview, and `unsure` how an exact preview has proved wrong.
     With the `salt` of an earlier preview, their digests can be compared. Without `describe`, the caller asks the
-    server about schema changes.
+    server about schema changes. `parsed` spares parsing `sql` again.
     """
-    parsed = scripts.load(target, sql)
-    scripts.check_masks(target, parsed)
+    statements = scripts.load(target, sql, parsed)
+    scripts.check_masks(target, statements)
     try:
-        shown = _without_rows(target, parsed, later, later=True) if later else _preview(target, parsed, unsure, salt)
+        shown = (
+            _without_rows(target, statements, later, later=True)
+            if later
+            else _preview(target, statements, unsure, salt)
+        )
     except Interrupted:
         reason = f"Its rows could not be worked out within {target.limits.write_timeout:g} s."
-        shown = _without_rows(target, parsed, reason, later=False)
+        shown = _without_rows(target, statements, reason, later=False)
     shown = replace(
         shown,
         statement=sql.strip(),
@@ -61,44 +66,48 @@ def preview(
         location=target.location,
         warnings=list(
             dict.fromkeys(
-                [*warnings.missing_where(parsed), *(each for s in parsed for each in s.warnings), *shown.warnings]
+                [
+                    *warnings.missing_where(statements),
+                    *(each for s in statements for each in s.warnings),
+                    *shown.warnings,
+                ]
             )
         ),
         plan={**shown.plan, "unsure": unsure, images.KEY: images.new_key()},
     )
     if describe:
-        [shown] = describing.described(target, [(list(scripts.in_order(parsed)), shown)])
+        [shown] = describing.described(target, [(list(scripts.in_order(statements)), shown)])
     return erasing.without_undo(target, shown)
 
 
-def _without_rows(target: Target, parsed: Sequence[Statement], reason: str, *, later: bool) -> Preview:
+def _without_rows(target: Target, statements: Sequence[Statement], reason: str, *, later: bool) -> Preview:
     with connect(target, target.limits.write_timeout) as session:
         session.forbid_writes()
-        return _with_receipts(session, inexact.preview(session, parsed, reason, count=False, later=later))
+        return _with_receipts(session, inexact.preview(session, statements, reason, count=False, later=later))
 
 
-def _preview(target: Target, parsed: Sequence[Statement], unsure: str | None, salt: str | None) -> Preview:
+def _preview(target: Target, statements: Sequence[Statement], unsure: str | None, salt: str | None) -> Preview:
     with connect(target, target.limits.write_timeout) as session:
         session.forbid_writes()
-        if any(statement.category in ("write", "schema") for statement in parsed):
+        if any(statement.category in ("write", "schema") for statement in statements):
             session.require_writable()
-        scripts.have_checked(session, parsed)
+        scripts.have_checked(session, statements)
         try:
-            if any(statement.category != "write" for statement in parsed):
+            if any(statement.category != "write" for statement in statements):
                 raise Inexact("A schema or admin statement has no preview of rows.")
             if unsure:
                 raise Inexact(f"Its exact preview did not hold when it ran, so that was rolled back. {unsure}")
-            shown = _exact(Simulation(session, parsed, locking=False), parsed, salt)
+            shown = _exact(Simulation(session, statements, locking=False), statements, salt)
         except Inexact as reason:
-            shown = inexact.preview(session, parsed, str(reason), count=True)
+            shown = inexact.preview(session, statements, str(reason), count=True)
         return _with_receipts(session, shown)
 
 
-def _exact(simulation: Simulation, parsed: Sequence[Statement], salt: str | None) -> Preview:
+def _exact(simulation: Simulation, statements: Sequence[Statement], salt: str | None) -> Preview:
     session, steps = simulation.session, simulation.steps
     salt = salt or masking.new_salt(session.target, near_secrets=bool(session.tables_with_secrets()))
     changes = display.changes_of(session, (row for step in steps for row in step.effects))
-    hidden = warnings.about_row_security(session, parsed)
+    hidden = warnings.about_row_security(session, statements)
     if not changes:
         matched = any(step.spared or step.effects or step.write.event == "insert" for step in steps)
         why = "no row would be added or get another value" if matched else "no row matches"

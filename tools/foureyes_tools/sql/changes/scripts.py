@@ -28,9 +28,14 @@ _ONLY_KNOWN_AT_APPLY = (
 )
 
 
-def load(target: Target, sql: str) -> list[Statement]:
-    """The changes in `sql`. It may open a read session, so call it before taking locks."""
-    statements = resolve(target, parse(target, with_stand_ins(target, sql)), thorough=False)
+def parse_with_files(target: Target, sql: str) -> list[Statement]:
+    """With a stand-in for each attached file that it names."""
+    return parse(target, with_stand_ins(target, sql))
+
+
+def load(target: Target, sql: str, parsed: Sequence[Statement] = ()) -> list[Statement]:
+    """The changes in `sql`, which the caller may have `parsed`. It may connect, so call it before taking locks."""
+    statements = resolve(target, parsed or parse_with_files(target, sql), thorough=False)
     return statements if len(statements) == 1 and not statements[0].uses else list(_surrounded(statements))
 
 

@@ -39,14 +39,14 @@ class SideEffects:
         """Before a later statement, which would see what the triggers did."""
         if self._anywhere:
             raise Inexact(f"The trigger {self._anywhere} may change rows that a later statement uses.")
-        filters = write.tree.find_all(exp.Where, exp.Join, exp.Having, exp.Order)
+        filters = write.find_all(exp.Where, exp.Join, exp.Having, exp.Order)
         filtered = [column.name for each in filters for column in each.find_all(exp.Column)]
         for table in (each.table for each in write.references):
             if columns := table.named(filtered) & self._own.get(table, set()):
                 raise Inexact(f"A later statement picks rows by {min(columns)}, which a trigger sets.")
             written = self._written.get(table, {})
             used = table.named(token.name for token in write.tokens)
-            used = set(table.columns) if write.tree.find(exp.Star) else used
+            used = set(table.columns) if write.find_all(exp.Star) else used
             updated = (self._assigned.get(table, set()) - self._own.get(table, set())) & used
             appends = write.event == "insert" and table == write.table and len(write.references) == 1
             if set(written) == {"insert"} and appends and not write.reacts_to_clashes:

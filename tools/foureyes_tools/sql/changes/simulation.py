@@ -94,7 +94,7 @@ class Simulation:
         require_repeatable(write, first=not self.steps)
         if write.event != "insert" and (write.ignores_errors or write.tree.args.get("alternative")):
             raise Inexact("Which rows it skips or replaces depends on the order in which the server visits them.")
-        local = {cte.alias.casefold() for cte in write.tree.find_all(exp.CTE)}
+        local = {cte.alias.casefold() for cte in write.find_all(exp.CTE)}
         if any(table.name.casefold() in local for table in self.overlay.rows):
             raise Inexact("Its WITH has the name of a table that a statement before it uses.")
         edits = {**write.without_locks(), **write.whole_rows()}
@@ -103,7 +103,7 @@ class Simulation:
         ]
         for copy, reference in enumerate(changed, 1):
             hidden = any(not (each.listed or each.generated) for each in reference.table.columns.values())
-            if hidden and write.tree.find(exp.Star):
+            if hidden and write.find_all(exp.Star):
                 raise Inexact(f"It reads * after {reference.table.name}, which has invisible columns, was changed.")
             edits |= write.pointed(reference, self.overlay.view(reference.table, copy))
         step = Step(write, condition=self._condition(write))

@@ -43,9 +43,9 @@ def require_repeatable(write: Write, *, first: bool) -> None:
         selected = re.sub(r"(?is)(.*)\bWHERE\b.*", r"\1", each.table.definition) if each.table.is_view else ""
         if volatility.may_vary(selected) and not each.node.find_ancestor(*_FILTERS):
             raise Inexact(f"The view {each.table.name} may give other values each time.")
-    if write.tree.find(exp.TableSample):
+    if write.find_all(exp.TableSample):
         raise Inexact("TABLESAMPLE picks other rows each time.")
-    for column in write.tree.find_all(exp.Column):
+    for column in write.find_all(exp.Column):
         declared = any(each.table.named([column.name]) for each in write.references)
         if column.name.casefold() in _HIDDEN_COLUMNS and not declared:
             raise Inexact(f"It uses {column.name}, which is not a column of the table. Use the key instead.")
@@ -53,7 +53,7 @@ def require_repeatable(write: Write, *, first: bool) -> None:
 
 def cuts_off_by_clock(write: Write) -> bool:
     """Whether the time decides which rows an UPDATE or DELETE picks."""
-    filters = write.tree.find_all(exp.Where, exp.Having, exp.Join) if write.event != "insert" else ()
+    filters = write.find_all(exp.Where, exp.Having, exp.Join) if write.event != "insert" else ()
     return any(_reads_clock(write, node) for each in filters for node in each.walk())
 
 
@@ -172,7 +172,7 @@ class Unknowns:
         if not values:
             return
         traced = {id(node) for value in values for node in value.walk()}
-        for query in self._write.tree.find_all(exp.Select, exp.Values):
+        for query in self._write.find_all(exp.Select, exp.Values):
             for node in (node for each in query.expressions for node in _outside_filters(each)):
                 if id(node) not in traced and not node.find_ancestor(*_FILTERS) and self._is_source(node):
                     raise Inexact("A value that is only set when applied passes through a subquery.")

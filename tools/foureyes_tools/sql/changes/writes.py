@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import TypeVar
 
 from sqlglot import exp
 
@@ -17,6 +18,7 @@ from foureyes_tools.sql.clauses import top_level
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Event, Inexact, Table, TableId
 
+Node = TypeVar("Node", bound=exp.Expr)
 Span = tuple[int, int]
 Edits = Mapping[Span, str]
 
@@ -60,9 +62,10 @@ def span_of(identifier: exp.Expr) -> Span:
 
 def references_in(session: ChangeSession, tree: exp.Expr) -> list[Reference]:
     """Without common table expressions, and the aliases that say what a join DELETE deletes."""
-    ctes = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
+    nodes = list(tree.dfs())
+    ctes = {cte.alias.casefold() for cte in nodes if isinstance(cte, exp.CTE)}
     found = []
-    for node in tree.find_all(exp.Table, bfs=False):
+    for node in (each for each in nodes if isinstance(each, exp.Table)):
         name = names.table_name(node, session.dialect)
         local = not node.db and node.name.casefold() in ctes and not isinstance(node.parent, exp.DML)
         if name and not local and not any(node is each for each in _deleted_aliases(session, tree)):
@@ -101,7 +104,8 @@ class Write:
         self, session: ChangeSession, statement: Statement, narrowed: Mapping[Table, Table] | None = None
     ) -> None:
         tree = statement.tree
-        if tree is None or type(tree) not in _EVENTS or len(list(tree.find_all(exp.DML))) > 1:
+        self._nodes = list(tree.walk()) if tree else []
+        if tree is None or type(tree) not in _EVENTS or len(self.find_all(exp.DML)) > 1:
             raise Inexact("MERGE, and writes inside WITH, have no exact preview.")
         self.session = session
         self.statement = statement
@@ -115,6 +119,10 @@ class Write:
         self.target = self._find_target()
         self.table = (narrowed or {}).get(self.target.table, self.target.table)
         session.written.add(self.table)
+
+    def find_all(self, *types: type[Node]) -> list[Node]:
+        """Like the tree's own, which would walk it again for each of the many checks."""
+        return [node for node in self._nodes if isinstance(node, types)]
 
     @cached_property
     def functions(self) -> dict[str, bool]:
@@ -142,7 +150,7 @@ class Write:
 
     @property
     def joined(self) -> bool:
-        derived = any(join.parent_select is None for join in self.tree.find_all(exp.Join))
+        derived = any(join.parent_select is None for join in self.find_all(exp.Join))
         return derived or len(self._sources) > 1 or bool(self.tree.args.get("from_") or self.tree.args.get("using"))
 
     @property
@@ -231,7 +239,7 @@ class Write:
         """The edits that take FOR UPDATE and its kin out of subqueries. Apply locks the rows that they picked."""
         edits = {}
         for at, (token, after) in enumerate(pairwise(self.tokens)):
-            if token.word == "FOR" and after.word in ("UPDATE", "SHARE", "NO", "KEY") and self.tree.find(exp.Lock):
+            if token.word == "FOR" and after.word in ("UPDATE", "SHARE", "NO", "KEY") and self.find_all(exp.Lock):
                 ends = (each.start for each in self.tokens[at:] if each.word in (")", "LIMIT", "OFFSET", "FOR", "ON"))
                 edits[token.start, next((end for end in ends if end > token.start), len(self.text))] = " "
         return edits
@@ -254,7 +262,7 @@ class Write:
     def pointed(self, reference: Reference, source: str) -> dict[Span, str]:
         """The edits that make `reference` read `source` under the same name."""
         edits = {reference.span: source if reference.node.alias else f"{source} AS {self._name_of(reference)}"}
-        for column in self.tree.find_all(exp.Column):
+        for column in self.find_all(exp.Column):
             if (
                 column.args.get("db")
                 and not column.is_star
