@@ -7,9 +7,9 @@ from typing import Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
-from foureyes_tools.errors import Drifted, ToolError, Unavailable
+from foureyes_tools.errors import Drifted, ToolError, Unavailable, cannot_undo
 from foureyes_tools.event_loop import awaited
-from foureyes_tools.preview import Preview, Touch
+from foureyes_tools.preview import NO_UNDO_OF_UNDO, Preview, Touch
 from foureyes_tools.requester import asked_by
 from foureyes_tools.results import Applied, Approved, Outcome, Result
 
@@ -204,14 +204,14 @@ class GuardedTool(Tool):
             now, unchecked = {}, "The tool could not check that these values still hold."
         moved = [name for name, value in done["after"].items() if name in now and now[name] != value]
         if moved:
-            raise ToolError(f"This cannot be undone, because {', '.join(moved)} changed since. Nothing was changed.")
+            raise cannot_undo(f"{', '.join(moved)} changed since")
         return replace(
             applied.preview,
             summary=f"Undo: {applied.preview.summary}",
             before=done["after"],
             after=done["before"],
             inexact=unchecked or applied.preview.inexact,
-            no_undo="An undo is not undone. Ask for the change again instead.",
+            no_undo=NO_UNDO_OF_UNDO,
         )
 
     def check_drift(self, approved: Approved, arguments: Arguments) -> None:

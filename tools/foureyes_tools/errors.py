@@ -38,3 +38,12 @@ class Unfinished(Exception):
     def __init__(self, seconds: float = 0) -> None:
         super().__init__()
         self.seconds = seconds
+
+
+def cannot_undo(reason: str) -> ToolError:
+    return ToolError(f"This cannot be undone, because {reason}. Nothing was changed.")
+
+
+def without_reassurance(error: ToolError) -> str:
+    """Its message, to quote where "Nothing was changed" is untrue or beside the point."""
+    return str(error).replace(" Nothing was changed.", "")

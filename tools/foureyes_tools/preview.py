@@ -18,6 +18,7 @@ class Note:
 
 MASKED = Note("masked")
 SET_WHEN_APPLIED = Note("set when applied")
+NO_UNDO_OF_UNDO = "An undo is not undone. Ask for the change again instead."
 
 Cell = str | Note | None
 """A value as text, a note in its place, or NULL."""

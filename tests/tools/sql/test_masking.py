@@ -8,7 +8,7 @@ from sqlalchemy.exc import DBAPIError
 from foureyes_tools import ToolError
 from foureyes_tools.preview import MASKED
 from foureyes_tools.sql.errors import explain
-from foureyes_tools.sql.masking import check_write
+from foureyes_tools.sql.masking import check_script
 from foureyes_tools.sql.reading import read
 from foureyes_tools.sql.statements import Refused, parse
 from tests.support.servers import run_sql
@@ -226,7 +226,7 @@ def test_no_nesting_of_queries_lets_a_value_out(engine, shop, wrappers):
     ),
 )
 def test_an_ordinary_change_is_allowed(engine, sql, shop):
-    assert check_write(shop(engine), parse(shop(engine), sql)[0]) is None
+    assert check_script(shop(engine), parse(shop(engine), sql)[:1]) is None
 
 
 @pytest.mark.parametrize(
@@ -281,7 +281,7 @@ def test_an_ordinary_change_is_allowed(engine, sql, shop):
 )
 def test_a_change_that_copies_probes_or_unmasks_is_refused(engine, sql, shop):
     with pytest.raises(Refused, match="masked"):
-        check_write(shop(engine), parse(shop(engine), sql)[0])
+        check_script(shop(engine), parse(shop(engine), sql)[:1])
 
 
 @pytest.mark.parametrize("engine", ENGINES)

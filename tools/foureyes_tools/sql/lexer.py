@@ -6,7 +6,7 @@ statement that it does not know), and each difference could hide code from the c
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from foureyes_tools.sql.refusal import Refused
@@ -58,6 +58,11 @@ def scan(sql: str, rules: re.Pattern[str]) -> Iterator[Token]:
     return (Token(str(match.lastgroup), match[0], match.start()) for match in rules.finditer(sql))
 
 
+def without_gaps(pieces: Iterable[Token]) -> list[Token]:
+    """What `scan` gives, without spaces and comments. Unlike `tokens_of`, it refuses nothing."""
+    return [piece for piece in pieces if piece.kind not in ("space", "comment")]
+
+
 def tokens_of(sql: str, rules: re.Pattern[str]) -> list[Token]:
     """The tokens that the server acts on."""
     tokens: list[Token] = []
@@ -74,6 +79,11 @@ def tokens_of(sql: str, rules: re.Pattern[str]) -> list[Token]:
 def shape_of(tokens: Sequence[Token]) -> str:
     """The statement on one line, in capitals, with one space between tokens: what the dialects' patterns match."""
     return " ".join(token.word for token in tokens)
+
+
+def has_words(shape: str, words: str) -> bool:
+    """Whether the pattern matches whole tokens of a shape."""
+    return bool(re.search(rf"(?<!\S)(?:{words})(?!\S)", shape))
 
 
 def spelt_out(tokens: Sequence[Token]) -> str:

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.dialects import DIALECTS
-from foureyes_tools.sql.lexer import scan, shape_of
+from foureyes_tools.sql.lexer import scan, shape_of, without_gaps
 from foureyes_tools.sql.target import Target
 
 _OPENS_BLOCK = r"\bDO( LANGUAGE \S+)?$"
@@ -55,7 +55,7 @@ def literal(target: Target, value: object) -> str:
 def _placeholders(target: Target, sql: str) -> Iterator[tuple[str, int, int, bool]]:
     """Each name, where it stands, and whether that is inside a DO block."""
     pieces = list(scan(f" {sql} ", DIALECTS[target.dialect].grammar))
-    code = [piece for piece in pieces if piece.kind not in ("space", "comment")]
+    code = without_gaps(pieces)
     blocks = {
         piece.start
         for at, piece in enumerate(code)

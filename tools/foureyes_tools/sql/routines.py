@@ -14,7 +14,8 @@ from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.sessions import read_session
-from foureyes_tools.sql.statements import ROW_KINDS, Statement, check_shape, check_writable
+from foureyes_tools.sql.statements import Statement, check_shape, check_writable
+from foureyes_tools.sql.tables import EVENTS
 from foureyes_tools.sql.target import Target
 
 _CALLS_NOW = r"(SELECT|WITH|CREATE (UNLOGGED )?(TABLE|MATERIALIZED)|ALTER TABLE|REFRESH)\b"
@@ -80,7 +81,7 @@ class Routines:
         return replace(
             found,
             category="schema" if defines else "write",
-            kinds=cast(tuple[Kind, ...], (*possible, *ROW_KINDS)),
+            kinds=cast(tuple[Kind, ...], (*possible, *EVENTS)),
             tables=tuple(dict.fromkeys([*statement.tables, *(each.label(self._dialect) for each in code.tables)])),
             opaque=True,
             warnings=(*statement.warnings, *(warnings if unread else ())),
@@ -140,7 +141,7 @@ class Routines:
         # Words such as UPDATE count in the strings of code that builds SQL.
         dynamic = re.search(scripting.builds_sql, shape)
         kinds: list[Kind] = [*unparsed.kinds_in(tokens)]
-        kinds += [kind for kind in ROW_KINDS if dynamic and kind in lexer.names_in(body)]
+        kinds += [kind for kind in EVENTS if dynamic and kind in lexer.names_in(body)]
         kinds += ["update"] if names.calls_in(tokens) & {"nextval", "setval"} else []
         kinds += ["schema"] if re.search(scripting.changes_schema, shape) else []
         kinds += ["admin"] if re.search(scripting.administers, shape) else []

@@ -16,6 +16,7 @@ from foureyes_tools.sql.dialects.base import Category, Dialect
 from foureyes_tools.sql.dialects.scripting import Setting
 from foureyes_tools.sql.lexer import Token, shape_of
 from foureyes_tools.sql.refusal import Refused
+from foureyes_tools.sql.tables import EVENTS
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.transactions import unwrapped
 
@@ -46,7 +47,6 @@ _DROPS_DATA = (
 _OPENS = r"(?<!\. )\bBEGIN\b|(?<!END )\bCASE\b"
 _CLOSES = r"(?<!\. )\bEND\b(?! (IF|LOOP|WHILE|REPEAT|FOR)\b| =)"
 _SEQUENCE_FUNCTIONS = {"nextval", "setval"}
-ROW_KINDS: tuple[Kind, ...] = ("insert", "update", "delete")
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,10 @@ class Statement:
     """It is written as a query, though a function that it calls may make it a change."""
     is_call: bool = False
     """CALL or DO."""
+
+    @property
+    def is_change(self) -> bool:
+        return self.category not in ("read", "setting")
 
     @property
     def explains_write(self) -> bool:
@@ -134,7 +138,7 @@ def parse_read(target: Target, sql: str) -> Statement:
 
 
 def only_reads(statements: Sequence[Statement]) -> bool:
-    return all(each.category in ("read", "setting") for each in statements)
+    return not any(each.is_change for each in statements)
 
 
 def check_shape(shape: str, dialect: Dialect) -> None:
@@ -189,7 +193,7 @@ def statement_of(target: Target, text: str, tokens: Sequence[Token], *, alone: b
         statement, tables = _of_rows(target, text, use.tokens, prefix[0].split(), calls, alone=alone)
     elif tokens[0].word in dialect.scripting.routine_verbs and len(tokens) > 1:
         tables = unparsed.tables_in(tokens, dialect)
-        statement = Statement(text, "write", None, (), ROW_KINDS, calls, opaque=True, is_call=True)
+        statement = Statement(text, "write", None, (), EVENTS, calls, opaque=True, is_call=True)
     else:
         statement, tables = _of_command(target, text, tokens, calls)
     names.check_own_tables(tokens, tables, in_strings=not prefix)

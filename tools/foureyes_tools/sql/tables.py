@@ -12,6 +12,8 @@ Value = str | None
 Image = dict[str, Value]
 Values = tuple[Value, ...]
 Event = Literal["insert", "update", "delete"]
+EVENTS: tuple[Event, ...] = ("insert", "update", "delete")
+REVERSE: dict[Event, Event] = {"insert": "delete", "update": "update", "delete": "insert"}
 PASSIVE = ("RESTRICT", "NO ACTION")
 """The rules of a foreign key that change no row."""
 

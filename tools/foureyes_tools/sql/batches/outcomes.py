@@ -14,12 +14,9 @@ from foureyes_tools.sql.batches.receipts import Overtaken, Position, Receipts, r
 from foureyes_tools.sql.changes import display, rows
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.dialects.batches import BATCH, LEFT, Batching
-from foureyes_tools.sql.tables import Event
+from foureyes_tools.sql.tables import REVERSE
 from foureyes_tools.sql.target import Target
 
-REVERSE: dict[Event, Event] = {"insert": "delete", "update": "update", "delete": "insert"}
-_PHRASES = {"insert": "insert {} into {}", "update": "update {} in {}", "delete": "delete {} from {}"}
-_DONE = {"insert": "inserted {} into {}", "update": "updated {} in {}", "delete": "deleted {} from {}"}
 _MOST_LISTED = 50_000
 
 
@@ -36,8 +33,8 @@ def summary_of(plan: Plan, counts: Sequence[int], *, done: bool = False, undo: b
     phrases: dict[bool, list[str]] = {False: [], True: []}
     for part, count in zip(plan.parts, counts, strict=True):
         if count or not part.cascade:
-            phrase = (_DONE if done else _PHRASES)[REVERSE[part.event] if undo else part.event]
-            phrases[part.cascade and not undo].append(phrase.format(display.count_of(count), part.table.name))
+            event = REVERSE[part.event] if undo else part.event
+            phrases[part.cascade and not undo].append(display.phrase_of(event, count, part.table.name, done=done))
     text = "; by cascade, ".join(display.listing(each) for each in phrases.values() if each)
     return text[:1].upper() + text[1:]
 
@@ -120,7 +117,9 @@ def _left_alone(batching: Batching, approved: Approved, plan: Plan) -> Table | N
         where = f"{BATCH} BETWEEN {first} AND {last} AND {LEFT} = 1"
         named = part.key or [name for name in part.columns if name not in part.encrypted]
         for cells in cells_of(batching, images, images.name, where, named, _MOST_LISTED + 1 - len(found)):
-            found.append([part.table.name, f"not {_DONE[REVERSE[part.event]].split()[0]}", display.label_of(cells)])
+            found.append(
+                [part.table.name, f"not {display.DONE[REVERSE[part.event]].split()[0]}", display.label_of(cells)]
+            )
     cut = f"Only the first {_MOST_LISTED:,} are listed." if len(found) > _MOST_LISTED else None
     return Table(["table", "outcome", "row"], found[:_MOST_LISTED], cut) if found else None
 

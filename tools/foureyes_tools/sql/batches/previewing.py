@@ -33,7 +33,7 @@ from foureyes_tools.sql.dialects.batches import IMAGES, Batching
 from foureyes_tools.sql.dialects.connection import RECEIPTS
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement, parse
-from foureyes_tools.sql.tables import Event, Inexact, Table, Values, mentions
+from foureyes_tools.sql.tables import REVERSE, Event, Inexact, Table, Values, mentions
 from foureyes_tools.sql.target import Target
 
 SAMPLE_ROWS = 5
@@ -96,7 +96,7 @@ def why_triggers_prevent_undo(session: ChangeSession, parts: Sequence[tuple[Tabl
         triggers = session.triggers(table)
         if triggers is None:
             return f"This account cannot see whether {table.name} has triggers."
-        if names := sorted({each.name for each in triggers if each.events & {event, outcomes.REVERSE[event]}}):
+        if names := sorted({each.name for each in triggers if each.events & {event, REVERSE[event]}}):
             return f"{table.name} has the trigger {names[0]}, and an undo in batches does not follow what triggers do."
     return None
 
@@ -205,7 +205,7 @@ def _why_no_undo(split: Split, parts: Parts) -> str | None:
         table = part.table
         if table.flaw or (not table.key and part.event != "delete"):
             return f"{table.name} {table.flaw or 'has no key, so its rows cannot be told apart'}."
-        if not session.may(outcomes.REVERSE[part.event], table) or not session.may("update", table):
+        if not session.may(REVERSE[part.event], table) or not session.may("update", table):
             return f"This account may not lock the rows of {table.name}, or put them back."
         if part.event == "update" and part.ways and set(part.ways[0][1].columns) & set(table.key):
             return f"A foreign key changes the key of {table.name}."

@@ -8,7 +8,7 @@ from typing import NoReturn, Protocol
 
 from cachetools import TTLCache
 
-from foureyes_tools.errors import OutcomeUnknown, ToolError, Unfinished
+from foureyes_tools.errors import ToolError, Unfinished
 from foureyes_tools.results import Approved, Outcome
 from foureyes_tools.sql.attached import stand_ins
 from foureyes_tools.sql.batches import outcomes, replicas
@@ -145,12 +145,7 @@ class Stretch:
         seconds = time.monotonic() - began
         receipts.write(position)
         self._approved.confirm()
-        try:
-            session.run("COMMIT")
-        except session.driver_error as error:
-            if session.trouble(error) == "lock" or session.is_violation(error):
-                raise
-            raise OutcomeUnknown(f"{self._target.name} did not confirm a batch. Its receipt will say.") from None
+        session.commit(f"{self._target.name} did not confirm a batch. Its receipt will say.")
         self.position = position
         self._pace.took(seconds, full=full)
 

@@ -11,7 +11,7 @@ from foureyes_tools.sql.batches.indirect import Indirect
 from foureyes_tools.sql.changes import rows, volatility
 from foureyes_tools.sql.changes.simulation import search_of
 from foureyes_tools.sql.changes.unknowns import cuts_off_by_clock, may_write, set_by_triggers
-from foureyes_tools.sql.changes.writes import Reference, Write, span_of
+from foureyes_tools.sql.changes.writes import Reference, Write
 from foureyes_tools.sql.clauses import top_level
 from foureyes_tools.sql.dialects.batches import Batching
 from foureyes_tools.sql.lineage import Lineage
@@ -52,16 +52,15 @@ class Split:
     def __init__(self, write: Write, batching: Batching) -> None:
         self.write, self.batching, self.session = write, batching, write.session
         self.source = self._source() if write.event == "insert" else write.target
-        self.table, node = self.source.table, self.source.node
-        self.alias = write.text[slice(*span_of(node.args["alias"].this if node.alias else node.this))]
+        self.table, self.alias = self.source.table, write.name_of(self.source)
         self.others = [each for each in write.references if each is not write.target and each is not self.source]
 
     def key(self, alias: str = "") -> list[str]:
         return [f"{alias or self.alias}.{self.session.quote(name)}" for name in self.table.key]
 
-    def compared(self, operator: str, key: Values, alias: str = "") -> str:
+    def compared(self, operator: str, key: Values) -> str:
         values = [rows.literal(self.session, self.table, *pair) for pair in zip(self.table.key, key, strict=True)]
-        return self.batching.compare(self.key(alias), operator, values)
+        return self.batching.compare(self.key(), operator, values)
 
     def matches(self, columns: str, condition: str, *, distinct: bool = False) -> str:
         """A SELECT of the rows that it would change, or for an INSERT of those that it would read."""

@@ -2,13 +2,12 @@
 
 from contextlib import suppress
 
-from foureyes_tools.errors import Drifted, ToolError
-from foureyes_tools.preview import Preview, RowChange, TableChange, Touch
+from foureyes_tools.errors import Drifted, ToolError, cannot_undo
+from foureyes_tools.preview import NO_UNDO_OF_UNDO, Preview, RowChange, TableChange, Touch
 from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.batches import outcomes
 from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.batches.images import Images, drop_images, images_of
-from foureyes_tools.sql.batches.outcomes import REVERSE
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.previewing import SAMPLE_ROWS, why_triggers_prevent_undo
 from foureyes_tools.sql.batches.receipts import Position, Receipts, run_of
@@ -16,6 +15,7 @@ from foureyes_tools.sql.batches.restoring import Restorer
 from foureyes_tools.sql.batches.running import Stretch
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.dialects.batches import BATCH, Batching, Purpose
+from foureyes_tools.sql.tables import REVERSE
 from foureyes_tools.sql.target import Target
 
 
@@ -28,7 +28,7 @@ def preview_undo(target: Target, applied: Applied) -> Preview:
         standing = receipts.latest_if_any(standing=True)
         if standing is None:
             gone = f"its receipts are no longer in {target.name}"
-            raise _cannot_undo("it has been undone already" if receipts.latest_if_any() else gone)
+            raise cannot_undo("it has been undone already" if receipts.latest_if_any() else gone)
         batching = batching_of(session)
         changed = [pair for pair in zip(_usable(batching, plan, run), standing.counts, strict=True) if pair[1]]
         return Preview(
@@ -39,7 +39,7 @@ def preview_undo(target: Target, applied: Applied) -> Preview:
             touches=[Touch(images.table.name, [REVERSE[images.kept.event]], count) for images, count in changed],
             inexact="It is not atomic: it reverses the batches one by one, last first. Rows that have changed since "
             "are left alone, counted and attached.",
-            no_undo="An undo is not undone. Ask for the change again instead.",
+            no_undo=NO_UNDO_OF_UNDO,
             exactly_once=True,
             stoppable=True,
             resumable=True,
@@ -89,17 +89,17 @@ class _Undo:
 
 def _usable(batching: Batching, plan: Plan, run: str) -> list[Images]:
     if not plan.keeps_images:
-        raise _cannot_undo("no undo images were kept of it")
+        raise cannot_undo("no undo images were kept of it")
     found, present = images_of(batching, plan, run), set(batching.image_tables())
     for images in found:
         table, kept = images.table, images.kept
         if not present.issuperset(images.names):
-            raise _cannot_undo("its undo images have been pruned")
+            raise cannot_undo("its undo images have been pruned")
         now = {name: table.columns[name].type for name in table.stored_columns if name in kept.columns}
         # Deleting an inserted row would lose what a newer column holds.
         wider = kept.event == "insert" and len(table.stored_columns) > len(now)
         if now != kept.columns or list(table.key) != kept.key or table.flaw or wider:
-            raise _cannot_undo(f"the columns or the key of {table.name} have changed since")
+            raise cannot_undo(f"the columns or the key of {table.name} have changed since")
     if why := why_triggers_prevent_undo(batching.session, [(each.table, each.kept.event) for each in found]):
         raise ToolError(f"This cannot be undone. {why} Nothing was changed.")
     return found
@@ -123,7 +123,3 @@ def _sample(batching: Batching, images: Images, up_to: int) -> TableChange:
 
 def _still_there(images: Images) -> str:
     return f" AND {images.has_after()}" if images.after else ""
-
-
-def _cannot_undo(reason: str) -> ToolError:
-    return ToolError(f"This cannot be undone, because {reason}. Nothing was changed.")

@@ -23,8 +23,6 @@ from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.target import Target
 
-_RECORDED_ROWS = 1000
-
 
 def apply(target: Target, approved: Approved) -> Outcome:
     """Run the statement that the card showed. A `ToolError` or `Drifted` means that this call changed nothing."""
@@ -114,7 +112,7 @@ def _change(session: ChangeSession, statements: _Statements, shown: Preview) -> 
     no_undo, packed = (None, None) if shown.no_undo else undoable.packed(performed)
     if no_undo:
         raise Drifted(f"It could not be undone after all. {no_undo}", preview=replace(shown, no_undo=no_undo))
-    changes, cut = display.cut(performed.changes, _RECORDED_ROWS, characters=200_000)
+    changes, cut = display.cut_for_outcome(performed.changes)
     notes = [*(display.notes_on(performed.captured) if performed.captured else ()), *cut]
     if not performed.changes:
         notes += [each for each in shown.warnings if each.startswith("Row-level security")]

@@ -109,7 +109,7 @@ def foreseen(session: ChangeSession, statement: Statement) -> tuple[Write | None
     except Inexact:
         return None, None
     except session.driver_error as error:
-        if session.trouble(error) in ("timeout", "connection") or (session.watchdog and session.watchdog.fired):
+        if session.trouble(error) in ("timeout", "connection") or session.is_interrupted:
             raise
         return None, None
 

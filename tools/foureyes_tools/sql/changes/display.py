@@ -12,7 +12,7 @@ from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.tables import Event, Image, Table, Values
 
 _PHRASES = {"insert": "insert {} into {}", "update": "update {} in {}", "delete": "delete {} from {}"}
-_DONE = {"insert": "inserted {} into {}", "update": "updated {} in {}", "delete": "deleted {} from {}"}
+DONE = {"insert": "inserted {} into {}", "update": "updated {} in {}", "delete": "deleted {} from {}"}
 _LISTED = 5
 _LONGEST_VALUE = 60
 
@@ -136,6 +136,11 @@ def cut(changes: Sequence[TableChange], most: int, characters: int = 20_000_000)
     return [kept[number] for number in sorted(kept)], note
 
 
+def cut_for_outcome(changes: Sequence[TableChange]) -> tuple[list[TableChange], list[str]]:
+    """To what a receipt and a finished card keep."""
+    return cut(changes, 1000, characters=200_000)
+
+
 def _shortened(cells: Mapping[str, Cell], room: int) -> dict[str, Cell]:
     longest = max(1000, room // (2 * len(cells) or 1))
     return {
@@ -143,13 +148,15 @@ def _shortened(cells: Mapping[str, Cell], room: int) -> dict[str, Cell]:
     }
 
 
-def summary_of(changes: Sequence[TableChange], *, done: bool = False) -> str:
-    def phrase(change: TableChange) -> str:
-        return (_DONE if done else _PHRASES)[change.kind].format(count_of(len(change.rows)), change.table)
+def phrase_of(event: Event, rows: int, table: str, *, done: bool) -> str:
+    return (DONE if done else _PHRASES)[event].format(count_of(rows), table)
 
+
+def summary_of(changes: Sequence[TableChange], *, done: bool = False) -> str:
     parts: dict[str, list[str]] = {"": [], "by cascade, ": [], "by trigger, ": []}
     for change in changes:
-        parts["by trigger, " if change.by_trigger else "by cascade, " if change.cascade else ""].append(phrase(change))
+        phrase = phrase_of(change.kind, len(change.rows), change.table, done=done)
+        parts["by trigger, " if change.by_trigger else "by cascade, " if change.cascade else ""].append(phrase)
     text = "; ".join(cause + listing(phrases) for cause, phrases in parts.items() if phrases)
     return text[:1].upper() + text[1:]
 

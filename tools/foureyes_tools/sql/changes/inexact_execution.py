@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from foureyes_tools.errors import OutcomeUnknown
 from foureyes_tools.preview import Preview
 from foureyes_tools.results import Approved, Outcome
 from foureyes_tools.sql.changes import counting, display, rows
@@ -153,12 +152,7 @@ def run_unprotected(session: ChangeSession, statement: Statement, approved: Appr
         execution.run(None)
         return Outcome(execution.summary, results=execution.script.results)
     except session.driver_error as error:
-        name = session.target.name
-        if session.trouble(error) == "connection":
-            raise OutcomeUnknown(f"The connection to {name} was lost, and the statement may still finish.") from None
-        if session.fails_whole(statement, shape_of(session, statement), error):
+        lost = session.trouble(error) == "connection"
+        if not lost and session.fails_whole(statement, shape_of(session, statement), error):
             raise
-        said = str(session.explain(error)).replace(" Nothing was changed.", "")
-        raise OutcomeUnknown(
-            f"{said} It cannot be rolled back, so part of it may have happened. Check {name}."
-        ) from None
+        raise session.unknown_outcome(error) from None

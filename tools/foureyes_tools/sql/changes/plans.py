@@ -23,7 +23,7 @@ def preview_change(target: Target, sql: str) -> Preview:
     parsed = scripts.parse_with_files(target, sql)
     # Thorough, because a preview runs the statement's functions before anyone has approved them.
     statements = scripts.resolve(target, parsed, thorough=True)
-    changes = [each for each in statements if _is_change(each)]
+    changes = [each for each in statements if each.is_change]
     if len(statements) == 1 or all(each.category == "write" for each in changes):
         return previewing.preview(target, sql, parsed=parsed)
     with connect(target, target.limits.write_timeout) as session:
@@ -48,16 +48,12 @@ def preview_change(target: Target, sql: str) -> Preview:
     return _plan(target, sql, steps, [*(warning for each in statements for warning in each.warnings), *unset])
 
 
-def _is_change(statement: Statement) -> bool:
-    return statement.category not in ("read", "setting")
-
-
 def _groups(session: ChangeSession, statements: Sequence[Statement]) -> Iterator[list[Statement]]:
     """A checking query stays with the change before it, and a setting goes with the change after it."""
     group: list[Statement] = []
     for statement in statements:
-        last = next((each for each in reversed(group) if _is_change(each)), None)
-        if last and _is_change(statement) and any(scripts.runs_alone(session, each) for each in (last, statement)):
+        last = next((each for each in reversed(group) if each.is_change), None)
+        if last and statement.is_change and any(scripts.runs_alone(session, each) for each in (last, statement)):
             end = next(at for at in range(len(group), 0, -1) if group[at - 1].category != "setting")
             yield group[:end]
             group = group[end:]
@@ -106,7 +102,7 @@ def _check_syntax(session: ChangeSession, statement: Statement) -> None:
 
 
 def _reach_of(session: ChangeSession, group: Sequence[Statement]) -> set[str | None]:
-    touched = TouchedTables(session, [each for each in group if _is_change(each)])
+    touched = TouchedTables(session, [each for each in group if each.is_change])
     names = {touch.table and touch.table.casefold() for touch in touched.touches}
     names |= {name.casefold() for each in group for name in each.tables}
     # A trigger may write any table, and a function may be one that an earlier step defines.

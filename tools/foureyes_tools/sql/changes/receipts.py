@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import TypeAdapter
 
-from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError
+from foureyes_tools.errors import Drifted, OutcomeUnknown, cannot_undo
 from foureyes_tools.preview import MASKED, Preview
 from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.changes import images, receipt_table
@@ -103,13 +103,7 @@ def require_same_place(target: Target, shown: Preview) -> None:
 def commit(session: ChangeSession, approved: Approved) -> None:
     session.disarm()
     approved.confirm()
-    try:
-        session.run("COMMIT")
-    except session.driver_error as error:
-        # Only an error about the data, such as a deferred constraint, or a lock that was refused, is a clear no.
-        if session.trouble(error) == "lock" or session.is_violation(error):
-            raise
-        raise OutcomeUnknown(f"{session.target.name} did not confirm the commit, so it may have happened.") from None
+    session.commit(f"{session.target.name} did not confirm the commit, so it may have happened.")
 
 
 def images_of(session: ChangeSession, applied: Applied, *, lock: bool) -> images.Images:
@@ -123,18 +117,18 @@ def images_of(session: ChangeSession, applied: Applied, *, lock: bool) -> images
             raise
         found = []
     if not found:
-        raise _cannot_undo(f"its receipt is no longer in {session.target.name}")
+        raise cannot_undo(f"its receipt is no longer in {session.target.name}")
     stored, undone_by = found[0]
     if undone_by:
-        raise _cannot_undo("it has been undone already")
+        raise cannot_undo("it has been undone already")
     if stored is None:
-        raise _cannot_undo("its undo images have been pruned")
+        raise cannot_undo("its undo images have been pruned")
     rows = stored.partition(_THEN)[0]
     if not rows and "digest" not in applied.receipt:
-        raise _cannot_undo("no undo images were kept of it")
+        raise cannot_undo("no undo images were kept of it")
     intact = images.digest_of(rows) == applied.receipt.get("digest")
     if not intact or (packed := images.decrypt(rows, applied.preview.plan.get(images.KEY))) is None:
-        raise _cannot_undo("its undo images do not match their digest: someone has altered them")
+        raise cannot_undo("its undo images do not match their digest: someone has altered them")
     masked: dict[str, list[str]] = {}
     for change in _stored_outcome(applied.preview, "", stored).changes:
         cells = (cell for row in change.rows for side in (row.key, row.before, row.after) for cell in side.items())
@@ -183,7 +177,3 @@ def _stored_outcome(shown: Preview, summary: str, stored: str | None) -> Outcome
 
 def _in_flight(target: Target) -> OutcomeUnknown:
     return OutcomeUnknown(f"An earlier attempt may still be running on {target.name}.")
-
-
-def _cannot_undo(reason: str) -> ToolError:
-    return ToolError(f"This cannot be undone, because {reason}. Nothing was changed.")

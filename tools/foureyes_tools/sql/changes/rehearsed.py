@@ -12,11 +12,10 @@ from foureyes_tools.preview import Kind, Preview, Touch
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import counting, display, promises, volatility
 from foureyes_tools.sql.changes.capture import Capture, Captured, Change
-from foureyes_tools.sql.changes.capture.code import EVENTS
 from foureyes_tools.sql.changes.performing import Performed
 from foureyes_tools.sql.lexer import mentions
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import Event, Table, differing
+from foureyes_tools.sql.tables import EVENTS, Event, Table, differing
 
 _ROLLED_BACK = (
     "These rows are from a rehearsal, which was rolled back. It cannot give back the ids and sequence values that it "
@@ -172,12 +171,12 @@ class Rehearsed:
         inserted = {table.id for table, event in self._tables.values() if event == "insert"}
         for group, (table, event) in self._tables.items():
             found = {name for key in table.parents if key.parent in inserted for name in key.columns}
-            for name in self._digests[group].get("columns", ()) if event != "delete" else ():
+            changed = self._digests[group].get("columns", ()) if event != "delete" else ()
+            for name in changed:
                 column, values = table.columns[name], [(each.after or {})[name] or "" for each in self._groups[group]]
                 by_default = column.on_update or (event == "insert" and (column.serial or column.unknown_default))
                 by_clock = clock and any(map(_TIME.search, values))
                 by_chance = any(mentions(piece, table.name if event == "insert" else name) for piece in random)
                 if by_default or by_clock or by_chance:
                     found.add(name)
-            changed = self._digests[group].get("columns", ()) if event != "delete" else ()
             yield from (f"{table.name}.{name}" for name in table.derived_from(found) if name in changed)

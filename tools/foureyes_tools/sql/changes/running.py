@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 
-from foureyes_tools.errors import Drifted, ToolError
+from foureyes_tools.errors import Drifted, ToolError, without_reassurance
 from foureyes_tools.preview import MASKED, Cell
 from foureyes_tools.results import Table
 from foureyes_tools.sql.changes import erasing
@@ -85,7 +85,7 @@ class ScriptRun:
             if not runs_alone(self._session, change):
                 raise
             # The change has happened and cannot be taken back, so this must not be reported as its failure.
-            said = str(self._session.explain(error)).replace(" Nothing was changed.", "")
+            said = without_reassurance(self._session.explain(error))
             self.results.append(Table([], [], f"A statement after the change failed. {said}"))
 
     def _send(self, statement: Statement, sql: str | None = None) -> Reply:
@@ -94,7 +94,7 @@ class ScriptRun:
             for setting in statement.settings:
                 self._set(setting)
         elif statement.category == "read" or statement.is_query or statement.is_call:
-            if session.watchdog and session.watchdog.fired:
+            if session.is_interrupted:
                 raise session.explain(TimeoutError())
             text = with_rows(statement.text)
             results = self._scripting.results(session.connection, text, is_query=not statement.is_call)

@@ -147,7 +147,7 @@ def _resolved(target: Target, statements: Sequence[Statement]) -> Iterator[State
 
 
 def _surrounded(statements: Sequence[Statement]) -> Iterator[Statement]:
-    places = [at for at, each in enumerate(statements) if each.category not in ("read", "setting")]
+    places = [at for at, each in enumerate(statements) if each.is_change]
     variables = frozenset(name for each in statements for name in each.assigns)
     state = _State()
     for start, at, end in zip([0, *(at + 1 for at in places)], places, [*places[1:], len(statements)], strict=False):
@@ -193,7 +193,7 @@ class _State:
             self._needs.append((statement, tuple(self._changes)))
         if statement.opaque:
             self.unforeseen = "It follows code whose changes cannot be worked out beforehand."
-        if statement.category not in ("read", "setting"):
+        if statement.is_change:
             self._changes.append(statement)
 
     def _behind(self, names: frozenset[str]) -> set[int]:

@@ -49,7 +49,7 @@ class ShadowRun:
             shadow.forget()
             self._start_numbering(name)
             self._require_one_source_each(name)
-            affected = self._run_on(name, content)
+            affected = self._run_on(name)
             held = set(content)
             clashing = [row for row in self._clashing(name, content, affected) if row not in held]
             self._clashes_known = True
@@ -97,7 +97,7 @@ class ShadowRun:
             ):
                 raise Inexact(f"Its join gives a row of {self._table.name} several values, and any of them may win.")
 
-    def _run_on(self, shadow: str, content: list[Row]) -> int:
+    def _run_on(self, shadow: str) -> int:
         session, write = self._session, self._write
         sql = write.without_returning({**self._edits, **write.onto(shadow)})
         try:
@@ -109,12 +109,12 @@ class ShadowRun:
             if rejection is None:
                 raise
             said = re.sub(rf"{shadow}\b", lambda _: self._table.name, str(session.explain(error)))
-            if doubt := self._doubt(str(error), content, duplicate=rejection == "duplicate"):
+            if doubt := self._doubt(str(error), duplicate=rejection == "duplicate"):
                 said = said.removesuffix(" Nothing was changed.")
                 raise Inexact(f"It failed on a copy of the rows, and may fail when applied: {doubt}. {said}") from None
             raise ToolError(said) from None
 
-    def _doubt(self, error: str, content: list[Row], *, duplicate: bool) -> str | None:
+    def _doubt(self, error: str, *, duplicate: bool) -> str | None:
         """Why the real table might take what the shadow turned down."""
         session, write, table = self._session, self._write, self._table
         if any(trigger.opaque for trigger in triggers_on(session, table, write.event)):

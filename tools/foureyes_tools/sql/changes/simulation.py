@@ -13,7 +13,7 @@ from functools import cache
 
 from sqlglot import exp
 
-from foureyes_tools.errors import ToolError
+from foureyes_tools.errors import ToolError, without_reassurance
 from foureyes_tools.sql.changes import rows, scripts
 from foureyes_tools.sql.changes.cascades import Cascades
 from foureyes_tools.sql.changes.narrowing import narrowed_tables
@@ -59,11 +59,9 @@ class Simulation:
         except (Inexact, ToolError):
             raise
         except session.driver_error as error:
-            if session.trouble(error) in ("connection", "lock", "timeout") or (
-                session.watchdog and session.watchdog.fired
-            ):
+            if session.trouble(error) in ("connection", "lock", "timeout") or session.is_interrupted:
                 raise
-            said = str(session.explain(error)).removesuffix(" Nothing was changed.")
+            said = without_reassurance(session.explain(error))
             said = re.sub(r"foureyes_shadow_\d+", "copy", said)
             raise Inexact(f"Its rows could not be worked out on temporary tables. {said}") from None
         except Exception as error:

@@ -15,9 +15,8 @@ from foureyes_tools.sql.changes.unknowns import may_write, triggers_on
 from foureyes_tools.sql.changes.writes import Write, functions_in, references_in, targets_of
 from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.statements import Statement, kinds_of
-from foureyes_tools.sql.tables import PASSIVE, Event, Inexact, Table, TableId
+from foureyes_tools.sql.tables import EVENTS, PASSIVE, Event, Inexact, Table, TableId
 
-_EVENTS: tuple[Event, ...] = ("insert", "update", "delete")
 _FILLED_BY_QUERY = (
     r"(CREATE|ALTER) ((?!TRIGGER |FUNCTION |PROCEDURE |EVENT |POLICY ).)*?\b(TABLE|VIEW) "
     r".*(\bSELECT|\bAS (\( )?TABLE)\b"
@@ -95,7 +94,7 @@ class TouchedTables:
         # A server takes a function's word for being repeatable, so one that is hidden may write all the same.
         writes = calls_now and (statement.code is None or may_write(functions_in(self._session, statement)))
         if re.match(_SCHEDULES_CODE, shape) or writes:
-            self._note(None, _EVENTS)
+            self._note(None, EVENTS)
 
     def _add_unparsed(self, statement: Statement) -> list[str]:
         """Gives the tables that need not count as read too."""
@@ -147,12 +146,12 @@ class TouchedTables:
         for each in (table, *bases):
             self._note(each.name if each else None, kinds)
             if each:
-                events = [event for event in _EVENTS if event in kinds]
+                events = [event for event in EVENTS if event in kinds]
                 self.fired.setdefault(each, set()).update(events)
                 self._follow_keys(statement, each, kinds)
                 # Such code stands in for the write, and may go to any table.
                 if each.has_rules or (each.is_view and any(triggers_on(self._session, each, e) for e in events)):
-                    self._note(None, _EVENTS)
+                    self._note(None, EVENTS)
 
     def _follow_keys(self, statement: Statement, table: Table, kinds: Sequence[Kind]) -> None:
         with suppress(Inexact):
@@ -238,7 +237,7 @@ def _descendants(
     everything = not of_rows and "delete" in kinds and "cascade" in lexer.names_in(statement.text)
     # SQLite deletes a table's rows, cascades and all, before it drops it.
     acts = of_rows or everything or session.target.dialect == "sqlite"
-    waiting: list[tuple[Table, Event]] = [(table, event) for event in _EVENTS[1:] if event in kinds and acts]
+    waiting: list[tuple[Table, Event]] = [(table, event) for event in EVENTS[1:] if event in kinds and acts]
     seen = set(waiting)
     # A view may call the column that it assigns by another name.
     direct = table.name.casefold() in map(str.casefold, statement.tables)

@@ -156,7 +156,7 @@ class Write:
     @property
     def alias(self) -> str:
         """What the statement calls its table, as it wrote it."""
-        return self._name_of(self.target)
+        return self.name_of(self.target)
 
     @cached_property
     def named_columns(self) -> set[str]:
@@ -261,7 +261,7 @@ class Write:
 
     def pointed(self, reference: Reference, source: str) -> dict[Span, str]:
         """The edits that make `reference` read `source` under the same name."""
-        edits = {reference.span: source if reference.node.alias else f"{source} AS {self._name_of(reference)}"}
+        edits = {reference.span: source if reference.node.alias else f"{source} AS {self.name_of(reference)}"}
         for column in self.find_all(exp.Column):
             if (
                 column.args.get("db")
@@ -353,7 +353,7 @@ class Write:
                 raise Inexact(f"It uses whole rows of {self.table.name} in a way that a preview cannot follow.")
             yield node, identifier
 
-    def _name_of(self, reference: Reference) -> str:
+    def name_of(self, reference: Reference) -> str:
         alias = reference.node.args.get("alias")
         return self.text[slice(*span_of(alias.this if alias else reference.node.this))]
 

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from foureyes_tools.past import Written, written_in
-from foureyes_tools.preview import Kind, TableChange
+from foureyes_tools.preview import TableChange
 from foureyes_tools.sql.changes.capture import Captured
-
-_ANY: Sequence[Kind] = ("insert", "update", "delete")
+from foureyes_tools.sql.tables import EVENTS
 
 
 def written_by(captured: Captured, changes: Sequence[TableChange]) -> list[Written]:
@@ -17,8 +16,8 @@ def written_by(captured: Captured, changes: Sequence[TableChange]) -> list[Writt
         schemas[table.name] = "" if table.name in schemas else table.id.schema
     keyless = {table.name for table in captured.rows if not table.key}
     counted = [
-        Written(table.name, _ANY[:1] if each.only_added else _ANY, schema=table.id.schema)
+        Written(table.name, EVENTS[:1] if each.only_added else EVENTS, schema=table.id.schema)
         for table, each in captured.counted.items()
     ]
     listed = written_in(changes, {name: schema for name, schema in schemas.items() if name not in keyless})
-    return [*listed, *counted, *([Written(None, _ANY)] if captured.unseen else [])]
+    return [*listed, *counted, *([Written(None, EVENTS)] if captured.unseen else [])]

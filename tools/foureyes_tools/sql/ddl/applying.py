@@ -5,7 +5,7 @@ from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
 
-from foureyes_tools.errors import Drifted, OutcomeUnknown
+from foureyes_tools.errors import Drifted
 from foureyes_tools.preview import Preview
 from foureyes_tools.results import Approved, Outcome
 from foureyes_tools.sql import schema
@@ -130,7 +130,7 @@ class _Change:
                 raise Drifted(f"CASCADE would now also reach {display.listing(new)}.")
 
     def _send(self, server: SchemaChanges, script: ScriptRun, command: Command) -> None:
-        session, options, name = server.session, self._terms.options, self._target.name
+        session, options = server.session, self._terms.options
         try:
             concurrently.drop_leftover(server, command, self._terms.invalid_indexes)
             script.send(command.statement, server.with_options(command, options) if options else None)
@@ -140,14 +140,9 @@ class _Change:
                 raise
             if options and server.refuses_options(error):
                 raise _OptionsRefused from None
-            if trouble == "connection":
-                raise OutcomeUnknown(
-                    f"The connection to {name} was lost, and the statement may still finish."
-                ) from None
             before_it_began = trouble == "lock" and not command.is_concurrent
-            if self._index_work or before_it_began or session.fails_whole(command.statement, command.shape, error):
+            if trouble != "connection" and (
+                self._index_work or before_it_began or session.fails_whole(command.statement, command.shape, error)
+            ):
                 raise
-            said = str(session.explain(error)).replace(" Nothing was changed.", "")
-            raise OutcomeUnknown(
-                f"{said} It cannot be rolled back, so part of it may have happened. Check {name}."
-            ) from None
+            raise session.unknown_outcome(error) from None

@@ -10,7 +10,7 @@ from typing import Literal
 
 from foureyes_tools.sql import lexer
 from foureyes_tools.sql.dialects.base import Dialect
-from foureyes_tools.sql.lexer import Token, shape_of
+from foureyes_tools.sql.lexer import Token, has_words, shape_of
 from foureyes_tools.sql.statements import Statement
 
 Verb = Literal["add", "drop", "rename", "retype", "require", "empty", "option", "other"]
@@ -48,7 +48,7 @@ class Action:
         return shape_of(self.tokens)
 
     def has(self, words: str) -> bool:
-        return bool(re.search(rf"(?<!\S)(?:{words})(?!\S)", self.shape))
+        return has_words(self.shape, words)
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Command:
         return bool(re.search(r"(?<!DELETE)(?<!UPDATE) CASCADE( ,|$)", self.shape))
 
     def has(self, words: str) -> bool:
-        return bool(re.search(rf"(?<!\S)(?:{words})(?!\S)", self.shape))
+        return has_words(self.shape, words)
 
     def rewritten(self, edits: Sequence[tuple[int, int, str]]) -> str:
         """Its text with each (start, end) replaced."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import cast
 
-from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError
+from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError, without_reassurance
 from foureyes_tools.results import Approved, Progress
 from foureyes_tools.sql.changes.display import listing
 from foureyes_tools.sql.changes.session import connect
@@ -79,7 +79,7 @@ class IndexWork:
             yield
         except ToolError as error:
             if self._left and (stuck := self._clean_up(self._left)):
-                raise OutcomeUnknown(f"{str(error).replace(' Nothing was changed.', '')} {stuck}") from None
+                raise OutcomeUnknown(f"{without_reassurance(error)} {stuck}") from None
             raise
 
     def _clean_up(self, left: Callable[[SchemaChanges], list[TableId]]) -> str | None:

@@ -64,7 +64,7 @@ def _with(
         for line in lines.lines_of(finding, of_undo=of_undo)
     ]
     said.sort(key=lambda line: " lost" not in line and "will fail" not in line)
-    changes = [each for each in statements if each.category not in ("read", "setting")]
+    changes = [each for each in statements if each.is_change]
     terms = Terms(
         options=findings[0].effect.options if findings[0].effect else "",
         refused=list(refused),

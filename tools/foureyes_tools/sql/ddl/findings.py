@@ -81,7 +81,7 @@ def _is_unforeseeable(statement: Statement) -> bool:
 
 def _from_catalog(server: SchemaChanges, command: Command, earlier: Sequence[Statement], *, of_undo: bool) -> Finding:
     finding = Finding(command)
-    changes = [each for each in earlier if each.category not in ("read", "setting")]
+    changes = [each for each in earlier if each.is_change]
     definitions = " ".join(each.text for each in changes if each.category != "write")
     anything = any(each.opaque for each in changes) or bool(re.search(_MAKES_UNNAMED_OBJECTS, definitions))
 

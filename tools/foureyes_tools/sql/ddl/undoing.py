@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from foureyes_tools.errors import ToolError
-from foureyes_tools.preview import Preview
+from foureyes_tools.preview import NO_UNDO_OF_UNDO, Preview
 from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.changes import display, previewing, scripts
 from foureyes_tools.sql.changes.session import connect
@@ -31,8 +31,7 @@ def preview(target: Target, applied: Applied) -> Preview:
     sql = ";\n".join(found.statements)
     bare = previewing.preview(target, sql, describe=False)
     [shown] = describing.described(target, [(scripts.load(target, sql), bare)], of_undo=True)
-    no_undo = "An undo is not undone. Ask for the change again instead."
-    return replace(shown, summary=f"Undo: {applied.preview.summary}", no_undo=no_undo)
+    return replace(shown, summary=f"Undo: {applied.preview.summary}", no_undo=NO_UNDO_OF_UNDO)
 
 
 def undo(target: Target, approved: Approved) -> Outcome:

@@ -122,10 +122,6 @@ class ChangeSession(WriteConnection):
         """Run an UPDATE that joins a shadow to real tables. `plain`: it names no view or stored function."""
         return self.run(sql)
 
-    def is_violation(self, error: BaseException) -> bool:
-        """Whether a constraint refused a row."""
-        return isinstance(error, self.connection.IntegrityError)
-
     def fails_whole(self, statement: Statement, shape: str, error: BaseException) -> bool:
         """Whether a statement that failed outside a transaction has certainly left nothing behind."""
         return True

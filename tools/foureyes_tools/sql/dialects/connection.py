@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any, ClassVar, NamedTuple
 
-from foureyes_tools.errors import ToolError
+from foureyes_tools.errors import OutcomeUnknown, ToolError, without_reassurance
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.errors import explain
@@ -53,6 +53,11 @@ class WriteConnection(ABC):
         self.watchdog: Watchdog | None = None
         self.masked = cache(partial(masked_in_previews, target))
 
+    @property
+    def is_interrupted(self) -> bool:
+        """Its time is up, or someone has pressed Stop."""
+        return bool(self.watchdog and self.watchdog.fired)
+
     def run(self, sql: str) -> Reply:
         if self.watchdog and self.watchdog.fired:
             raise self._interruption(self.watchdog)
@@ -68,6 +73,16 @@ class WriteConnection(ABC):
     def begin(self) -> None:
         self.masked()  # It takes another connection, which must not be waited for with locks held.
         self.run(self.begin_sql)
+
+    def commit(self, unconfirmed: str) -> None:
+        """Raises `OutcomeUnknown` with that message, unless the server's answer is clear."""
+        try:
+            self.run("COMMIT")
+        except self.driver_error as error:
+            # Only an error about the data, such as a deferred constraint, or a lock that was refused, is a clear no.
+            if self.trouble(error) == "lock" or self.is_violation(error):
+                raise
+            raise OutcomeUnknown(unconfirmed) from None
 
     def rollback(self) -> None:
         # If this fails the connection is gone, and the server rolls back by itself.
@@ -146,6 +161,10 @@ class WriteConnection(ABC):
     def trouble(self, error: BaseException) -> str:
         return self.dialect.failure(error).trouble
 
+    def is_violation(self, error: BaseException) -> bool:
+        """Whether a constraint refused a row."""
+        return isinstance(error, self.connection.IntegrityError)
+
     def explain(self, error: BaseException) -> ToolError:
         watchdog, lost = self.watchdog, self.trouble(error) == "connection"
         if watchdog and watchdog.fired and (watchdog.stopped or watchdog.heard or not lost):
@@ -154,6 +173,14 @@ class WriteConnection(ABC):
             return ToolError(f"{self.target.name} is read-only now. Nothing was changed. Run `foureyes doctor`.")
         said = explain(self.target, error, near_secrets=self.may_quote_secrets(error))
         return Interrupted(str(said)) if self.trouble(error) == "timeout" else said
+
+    def unknown_outcome(self, error: BaseException) -> OutcomeUnknown:
+        """For a statement that failed outside a transaction."""
+        name = self.target.name
+        if self.trouble(error) == "connection":
+            return OutcomeUnknown(f"The connection to {name} was lost, and the statement may still finish.")
+        said = without_reassurance(self.explain(error))
+        return OutcomeUnknown(f"{said} It cannot be rolled back, so part of it may have happened. Check {name}.")
 
     @abstractmethod
     def may_quote_secrets(self, error: BaseException) -> bool: ...

@@ -3,12 +3,11 @@
 from foureyes_tools.sql.masking.by_name import secrets_in_result
 from foureyes_tools.sql.masking.digests import digest_key, new_salt
 from foureyes_tools.sql.masking.reads import Mask, mask_for
-from foureyes_tools.sql.masking.writes import check_script, check_write, masked_in_previews
+from foureyes_tools.sql.masking.writes import check_script, masked_in_previews
 
 __all__ = [
     "Mask",
     "check_script",
-    "check_write",
     "digest_key",
     "mask_for",
     "masked_in_previews",

@@ -42,10 +42,6 @@ def masked_in_previews(target: Target) -> frozenset[tuple[str, str]]:
     )
 
 
-def check_write(target: Target, statement: Statement) -> None:
-    check_script(target, [statement])
-
-
 def check_script(target: Target, statements: Sequence[Statement]) -> None:
     """It connects only if the target has masked columns."""
     if not target.masked:
@@ -76,7 +72,7 @@ def _check(origins: Origins, statement: Statement) -> None:
     tree = statement.tree
     if statement.opaque:
         check_code(origins, statement)
-    if statement.is_call or (statement.category in ("read", "setting") and not statement.assigns):
+    if statement.is_call or (not statement.is_change and not statement.assigns):
         return  # A checking query's columns are masked as its rows arrive.
     query: exp.Expr | None
     if isinstance(tree, exp.Query | exp.DML):

@@ -6,9 +6,7 @@ from typing import NamedTuple
 
 from foureyes_tools.sql import lexer
 from foureyes_tools.sql.dialects.base import Dialect
-from foureyes_tools.sql.tables import Event, TableId
-
-EVENTS: tuple[Event, ...] = ("insert", "update", "delete")
+from foureyes_tools.sql.tables import EVENTS, Event, TableId
 
 _MODIFIERS = {"INTO", "FROM", "ONLY", "TABLE", "LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK", "IGNORE", "("}
 _MODIFIERS |= {"OR", "REPLACE", "ROLLBACK", "ABORT", "FAIL"}
@@ -28,7 +26,7 @@ class Code:
         """`joins_write`: an UPDATE or DELETE may write to any table that it joins."""
         self._dialect = dialect
         self._joins_write = joins_write
-        tokens = [token for token in lexer.scan(sql, dialect.grammar) if token.kind not in ("space", "comment")]
+        tokens = lexer.without_gaps(lexer.scan(sql, dialect.grammar))
         self._tokens = tokens
         self._words = [token.word for token in tokens]
         self.builds_sql = "EXECUTE" in self._words

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
-from foureyes_tools.sql.changes.capture.code import EVENTS, Code
+from foureyes_tools.sql.changes.capture.code import Code
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import PASSIVE, Event, Inexact, Table, TableId
+from foureyes_tools.sql.tables import EVENTS, PASSIVE, Event, Inexact, Table, TableId
 
 
 class Bodies(Protocol):

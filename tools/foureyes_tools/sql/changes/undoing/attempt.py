@@ -10,7 +10,7 @@ from foureyes_tools.sql.changes.undoing.reversal import Reversal
 from foureyes_tools.sql.changes.undoing.triggers import unwatchable
 from foureyes_tools.sql.changes.undoing.writer import Writer
 from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, events_of, gained, key_of, lost, net
-from foureyes_tools.sql.tables import Table
+from foureyes_tools.sql.tables import EVENTS, Table
 
 
 class Unrestorable(ToolError):
@@ -139,7 +139,7 @@ class Attempt:
         self._know(table, writes)
         if self._session.target.dialect == "sqlite" and not table.narrowed:
             # It has to be told beforehand of whatever a later round may write, and watches a table cheaply.
-            capture.reach.add_unnamed(table, ("insert", "update", "delete"))
+            capture.reach.add_unnamed(table, EVENTS)
         elif self._passes_keys_on(table, writes):
             capture.reach.add_unnamed(table, ["update"])
 

@@ -6,19 +6,18 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from foureyes_tools.errors import Drifted, ToolError
-from foureyes_tools.preview import Preview, RowChange, TableChange, Touch
+from foureyes_tools.preview import NO_UNDO_OF_UNDO, Preview, RowChange, TableChange, Touch
 from foureyes_tools.results import Outcome
-from foureyes_tools.sql.changes import display, images
+from foureyes_tools.sql.changes import display, images, warnings
 from foureyes_tools.sql.changes.leaks import Leaks
 from foureyes_tools.sql.changes.undoing.restoring import Restored
 from foureyes_tools.sql.changes.undoing.reversal import Reversal
 from foureyes_tools.sql.changes.undoing.triggers import may_fire
 from foureyes_tools.sql.changes.undoing.writes import Place, RowWrite, by_table, events_of
-from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
+from foureyes_tools.sql.changes.unknowns import set_by_triggers
 from foureyes_tools.sql.changes.written import written_by
 from foureyes_tools.sql.tables import Event, Table, differing
 
-_RECORDED_ROWS = 1000
 _DONE = {"insert": "restored {} in {}", "update": "restored {} in {}", "delete": "removed {} from {}"}
 
 
@@ -38,11 +37,8 @@ def preview_of(reversal: Reversal) -> Preview:
             for table, members in by_table(writes).items()
         ],
         warnings=[*_about_triggers(reversal), *_about_logs(reversal, reversal.logged)],
-        fires_triggers=any(
-            table.has_rules or triggers_on(reversal.session, table, *events)
-            for table, events in events_of(writes).items()
-        ),
-        no_undo="An undo is not undone. Ask for the change again instead.",
+        fires_triggers=warnings.any_known(reversal.session, events_of(writes)),
+        no_undo=NO_UNDO_OF_UNDO,
         exactly_once=True,
         plan={"undo": _digest(reversal), images.KEY: images.new_key()},
     )
@@ -81,7 +77,7 @@ def outcome_of(reversal: Reversal, restored: Restored) -> Outcome:
         lambda table, event: reversal.masks.columns(table).union(leaks.columns(table, event)),
     )
     written = written_by(captured, changes)
-    changes, cut = display.cut(changes, _RECORDED_ROWS, characters=200_000)
+    changes, cut = display.cut_for_outcome(changes)
     notes += [*display.notes_on(captured), *cut]
     return Outcome(f"{text[:1].upper()}{text[1:]}.", changes=changes, notes=notes, written=written)
 
@@ -126,16 +122,9 @@ def _rows(reversal: Reversal, table: Table, writes: Sequence[RowWrite]) -> list[
 
 def _about_triggers(reversal: Reversal) -> Iterator[str]:
     session, fired = reversal.session, events_of(reversal.writes)
-    if hidden := [table.name for table in fired if session.triggers(table) is None]:
-        yield f"Triggers unknown: this account cannot see whether {display.listing(hidden)} has any."
-    named = {
-        table: sorted({each.name for each in triggers_on(session, table, *events)}) for table, events in fired.items()
-    }
-    for table, names in named.items():
-        if names:
-            yield f"It fires {'the trigger' if len(names) == 1 else 'the triggers'} {', '.join(names)} on {table.name}."
-    reach = reversal.capture.reach
-    if not (hidden or reach.runs_code or any(named.values())):
+    known, reach = warnings.about_triggers(session, fired), reversal.capture.reach
+    yield from known
+    if not (known or reach.runs_code):
         return
     if reversal.images.captured:
         yield (

@@ -11,11 +11,10 @@ from foureyes_tools.sql.changes.undoing.triggers import is_barrier, is_barring_r
 from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, gained
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
 from foureyes_tools.sql.dialects.restoring import Check
-from foureyes_tools.sql.tables import Event, ForeignKey, Image, Table
+from foureyes_tools.sql.tables import REVERSE, Event, ForeignKey, Image, Table
 
 Events = Mapping[Table, Collection[Event]]
 
-_REVERSE: dict[Event, Event] = {"insert": "delete", "update": "update", "delete": "insert"}
 _SEARCHED_ROWS = 200_000
 """Where the rows are not known, so many of a table are searched for one that could not be put back."""
 
@@ -42,7 +41,7 @@ def warnings(session: ChangeSession, events: Events) -> list[str]:
     """Of an undo that can work, but not exactly or not for certain."""
     found = []
     for table, sent in events.items():
-        reverses = {_REVERSE[event] for event in sent}
+        reverses = {REVERSE[event] for event in sent}
         # What an insert trigger overwrites is set back with an update.
         updates = "update" in reverses or ("insert" in reverses and set_by_triggers(session, table, "insert"))
         if updates and (columns := sorted(set_by_triggers(session, table, "update"))):
@@ -70,7 +69,7 @@ def lossy(session: ChangeSession, rows: Iterable[tuple[Table, Image | None, Imag
 
 
 def _out_of_reach(session: ChangeSession, events: Events) -> Iterator[str]:
-    reverses = {table: {_REVERSE[event] for event in sent} for table, sent in events.items()}
+    reverses = {table: {REVERSE[event] for event in sent} for table, sent in events.items()}
     for table, needed in reverses.items():
         for event in sorted(needed):
             # ON UPDATE CASCADE takes back its own work, without a grant.
@@ -95,7 +94,7 @@ def _out_of_reach(session: ChangeSession, events: Events) -> Iterator[str]:
     for one, other in ((there, back.reach), (back.reach, there)):
         for table, sent in one.unnamed.items():
             # What triggers do one way only, the undo has to write itself. Added rows can stay as a log's.
-            for event in sorted({_REVERSE[each] for each in sent - {"insert"}} - other.events[table]):
+            for event in sorted({REVERSE[each] for each in sent - {"insert"}} - other.events[table]):
                 if table not in one.own and not session.may(event, table):
                     yield f"Triggers change {table.name}, and an undo lacks the {event.upper()} grant on it."
 

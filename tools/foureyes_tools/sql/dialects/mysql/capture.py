@@ -17,6 +17,7 @@ from foureyes_tools.sql.changes.capture.base import Capture, NotKept, Sides, too
 from foureyes_tools.sql.changes.capture.captured import Change
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.dialects.connection import RECEIPTS
+from foureyes_tools.sql.dialects.mysql.changing import MySQLChangeSession
 from foureyes_tools.sql.dialects.mysql.reading import BUILT_IN
 from foureyes_tools.sql.names import unfamiliar_calls
 from foureyes_tools.sql.tables import PASSIVE, Event, ForeignKey, Image, Inexact, Table, TableId, Values, values_of
@@ -33,6 +34,8 @@ _EVERY_ROW = "1 = 1"
 
 
 class MySQLCapture(Capture):
+    session: MySQLChangeSession
+
     def __init__(self, session: ChangeSession) -> None:
         super().__init__(session)
         self._tails: dict[Table, str] = {}
@@ -62,7 +65,7 @@ class MySQLCapture(Capture):
     def view_body(self, view: Table) -> str | None:
         found = self.session.rows(
             "SELECT view_definition FROM information_schema.views "
-            f"WHERE table_schema = {self._schema(view)} AND table_name = {self.session.text(view.name)}"
+            f"WHERE table_schema = {self.session.schema_of(view)} AND table_name = {self.session.text(view.name)}"
         )
         return (found[0][0] or None) if found else None
 
@@ -258,7 +261,7 @@ class MySQLCapture(Capture):
         return self._committed(table, where), after
 
     def _held(self, table: Table, conditions: Iterable[str], *, wait: bool) -> list[Image]:
-        share = "LOCK IN SHARE MODE" if "MariaDB" in self.session.connection.server_version else "FOR SHARE"
+        share = "LOCK IN SHARE MODE" if self.session.is_mariadb else "FOR SHARE"
         return self._read(
             self.session, table, [f"{each} {share}{'' if wait else ' SKIP LOCKED'}" for each in conditions]
         )
@@ -293,9 +296,6 @@ class MySQLCapture(Capture):
         """Whether all the rows that nobody names are new, and come last."""
         added = self.reach.unnamed.get(table) == {"insert"} and self._only_grows(table)
         return added and self._is_numbered(table) and table not in self.reach.given_keys and not self._named[table]
-
-    def _schema(self, table: Table) -> str:
-        return self.session.text(table.id.schema) if table.id.schema else "DATABASE()"
 
 
 def _lost(change: Change, columns: Sequence[str]) -> Values | None:

@@ -125,7 +125,7 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
     def estimate(self, table: Table) -> int | None:
         found = self.rows(
             "SELECT table_rows FROM information_schema.tables "
-            f"WHERE table_schema = {self._schema_of(table)} AND table_name = {self.text(table.name)}"
+            f"WHERE table_schema = {self.schema_of(table)} AND table_name = {self.text(table.name)}"
         )
         return found[0][0] if found else None
 
@@ -188,7 +188,7 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         found = self.rows(
             "SELECT DISTINCT constraint_schema, table_name FROM information_schema.referential_constraints "
             f"WHERE constraint_schema NOT IN ({system}) AND referenced_table_name = {self.text(table.name)} "
-            f"AND unique_constraint_schema = {self._schema_of(table)}"
+            f"AND unique_constraint_schema = {self.schema_of(table)}"
         )
         keys: list[ForeignKey] = []
         for schema, name in sorted(map(tuple, found)):
@@ -199,11 +199,11 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         return keys
 
     def _triggers(self, table: Table) -> Sequence[Trigger] | None:
-        if not self.is_mariadb and not self._may({"TRIGGER"}, table.name):
+        if not self.is_mariadb and not self.has_grants({"TRIGGER"}, table.name):
             return None
         found = self.rows(
             "SELECT trigger_name, event_manipulation, action_timing, action_statement FROM information_schema.triggers "
-            f"WHERE event_object_schema = {self._schema_of(table)} "
+            f"WHERE event_object_schema = {self.schema_of(table)} "
             f"AND event_object_table = {self.text(table.name)}"
         )
         return [self._trigger(*row) for row in found]
@@ -220,5 +220,5 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
             body=body or None,
         )
 
-    def _schema_of(self, table: Table) -> str:
+    def schema_of(self, table: Table) -> str:
         return self.text(table.id.schema or self._database)

@@ -41,28 +41,24 @@ class MySQLConnection(WriteConnection):
     def configure(self, seconds: float) -> None:
         self.is_mariadb = "MariaDB" in self.connection.server_version
         # The database's name comes as bytes, since a server may ignore the character set that the login asked for.
-        modes, self._zone, database, self.connection.server_identity, self._logs_statements, *locks = self.rows(
+        modes, self._zone, database, self.connection.server_identity, self.logs_statements, *locks = self.rows(
             f"SELECT @@sql_mode, @@time_zone, CAST(DATABASE() AS BINARY), {SERVER_IDENTITY}, "
             "@@log_bin AND @@sql_log_bin AND @@binlog_format = 'STATEMENT', @@read_only, @@innodb_read_only"
         )[0]
         self._database: str = database.decode()
         self._read_only_flags = dict(zip(("read_only", "innodb_read_only"), map(str, locks), strict=True))
-        self._modes = ",".join(mode for mode in modes.split(",") if mode not in _LEXICAL_MODES)
+        self.modes = ",".join(mode for mode in modes.split(",") if mode not in _LEXICAL_MODES)
         limits = self.target.limits
         lock, idle = math.ceil(limits.lock_timeout), math.ceil(limits.idle_transaction_timeout)
         deadline = f"max_statement_time = {seconds}" if self.is_mariadb else f"max_execution_time = {seconds * 1e3:.0f}"
         self.run(
-            f"SET NAMES utf8mb4, autocommit = 1, sql_mode = '{self._modes}', sql_quote_show_create = 1, "
+            f"SET NAMES utf8mb4, autocommit = 1, sql_mode = '{self.modes}', sql_quote_show_create = 1, "
             f"sql_safe_updates = 0, sql_select_limit = 18446744073709551615, foreign_key_checks = 1, {deadline}, "
             f"wait_timeout = {idle}, net_read_timeout = {idle}, net_write_timeout = {idle}, "
             f"lock_wait_timeout = {lock}, innodb_lock_wait_timeout = {lock}"
         )
         # Together, these two forbid temporary tables inside a transaction, which an apply needs.
-        if (
-            self._logs_statements
-            and not self.is_mariadb
-            and self.rows("SELECT @@enforce_gtid_consistency = 'ON'")[0][0]
-        ):
+        if self.logs_statements and not self.is_mariadb and self.rows("SELECT @@enforce_gtid_consistency = 'ON'")[0][0]:
             self._try_logging_rows()
 
     def begin(self) -> None:
@@ -78,22 +74,11 @@ class MySQLConnection(WriteConnection):
         self._xid = self.text(secrets.token_hex(16))
         self.run(f"XA START {self._xid}")
 
-    @property
-    def modes(self) -> str:
-        return self._modes
-
-    @property
-    def logs_statements(self) -> bool:
-        return bool(self._logs_statements)
-
-    def has_grants(self, privileges: set[str], table: str) -> bool:
-        return self._may(privileges, table)
-
     def cancel(self) -> None:
         self.connection.cancel()
 
     def forbid_writes(self) -> None:
-        if self._logs_statements:
+        if self.logs_statements:
             self._try_logging_rows()
         super().forbid_writes()
 
@@ -116,7 +101,7 @@ class MySQLConnection(WriteConnection):
         try:
             yield
         finally:
-            self._execute(f"SET sql_mode = '{self._modes}', time_zone = '{self._zone}'")
+            self._execute(f"SET sql_mode = '{self.modes}', time_zone = '{self._zone}'")
 
     def quote(self, name: str) -> str:
         return "`" + name.replace("`", "``") + "`"
@@ -124,18 +109,14 @@ class MySQLConnection(WriteConnection):
     def may(self, event: Event, table: Table) -> bool:
         return bool({event.upper(), "ALL"} & _verbs(self._granted(table.name)))
 
-    def may_anywhere(self, privileges: set[str]) -> bool:
-        """On every table of the database, also on a new one."""
-        return self._may(privileges, "*")
-
     def can_keep_receipts(self) -> bool:
-        if not self._may({"SELECT", "INSERT", "UPDATE"}, RECEIPTS):
+        if not self.has_grants({"SELECT", "INSERT", "UPDATE"}, RECEIPTS):
             return False
         found = self.rows(
             "SELECT engine FROM information_schema.tables "
             f"WHERE table_schema = DATABASE() AND table_name = '{RECEIPTS}'"
         )
-        return bool(found[0][0] == "InnoDB") if found else self._may({"CREATE"}, RECEIPTS)
+        return bool(found[0][0] == "InnoDB") if found else self.has_grants({"CREATE"}, RECEIPTS)
 
     def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]:
         user, _, host = self.rows("SELECT CURRENT_USER()")[0][0].rpartition("@")
@@ -148,7 +129,7 @@ class MySQLConnection(WriteConnection):
         problems = [
             Problem(problem, f"GRANT {grant} ON {database}.* TO {account};")
             for grant, problem in needs.items()
-            if not self._may({grant}, "*")
+            if not self.has_grants({grant}, "*")
         ]
         if not any(_WRITES & _verbs(granted) for table, granted in self._grants.items() if table != RECEIPTS):
             problems.append(Problem(NO_WRITES, f"GRANT INSERT, UPDATE, DELETE ON {database}.* TO {account};"))
@@ -176,7 +157,7 @@ class MySQLConnection(WriteConnection):
         ]
 
     def cautions(self) -> list[Problem]:
-        if not self._logs_statements:
+        if not self.logs_statements:
             return []
         problem = (
             "binlog_format is STATEMENT, so a preview briefly locks rows, and its temporary tables are replicated."
@@ -187,7 +168,7 @@ class MySQLConnection(WriteConnection):
         """Then temporary tables stay out of the binary log. Few accounts may ask for it."""
         with suppress(pymysql.OperationalError):
             self.run("SET SESSION binlog_format = ROW")
-            self._logs_statements = False
+            self.logs_statements = False
 
     def _execute(self, sql: str) -> Reply:
         if self._xid and sql in ("COMMIT", "ROLLBACK"):
@@ -199,10 +180,11 @@ class MySQLConnection(WriteConnection):
 
     def _set_read_only(self, read_only: bool) -> None:
         # In READ COMMITTED, reading real rows into a shadow locks none of them, but it cannot be logged as a statement.
-        level = "REPEATABLE READ" if self._logs_statements else "READ COMMITTED"
+        level = "REPEATABLE READ" if self.logs_statements else "READ COMMITTED"
         self._execute(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}, {'READ ONLY' if read_only else 'READ WRITE'}")
 
-    def _may(self, privileges: set[str], table: str) -> bool:
+    def has_grants(self, privileges: set[str], table: str) -> bool:
+        """`*` asks about every table of the database, also a new one."""
         granted = self._granted(table)
         return "ALL PRIVILEGES" in granted or privileges <= granted
 

@@ -22,6 +22,7 @@ from foureyes_tools.sql.dialects.ddl import (
     taken_away,
 )
 from foureyes_tools.sql.dialects.mysql import ddl_trial
+from foureyes_tools.sql.dialects.mysql.changing import MySQLChangeSession
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.tables import TableId
 
@@ -45,12 +46,9 @@ _CONNECTION = (
 
 
 class MySQLSchemaChanges(SchemaChanges):
+    session: MySQLChangeSession
     sees_blockers_with = "PROCESS"
     checks_children = ("drop", "truncate")
-
-    @property
-    def is_mariadb(self) -> bool:
-        return "MariaDB" in self.session.connection.server_version
 
     def parts(self, table: TableId) -> Parts:
         try:
@@ -67,7 +65,7 @@ class MySQLSchemaChanges(SchemaChanges):
         return self.keyed([*filter(None, map(_part, lines)), *(Part("trigger", *row) for row in triggers)])
 
     def size(self, table: TableId) -> tuple[int | None, int | None]:
-        if not self.is_mariadb:
+        if not self.session.is_mariadb:
             self.session.run("SET information_schema_stats_expiry = 0")
         found = self.session.rows(
             "SELECT table_rows, data_length + index_length FROM information_schema.tables "
@@ -77,7 +75,7 @@ class MySQLSchemaChanges(SchemaChanges):
 
     @contextmanager
     def trial(self) -> Iterator[Trial]:
-        with self.session.writable(), closing(ddl_trial.MySQLTrial(self, is_mariadb=self.is_mariadb)) as trial:
+        with self.session.writable(), closing(ddl_trial.MySQLTrial(self, is_mariadb=self.session.is_mariadb)) as trial:
             yield trial
 
     def sweep(self) -> None:

@@ -292,7 +292,7 @@ class MySQLTrial(Trial):
     def _new_name(self) -> str:
         session = self._session
         if not self._made:
-            if not cast(MySQLConnection, session).may_anywhere({"CREATE", "ALTER", "INSERT", "DROP"}):
+            if not cast(MySQLConnection, session).has_grants({"CREATE", "ALTER", "INSERT", "DROP"}, "*"):
                 raise NotAsked("this account may not create and drop an empty copy of the table")
             with suppress(pymysql.OperationalError):  # Few accounts may. Otherwise replicas make and drop it too.
                 session.run("SET sql_log_bin = 0")

@@ -13,13 +13,12 @@ from foureyes_tools.errors import Busy
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.capture.base import Capture, NotKept, Sides, too_many
 from foureyes_tools.sql.changes.capture.captured import Counted
-from foureyes_tools.sql.changes.capture.code import EVENTS
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.dialects.connection import RECEIPTS
 from foureyes_tools.sql.dialects.postgres.connection import PostgresConnection
-from foureyes_tools.sql.tables import Image, Table, TableId
+from foureyes_tools.sql.dialects.postgres.definitions import EVENT_BITS
+from foureyes_tools.sql.tables import EVENTS, Image, Table, TableId
 
-_EVENT_BITS = {"insert": 4, "delete": 8, "update": 16}
 _RULE_EVENTS = {"2": "update", "3": "insert", "4": "delete"}
 _TAIL = 1000
 """How many rows, or pages, others may have added after ours."""
@@ -100,7 +99,7 @@ class PostgresCapture(Capture):
         triggers = self.session.rows(_TRIGGERS.format(table=name))
         rules = self.session.rows(_RULES.format(table=name)) if table.has_rules else ()
         return [
-            *(([event for event in EVENTS if bits & _EVENT_BITS[event]], body) for bits, body in triggers),
+            *(([event for event in EVENTS if bits & EVENT_BITS[event]], body) for bits, body in triggers),
             *(([_RULE_EVENTS[kind]], body) for kind, body in rules),
         ]
 

@@ -11,7 +11,7 @@ from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.tables import PASSIVE, ForeignKey, TableId, Trigger, Unique, assigned_in, without_comments
 
 _ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
-_EVENT_BITS = {"insert": 4, "delete": 8, "update": 16}
+EVENT_BITS = {"insert": 4, "delete": 8, "update": 16}
 _BEFORE_EACH_ROW = 3
 _FIELD = r'\bNEW\.("[^"]+"|\w+)'
 _ASSIGNED = rf"(?:;|\b(?:BEGIN|THEN|ELSE|LOOP|FOR|FOREACH|DIAGNOSTICS)\b)\s*{_FIELD}"
@@ -120,7 +120,7 @@ def child_keys(rows: Sequence[Sequence[Any]]) -> list[ForeignKey]:
 
 
 def trigger_of(name: str, bits: int, language: str, source: str, arguments: bytes) -> Trigger:
-    events = frozenset(event for event, bit in _EVENT_BITS.items() if bits & bit)
+    events = frozenset(event for event, bit in EVENT_BITS.items() if bits & bit)
     if language in ("c", "internal"):
         function = re.sub("_byid$", "", source).replace("_bycolumn", "_column")
         if function in _SET_FIRST_ARGUMENT:

@@ -102,7 +102,7 @@ class PostgreSQL(Dialect):
     def check_text(self, pieces: Sequence[Token]) -> None:
         if any(piece.kind == "comment" and piece.text[0] == "/" and "/*" in piece.text[2:] for piece in pieces):
             raise Refused("A comment holds another /*. Take the inner one out.")
-        code = [piece for piece in pieces if piece.kind not in ("space", "comment")]
+        code = lexer.without_gaps(pieces)
         # The server would read the second string with the escapes of the first.
         if any(one.kind == other.kind == "string" and one.text[0] in "eE" for one, other in pairwise(code)):
             raise Refused("An E'…' string goes on in a second pair of quotes. Join the two with ||.")

@@ -1,11 +1,10 @@
 """Keeping foureyes's own tables from other accounts on PostgreSQL. They hold copies of rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from foureyes_tools.sql.dialects.base import single_quoted
-
-Rows = Callable[[str], Sequence[Sequence[Any]]]
+from foureyes_tools.sql.dialects.scripting import Rows
 
 # For a table that does not exist yet, those to whom default privileges would grant it.
 _GRANTEES = """

@@ -7,6 +7,7 @@ from itertools import chain, islice
 from typing import Any, NoReturn
 
 import psycopg
+from psycopg.adapt import AdaptersMap
 from psycopg.pq import TransactionStatus
 from psycopg.pq.abc import PGresult
 from psycopg.types.string import TextLoader
@@ -45,14 +46,18 @@ _TYPES = psycopg.postgres.types
 _TEXTS = {_TYPES[name].oid for name in ("text", "varchar")}
 
 
+def load_as_text(adapters: AdaptersMap) -> None:
+    """Values stay as the server prints them: Python has no date for `infinity`."""
+    for known in _TYPES:
+        for oid in (known.array_oid,) if known.name == "bool" else (known.oid, known.array_oid):
+            adapters.register_loader(oid, TextLoader)
+
+
 class PostgresReadSession(ReadSession):
     def __init__(self, driver: Any, limits: Limits) -> None:
         self._driver = driver
         self._filtered: set[str] = set()
-        for known in psycopg.postgres.types:
-            # Values stay as the server prints them: Python has no date for `infinity`.
-            for oid in (known.array_oid,) if known.name == "bool" else (known.oid, known.array_oid):
-                driver.adapters.register_loader(oid, TextLoader)
+        load_as_text(driver.adapters)
         driver.read_only = True
         # LOCAL, so that nothing stays on a connection that a pooler hands on.
         driver.start(

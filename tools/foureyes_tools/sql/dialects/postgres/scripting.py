@@ -5,11 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, pairwise
 from typing import Any, ClassVar
 
-import psycopg
-from psycopg.types.string import TextLoader
-
 from foureyes_tools.sql.clauses import split_at_commas
 from foureyes_tools.sql.dialects.base import ReadSession, Stream, single_quoted
+from foureyes_tools.sql.dialects.postgres.reading import load_as_text
 from foureyes_tools.sql.dialects.scripting import Rows, Scripting, Setting, Sort, limit_warning, sort_of
 from foureyes_tools.sql.lexer import Token, shape_of
 from foureyes_tools.sql.refusal import Refused
@@ -99,9 +97,7 @@ class PostgresScripting(Scripting):
             if cursor.execute(sql, binary=True).description:
                 yield [column.name for column in cursor.description], cursor.fetchall()
             return
-        for known in psycopg.postgres.types:
-            for oid in (known.array_oid,) if known.name == "bool" else (known.oid, known.array_oid):
-                cursor.adapters.register_loader(oid, TextLoader)
+        load_as_text(cursor.adapters)
         rows = cursor.stream(sql)
         first = list(islice(rows, 1))
         result = cursor.pgresult if first else connection.describe()

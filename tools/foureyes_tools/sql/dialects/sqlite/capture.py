@@ -7,10 +7,9 @@ from foureyes_tools.sql import lexer
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.changes.capture.base import Capture, Sides, too_many
 from foureyes_tools.sql.changes.capture.captured import Counted
-from foureyes_tools.sql.changes.capture.code import EVENTS
 from foureyes_tools.sql.changes.capture.reach import Reach
 from foureyes_tools.sql.changes.session import ChangeSession
-from foureyes_tools.sql.tables import Image, Table
+from foureyes_tools.sql.tables import EVENTS, Image, Table
 
 _MOMENTS = ("BEFORE INSERT", "AFTER INSERT", "BEFORE UPDATE", "BEFORE DELETE")
 _NOT_ORDINARY = "is not an ordinary table, so its rows cannot be followed"

@@ -11,7 +11,7 @@ from foureyes_tools.preview import Cell
 from foureyes_tools.sql.clauses import split_at_commas, top_level
 from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Rejection, show_bytes, show_text
 from foureyes_tools.sql.dialects.sqlite.connection import SQLiteConnection
-from foureyes_tools.sql.lexer import Token, scan
+from foureyes_tools.sql.lexer import Token, scan, without_gaps
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Trigger, Unique, Value, choose_key
 
@@ -87,7 +87,7 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
         return any(name in link for (name,) in self.rows(f"SELECT c.name FROM {indexes} WHERE NOT (seqno OR partial)"))
 
     def _tokens(self, sql: str) -> list[Token]:
-        return [token for token in scan(sql, self.dialect.grammar) if token.kind not in ("space", "comment")]
+        return without_gaps(scan(sql, self.dialect.grammar))
 
     def _table(self, table_id: TableId) -> Table | None:
         found = self.rows(

@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 from foureyes_tools.sql.dialects.restoring import Check, Restoring
-from foureyes_tools.sql.lexer import scan
+from foureyes_tools.sql.lexer import scan, without_gaps
 from foureyes_tools.sql.tables import Column, Table
 
 
@@ -19,7 +19,7 @@ class SQLiteRestoring(Restoring):
     def unproven_checks(self, table: Table) -> list[Check]:
         """All of them, because any connection can set `ignore_check_constraints`."""
         sql = table.definition
-        tokens = [each for each in scan(sql, self.session.dialect.grammar) if each.kind not in ("space", "comment")]
+        tokens = without_gaps(scan(sql, self.session.dialect.grammar))
         checks = []
         for start in (place + 1 for place, token in enumerate(tokens) if token.word == "CHECK"):
             depths = list(accumulate({"(": 1, ")": -1}.get(token.text, 0) for token in tokens[start:]))
