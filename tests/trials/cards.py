@@ -62,7 +62,8 @@ def is_error(message):
 
 
 def is_refusal(message):
-    return bool(message.only_for) and not message.text.startswith("This continues in")
+    """Not a private note that an answer is still to come."""
+    return bool(message.only_for) and not re.search("^This continues in|I have kept your message", message.text)
 
 
 def event_time(reply):
