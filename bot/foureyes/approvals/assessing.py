@@ -6,9 +6,21 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from foureyes.approvals import files, keeping, lifecycle, lookups, plan, quorum, rollouts, schedule, timers, undoing
+from foureyes.approvals import (
+    files,
+    keeping,
+    lifecycle,
+    lookups,
+    on_call,
+    plan,
+    quorum,
+    rollouts,
+    schedule,
+    timers,
+    undoing,
+)
 from foureyes.approvals.people import NotAllowed, Roster
-from foureyes.approvals.policy import Facts, judge
+from foureyes.approvals.policy import Facts, judge, rows_needing_no_vote
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals, faults_as_errors
@@ -78,10 +90,10 @@ def set_terms(approvals: Approvals, transaction: Transaction, request: Request, 
     request.progress.stopped_by = None
     revision.terms, already = quorum.terms_for(approvals.policy, request), revision.automatic_rows
     revision.automatic_rows = 0
-    if revision.terms.automatic and preview.statement:
+    if (revision.terms.automatic or revision.terms.unwatched) and preview.statement:
         # Under the lock, because the same person's other conversations spend the budget too.
         spent = transaction.automatic_rows(request.requester, transaction.now - _HOUR) - already
-        budget, rows = approvals.policy.automatic_rows_per_hour, _rows_written(request)
+        budget, rows = approvals.policy.automatic_rows_per_hour, rows_needing_no_vote(approvals.policy, revision.facts)
         if rows is None or spent + rows > budget:
             require_people(approvals, request, f"it is over the budget of {budget:,} rows an hour")
         else:
@@ -173,11 +185,6 @@ def _why_not_automatic(approvals: Approvals, request: Request, preview: Preview)
     return next((why for why, holds in reasons.items() if holds), revision.not_automatic)
 
 
-def _rows_written(request: Request) -> int | None:
-    counts = [touch.rows for touch in request.revision.facts.touches if list(touch.kinds) != ["read"]]
-    return None if None in counts else sum(filter(None, counts))
-
-
 def _choose_audience(approvals: Approvals, request: Request) -> None:
     terms = quorum.terms_for(approvals.policy, request)
     if terms.denied_by:
@@ -185,7 +192,7 @@ def _choose_audience(approvals: Approvals, request: Request) -> None:
     if terms.automatic:
         return
     roster = approvals.roster_for(request)
-    if not quorum.is_possible(approvals.policy, request, roster):
+    if not (quorum.is_possible(approvals.policy, request, roster) or _can_run_on_call(approvals, request)):
         raise NotAllowed(
             "Nobody could approve this, so nothing ran: it needs more approvers than there are, and a requester's own "
             "vote counts only with `self_approval`. Ask whoever runs foureyes to add an approver or to turn that on."
@@ -196,6 +203,11 @@ def _choose_audience(approvals: Approvals, request: Request) -> None:
             raise NotAllowed(
                 "The approvals channel is shared with another company, so no card was posted and nothing ran."
             )
+
+
+def _can_run_on_call(approvals: Approvals, request: Request) -> bool:
+    """A break that nobody could review would be `self_approval` by another name."""
+    return on_call.may_break(approvals, request) and bool(on_call.reviewers(approvals, request))
 
 
 def _must_leave_origin(approvals: Approvals, request: Request, roster: Roster) -> bool:

@@ -3,10 +3,9 @@
 It stands in for the votes and for nothing else, so the runner makes every other check as usual.
 """
 
-from foureyes.approvals import decisions, freeze, lifecycle, quorum
+from foureyes.approvals import decisions, freeze, lifecycle, on_call, quorum
 from foureyes.approvals.decisions import Click
 from foureyes.approvals.people import NotAllowed, Roster
-from foureyes.approvals.policy import Policy
 from foureyes.approvals.queries import Queries
 from foureyes.approvals.repository import Repository
 from foureyes.approvals.request import BreakGlass, Request
@@ -19,12 +18,9 @@ REMIND_AFTER_SECONDS = 24 * 3600
 
 def is_offered(approvals: Approvals, request: Request) -> bool:
     """Whether its card has the button while no freeze holds it. Whoever can approve it alone has no need of one."""
-    policy = approvals.policy
-    if request.status != "pending" or not policy.break_glass or _why_not(policy, request):
+    if request.status != "pending" or not on_call.may_break(approvals, request):
         return False
-    return _is_listed(approvals, request.requester) and not quorum.is_met(
-        policy, request, approvals.roster_for(request), [request.requester]
-    )
+    return not quorum.is_met(approvals.policy, request, approvals.roster_for(request), [request.requester])
 
 
 def check(approvals: Approvals, click: Click) -> None:
@@ -64,21 +60,15 @@ def stands_in_for_votes(approvals: Approvals, request: Request) -> bool:
     if request.broken_glass is None:
         return False
     approvals.people.require_member(request.requester)
-    if _why_not(approvals.policy, request) or not _is_listed(approvals, request.requester):
+    if not on_call.may_break(approvals, request):
         raise Drifted("Its requester may no longer break the glass on it.")
     return True
-
-
-def reviewers(policy: Policy, request: Request) -> list[str]:
-    """Those who would be asked to approve it now. A group among them may still hold the requester."""
-    asked = [name for name in quorum.terms_for(policy, request).approvers if name != request.requester]
-    return asked or [name for name in policy.approvers if name != request.requester]
 
 
 def review(approvals: Approvals, click: Click) -> None:
     """The click's revision is that of the last break which the person was shown."""
     with decisions.audited(approvals, click, "review"):
-        names = reviewers(approvals.policy, decisions.look_up(approvals, click))
+        names = on_call.reviewers(approvals, decisions.look_up(approvals, click))
         roster = approvals.people.roster(names, fresh=True)
         with approvals.requests.change() as transaction:
             request = transaction.get(click.request)
@@ -120,28 +110,13 @@ def _require(approvals: Approvals, queries: Queries, click: Click, request: Requ
     click.require_revision(request.revision.number)
     if click.user != request.requester:
         raise NotAllowed("Only its requester can break the glass on a request. Nothing ran.")
-    if why := _why_not(approvals.policy, request):
+    if why := on_call.why_not(approvals.policy, request):
         raise NotAllowed(f"{why} Nothing ran.")
     refusal = "You are not in `approvals.break_glass`, so nothing ran. The request still waits for an approver."
     roster.require(approvals.policy.break_glass, click.user, refusal)
     if freeze.stops(approvals, queries, request):
         message = "Writes are frozen, and breaking the glass does not lift that. Nothing ran. It takes `unfreeze`."
         raise NotAllowed(message, approvals.policy.approvers)
-
-
-def _why_not(policy: Policy, request: Request) -> str | None:
-    if not request.is_call:
-        return "A held message waits for an approver. Commands work meanwhile."
-    terms = quorum.terms_for(policy, request)
-    if terms.denied_by:
-        return f"Policy now forbids this ({terms.denied_by})."
-    rule = next((each.rule for each in terms.requirements if not each.break_glass), None)
-    return f"The glass cannot be broken for this change ({rule}), so it waits for an approver." if rule else None
-
-
-def _is_listed(approvals: Approvals, user: str) -> bool:
-    names = approvals.policy.break_glass
-    return approvals.people.roster(names).covers(names, user)
 
 
 def _fresh_roster(approvals: Approvals) -> Roster:

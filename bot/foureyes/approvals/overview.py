@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foureyes.approvals import break_glass, quorum
+from foureyes.approvals import on_call, quorum
 from foureyes.approvals.lifecycle import WAITING
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
@@ -39,7 +39,7 @@ def overview(approvals: Approvals, user: str) -> Overview:
 
 
 def _reviews(approvals: Approvals, request: Request, user: str) -> bool:
-    names = break_glass.reviewers(approvals.policy, request)
+    names = on_call.reviewers(approvals, request)
     return user != request.requester and approvals.people.roster(names).covers(names, user)
 
 

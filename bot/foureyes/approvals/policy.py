@@ -121,6 +121,9 @@ class Requirement(BaseModel, frozen=True):
         named = dict.fromkeys(requester if name == REQUESTER else name for name in self.approvers)
         return self.model_copy(update={"approvers": tuple(named)})
 
+    def needing(self, required: int) -> Self:
+        return self.model_copy(update={"required": required})
+
     def implies(self, other: "Requirement") -> bool:
         """Whether approvals that meet this one always meet the other."""
         lost = self.self_approval and not other.self_approval
@@ -134,7 +137,7 @@ class Terms(BaseModel, frozen=True):
     expires: timedelta | None = None
     denied_by: str | None = None
     raised: bool = False
-    """The rules alone would have approved it automatically."""
+    """The rules alone would have approved it, or some of it, automatically."""
     windows: tuple[str, ...] = ()
     """It may start only while all are open. A rollout has none as a whole: each database keeps its own."""
 
@@ -156,6 +159,18 @@ class Terms(BaseModel, frozen=True):
     @property
     def asked(self) -> Sequence[Requirement]:
         return [each for each in self.requirements if each.required] or self.requirements
+
+    @property
+    def unwatched(self) -> list[Requirement]:
+        """The requirements that ask for no votes, where the others could be met by the requester's own.
+
+        The limits on automatic approval hold for these, or a table that someone may approve alone would carry them.
+        """
+        voted = [each for each in self.requirements if each.required]
+        if not all(each.self_approval for each in voted):
+            return []
+        free = (each for each in self.requirements if not each.required)
+        return [each for each in free if not any(other.implies(each.needing(1)) for other in voted)]
 
     @property
     def approvers(self) -> list[str]:
@@ -181,6 +196,19 @@ def judge(policy: Policy, facts: Facts) -> Terms:
     terms = Terms(requirements=tuple(requirements), expires=min(filter(None, requirements.values()), default=None))
     terms = _needing_people(policy, terms) if facts.by_people else terms
     return terms.model_copy(update={"windows": tuple(limits)}) if limits else terms
+
+
+def rows_needing_no_vote(policy: Policy, facts: Facts) -> int | None:
+    """How many rows it writes in tables whose rules ask for no approval. None if that is not known."""
+    counts: list[int | None] = []
+    for part in facts.parts or [facts]:
+        changes = [touch for touch in part.touches if list(touch.kinds) != ["read"]]
+        for table in {(touch.table or "").casefold() for touch in changes}:
+            touches = [touch for touch in changes if (touch.table or "").casefold() == table]
+            terms = judge(policy, part.model_copy(update={"touches": touches, "by_people": False}))
+            if not all(each.required for each in terms.requirements):
+                counts += [touch.rows for touch in touches]
+    return None if None in counts else sum(filter(None, counts))
 
 
 def _ruling(policy: Policy, facts: Facts) -> Iterator[tuple[Kind | None, int, Rule | None]]:
@@ -209,11 +237,12 @@ def _of_rollout(policy: Policy, facts: Facts) -> Terms:
 
 
 def _needing_people(policy: Policy, terms: Terms) -> Terms:
-    if not terms.automatic:
+    if not terms.requirements:
+        terms = Terms(requirements=(policy.requirement(DEFAULTS, 0),), expires=policy.expires)
+    if not (unwatched := terms.unwatched):
         return terms
-    usual = terms.requirements or [policy.requirement(DEFAULTS, 0)]
-    raised = tuple(each.model_copy(update={"required": max(policy.required, 1)}) for each in usual)
-    return Terms(requirements=raised, expires=terms.expires if terms.requirements else policy.expires, raised=True)
+    raised = tuple(each.needing(max(policy.required, 1)) if each in unwatched else each for each in terms.requirements)
+    return Terms(requirements=raised, expires=terms.expires, raised=True)
 
 
 def _effects(policy: Policy, facts: Facts) -> Iterator[tuple[str | None, Kind | None, int | None]]:

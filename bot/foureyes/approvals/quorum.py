@@ -26,8 +26,7 @@ def terms_for(policy: Policy, request: Request) -> Terms:
 
 def allows_self_approval(policy: Policy, request: Request) -> bool:
     """Whether one person may be enough: only if every rule that wants a person's word on this revision says so."""
-    terms = terms_for(policy, request)
-    wanted = terms.requirements if request.revision.facts.by_people else terms.asked
+    wanted = terms_for(policy, request).asked
     return all(each.self_approval for each in wanted) if wanted else policy.self_approval
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from foureyes.approvals import break_glass
+from foureyes.approvals import break_glass, on_call
 from foureyes.approvals.request import BreakGlass, Request
 from foureyes.approvals.service import Approvals
 from foureyes.runtime.work import CallReviewers
@@ -20,7 +20,7 @@ def call(approvals: Approvals, work: CallReviewers, poster: Poster) -> None:
     if not (due := break_glass.take_call(approvals.requests, work.request, work.revision, work.call)):
         return
     request, broken = due
-    names, directory = break_glass.reviewers(approvals.policy, request), poster.directory
+    names, directory = on_call.reviewers(approvals, request), poster.directory
     url = pending.url_of(request, CardMessages(approvals.requests.store).of([request.id]), directory.workspace)
     post, key = _post(request, broken, names, url, work.call), f"{request.key}/review/{work.revision}/{work.call}"
     channels = approvals.access.approvals_channels(request.database) or [approvals.policy.channel]

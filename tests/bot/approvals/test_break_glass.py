@@ -19,6 +19,8 @@ from foureyes_tools.contract import BadArguments
 from foureyes_tools.sql.target import parse_url
 from tests.bot.approvals.support import APPROVER, REQUESTER, SECOND, Desk
 
+ROWS = {"events": 600, "copies": 5000}
+
 
 class Night(Desk):
     def __init__(self, store):
@@ -26,9 +28,8 @@ class Night(Desk):
 
         @guarded(risk="high")
         def take(tables: str = "stock") -> Preview:
-            return Preview(
-                "Take", {"stock": self.stock}, touches=[Touch(each, ["update"], 1) for each in tables.split()]
-            )
+            touches = [Touch(each, ["update"], ROWS.get(each, 1)) for each in tables.split()]
+            return Preview("Take", {"stock": self.stock}, statement=f"TAKE {tables}", touches=touches)
 
         take.apply(lambda approved, tables: self.ran.append(tables))
         take.undo(lambda approved, tables: self.ran.append("undo"))
@@ -162,6 +163,25 @@ def test_the_rules_approvers_review_it_and_never_the_requester(night):
         night.do(break_glass.review, request, by=SECOND)
 
 
+def test_a_rule_whose_group_holds_only_the_requester_leaves_the_review_to_the_general_approvers(night):
+    night.settings({"approvers": "S0ONCALL"})
+    request = night.breaks(night.propose("take"))
+
+    assert (request.status, request.id in night.to_review(APPROVER)) == ("applied", True)
+    assert night.do(break_glass.review, request).unreviewed == []
+
+
+def test_what_too_few_could_approve_is_asked_only_if_it_can_be_broken_and_reviewed(night):
+    night.settings(approvers=(REQUESTER, APPROVER), required=2)
+    request = night.approve(night.propose("take"))
+    assert (request.status, night.breaks(request).status) == ("pending", "applied")
+
+    for change in ({"approvers": "S0ONCALL"}, {"break_glass": SECOND}, {"rules": [{"break_glass": False}]}):
+        night.settings(**{"approvers": (REQUESTER, APPROVER), "required": 2} | change)
+        with pytest.raises(NotAllowed, match="Nobody could approve"):
+            night.propose("take")
+
+
 def test_a_call_that_is_repeated_sets_one_reminder_and_a_review_ends_them(night):
     request = night.breaks(night.propose("take"))
     requests = night.approvals.requests
@@ -204,6 +224,21 @@ def test_an_edit_that_takes_a_table_out_of_automatic_approval_needs_someone_else
 
     assert night.approve(request, by=REQUESTER).status == "pending"
     assert night.approve(request).status == "applied"
+
+
+@pytest.mark.parametrize("alone", [{"approvers": "requester"}, {"approvers": REQUESTER, "self_approval": True}])
+def test_a_table_that_one_person_may_approve_carries_nothing_past_the_limits_on_automatic_approval(night, alone):
+    night.settings({"table": "copies", **alone}, {"table": "events", "required": 0})
+    # Past the hour in which other tests spent this requester's budget.
+    later = night.approvals.requests.clock() + 7200 * len(alone)
+    night.approvals.requests.clock = lambda: later
+    first, over_budget = (night.propose("take", tables="copies events") for _ in range(2))
+    edited = night.do(decisions.edit, night.propose("take", tables="copies"), {"tables": "events copies"}, by=REQUESTER)
+
+    assert night.approve(first, by=REQUESTER).status == "applied"
+    for request in (over_budget, edited):
+        assert night.approve(request, by=REQUESTER).status == "pending"
+        assert night.approve(request).status == "applied"
 
 
 def test_an_own_vote_counts_under_the_rule_that_allows_it_and_no_other(night):

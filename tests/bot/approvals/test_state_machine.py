@@ -1,4 +1,4 @@
-"""Whatever people and time do, nothing is applied without a valid quorum on that exact revision."""
+"""Whatever people and time do, nothing is applied without a valid quorum or break on that exact revision."""
 
 import shutil
 from collections import Counter
@@ -12,7 +12,7 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
-from foureyes.approvals import audit, decisions, freeze, proposing, runner, timers
+from foureyes.approvals import audit, break_glass, decisions, freeze, proposing, runner, timers
 from foureyes.approvals.access import Access
 from foureyes.approvals.decisions import Click
 from foureyes.approvals.people import Roster
@@ -41,7 +41,7 @@ class Machine(RuleBasedStateMachine):
         self.store, self.seen, self.calls = store, seen, count()
         self.now, self.stock, self.frozen, self.applied = 0.0, 0, False, []
         # The requester is in the group, which must not let their vote count.
-        self.group = {REQUESTER, *APPROVERS}
+        self.group, self.on_call = {REQUESTER, *APPROVERS}, {REQUESTER, "U0ONE"}
 
     def teardown(self):
         with closing(self.store):
@@ -50,13 +50,14 @@ class Machine(RuleBasedStateMachine):
     def require_member(self, user): ...
 
     def roster(self, names, fresh=False):
-        return Roster({"S0GROUP": frozenset(self.group)})
+        return Roster({"S0GROUP": frozenset(self.group), "S0ONCALL": frozenset(self.on_call)})
 
     def policy(self, required, self_approval):
-        rules = [{"min_rows": MANY, "required": required + 1}]
+        rules = [{"min_rows": MANY, "required": required + 1, "break_glass": False}]
         return Policy(
             channel="C01",
             approvers="S0GROUP",
+            break_glass="S0ONCALL",
             required=required,
             self_approval=self_approval,
             rules=rules,
@@ -78,12 +79,13 @@ class Machine(RuleBasedStateMachine):
         proposal = Proposal(origin=Origin(id="thread"), call_id=str(next(self.calls)), requester=REQUESTER, tool="take")
         self.id = proposing.propose(self.approvals, proposal, {"rows": rows}).id
         self.rows, self.author, self.edited, self.ended, self.proposed = rows, REQUESTER, False, False, None
+        self.reviewed = False
         self.show()
 
     def show(self):
         """The machine's own account of the revision, kept apart from the store's."""
         self.revision = self.approvals.requests.get(self.id).revision.number
-        self.votes, self.shown_stock, self.shown_at = set(), self.stock, self.now
+        self.votes, self.broken, self.shown_stock, self.shown_at = set(), False, self.stock, self.now
 
     def check_and_apply(self, approved, rows):
         policy = self.approvals.policy
@@ -94,17 +96,21 @@ class Machine(RuleBasedStateMachine):
         if self.approvals.requests.get(self.id).revision.number != self.revision:
             self.show()
             counted = others = set()
+        broken = self.broken and REQUESTER in self.on_call and rows < MANY
+        with self.approvals.requests.read() as queries:
+            awaits_review = self.id in [each.id for each in queries.unreviewed()]
         self.applied.append(
             {
                 "once": not self.ended,
                 "as shown": (rows, self.stock) == (self.rows, self.shown_stock),
                 "not frozen": not self.frozen,
-                "quorum": len(counted) >= max(required, self.edited),
-                "four eyes": policy.self_approval or bool(others) or not (required or self.edited),
+                "quorum": broken or len(counted) >= max(required, self.edited),
+                "four eyes": broken or policy.self_approval or bool(others) or not (required or self.edited),
+                "review": not self.broken or awaits_review != self.reviewed,
             }
         )
         self.ended = True
-        self.seen["edited" if self.edited else "by votes" if self.votes else "automatic"] += 1
+        self.seen["broken" if broken else "edited" if self.edited else "by votes" if self.votes else "automatic"] += 1
 
     @rule(user=PEOPLE, stale=st.sampled_from([0, 0, 0, 1]))
     def approve(self, user, stale):
@@ -112,6 +118,25 @@ class Machine(RuleBasedStateMachine):
             decisions.approve(self.approvals, Click(user, self.id, self.revision - stale))
             if not stale and self.now < self.shown_at + LIFE:
                 self.votes.add(user)
+
+    @rule(user=st.sampled_from([REQUESTER, REQUESTER, "U0ONE"]), stale=st.sampled_from([0, 0, 0, 1]))
+    def break_the_glass(self, user, stale):
+        with suppress(ToolError):
+            break_glass.press(self.approvals, Click(user, self.id, self.revision - stale), "It is down")
+            assert (user, stale, self.frozen) == (REQUESTER, 0, False)
+            assert user in self.on_call and self.rows < MANY and self.now < self.shown_at + LIFE
+            self.broken, self.reviewed = True, False
+
+    @rule(user=PEOPLE)
+    def review(self, user):
+        with suppress(ToolError):
+            break_glass.review(self.approvals, Click(user, self.id))
+            assert user in self.group - {REQUESTER}
+            self.reviewed = True
+
+    @rule()
+    def hand_over(self):
+        self.on_call ^= {REQUESTER}
 
     @rule(users=st.permutations(APPROVERS))
     def several_approve(self, users):
@@ -192,14 +217,16 @@ def test_nothing_is_applied_without_a_valid_quorum_on_its_revision(new_database)
     by_search = seen.total()
 
     # Each way to run is also walked directly, so that the checks above cannot pass by never being reached.
-    for required, editor in ((0, None), (1, None), (1, "U0ONE")):
+    for required, editor in ((0, None), (1, None), (1, "U0ONE"), (2, None)):
         machine = new_machine()
         machine.start(required, False)
         if editor:
             machine.edit_and_preview(editor, 2)
+        if required == 2:
+            machine.break_the_glass(REQUESTER, 0)
         machine.approve_and_run(APPROVERS)
         machine.every_apply_was_allowed()
         assert len(machine.applied) == 1
         machine.teardown()
     assert by_search > 10
-    assert min(seen[way] for way in ("automatic", "by votes", "edited")) > 0
+    assert min(seen[way] for way in ("automatic", "by votes", "edited", "broken")) > 0

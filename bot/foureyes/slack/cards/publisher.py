@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from foureyes.approvals import break_glass, decisions, freeze, masking, quorum, runner
+from foureyes.approvals import break_glass, decisions, freeze, masking, on_call, quorum, runner
 from foureyes.approvals.queries import Queries
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
@@ -116,7 +116,7 @@ class CardPublisher:
     def _context(self, request: Request) -> CardContext:
         approvals, policy, revision = self._approvals, self._approvals.policy, request.revision
         workspace, now = self._poster.directory.workspace, approvals.requests.clock()
-        reviewers = break_glass.reviewers(policy, request) if request.breaks else ()
+        reviewers = on_call.reviewers(approvals, request) if request.breaks else ()
         context = CardContext(workspace, revision.terms, now, approvals.undo_for, reviewers=reviewers)
         context = replace(context, outlook=Outlook.of(approvals, request, now))
         if request.status != "pending":
@@ -128,6 +128,7 @@ class CardPublisher:
             roster=roster,
             self_approval=quorum.allows_self_approval(policy, request),
             own_vote_counts=roster.covers(quorum.own_vote_approvers(policy, request), request.requester),
+            approvable=quorum.is_possible(policy, request, roster),
             breakable=break_glass.is_offered(approvals, request),
             tally=quorum.tally(policy, request, roster, revision.voters) if revision.votes else quorum.Tally(),
             has_quorum=bool(revision.votes) and quorum.is_met(policy, request, roster, revision.voters),

@@ -88,6 +88,8 @@ class CardContext:
     rehearsable: bool = False
     batchable: bool = False
     own_vote_counts: bool = False
+    approvable: bool = True
+    """It would run if everyone approved."""
     breakable: bool = False
     """Its requester is offered Break glass."""
     reviewers: Sequence[str] = ()
@@ -205,6 +207,9 @@ def _needs(request: Request, context: CardContext) -> str:
         lines.append(f"{author} shaped this revision, so it *also needs someone else*, who may be {requester}.")
     if context.terms.raised and request.revision.not_automatic and not request.undoes:
         lines.append(f"Not approved automatically, because {request.revision.not_automatic}.")
+    if lines and not context.approvable:
+        way = ", so it runs only if its requester breaks the glass" if context.breakable else ""
+        lines.append(f"*There are too few approvers for that*{way}.")
     tally = context.tally
     if tally.counted:
         lines.append(
