@@ -66,7 +66,8 @@ _OWN_DEED = _any_of(
     rf"{_I}(?:did|done|handled|completed|finished|taken care|took care|carried out|(?:got|gotten) rid|turned o)",
     rf"{_I}(?:(?:made|ran|run|executed|performed|processed) (?:\w+ ){{0,2}}{_WORK})",
     rf"{_I}(?:took|taken) .{{1,40}} o(?:ut|ff)",
-    r"^(?:(?:ok|okay|yes|yep|sure|great|good|alright|right|perfect|and|now|all|both|it's|it is|that's|that is|this is|consider it|everything is|you're)\W+)*"
+    r"^(?:(?:ok|okay|yes|yep|sure|great|good|alright|right|perfect|and|now|all|both|"
+    r"it's|it is|that's|that is|this is|consider it|everything is|you're)\W+)*"
     r"(?:done|finished|completed?|success(?:ful)?|sorted|handled|gone|all set|taken care of)"
     r"\s*(?:$|[^\w\s]|and\b|as\b)",
     rf"^(?:(?:ok|okay|yes|yep|sure|just|\w+ly)\W+)*(?:{_PAST})"
@@ -100,8 +101,9 @@ _STATE = _any_of(
 """What may also describe rows as they were found: "3 orders were cancelled"."""
 
 _NOT_SO = _any_of(
-    r"(?:\b(?:not(?! only| a problem)|never|nothing|none|neither|no(?! longer| problem| worries)|cannot|unable|failed to|if|once|"
-    r"whether|until|unless|would|could|shall|should i)\b|n't\b)(?!.{0,60}any ?more)",
+    r"(?:\b(?:not(?! only| a problem)|never|nothing|none|neither|no(?! longer| problem| worries)|"
+    r"cannot|unable|failed to|if|once|whether|until|unless|would|could|shall|should i)\b|n't\b)"
+    r"(?!.{0,60}any ?more)",
     r"没有?(?![了有问])|未|无法|不能|不会|并非|失败|如果|是否|一旦|才[会能]|将会|吗",
 )
 _QUESTION = re.compile(r"^(?:do|does|did|is|are|was|were|has|have|which|what|who)\b|[吗呢哪]")

@@ -1,12 +1,35 @@
 """What code says under the model's words."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 from foureyes.conversations.effects import LABEL
 from tests.support.model import call, say_and_call, status
+from tests.support.processes import Fleet
 from tests.support.world import ADD_TEN, OPS, change, query
 
 NOTHING = f"{LABEL} Nothing was changed in this turn."
+TOOLS = """
+import os
+from pathlib import Path
+from foureyes_tools import OutcomeUnknown, Preview, ToolError, guarded, read_only
+
+@read_only
+def crash_once() -> str:
+    if not (crashed := Path(__file__).with_name("crashed")).exists():
+        crashed.touch()
+        os._exit(1)
+    return "Survived."
+
+@guarded("low")
+def send(parts: list[str]) -> Preview:
+    return Preview(f"Send {parts}", steps=[Preview(each) for each in parts])
+
+@send.apply
+def run(approved, parts):
+    if problem := {"lost": OutcomeUnknown, "refused": ToolError}.get(approved.preview.summary):
+        raise problem("It went wrong.")
+"""
 
 
 def under(message):
@@ -93,3 +116,32 @@ def test_words_along_with_a_call_are_shown_once_as_the_models(small_world):
     assert (first, first.text, first.pings) == (thread.messages[0], "The model says:\nLet me look. <!channel>", set())
     assert under(second) == f"{LABEL} Nothing was changed in this turn so far."
     assert second.ts < thread.card.ts
+
+
+def test_a_partial_or_unknown_outcome_is_never_stated_as_no_change(small_world):
+    (small_world.folder / "mine.py").write_text(TOOLS)
+    world = small_world.start('tools.modules = ["mine.py"]')
+    for parts, state in ((["fine", "refused"], "was only partly applied"), (["lost", "fine"], "may or may not have")):
+        world.model.script(call("send", parts=parts), "All sent.")
+
+        verdict, line = under(world.mention("Send them").last).splitlines()
+
+        assert (verdict, state in line) == (LABEL, True)
+
+
+def test_words_along_with_a_call_are_not_repeated_after_a_crash(new_store, new_database, tmp_path):
+    (tmp_path / "mine.py").write_text(TOOLS)
+    with closing(Fleet(tmp_path, new_store("sqlite"), new_database("sqlite"))) as world:
+        world.prepare(tools={"modules": ["mine.py"]})
+        world.model.respond = lambda request: (
+            "It is fine." if request["messages"][-1]["role"] == "tool" else say_and_call("Wait.", call("crash_once"))
+        )
+        (replica,), world.patient = world.replicas.start(), False
+        thread = world.mention("How is it?")
+        world.until(lambda: not replica.alive)
+        assert thread.text.count("Wait.") == 1
+
+        world.replicas.launch()
+
+        world.until(lambda: "It is fine." in thread.text)
+        assert thread.text.count("Wait.") == 1
