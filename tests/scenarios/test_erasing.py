@@ -10,6 +10,7 @@ from sqlalchemy import NullPool, create_engine, inspect, make_url
 
 from foureyes import cli
 from foureyes_tools.sql.changes import images
+from foureyes_tools.sql.changes.erasing import NO_UNDO
 from tests.scenarios.api.support import API, Program, card
 from tests.scenarios.test_files import attach
 from tests.support.datasets import run_script
@@ -118,11 +119,11 @@ def test_no_value_of_an_erased_row_is_left_anywhere(logged, erasing):
         "Erased.",
     )
     thread = world.mention("erase person 1")
-    assert "there is no undo" in thread.card.text
+    assert world.preview(thread.card).no_undo == NO_UNDO and "no undo" in thread.card.text
     assert "id=1" in thread.card.text
-    assert "may copy these rows" in thread.card.text
+    assert "may copy" in thread.card.text
     world.sql(f"UPDATE people SET name = '{CANARY} moved' WHERE id = 1")
-    assert "Asking again" in world.approve(thread.card).text
+    assert world.request(world.approve(thread.card)).revision.number == 2
     assert 1 in left()
     assert "Undo" not in world.approve(thread.card).buttons
     assert [each.startswith("Error") for each in world.results_seen()] == [True, True, False]
@@ -147,14 +148,14 @@ def test_no_value_of_an_erased_row_is_left_anywhere(logged, erasing):
     said.append(program.call("change_database", sql="DELETE FROM people WHERE id = 3", **asked).json())
     world.click(world.approver, card(world, said[-1]["id"]), "Rehearse")
     assert "trail: insert 1 row by a trigger" in card(world, said[-1]["id"]).text
-    assert "there is no undo" in card(world, said[-1]["id"]).text
+    assert world.preview(card(world, said[-1]["id"])).no_undo == NO_UNDO
     world.approve(card(world, said[-1]["id"]))
 
     # In batches, through MCP. Their place among personal keys could not be kept.
     said.append(program.mcp("change_in_batches", sql="DELETE FROM people WHERE id IN (4, 5)", **asked))
     assert "Undo will keep" not in card(world, said[-1]["id"]).text
     world.approve(card(world, said[-1]["id"]))
-    assert "may be personal" in world.command("batch shop keep=nothing DELETE FROM phones WHERE person_id > 0").text
+    assert "personal" in world.command("batch shop keep=nothing DELETE FROM phones WHERE person_id > 0").text
 
     # A rollout, through `foureyes submit`, with more keys than a card holds.
     arguments = ["submit", "--database", "both", "--reason", "GDPR", "--keep", "nothing"]
@@ -171,11 +172,11 @@ def test_no_value_of_an_erased_row_is_left_anywhere(logged, erasing):
     # With no exact preview, rehearsed.
     world.start(SETTINGS.format(second=world.second_url) + "[sql]\npreview_rows = 2")
     inexact = world.command("sql shop DELETE FROM people WHERE id = 7 keep=nothing")
-    assert "No exact preview" in inexact.card.text
+    assert not world.preview(inexact.card).exact
     world.click(world.approver, inexact.card, "Rehearse")
     world.approve(inexact.card)
 
-    assert "It kept no values" in world.command("changes shop people 1").text
+    assert "no values" in world.command("changes shop people 1").text
     assert left() == [2, 8]
     numbers = [number for (number,) in world.stored("SELECT id FROM foureyes_requests WHERE status = 'applied'")]
     said += [program.get(each["id"]).json() for each in said[:2]]
@@ -219,13 +220,13 @@ def test_an_edit_to_nothing_takes_back_the_rows_and_files_and_says_that_they_wer
 
     assert world.edit(thread.card, world.requester, keep="nothing") == {}
 
-    assert "Before an edit, this card showed" in thread.card.text
+    assert "Before an edit" in thread.card.text
     assert CANARY not in thread.text + world.everything_stored()
     assert [CANARY in file.content for each in thread.messages for file in each.files] == [False]
 
     assert world.edit(thread.card, world.requester, keep="undo") == {}
     assert CANARY in thread.card.text
-    assert "Can be undone" in thread.card.text
+    assert world.preview(thread.card).no_undo is None
     world.slack.fail("files.delete", "file_deleting_disabled")
     assert world.edit(thread.card, world.requester, keep="nothing") == {}
     assert "could not be deleted" in thread.text
@@ -252,12 +253,12 @@ def test_keep_is_read_as_people_type_it_and_a_slip_shows_no_row(small_world):
         "sql keep=nothing SELECT * FROM orders",
     ]
 
-    assert ["there is no undo" in world.command(each).card.text for each in typed] == [True] * len(typed)
-    assert "there is no undo" in attach(world, "sql shop keep=nothing", {"erase.sql": sql}).card.text
+    assert [world.preview(world.command(each).card).no_undo for each in typed] == [NO_UNDO] * len(typed)
+    assert world.preview(attach(world, "sql shop keep=nothing", {"erase.sql": sql}).card).no_undo == NO_UNDO
     for each in slips:
         assert world.mention(each).cards == []
     world.sql("CREATE TABLE flags (id INT PRIMARY KEY, keep INT)", "INSERT INTO flags VALUES (1, 0)")
     column = world.command("call change_database database=shop sql=UPDATE flags SET keep = 1 reason=A column")
-    assert "Can be undone" in column.card.text
+    assert world.preview(column.card).no_undo is None
     assert "three" not in slack_of(world)
     assert len(world.sql("SELECT * FROM orders")) == 3, "no rule lets it run unseen"

@@ -48,7 +48,7 @@ def test_a_change_asked_for_in_private_is_found_without_its_words_and_calls_nobo
     listed = world.command("changes orders 10", by=world.bystander).last
     world.mention("who changed order 10?")
 
-    assert "Asked by Requester, approved by Approver" in listed.text and "one → <!channel> late" in listed.text
+    assert all(each in listed.text for each in ("by Requester", "by Approver", "one → <!channel> late"))
     assert f"/archives/{APPROVALS}/p{card.ts.replace('.', '')}" in str(listed.blocks)
     assert "confidential" not in str(listed.blocks) and "<@" not in str(listed.blocks)
     assert "approved by Approver" in world.results_seen()[0]

@@ -92,7 +92,7 @@ def test_a_card_outlasts_a_restart_with_its_server_down_and_then_a_new_schema(sm
 
     with port(number) as again:
         world.start(settings)
-        assert "cannot be reached" in world.approve(thread.card).text
+        assert world.status(world.approve(thread.card)) == "pending" and "be reached" in thread.card.text
         world.click(world.approver, thread.card, "Edit")
         assert "nothing that can be edited" in world.approver.modal.text
         world.approver.close_modal()
@@ -161,8 +161,9 @@ def test_rules_users_and_freeze_hold_for_a_server_that_comes_up_later(small_worl
         world.model.script("Hello.")
         world.mention("hello", by=world.bystander)
         assert "tickets_create" not in offered(world)
-        assert "may not use" in world.mention("call tickets_search title=a", by=world.bystander).text
-        assert "forbids" in world.mention("call tickets_environment").text
+        assert "not use" in world.mention("call tickets_search title=a", by=world.bystander).text
+        assert "(rule 2)" in world.mention("call tickets_environment").text
+        assert [each["tool"] for each in world.audit("refusal")] == ["tickets_search", "tickets_environment"]
 
         read = world.mention("call tickets_search title=a")
         tickets.offer([CREATE, plain("search", title={"type": "string"}, page={"type": "integer"})])

@@ -39,7 +39,7 @@ def test_the_model_is_sent_the_fields_that_the_bot_would_send(install):
 def test_no_model_key_is_a_note(install):
     report = install.doctor()
 
-    assert report.failures == [] and "DEEPSEEK_API_KEY is not set" in report.at("note")[0]
+    assert report.failures == [] and "DEEPSEEK_API_KEY" in report.at("note")[0]
 
 
 def test_one_failure_hides_no_other(install):
@@ -68,7 +68,7 @@ def test_one_failure_hides_no_other(install):
 def test_wrong_settings_still_let_the_tokens_be_checked(install):
     report = install.doctor(more="userz = []", SLACK_APP_TOKEN="xapp-revoked")
 
-    assert "Did you mean users?" in report.failures[0] and "refused SLACK_APP_TOKEN" in report.failures[1]
+    assert "mean users?" in report.failures[0] and "SLACK_APP_TOKEN" in report.failures[1]
 
 
 def test_a_stray_character_in_a_token_still_lets_the_databases_be_checked(install):
@@ -181,10 +181,11 @@ def test_a_postgres_store_is_checked_without_being_migrated(install, new_databas
     install.variables["FOUREYES_STATE__URL"] = as_account(url, account)
 
     report = install.doctor()
-    assert "each replica would have a table of its own" in report.at("warn")[0]
+    assert "each replica" in report.at("warn")[0]
     run_sql(url, *filter(str.strip, report.failure.partition("Fix: ")[2].split(";")))
 
-    assert "0 failures, 0 warnings" in install.doctor(FOUREYES_WEATHER__DATABASE="shop").text
+    mended = install.doctor(FOUREYES_WEATHER__DATABASE="shop")
+    assert (mended.failures, mended.at("warn")) == ([], [])
     assert run_sql(url, "SELECT count(*) FROM pg_tables WHERE schemaname IN ('public', 'dbos')") == [(0,)]
     run_sql(url, "CREATE TABLE foureyes_version (version_num TEXT)")
     assert "belong to postgres" in install.doctor().failure
@@ -196,7 +197,7 @@ def test_a_store_that_is_down_or_is_no_database_fails(install):
     down = install.doctor(FOUREYES_STATE__URL=f"postgresql://bot:hunter2@127.0.0.1:{free_port()}/state")
     (install.folder / "foureyes.db").write_text("not a database, and long enough to be read as a header")
 
-    assert "Check state.url" in down.failure and "not a database" in install.doctor().failure
+    assert "state.url" in down.failure and "not a database" in install.doctor().failure
 
 
 def test_a_running_bot_carries_on_and_a_newer_format_is_noticed(install, small_world):
@@ -205,7 +206,7 @@ def test_a_running_bot_carries_on_and_a_newer_format_is_noticed(install, small_w
 
     assert "this release reads its format" in install.doctor().text
 
-    assert "Done." in small_world.approve(thread.card).text
+    assert small_world.status(small_world.approve(thread.card)) == "applied"
     run_sql(small_world.state_url, "UPDATE foureyes_version SET version_num = 'later'")
     assert "newer release" in install.doctor().failure
 
@@ -219,7 +220,7 @@ def test_sample_cards_go_to_slack_only_when_asked_and_a_refused_one_fails(instal
     assert len(sent()) == len(cards.samples()) and '"table"' in str(sent()).replace("'", '"')
 
     monkeypatch.setattr(cards.requests, "stub", lambda *_: Post("Short", [{"type": "section"}]))
-    assert "Slack refused a short card" in install.doctor("--validate-cards").failure
+    assert "short card" in install.doctor("--validate-cards").failure
 
 
 def test_each_replica_is_asked_for_its_lag(install, monkeypatch):

@@ -67,7 +67,7 @@ def test_it_runs_calls_the_approvers_daily_across_restarts_and_ends_with_a_revie
     world.click(world.approver, world.approver.open_home(), "Reviewed")
     assert "Reviewed" not in [*thread.card.buttons, *world.approver.home.buttons, *world.second.home.buttons]
     world.click(world.second, home, "Reviewed")
-    assert "already" in world.told(world.second).text
+    assert world.refused(world.second) == "review"
     clock.go_to(world, "2027-03-09T13:00Z")
     assert (len(calls(world)), [each["person"] for each in world.audit("review")]) == (3, ["U0APPROVER"])
     assert (counted("break_glass"), counted("break_glass_reviews")) == (before[0] + 1, before[1] + 1)

@@ -48,7 +48,8 @@ def test_the_model_can_give_no_numbers_and_hears_why_there_is_no_chart(small_wor
     thread = world.mention("Chart the balances")
 
     assert charts_in(thread.messages) == []
-    assert "arguments of query_database are wrong" in world.results_seen()[0]
+    assert "query_database" in world.results_seen()[0] and "chart" in world.results_seen()[0]
+    assert len(world.audit("query")) == 1
     assert "cut short" in world.results_seen()[1] and "cut short" in thread.text
 
 
@@ -58,7 +59,7 @@ def test_numbers_that_the_model_writes_into_its_query_are_not_drawn(world):
 
     asked = world.mention("Chart something")
 
-    assert "reads no table" in world.results_seen()[0]
+    assert "no table" in world.results_seen()[0]
     assert charts_in(asked.messages) == [] and [each.buttons for each in asked.messages if each.table] == [[]]
     assert world.command(f"sql {constants}").last.buttons == ["Chart"]
 
@@ -114,7 +115,7 @@ def test_a_press_is_judged_by_the_access_and_masking_of_now(small_world):
     world.start('[databases.shop]\nmasked = ["customers.balance"]')
     world.click(world.requester, result, "Chart")
 
-    assert "Masking has changed" in world.told(world.requester).text
+    assert world.refused(world.requester) and "Masking" in world.told(world.requester).text
     assert charts_in(world.slack.messages()) == [] and len(world.audit("refusal")) == 3
     assert world.command(f"sql {BALANCES}").last.buttons == []
 

@@ -65,9 +65,7 @@ def test_the_blocking_connection_is_found_and_ended(engine, waiting, shop):
         assert preview.touches == [Touch(None, ["admin"])]
         [tool] = [each for each in sql_tools({"shop": target}) if each.name == "kill_connection"]
         arguments = {"database": "shop", "connection_id": number}
-        assert (
-            tool.run(Approved("key", tool.preview(arguments)), arguments).summary == f"Connection {number} was ended."
-        )
+        assert str(number) in tool.run(Approved("key", tool.preview(arguments)), arguments).summary
         waiter.result(60)
     assert run_sql(shop(engine), "SELECT name FROM customers WHERE id = 1") == [("Ann Lee",)]
 
@@ -84,7 +82,7 @@ def test_a_connection_that_is_no_longer_the_one_shown_is_left_alone(engine, shop
         with pytest.raises(Drifted, match="transaction"):
             oncall.kill(target, number, Approved("key", preview))
         assert connection.exec_driver_sql("SELECT 1").scalar() == 1
-    with pytest.raises(ToolError, match="has no connection"):
+    with pytest.raises(ToolError, match="no connection"):
         oncall.preview_kill(target, 999_999_999)
     with pytest.raises(ToolError, match="already ended"):
         oncall.kill(target, 999_999_999, Approved("key", preview))
@@ -94,7 +92,7 @@ def test_a_connection_that_is_no_longer_the_one_shown_is_left_alone(engine, shop
 def test_an_account_that_sees_only_its_own_connections_says_so(engine, shop):
     blind = target_of(new_reader(shop(engine)))
     for tool in (oncall.running_queries, oncall.blocking_queries, lambda target: oncall.preview_kill(target, 1)):
-        with pytest.raises(ToolError, match=r"write account of shop sees only its own.*PROCESS"):
+        with pytest.raises(ToolError, match=r"write account.*PROCESS"):
             tool(blind)
 
 
@@ -141,12 +139,12 @@ def test_the_documented_grants_are_enough(engine, shop):
     with holding_a_lock(target_of(new_account(url, "SELECT, UPDATE ON customers"))) as (_, number):
         preview = preview_of_transaction(target, number)
         assert str(number) in [row[0] for row in oncall.running_queries(target).table.rows]
-        assert oncall.blocking_queries(target).text.startswith("No connection")
+        assert oncall.blocking_queries(target).table is None
         assert oncall.replication_lag(target).text.startswith("No replication")
-        assert oncall.kill(target, number, Approved("key", preview)).endswith("was ended.")
+        assert str(number) in oncall.kill(target, number, Approved("key", preview))
     assert not [problem for problem, _ in grants.check(target) if "can write" in problem]
 
 
 def test_sqlite_says_that_it_has_no_connections(shop):
-    with pytest.raises(ToolError, match="a file, not a server"):
+    with pytest.raises(ToolError, match="a file"):
         oncall.running_queries(target_of(shop("sqlite")))

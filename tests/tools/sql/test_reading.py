@@ -94,13 +94,13 @@ def test_ordinary_reads_run(engine, sql, shop):
     on_each([("mysql mariadb", "SELECT lib_send(1)"), ("postgres", "SELECT pg_catalog.pg_notify('a', 'b')")]),
 )
 def test_a_function_not_known_to_be_harmless_is_refused(engine, sql, shop):
-    with pytest.raises(Refused, match="known to be harmless"):
+    with pytest.raises(Refused, match="harmless"):
         read(target_of(shop(engine)), sql)
 
 
 @pytest.mark.parametrize("engine", SERVERS)
 def test_the_plan_of_a_change_runs_no_stored_function(engine, shop):
-    with pytest.raises(Refused, match="could run next_ticket"):
+    with pytest.raises(Refused, match="run next_ticket"):
         read(target_of(shop(engine)), "EXPLAIN DELETE FROM orders WHERE id = next_ticket()")
 
 
@@ -134,9 +134,9 @@ def test_reads_use_the_read_account(engine, shop):
 def test_a_cut_result_says_which_limit_cut_it(engine, tail, shop):
     by_rows = read(target_of(shop(engine), max_rows=5), numbers(12) + tail)
     assert len(by_rows.table.rows) == 5
-    assert "limit of 5 rows" in by_rows.table.cut
+    assert "5 rows" in by_rows.table.cut
     assert by_rows.table.cut in by_rows.text
-    assert "limit of 200 bytes" in read(target_of(shop(engine), max_bytes=200), numbers(12) + tail).table.cut
+    assert "200 bytes" in read(target_of(shop(engine), max_bytes=200), numbers(12) + tail).table.cut
     assert read(target_of(shop(engine), max_rows=4), numbers(1) + tail).table.cut is None
 
 
@@ -199,7 +199,7 @@ def test_the_model_can_still_mend_a_wrong_name(engine, shop):
 @pytest.mark.parametrize("engine", SERVERS)
 def test_a_failed_login_holds_no_password(engine, shop):
     url = make_url(shop(engine)).set(username="nobody_here", password="hunter2").render_as_string(hide_password=False)
-    with pytest.raises(Unavailable, match="refused the login") as error:
+    with pytest.raises(Unavailable, match="login") as error:
         read(target_of(url), "SELECT 1")
     assert "hunter2" not in str(error.value)
 

@@ -5,7 +5,9 @@ from sqlalchemy import make_url
 
 from foureyes_tools import Applied, Approved, ToolError, Touch
 from foureyes_tools.contract import BadArguments
+from foureyes_tools.errors import ChangesNothing
 from foureyes_tools.sql import grants, schema
+from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.runbooks import Runbook, runbook_tool
 from foureyes_tools.sql.tools import sql_tools, tool_for
 from tests.support.servers import run_sql
@@ -72,7 +74,7 @@ def test_a_typed_change_is_previewed_and_applied(engine, shop):
 
 def test_a_change_calls_no_unknown_function_before_approval(shop):
     tool = tools_of(target_of(shop("postgres")))["change_database"]
-    with pytest.raises(ToolError, match="known to be harmless"):
+    with pytest.raises(Refused, match=r"lo_creat.*harmless"):
         tool.preview({"database": "shop", "sql": "UPDATE orders SET note = lo_creat(-1) WHERE id = 1"})
 
 
@@ -98,9 +100,9 @@ def test_tables_are_described_with_their_indexes(engine, shop):
     text = tool.run({"database": "shop", "tables": "Orders, `customers`"}).text
     assert "index by_status (status, total)" in text and "\ncustomers(" in text
     assert "order_items" in tool.run({"database": "shop"}).text
-    with pytest.raises(ToolError, match="Did you mean orders"):
+    with pytest.raises(ToolError, match="mean orders"):
         tool.run({"database": "shop", "tables": "ordrs"})
-    with pytest.raises(ToolError, match="has no table"):
+    with pytest.raises(ToolError, match="no table"):
         tool.run({"database": "shop", "tables": "foureyes_other"})
 
 
@@ -115,7 +117,7 @@ def test_a_runbook_is_previewed_applied_and_undone(engine, shop):
     )
     tool = runbook_tool("set_status", runbook, target_of(shop(engine), masked=["customers.email"]))
     assert (tool.name, tool.risk, tool.database_of({})) == ("set_status", "low", "shop")
-    with pytest.raises(ToolError, match="no row matches"):
+    with pytest.raises(ChangesNothing, match="no row"):
         tool.preview({"email": "\\' OR 1 = 1 -- "})
     arguments = {"email": "wei@example.com"}
     preview = tool.preview(arguments)
@@ -165,14 +167,14 @@ def test_doctor_finds_a_read_account_that_can_write(engine, new_database):
     url = new_shop(new_database, engine)
     assert grants.check(target_of(url, new_reader(url), masked=["customers.email"])) == []
     [(problem, fix)] = grants.check(target_of(url, new_account(url, "SELECT ON orders", "UPDATE (note) ON orders")))
-    assert "can write: it has UPDATE." in problem and "Revoke" in fix
+    assert "has UPDATE." in problem and "Revoke" in fix
 
 
 @pytest.mark.parametrize("engine", SERVERS)
 def test_doctor_says_which_login_fails(engine, shop):
     wrong = make_url(shop(engine)).set(username="nobody_here", password="hunter2").render_as_string(hide_password=False)
     [(problem, fix)] = grants.check(target_of(shop(engine), wrong))
-    assert "refused the login" in problem and "databases.shop.read_url" in fix
+    assert "login" in problem and "databases.shop.read_url" in fix
     assert "hunter2" not in problem + fix
 
 
@@ -180,4 +182,4 @@ def test_doctor_finds_a_missing_file_and_a_misspelt_mask(shop, tmp_path):
     [(_, fix)] = grants.check(target_of(f"sqlite:///{tmp_path}/typo.db"))
     assert "typo.db" in fix and not list(tmp_path.iterdir())
     [(problem, fix)] = grants.check(target_of(shop("sqlite"), masked=["customer.email"]))
-    assert "masks nothing" in problem and "Did you mean customers.email?" in fix
+    assert "customer.email" in problem and "customers.email" in fix

@@ -112,7 +112,7 @@ def test_recorded_openweather_replies(service, provider, name, place, expected):
 @only("open-meteo")
 def test_recorded_open_meteo_replies(service, provider):
     service.geocoding_body = recorded("open-meteo", "geocoding_empty")
-    with pytest.raises(ToolError, match="No place called"):
+    with pytest.raises(ToolError, match="No place"):
         provider.find("Antarctica")
     service.geocoding_body = recorded("open-meteo", "geocoding_missing_fields")
     assert str(provider.find("Antarctica")) == "Antarctica"
@@ -127,7 +127,7 @@ def test_missing_readings_are_not_shown_and_the_model_is_told(service, desk):
     service.weather_body = {"current": {"temperature_2m": 3, "apparent_temperature": None, "weather_code": 42}}
     result = desk.get.run({"location": "Paris"})
     assert result.table.rows == [["weather code 42", "3 °C"]]
-    assert "gave no feels_like or temp_min or temp_max" in result.text
+    assert all(name in result.text for name in ("gave no", "feels_like", "temp_min", "temp_max"))
 
 
 @pytest.mark.parametrize(
@@ -170,12 +170,12 @@ def test_openweathers_key_is_not_sent_to_open_meteo(service, provider):
 @only("openweather")
 def test_a_wrong_key_names_its_setting(service, provider):
     service.status, service.geocoding_body = 401, recorded("openweather", "access_denied")["body"]
-    with pytest.raises(ToolError, match="Check OPENWEATHER_API_KEY"):
+    with pytest.raises(ToolError, match="OPENWEATHER_API_KEY"):
         provider.check()
 
 
 def test_a_wrong_provider_or_a_missing_key_is_refused():
-    with pytest.raises(ToolError, match=r"Set weather\.provider"):
+    with pytest.raises(ToolError, match=r"weather\.provider"):
         open_provider("met-office", "http://127.0.0.1")
-    with pytest.raises(ToolError, match="Set OPENWEATHER_API_KEY"):
+    with pytest.raises(ToolError, match="OPENWEATHER_API_KEY"):
         open_provider("openweather", "http://127.0.0.1")

@@ -2,6 +2,7 @@ import functools
 
 import pytest
 
+from tests.tools.sql.changes.ledger import LEDGER
 from tests.tools.sql.changes.support import ENGINES, Database
 
 SHOP = """
@@ -51,3 +52,9 @@ def empty(engine, new_database, reused):
 @pytest.fixture
 def shop(empty):
     return empty.create(SHOP)
+
+
+@pytest.fixture
+def ledger(empty):
+    """Without its triggers."""
+    return empty.create(LEDGER)

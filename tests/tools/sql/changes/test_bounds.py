@@ -8,13 +8,8 @@ from foureyes_tools import Drifted
 from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.target import Limits
 from tests.tools.sql.changes.dumps import dump
-from tests.tools.sql.changes.ledger import LEDGER, add_routine, fill, random_number, tally
+from tests.tools.sql.changes.ledger import add_routine, fill, random_number, tally
 from tests.tools.sql.changes.support import MYSQLS, SERVERS, stored
-
-
-@pytest.fixture
-def tables(empty):
-    return empty.create(LEDGER)
 
 
 def asks_again(database, preview):
@@ -26,29 +21,29 @@ def asks_again(database, preview):
     return stored(raised.value.preview) if raised.value.preview else database.preview(preview.statement)
 
 
-def test_rows_that_arrive_before_the_vote_do_not_ride_along(tables, subtests):
+def test_rows_that_arrive_before_the_vote_do_not_ride_along(ledger, subtests):
     cases = [
         ("DELETE FROM tags WHERE label = 'b'", "tags", "'b', n", 1),
         ("INSERT INTO audit (amount) SELECT 1 FROM tags; DELETE FROM tags WHERE label = 'c'", "tags", "'c', n", 2),
         (
-            f"DELETE FROM accounts WHERE id = 3 AND {random_number(tables)} >= 0",
+            f"DELETE FROM accounts WHERE id = 3 AND {random_number(ledger)} >= 0",
             "payments (account_id, amount)",
             "3, n",
             2,
         ),
     ]
-    if tables.engine != "sqlite":
+    if ledger.engine != "sqlite":
         cases.append(("TRUNCATE TABLE tags", "tags", "'d', n", 2))
     for sql, table, values, bound in cases:
         with subtests.test(sql):
-            preview = tables.preview(sql)
+            preview = ledger.preview(sql)
             assert preview.bound == bound
-            fill(tables, table, values, 50)
+            fill(ledger, table, values, 50)
 
-            again = asks_again(tables, preview)
+            again = asks_again(ledger, preview)
 
             assert again.bound > 50
-            tables.apply(again)
+            ledger.apply(again)
 
 
 @pytest.mark.parametrize("engine", ["sqlite"])
@@ -64,22 +59,22 @@ def test_rows_that_keep_expiring_and_cannot_be_shown_ask_only_once_more(empty):
     assert again.bound == 12 and tally(empty.outcome) == {("visits", "delete"): 11}
 
 
-def test_a_tenth_more_is_allowed(tables):
-    fill(tables, "tags", "'many', n", 20)
-    preview = tables.preview("DELETE FROM tags WHERE label = 'many'")
-    fill(tables, "tags", "'many', n", 2)
+def test_a_tenth_more_is_allowed(ledger):
+    fill(ledger, "tags", "'many', n", 20)
+    preview = ledger.preview("DELETE FROM tags WHERE label = 'many'")
+    fill(ledger, "tags", "'many', n", 2)
 
-    tables.apply(preview)
+    ledger.apply(preview)
 
-    assert (preview.estimate, preview.bound, tally(tables.outcome)) == (20, 22, {("tags", "delete"): 22})
+    assert (preview.estimate, preview.bound, tally(ledger.outcome)) == (20, 22, {("tags", "delete"): 22})
 
 
 @pytest.mark.parametrize("engine", SERVERS)
-def test_what_cannot_be_counted_asks_again_with_the_number(tables, monkeypatch):
-    add_routine(tables, "purge_tags", "DELETE FROM tags")
-    fill(tables, "tags", "'many', n", 27)
+def test_what_cannot_be_counted_asks_again_with_the_number(ledger, monkeypatch):
+    add_routine(ledger, "purge_tags", "DELETE FROM tags")
+    fill(ledger, "tags", "'many', n", 27)
     monkeypatch.setattr(base, "MAX_ROWS", 31)
-    small = tables.having(limits=Limits(preview_rows=5))
+    small = ledger.having(limits=Limits(preview_rows=5))
     preview = small.preview("CALL purge_tags()")
     assert (preview.estimate, preview.bound, preview.no_undo) == (None, 5, None)
 
@@ -87,7 +82,7 @@ def test_what_cannot_be_counted_asks_again_with_the_number(tables, monkeypatch):
 
     assert (again.estimate, again.bound) == (30, 33) and again.no_undo
     small.apply(again)
-    assert tables.value("SELECT COUNT(*) FROM tags") == 0
+    assert ledger.value("SELECT COUNT(*) FROM tags") == 0
 
 
 @pytest.mark.parametrize("engine", MYSQLS)
@@ -100,16 +95,16 @@ def test_a_table_without_transactions_is_counted_first(empty):
 
 
 @pytest.mark.parametrize("engine", ["sqlite"])
-def test_a_card_from_before_there_were_bounds_is_held_to_its_estimate(tables):
-    preview = tables.preview("DELETE FROM tags WHERE label = 'b'")
+def test_a_card_from_before_there_were_bounds_is_held_to_its_estimate(ledger):
+    preview = ledger.preview("DELETE FROM tags WHERE label = 'b'")
     old = replace(preview, plan={"atomic": True}, bound=None, no_undo="foureyes keeps no copy of what it changes.")
-    fill(tables, "tags", "'b', n", 5)
+    fill(ledger, "tags", "'b', n", 5)
 
-    tables.apply(asks_again(tables, old))
-    tables.run("INSERT INTO tags VALUES ('b', 1)")
-    tables.apply(old)
+    ledger.apply(asks_again(ledger, old))
+    ledger.run("INSERT INTO tags VALUES ('b', 1)")
+    ledger.apply(old)
 
-    assert tables.value("SELECT COUNT(*) FROM tags") == 2
+    assert ledger.value("SELECT COUNT(*) FROM tags") == 2
 
 
 @pytest.mark.parametrize("masked", [(), ["sessions.token"]], ids=["plain", "masked key"])

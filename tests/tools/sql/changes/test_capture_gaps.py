@@ -10,17 +10,12 @@ from foureyes_tools.sql.changes import images
 from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.changes.running import ScriptRun
 from tests.tools.sql.changes.dumps import dump
-from tests.tools.sql.changes.ledger import LEDGER, add_trigger, fill, random_number, tally
+from tests.tools.sql.changes.ledger import add_trigger, fill, random_number, tally
 from tests.tools.sql.changes.support import MYSQLS, SERVERS
 from tests.tools.sql.changes.test_bounds import asks_again
 
 TOUCH = "UPDATE payments SET amount = 1 WHERE id = 1"
 WRITER = "SELECT, INSERT, UPDATE, DELETE"
-
-
-@pytest.fixture
-def ledger(empty):
-    return empty.create(LEDGER)
 
 
 @pytest.fixture

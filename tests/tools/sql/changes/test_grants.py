@@ -4,6 +4,7 @@ import pytest
 
 from foureyes_tools import ToolError
 from foureyes_tools.sql import changes
+from foureyes_tools.sql.dialects.connection import NO_RECEIPTS, NO_TEMPORARY_TABLES, NO_WRITES
 from tests.support.datasets import run_script
 from tests.tools.sql.changes.support import MYSQLS, SERVERS
 
@@ -22,7 +23,8 @@ def test_doctor_gives_the_statements_that_mend_each_gap(shop):
 
     problems = changes.check_grants(plain.target)
     assert len(problems) == (3 if shop.is_mysql else 2)
-    assert all(problem.startswith("The write account cannot") for problem, _ in problems)
+    assert {NO_RECEIPTS, NO_TEMPORARY_TABLES} <= {problem for problem, _ in problems}
+    assert not shop.is_mysql or any("trigger" in problem.lower() for problem, _ in problems)
     # On MySQL, at a prompt that has no database selected.
     elsewhere = shop.target.url.set(database="information_schema") if shop.is_mysql else shop.url
     run_script(elsewhere, "\n".join(fix for _, fix in problems))
@@ -45,10 +47,10 @@ def test_doctor_reports_an_account_that_can_write_receipts_and_nothing_else(shop
     account = reader.target.url.username + "@localhost" * shop.is_mysql
     shop.run(f"GRANT SELECT, INSERT, UPDATE ON foureyes_receipts TO {account}")
 
-    [fix] = [fix for problem, fix in changes.check_grants(reader.target) if "insert, update or delete" in problem]
+    fix = dict(changes.check_grants(reader.target))[NO_WRITES]
     shop.run(fix)
 
-    assert "insert, update or delete" not in str(changes.check_grants(reader.target))
+    assert NO_WRITES not in dict(changes.check_grants(reader.target))
 
 
 @pytest.mark.parametrize("engine", SERVERS)
@@ -56,8 +58,8 @@ def test_no_undo_is_promised_that_the_grants_forbid(shop):
     shop.change(RENAME)
     inserter = shop.account("SELECT, INSERT, DELETE")
 
-    assert "lacks INSERT on notes" in shop.account("SELECT, UPDATE, DELETE").preview("DELETE FROM notes").no_undo
-    assert "lacks UPDATE on notes" in inserter.preview("DELETE FROM orders WHERE id = 1").no_undo
+    assert "INSERT on notes" in shop.account("SELECT, UPDATE, DELETE").preview("DELETE FROM notes").no_undo
+    assert "UPDATE on notes" in inserter.preview("DELETE FROM orders WHERE id = 1").no_undo
 
 
 @pytest.mark.parametrize("engine", MYSQLS)

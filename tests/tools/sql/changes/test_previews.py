@@ -5,6 +5,7 @@ import json
 import pytest
 
 from foureyes_tools import RowChange, ToolError, Touch, Unavailable
+from foureyes_tools.errors import Busy
 from foureyes_tools.preview import MASKED, SET_WHEN_APPLIED
 from foureyes_tools.sql.target import Limits
 from tests.support.datasets import load_cases_schema
@@ -168,7 +169,7 @@ def test_a_preview_does_not_wait_for_locked_rows(shop):
         other.exec_driver_sql("UPDATE customers SET visits = 5")
         impatient = shop.having(limits=Limits(lock_timeout=1))
         preview = impatient.preview("UPDATE customers SET balance = 1 WHERE id = 1")
-        with pytest.raises(Unavailable, match="holds a lock"):
+        with pytest.raises(Busy):
             impatient.apply(preview, "key")
         other.exec_driver_sql("COMMIT")
 

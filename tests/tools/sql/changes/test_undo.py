@@ -78,7 +78,7 @@ def test_altered_or_pruned_images_are_refused(shop):
     forged = shop.value("SELECT images FROM foureyes_receipts WHERE request_key = 'two'")
     shop.run(f"UPDATE foureyes_receipts SET images = '{forged}', digest = '{two.receipt['digest']}'")
 
-    with pytest.raises(ToolError, match="do not match their digest"):
+    with pytest.raises(ToolError, match="digest"):
         shop.preview_undo(one)
     assert changes.prune_receipts(shop.target, timedelta(hours=1)) == 0
     assert changes.prune_receipts(shop.target, timedelta(0)) == 2

@@ -4,18 +4,13 @@ import pytest
 
 from foureyes_tools import ToolError
 from tests.tools.sql.changes.dumps import assert_restored, dump
-from tests.tools.sql.changes.ledger import LEDGER, add_trigger, fill, tally
+from tests.tools.sql.changes.ledger import add_trigger, fill, tally
 from tests.tools.sql.changes.support import MYSQLS
 
 PAY = "INSERT INTO payments (account_id, amount) VALUES (1, {})"
 LARGEST = "UPDATE accounts SET balance = (SELECT MAX(amount) FROM payments WHERE account_id = accounts.id) WHERE id = 1"
 RAISED = "UPDATE accounts SET balance = NEW.amount WHERE id = NEW.account_id AND balance < NEW.amount"
 BLIND = "SELECT, INSERT, UPDATE, DELETE, CREATE, CREATE TEMPORARY TABLES"
-
-
-@pytest.fixture
-def ledger(empty):
-    return empty.create(LEDGER)
 
 
 def refused(database, applied):
