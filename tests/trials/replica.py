@@ -100,9 +100,9 @@ def _trapped(approved):
 def _shrink_batches():
     """A few rows then take several batches and jobs, and replicas disagree about where a batch ends."""
     running.FIRST_ROWS, running.MOST_ROWS, running.STRETCH_SECONDS = 1, 2 + os.getpid() % 3, 0.05
-    _trap(running.Stretch, "_batch", after="after_commit")
-    start = running.Stretch.__init__
-    running.Stretch.__init__ = lambda stretch, target, approved: start(stretch, target, _trapped(approved))
+    _trap(running.StretchRunner, "_batch", after="after_commit")
+    start = running.StretchRunner.__init__
+    running.StretchRunner.__init__ = lambda stretch, target, approved: start(stretch, target, _trapped(approved))
 
 
 def _tell_with_key(poster, tell, asker, key, post):

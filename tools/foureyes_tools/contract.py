@@ -16,7 +16,7 @@ from foureyes_tools.results import Applied, Approved, Outcome, Result
 Arguments = Mapping[str, Any]
 Risk = Literal["read", "low", "high"]
 Previewing = Callable[..., Preview | Awaitable[Preview]]
-Step = TypeVar("Step", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., Any])
 LEFT_OUT: Any = object()
 """The value of an optional input that a person has left empty, which is neither null nor empty text."""
 
@@ -85,7 +85,7 @@ class ReadOnlyTool(Tool):
     risk = "read"
     _describe: Callable[..., Preview] | None = None
 
-    def describe(self, step: Step) -> Step:
+    def describe(self, step: Function) -> Function:
         """Optional: say what a call would read, without reading it, so that rules can match its tables."""
         self._describe = _plain(step)
         return step
@@ -127,33 +127,33 @@ class GuardedTool(Tool):
         self._receipt: Callable[..., Outcome | None] | None = None
         self._receipt_search: Callable[..., Mapping[str, Outcome]] | None = None
 
-    def apply(self, step: Step) -> Step:
+    def apply(self, step: Function) -> Function:
         """Required: `step(approved, **arguments)` makes the change and returns a sentence or an `Outcome`."""
         self._apply = _plain(step)
         return step
 
-    def undo(self, step: Step) -> Step:
+    def undo(self, step: Function) -> Function:
         """Optional: `step(approved, **arguments)` restores what `approved.undoes.preview.before` showed."""
         self._undo = _plain(step)
         return step
 
-    def undo_preview(self, step: Step) -> Step:
+    def undo_preview(self, step: Function) -> Function:
         """Optional: `step(applied, **arguments)` previews the undo, in place of swapping before and after."""
         self._undo_preview = _plain(step)
         return step
 
-    def rehearsal(self, step: Step) -> Step:
+    def rehearsal(self, step: Function) -> Function:
         """Optional: `step(approved, **arguments)` makes the change, rolls it back and previews what it did."""
         self._rehearsal = _plain(step)
         return step
 
-    def receipt(self, step: Step) -> Step:
+    def receipt(self, step: Function) -> Function:
         """Optional: `step(approved, **arguments)` gives the `Outcome` stored under `approved.key`, or None if
         nothing ran under it. It changes nothing, and waits for an attempt that is still in flight."""
         self._receipt = _plain(step)
         return step
 
-    def receipt_search(self, step: Step) -> Step:
+    def receipt_search(self, step: Function) -> Function:
         """Optional: `step(prefix, **arguments)` gives, by key, each stored `Outcome` whose key starts with `prefix`."""
         self._receipt_search = _plain(step)
         return step

@@ -16,7 +16,7 @@ def top_level(tokens: Sequence[Token]) -> Iterator[Token]:
             yield token
 
 
-def split_at_commas(tokens: Sequence[Token]) -> list[list[Token]]:
+def split_bracketed(tokens: Sequence[Token]) -> list[list[Token]]:
     """The items of the first list in brackets."""
     items: list[list[Token]] = [[]]
     depth = 0

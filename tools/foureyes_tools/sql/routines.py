@@ -24,7 +24,7 @@ _DEFINES = r"CREATE (OR REPLACE )?(FUNCTION|PROCEDURE|VIEW) "
 
 
 @dataclass
-class Code:
+class ReachedCode:
     """What one statement can run, as far as it can be read."""
 
     bodies: list[str] = field(default_factory=list)
@@ -87,9 +87,9 @@ class Routines:
             warnings=(*statement.warnings, *(warnings if unread else ())),
         )
 
-    def code_of(self, statement: Statement, *, checked: bool = True) -> Code:
+    def code_of(self, statement: Statement, *, checked: bool = True) -> ReachedCode:
         """`checked`: refuse code that no request may run."""
-        tokens, code = lexer.tokens_of(statement.text, self._dialect.grammar), Code()
+        tokens, code = lexer.tokens_of(statement.text, self._dialect.grammar), ReachedCode()
         waiting = [*self._named(tokens)]
         if tokens[0].word == "DO":
             waiting += self._read_block(tokens, code)
@@ -109,7 +109,7 @@ class Routines:
                     raise Refused(f"The routine {name} cannot run in a request. {refusal.reason}") from None
         return code
 
-    def _read_block(self, tokens: Sequence[Token], code: Code) -> list[str]:
+    def _read_block(self, tokens: Sequence[Token], code: ReachedCode) -> list[str]:
         """What a person typed is held to the same refusals as any statement."""
         body = self._scripting.body_in(tokens)
         if body is None:
@@ -129,7 +129,7 @@ class Routines:
         names.check_reach(self._target, inner, unparsed.tables_in(inner, self._dialect), parsed=True)
         return self._read("", body, code, checked=True)
 
-    def _read(self, name: str, body: str | None, code: Code, *, checked: bool) -> list[str]:
+    def _read(self, name: str, body: str | None, code: ReachedCode, *, checked: bool) -> list[str]:
         """Gives the names that the body leads on to."""
         tokens = self._tokens(body) if body is not None else None
         if body is None or tokens is None:

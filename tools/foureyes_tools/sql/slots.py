@@ -9,7 +9,7 @@ from typing import Literal
 
 from foureyes_tools.errors import Busy
 
-Use = Literal["read", "change", "urgent"]
+SlotUse = Literal["read", "change", "urgent"]
 """A change may need a second connection while it holds its first. Urgent is for the on-call tools and Stop."""
 
 STALL_SECONDS = 5.0
@@ -20,7 +20,7 @@ _STALL_SECONDS_PAST_SHARE = 3.0
 
 @dataclass(eq=False)
 class _Caller:
-    use: Use
+    use: SlotUse
     thread: int
     second: bool
 
@@ -40,7 +40,7 @@ class ConnectionSlots:
         return bool(self._waiting)
 
     @contextmanager
-    def take(self, use: Use) -> Iterator[None]:
+    def take(self, use: SlotUse) -> Iterator[None]:
         """Raises `Busy`."""
         thread = threading.get_ident()
         with self._changed:
@@ -79,7 +79,7 @@ class ConnectionSlots:
             self._waiting.remove(caller)
             self._changed.notify_all()
 
-    def _note_movement(self, use: Use) -> None:
+    def _note_movement(self, use: SlotUse) -> None:
         if use != "urgent":
             self._last_moved = time.monotonic()
 

@@ -187,7 +187,7 @@ def statement_of(target: Target, text: str, tokens: Sequence[Token], *, alone: b
             raise Refused(reason)
     calls = names.calls_in(tokens)
     names.check_calls(calls, dialect)
-    use = variables.use_in(tokens) if dialect.scripting.has_variables else variables.Use(tokens)
+    use = variables.use_in(tokens) if dialect.scripting.has_variables else variables.VariableUse(tokens)
     prefix = re.match(rf"(?:{dialect.explain})?(?={_ROWS})", shape_of(use.tokens))
     if prefix:
         statement, tables = _of_rows(target, text, use.tokens, prefix[0].split(), calls, alone=alone)

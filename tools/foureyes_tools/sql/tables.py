@@ -154,7 +154,7 @@ class Table:
         while more := {
             name
             for name, column in self.columns.items()
-            if name not in found and column.generated and any(mentions(column.generated, each) for each in found)
+            if name not in found and column.generated and any(may_mention(column.generated, each) for each in found)
         }:
             found |= more
         return found
@@ -169,7 +169,8 @@ def differing(one: Image, other: Image) -> set[str]:
     return {name for name in one if name in other and one[name] != other[name]}
 
 
-def mentions(sql: str, name: str) -> bool:
+def may_mention(sql: str, name: str) -> bool:
+    """Looser than `lexer.mentions`: the words of the name may stand apart, so that no quoting hides it."""
     return names_in(name) <= names_in(sql)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from foureyes_tools.sql.lexer import Token, shape_of
 from foureyes_tools.sql.refusal import Refused
 
-Part = Sequence[Token]
+_Tokens = Sequence[Token]
 
 _ISOLATION = r"ISOLATION LEVEL (SERIALIZABLE|REPEATABLE READ|READ (UN)?COMMITTED)"
 _MODES = rf"( (, )?({_ISOLATION}|READ WRITE|WITH CONSISTENT SNAPSHOT))*"
@@ -17,7 +17,7 @@ _SETS_MODES = rf"SET (SESSION |LOCAL )?TRANSACTION{_MODES}"
 _CHANGES_ROWS = r"(INSERT|UPDATE|DELETE|REPLACE|MERGE|WITH|CALL|DO)\b"
 
 
-def unwrapped(parts: Sequence[Part]) -> tuple[list[Part], tuple[str, ...]]:
+def unwrapped(parts: Sequence[_Tokens]) -> tuple[list[_Tokens], tuple[str, ...]]:
     """The statements without one pair of BEGIN and COMMIT, and a warning for what of them is not followed."""
     shapes = [shape_of(part[:14]) for part in parts]
     begins = [at for at, shape in enumerate(shapes) if re.fullmatch(f"{_BEGIN}|{_AUTOCOMMIT_OFF}", shape)]

@@ -9,7 +9,7 @@ from foureyes_tools.sql.refusal import Refused
 
 
 @dataclass(frozen=True)
-class Use:
+class VariableUse:
     tokens: Sequence[Token]
     """For `SET @a = …` and `SELECT … INTO @a`, the query that gives the values, with each token in its place."""
     assigns: frozenset[str] = frozenset()
@@ -18,11 +18,11 @@ class Use:
     """It returns no rows."""
 
 
-def use_in(tokens: Sequence[Token]) -> Use:
+def use_in(tokens: Sequence[Token]) -> VariableUse:
     words = ["", *(token.word for token in tokens), "", ""]
     marks = [at for at in range(len(tokens) - 1) if words[at + 1] == "@" and "@" not in (words[at], words[at + 2])]
     if not marks or words[1] not in ("SET", "SELECT", "WITH", "(", "INSERT", "REPLACE", "UPDATE", "DELETE", "CALL"):
-        return Use(tokens)
+        return VariableUse(tokens)
     targets: list[int] = []
     left_out: set[int] = set()
     if words[1:3] == ["SET", "@"] and 1 in marks:
@@ -32,7 +32,7 @@ def use_in(tokens: Sequence[Token]) -> Use:
             targets.append(at := tokens.index(item[0]))
             left_out |= {at, at + 1, at + 2}
     elif words[1] == "SET":
-        return Use(tokens)
+        return VariableUse(tokens)
     for at in marks:
         if words[at] == "INTO" or (words[at] == "," and at - 3 in targets and words[1] != "SET"):
             targets.append(at)
@@ -41,7 +41,7 @@ def use_in(tokens: Sequence[Token]) -> Use:
     query = [token for at, token in enumerate(tokens) if at not in left_out]
     if words[1] == "SET":
         query[0] = replace(query[0], text="SELECT")
-    return Use(
+    return VariableUse(
         query,
         frozenset(_name(tokens[at + 1]) for at in (*targets, *inline)),
         frozenset(_name(tokens[at + 1]) for at in marks if at not in targets and words[at + 3] != ":="),

@@ -19,7 +19,7 @@ from foureyes_tools.weather.places import NoSuchPlace, Place, choose
 if TYPE_CHECKING:
     import httpx
 
-Shape = TypeVar("Shape")
+Expected = TypeVar("Expected")
 _TIMEOUT_SECONDS = 10
 _REMEMBERED_SEARCHES = 1000
 _SEARCH_LIFE_SECONDS = 24 * 3600
@@ -91,7 +91,7 @@ class Provider(ABC):
     @abstractmethod
     def _search(self, query: Query) -> Sequence[Place]: ...
 
-    def _get(self, url: str, parameters: Mapping[str, str | float], shape: TypeAdapter[Shape]) -> Shape:
+    def _get(self, url: str, parameters: Mapping[str, str | float], shape: TypeAdapter[Expected]) -> Expected:
         status, body = self._send(url, parameters)
         if status is None:
             raise Unavailable(f"{self.title} could not be reached. Try again in a minute.")

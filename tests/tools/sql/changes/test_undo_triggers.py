@@ -5,7 +5,7 @@ import pytest
 from foureyes_tools import Drifted, ToolError
 from foureyes_tools.preview import SET_WHEN_APPLIED
 from foureyes_tools.sql.changes.capture import base
-from foureyes_tools.sql.changes.undoing.attempt import Attempt
+from foureyes_tools.sql.changes.undoing.transaction import UndoTransaction
 from tests.support.proxies import PgBouncer
 from tests.tools.sql.changes.dumps import assert_restored, dump
 from tests.tools.sql.changes.support import SERVERS
@@ -320,7 +320,7 @@ def test_a_payment_that_commits_between_any_two_steps_of_an_undo_is_kept(empty, 
         return lambda *arguments: (pay(2 if paid or empty.is_mysql else 1), step(*arguments))[1]
 
     for name in ("write", "look"):
-        monkeypatch.setattr(Attempt, name, after_a_payment(getattr(Attempt, name)))
+        monkeypatch.setattr(UndoTransaction, name, after_a_payment(getattr(UndoTransaction, name)))
     empty.undo(applied)
 
     assert (

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from foureyes_tools.sql.attached.sheets import Sheet
-from foureyes_tools.sql.attached.usage import Field, Usage
+from foureyes_tools.sql.attached.usage import Usage, UsedColumn
 from foureyes_tools.sql.attached.values import FileColumn, Typed
 from foureyes_tools.sql.catalog import Relation
 from foureyes_tools.sql.dialects.file_rows import SentColumn
@@ -50,7 +50,7 @@ def column_for(
     return SentColumn(name, typed, first.column.type, collations.get((first.source.name, first.name), ""))
 
 
-def _like(column: FileColumn, real: Field) -> Typed:
+def _like(column: FileColumn, real: UsedColumn) -> Typed:
     declared = real.column.type.lower()
     if declared.endswith("]"):
         return column.as_text()
@@ -61,6 +61,6 @@ def _like(column: FileColumn, real: Field) -> Typed:
     return column.as_text() if declared else column.as_it_looks()
 
 
-def _label(real: Field) -> str:
+def _label(real: UsedColumn) -> str:
     assert isinstance(real.source, Relation)
     return f"{real.source.name}.{real.name}"

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from foureyes_tools.errors import ToolError, Unavailable
-from foureyes_tools.sql.attached.stand_ins import FILE_ROWS, Use
-from foureyes_tools.sql.attached.usage import Field, Pair
+from foureyes_tools.sql.attached.stand_ins import FILE_ROWS, FileUse
+from foureyes_tools.sql.attached.usage import Pair, UsedColumn
 from foureyes_tools.sql.attached.values import Typed
 from foureyes_tools.sql.catalog import Relation
 from foureyes_tools.sql.dialects.file_rows import SentColumn
@@ -16,12 +16,12 @@ _LISTED = 5
 _SLOW_WITHOUT_INDEX = 5000
 
 
-def notes_on(uses: Sequence[Use]) -> list[str]:
+def notes_on(uses: Sequence[FileUse]) -> list[str]:
     """Only for statements that masking has let through, because a count of matches says which values are there."""
     return list(dict.fromkeys(note for use in uses for note in _notes(use)))
 
 
-def _notes(use: Use) -> Iterator[str]:
+def _notes(use: FileUse) -> Iterator[str]:
     sheet, keys = use.sheet, [each for each in use.pairs if each.key and not each.real.column.masked]
     size = f"{len(sheet.lines):,} {'row' if len(sheet.lines) == 1 else 'rows'}"
     if not keys:
@@ -46,10 +46,10 @@ def _notes(use: Use) -> Iterator[str]:
     yield from (f"{sheet.file}: {note}" for note in sheet.notes)
 
 
-def _unmatched(use: Use, table: Relation, pairs: Sequence[Pair]) -> list[int]:
+def _unmatched(use: FileUse, table: Relation, pairs: Sequence[Pair]) -> list[int]:
     file_rows, lines = FILE_ROWS[use.target.dialect], use.sheet.lines
 
-    def listed(alias: str, fields: Sequence[Field]) -> str:
+    def listed(alias: str, fields: Sequence[UsedColumn]) -> str:
         columns = ((each.functions, f"{alias}.{file_rows.quote(each.name)}") for each in fields)
         return ", ".join(reduce(lambda inner, name: f"{name}({inner})", *each) for each in columns)
 
@@ -66,7 +66,7 @@ def _unmatched(use: Use, table: Relation, pairs: Sequence[Pair]) -> list[int]:
     return [line for line in lines if line not in matched]
 
 
-def _contradicting(use: Use, pairs: Sequence[Pair]) -> list[int]:
+def _contradicting(use: FileUse, pairs: Sequence[Pair]) -> list[int]:
     keyed, stored = {each.own.name for each in pairs}, {each.own.name for each in use.pairs if not each.compared}
     if not stored:
         return []

@@ -36,7 +36,7 @@ _PACKET = 15_000_000
 
 
 @dataclass(frozen=True)
-class Use:
+class FileUse:
     """One statement's use of one file."""
 
     target: Target
@@ -53,7 +53,7 @@ class Files:
     """The files that SQL may name during one call of a tool."""
 
     sheets: Mapping[str, Callable[[], Sheet]]
-    uses: list[Use] = field(default_factory=list)
+    uses: list[FileUse] = field(default_factory=list)
     _marker: str = field(default_factory=lambda: f"file_{secrets.token_hex(8)}_")
     """Random, so that no value in a row or a file can pass for a stand-in."""
     _rows: dict[str, str] = field(default_factory=dict)
@@ -116,7 +116,7 @@ class Files:
             pairs = [each for each in usage.pairs if each.own.source is sheet]
             changes_rows = bool({"update", "delete"} & set(statement.kinds))
             for_each_row = any(_picks_value(node) for node in nodes if node.name.casefold() == table)
-            uses[table] = Use(target, sheet, columns, pairs, changes_rows, for_each_row)
+            uses[table] = FileUse(target, sheet, columns, pairs, changes_rows, for_each_row)
         self.uses += uses.values()
         rows = {table: FILE_ROWS[target.dialect].derived_table(use.columns) for table, use in uses.items()}
         if target.dialect == "mysql" and sum(len(rows[node.name.casefold()].encode()) for node in nodes) > _PACKET:

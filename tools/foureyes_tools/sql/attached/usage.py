@@ -22,7 +22,7 @@ _OF_TEXT: dict[type[exp.Expr], str] = {exp.Lower: "LOWER", exp.Upper: "UPPER", e
 
 
 @dataclass(frozen=True)
-class Field:
+class UsedColumn:
     """A column of a file or of a real table."""
 
     source: Sheet | Relation
@@ -39,8 +39,8 @@ class Field:
 
 @dataclass(frozen=True)
 class Pair:
-    own: Field
-    real: Field
+    own: UsedColumn
+    real: UsedColumn
     compared: bool
     """Otherwise one is assigned to the other."""
     key: bool
@@ -103,7 +103,7 @@ class Usage:
                     if own and real and isinstance(own.source, Sheet) and isinstance(real.source, Relation):
                         yield Pair(own, real, compared, key)
 
-    def _sides(self, node: exp.Expr) -> Iterator[tuple[Field | None, Field | None]]:
+    def _sides(self, node: exp.Expr) -> Iterator[tuple[UsedColumn | None, UsedColumn | None]]:
         if isinstance(node, _COMPARISONS):
             yield from zip(self._fields(node.this), self._fields(node.expression), strict=False)
         elif isinstance(node, exp.In) and node.args.get("query"):
@@ -121,19 +121,19 @@ class Usage:
             for branch in _branches(node.expression):
                 yield from zip([self._within(table, each) for each in named], self._fields(branch), strict=False)
 
-    def _fields(self, node: exp.Expr) -> list[Field | None]:
+    def _fields(self, node: exp.Expr) -> list[UsedColumn | None]:
         """Of a row, a subquery or a single value."""
         while isinstance(node, exp.Subquery | exp.Paren | exp.Any | exp.All | exp.SetOperation):
             node = node.this
         if not isinstance(node, exp.Tuple | exp.Select):
             return [self._field(node)]
-        fields: list[Field | None] = []
+        fields: list[UsedColumn | None] = []
         for item in node.expressions:
             starred = (each for each in _sources(node) if item.text("table").casefold() in ("", _name(each)))
             fields += [field for each in starred for field in self._all(each)] if item.is_star else [self._field(item)]
         return fields
 
-    def _field(self, node: exp.Expr) -> Field | None:
+    def _field(self, node: exp.Expr) -> UsedColumn | None:
         if isinstance(node, exp.Subquery | exp.Select):
             return next(iter(self._fields(node)), None)
         if isinstance(node, _KEEPS_TYPE):
@@ -145,7 +145,7 @@ class Usage:
             return min(found, key=lambda field: isinstance(field.source, Relation), default=None)
         if type(node) in _OF_TEXT and len(list(node.iter_expressions())) == 1:
             inner = self._field(node.this)
-            return inner and Field(inner.source, inner.name, (*inner.functions, _OF_TEXT[type(node)]))
+            return inner and UsedColumn(inner.source, inner.name, (*inner.functions, _OF_TEXT[type(node)]))
         scope = node.find_ancestor(exp.Select, exp.DML) if isinstance(node, exp.Column) else None
         while scope:
             for source in _sources(scope):
@@ -154,7 +154,7 @@ class Usage:
             scope = None if isinstance(scope.parent, exp.CTE) else scope.find_ancestor(exp.Select, exp.DML)
         return None
 
-    def _within(self, source: exp.Expr, name: str) -> Field | None:
+    def _within(self, source: exp.Expr, name: str) -> UsedColumn | None:
         if query := self._query_of(source):
             aliased = (
                 self._field(each) for each in query.expressions if each.alias_or_name.casefold() == name.casefold()
@@ -163,14 +163,14 @@ class Usage:
             return next(filter(None, aliased), None) or next(filter(None, starred), None)
         return next((each for each in self._all(source) if each and each.name.casefold() == name.casefold()), None)
 
-    def _all(self, source: exp.Expr) -> list[Field | None]:
+    def _all(self, source: exp.Expr) -> list[UsedColumn | None]:
         if sheet := self._files.get(id(source)):
-            return [Field(sheet, name) for name in sheet.columns]
+            return [UsedColumn(sheet, name) for name in sheet.columns]
         if query := self._query_of(source):
             return self._fields(query)
         name = table_name(source, self._dialect) if isinstance(source, exp.Table) else None
         relation = name and self._catalog.find(name)
-        return [Field(relation, each.name) for each in relation.columns] if relation else []
+        return [UsedColumn(relation, each.name) for each in relation.columns] if relation else []
 
     def _query_of(self, source: exp.Expr) -> exp.Select | None:
         """Of a derived table, or of a WITH query that ends before this place and so cannot lead back to it."""

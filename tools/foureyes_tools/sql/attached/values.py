@@ -9,7 +9,7 @@ from typing import Literal
 from foureyes_tools.sql.attached.sheets import Sheet
 from foureyes_tools.sql.refusal import Refused
 
-Kind = Literal["integer", "decimal", "date", "timestamp", "text"]
+ValueKind = Literal["integer", "decimal", "date", "timestamp", "text"]
 
 _NULLS = {"NULL", "null", "\\N"}
 _TRUTHS = {"true": "1", "false": "0"}
@@ -30,7 +30,7 @@ _BIGINT_DIGITS = 18
 
 @dataclass(frozen=True)
 class Typed:
-    kind: Kind
+    kind: ValueKind
     values: Sequence[str | None]
     """As SQL writes them."""
 

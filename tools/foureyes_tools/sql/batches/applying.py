@@ -3,11 +3,11 @@
 from foureyes_tools.errors import Drifted
 from foureyes_tools.results import Approved, Outcome
 from foureyes_tools.sql.batches import previewing, running
-from foureyes_tools.sql.batches.images import Images, images_of
+from foureyes_tools.sql.batches.images import ImageTable, images_of
 from foureyes_tools.sql.batches.parts import Parts
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Position
-from foureyes_tools.sql.batches.running import Mismatch, Stretch
+from foureyes_tools.sql.batches.running import CopyMismatch, StretchRunner
 from foureyes_tools.sql.batches.splitting import require_one_write
 from foureyes_tools.sql.changes import scripts
 from foureyes_tools.sql.dialects.batches import BATCH, Batching, Insertion, Purpose
@@ -24,7 +24,7 @@ class _PastBound(Exception):
 
 def apply(target: Target, approved: Approved) -> Outcome:
     """Run batches for some seconds. Raises `Unfinished` while more remain, and `Drifted` past the card's bound."""
-    shown, stretch = approved.preview, Stretch(target, approved)
+    shown, stretch = approved.preview, StretchRunner(target, approved)
     plan, statement = Plan.of(shown), require_one_write(scripts.load(target, shown.statement or ""))
     # Policy may forbid the undo, and then no copy is kept.
     plan.keeps_images &= shown.no_undo is None
@@ -121,7 +121,7 @@ class _Change:
             )
         )
         if inserted != copied:
-            raise Mismatch
+            raise CopyMismatch
         return inserted
 
     def _copied(self, within: str, number: int) -> list[int]:
@@ -142,7 +142,7 @@ class _Change:
         if split.others or split.write.functions:
             within += f" AND {own.has(number, split.alias)}"
         if session.run_original(split.statement(within)).affected != counts[parts.own]:
-            raise Mismatch
+            raise CopyMismatch
         for each in (images[part] for part in parts.all if images[part].after and counts[part]):
             with self._batching.copying():
                 session.run(
@@ -151,7 +151,7 @@ class _Change:
                 )
         return [counts[part] for part in parts.all]
 
-    def _copy(self, images: Images, number: int, condition: str) -> int:
+    def _copy(self, images: ImageTable, number: int, condition: str) -> int:
         session = self._session
         found = f"SELECT {images.listed(number, 't')} FROM {images.table.sql} AS t WHERE {condition}"
         return session.run_original(f"{images.into(images.name)} {found} {session.lock('t')}").affected

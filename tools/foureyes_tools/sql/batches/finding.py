@@ -7,7 +7,7 @@ from foureyes_tools.errors import ToolError
 from foureyes_tools.past import Key
 from foureyes_tools.preview import Preview, RowChange, TableChange
 from foureyes_tools.sql.batches.dialects import batching_of
-from foureyes_tools.sql.batches.images import Images
+from foureyes_tools.sql.batches.images import ImageTable
 from foureyes_tools.sql.batches.outcomes import cells_of
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Receipts, run_of
@@ -33,7 +33,7 @@ def find_row(
             session.forbid_writes()
             batching, latest = batching_of(session), Receipts(session, run).latest_if_any()
             present, found = set(batching.image_tables()), []
-            for images in (Images(batching, plan, run, index) for index in parts):
+            for images in (ImageTable(batching, plan, run, index) for index in parts):
                 kept = images.kept
                 comparable = kept.key and not set(kept.key) & set(kept.encrypted)
                 same_columns = images.table.columns.keys() >= kept.columns.keys()
@@ -46,7 +46,7 @@ def find_row(
         return None
 
 
-def _rows(batching: Batching, images: Images, batches: int, keys: Sequence[Key]) -> list[RowChange]:
+def _rows(batching: Batching, images: ImageTable, batches: int, keys: Sequence[Key]) -> list[RowChange]:
     session, kept = batching.session, images.kept
     columns = [images.table.columns[name] for name in kept.key]
     wanted = " OR ".join(

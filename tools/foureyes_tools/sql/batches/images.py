@@ -14,7 +14,7 @@ from foureyes_tools.sql.dialects.batches import BATCH, IMAGES, LEFT, Batching
 from foureyes_tools.sql.target import Target
 
 
-class Images:
+class ImageTable:
     """Of one part. `name` has deleted and inserted rows whole, and updated columns as they were before."""
 
     def __init__(self, batching: Batching, plan: Plan, run: str, index: int) -> None:
@@ -88,8 +88,8 @@ class Images:
         return f"({key}) IN (SELECT {self._session.listed(self.kept.key)} FROM {self.name} WHERE {BATCH} = {number})"
 
 
-def images_of(batching: Batching, plan: Plan, run: str) -> list[Images]:
-    return [Images(batching, plan, run, index) for index in range(len(plan.parts))]
+def images_of(batching: Batching, plan: Plan, run: str) -> list[ImageTable]:
+    return [ImageTable(batching, plan, run, index) for index in range(len(plan.parts))]
 
 
 def drop_images(batching: Batching, run: str) -> None:

@@ -4,7 +4,7 @@ import re
 
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.lineage import Lineage
-from foureyes_tools.sql.tables import Table, mentions
+from foureyes_tools.sql.tables import Table, may_mention
 
 _CALL = re.compile(r"(\w+)[`\"]?\s*\(")
 
@@ -25,7 +25,7 @@ class Indirect:
         waiting = [*self._bodies, *(each.table.name for each in write.references if each.table.is_view)]
         while waiting:
             text = waiting.pop()
-            queries = [query for name in list(unseen) if mentions(text, name) for query in unseen.pop(name)]
+            queries = [query for name in list(unseen) if may_mention(text, name) for query in unseen.pop(name)]
             calls = sorted({name.casefold() for name in _CALL.findall(text)} - set(map(str.casefold, self.functions)))
             called = session.stored_functions(calls) if calls else {}
             bodies = list(session.function_code(called).values()) if called else []
@@ -36,4 +36,4 @@ class Indirect:
 
     def functions_read(self, table: Table) -> bool:
         texts = [*self._bodies, *self.views] if self._bodies else []
-        return any(not text or mentions(text, table.name) for text in texts)
+        return any(not text or may_mention(text, table.name) for text in texts)

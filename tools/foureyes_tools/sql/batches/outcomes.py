@@ -8,7 +8,7 @@ from foureyes_tools.past import Written, range_of
 from foureyes_tools.preview import Cell, Preview
 from foureyes_tools.results import Approved, Outcome, Progress, Table
 from foureyes_tools.sql.batches.dialects import batching_of
-from foureyes_tools.sql.batches.images import Images
+from foureyes_tools.sql.batches.images import ImageTable
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Overtaken, Position, Receipts, run_of
 from foureyes_tools.sql.changes import display, rows
@@ -111,7 +111,7 @@ def _left_alone(batching: Batching, approved: Approved, plan: Plan) -> Table | N
     first, last = Receipts(session, run).undone_by(approved.key)
     present, found = batching.image_tables(), list[Sequence[Cell]]()
     for index, part in enumerate(plan.parts):
-        images = Images(batching, plan, run, index) if session.table(part.table) else None
+        images = ImageTable(batching, plan, run, index) if session.table(part.table) else None
         if images is None or images.name not in present:
             continue
         where = f"{BATCH} BETWEEN {first} AND {last} AND {LEFT} = 1"
@@ -125,7 +125,7 @@ def _left_alone(batching: Batching, approved: Approved, plan: Plan) -> Table | N
 
 
 def cells_of(
-    batching: Batching, images: Images, name: str, where: str, columns: Sequence[str], most: int
+    batching: Batching, images: ImageTable, name: str, where: str, columns: Sequence[str], most: int
 ) -> list[dict[str, Cell]]:
     """Some images as people may see them."""
     session, table = batching.session, images.table

@@ -10,7 +10,7 @@ from foureyes_tools.sql.batches.splitting import Split, refusal
 from foureyes_tools.sql.changes import display, warnings
 from foureyes_tools.sql.tables import PASSIVE, Event, ForeignKey, Table
 
-Rows = Callable[[str], str]
+RowCondition = Callable[[str], str]
 """Gives the condition that the row with this alias is one of them."""
 _MOST_WAYS = 200
 
@@ -46,7 +46,7 @@ class Parts:
             fired.setdefault(part.table, set()).add(part.event)
         return fired
 
-    def conditions(self, part: Part, own: Rows, alias: str = "t") -> Iterator[str]:
+    def conditions(self, part: Part, own: RowCondition, alias: str = "t") -> Iterator[str]:
         """Each picks some of the part's rows, and no row is picked twice. `own` are the statement's rows."""
         if not part.ways:
             yield own(alias)
@@ -69,7 +69,7 @@ class Parts:
         )
         return sum(int(self._session.rows(query)[0][0]) for query in queries)
 
-    def matching(self, condition: str) -> Rows:
+    def matching(self, condition: str) -> RowCondition:
         split = self._split
         return lambda alias: f"({', '.join(split.key(alias))}) IN ({split.matches(', '.join(split.key()), condition)})"
 

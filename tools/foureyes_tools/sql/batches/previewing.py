@@ -33,7 +33,7 @@ from foureyes_tools.sql.dialects.batches import IMAGES, Batching
 from foureyes_tools.sql.dialects.connection import RECEIPTS
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement, parse
-from foureyes_tools.sql.tables import REVERSE, Event, Inexact, Table, Values, mentions
+from foureyes_tools.sql.tables import REVERSE, Event, Inexact, Table, Values, may_mention
 from foureyes_tools.sql.target import Target
 
 SAMPLE_ROWS = 5
@@ -192,7 +192,7 @@ def _sets_what_is_read(split: Split, bodies: Sequence[str]) -> bool:
     for name, assignments, where in (found for body in bodies for found in _UPDATE.findall(body)):
         is_own = any(re.fullmatch(each, where, re.IGNORECASE) for each in (r"\s*AND\b".join(own_row), _OWN_ROWID))
         assigned = table.derived_from(table.named(re.findall(r"(\w+)\W?\s*=", assignments)))
-        if mentions(name, table.name) and not is_own and assigned & split.write.named_columns:
+        if may_mention(name, table.name) and not is_own and assigned & split.write.named_columns:
             return True
     return False
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from foureyes_tools.sql.batches.images import Images
+from foureyes_tools.sql.batches.images import ImageTable
 from foureyes_tools.sql.changes import rows
 from foureyes_tools.sql.dialects.batches import BATCH, LEFT, Batching
 from foureyes_tools.sql.tables import ForeignKey, Values
@@ -11,7 +11,7 @@ from foureyes_tools.sql.tables import ForeignKey, Values
 class Restorer:
     """In its SQL, i is an image and t the row that it is of."""
 
-    def __init__(self, batching: Batching, images: Images, others: Sequence[Images], number: int) -> None:
+    def __init__(self, batching: Batching, images: ImageTable, others: Sequence[ImageTable], number: int) -> None:
         self._batching, self._session, self._images, self._others = batching, batching.session, images, others
         self._table, self._kept, self._number = images.table, images.kept, number
         self._wanted = f"i.{BATCH} = {number} AND i.{LEFT} = 0"

@@ -34,7 +34,7 @@ _LONGEST_WAIT = 8.0
 _MOST_MISMATCHES = 20
 
 
-class Mismatch(Exception):
+class CopyMismatch(Exception):
     """The rows that were copied are not those that were changed: another writer came between."""
 
 
@@ -75,7 +75,7 @@ _paces: TTLCache[str, _Pace] = TTLCache(1000, ttl=600)
 _paces_lock = threading.Lock()
 
 
-class Stretch:
+class StretchRunner:
     def __init__(self, target: Target, approved: Approved) -> None:
         self._target, self._approved, self.run = target, approved, run_of(approved.key)
         with _paces_lock:
@@ -90,12 +90,12 @@ class Stretch:
         with connect(target, seconds, approved.stop_requested) as session:
             try:
                 return self._work(batching_of(session), start)
-            except (Overtaken, Mismatch, Interrupted, session.driver_error) as error:
+            except (Overtaken, CopyMismatch, Interrupted, session.driver_error) as error:
                 session.rollback()
                 watchdog = session.watchdog
                 if isinstance(error, Overtaken) or (watchdog and watchdog.stopped):
                     raise Unfinished from None
-                if isinstance(error, Mismatch):
+                if isinstance(error, CopyMismatch):
                     self._after_mismatch()
                 trouble = "timeout" if isinstance(error, Interrupted) else session.trouble(error)
                 if trouble == "lock":

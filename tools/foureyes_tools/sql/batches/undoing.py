@@ -7,12 +7,12 @@ from foureyes_tools.preview import NO_UNDO_OF_UNDO, Preview, RowChange, TableCha
 from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.batches import outcomes
 from foureyes_tools.sql.batches.dialects import batching_of
-from foureyes_tools.sql.batches.images import Images, drop_images, images_of
+from foureyes_tools.sql.batches.images import ImageTable, drop_images, images_of
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.previewing import SAMPLE_ROWS, why_triggers_prevent_undo
 from foureyes_tools.sql.batches.receipts import Position, Receipts, run_of
 from foureyes_tools.sql.batches.restoring import Restorer
-from foureyes_tools.sql.batches.running import Stretch
+from foureyes_tools.sql.batches.running import StretchRunner
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.dialects.batches import BATCH, Batching, Purpose
 from foureyes_tools.sql.tables import REVERSE
@@ -50,7 +50,7 @@ def preview_undo(target: Target, applied: Applied) -> Preview:
 
 def undo(target: Target, approved: Approved) -> Outcome:
     """Reverse batches for some seconds. Raises `Unfinished` while more remain."""
-    return Stretch(target, approved).work(lambda batching, position: _Undo(batching, approved, position))
+    return StretchRunner(target, approved).work(lambda batching, position: _Undo(batching, approved, position))
 
 
 class _Undo:
@@ -87,7 +87,7 @@ class _Undo:
                 drop_images(self._batching, self._run)
 
 
-def _usable(batching: Batching, plan: Plan, run: str) -> list[Images]:
+def _usable(batching: Batching, plan: Plan, run: str) -> list[ImageTable]:
     if not plan.keeps_images:
         raise cannot_undo("no undo images were kept of it")
     found, present = images_of(batching, plan, run), set(batching.image_tables())
@@ -105,7 +105,7 @@ def _usable(batching: Batching, plan: Plan, run: str) -> list[Images]:
     return found
 
 
-def _sample(batching: Batching, images: Images, up_to: int) -> TableChange:
+def _sample(batching: Batching, images: ImageTable, up_to: int) -> TableChange:
     kept, columns = images.kept, list(images.kept.columns)
     sides = [
         outcomes.cells_of(batching, images, name, f"{BATCH} <= {up_to}{only}", columns, SAMPLE_ROWS)
@@ -121,5 +121,5 @@ def _sample(batching: Batching, images: Images, up_to: int) -> TableChange:
     return TableChange(kept.table.name, REVERSE[kept.event], rows)
 
 
-def _still_there(images: Images) -> str:
+def _still_there(images: ImageTable) -> str:
     return f" AND {images.has_after()}" if images.after else ""

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator, Sequence
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes import display, rows
-from foureyes_tools.sql.changes.overlay import Overlay, Row, search_for
+from foureyes_tools.sql.changes.overlay import Overlay, TrackedRow, search_for
+from foureyes_tools.sql.changes.predictions import Effect, Prediction, by_table
 from foureyes_tools.sql.changes.side_effects import SideEffects
-from foureyes_tools.sql.changes.steps import Effect, Step, by_table
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
 from foureyes_tools.sql.tables import PASSIVE, ForeignKey, Image, Inexact, Table, Values, differing, values_of
 
@@ -20,23 +20,23 @@ class Cascades:
         self._vacated: list[tuple[ForeignKey, str, set[Values]]] = []
         self._needed: list[tuple[ForeignKey, set[Values]]] = []
 
-    def follow(self, step: Step) -> None:
-        """Add to the step what its foreign keys do, parents before their children."""
-        waiting = deque(by_table(step.effects.values()).items())
-        self._require_predictable(step.write.table, step.spared)
+    def follow(self, prediction: Prediction) -> None:
+        """Add to the prediction what its foreign keys do, parents before their children."""
+        waiting = deque(by_table(prediction.effects.values()).items())
+        self._require_predictable(prediction.write.table, prediction.spared)
         while waiting:
             table, effects = waiting.popleft()
             self._require_predictable(table, effects)
             if not any(map(may_have_children, effects)):
                 continue
             for key in self.session.children(table):
-                if more := [*self._on_delete(step, key, effects), *self._on_update(step, key, effects)]:
+                if more := [*self._on_delete(prediction, key, effects), *self._on_update(prediction, key, effects)]:
                     waiting.append((more[0].row.table, more))
-            self.overlay.require_within_limit(len(step.effects))
+            self.overlay.require_within_limit(len(prediction.effects))
 
-    def check(self, step: Step, *, last: bool) -> None:
+    def check(self, prediction: Prediction, *, last: bool) -> None:
         """Raise if a row would be left without its parent. Deferred keys wait for the last statement."""
-        for table, effects in by_table(step.effects.values()).items():
+        for table, effects in by_table(prediction.effects.values()).items():
             self._needed += [(key, _needed_parents(key, effects)) for key in table.parents if key.enforced]
         blocking: list[str] = []
         for key, rule, values in self._vacated:
@@ -55,7 +55,7 @@ class Cascades:
                 child = self.session.require_table(key.child)
                 which = display.mention(self.session, child, key.columns, orphan)
                 problem = f"{child.name} would refer to a row of {key.parent.name} that does not exist ({which})"
-                if step.write.ignores_errors:
+                if prediction.write.ignores_errors:
                     raise Inexact(f"{problem}, and IGNORE may skip such rows.")
                 self._require_sure(problem, key)
                 parents = self.overlay.live(self.session.require_table(key.parent))
@@ -89,18 +89,18 @@ class Cascades:
                 f"The trigger {trigger.name} may change or skip rows of {table.name}, and foureyes cannot tell how."
             )
 
-    def _on_delete(self, step: Step, key: ForeignKey, effects: Sequence[Effect]) -> Iterator[Effect]:
+    def _on_delete(self, prediction: Prediction, key: ForeignKey, effects: Sequence[Effect]) -> Iterator[Effect]:
         gone = {values_of(each.before, key.referenced) for each in effects if each.before and _is_deleted(each)}
         replaced = {values_of(each.before, key.referenced) for each in effects if each.before and each.replaced}
         if replaced and self.session.cascades_as_statements and self._children(key, "CASCADE", replaced):
             raise Inexact(f"This server may or may not carry a REPLACE on to the rows of {key.child.name}.")
         for row in self._children(key, key.on_delete, gone):
             if key.on_delete == "CASCADE":
-                yield step.record(Effect(row, row.current, None, cascade=True))
+                yield prediction.record(Effect(row, row.current, None, cascade=True))
             else:
-                yield step.record(self._repointed(row, dict.fromkeys(key.columns)))
+                yield prediction.record(self._repointed(row, dict.fromkeys(key.columns)))
 
-    def _on_update(self, step: Step, key: ForeignKey, effects: Sequence[Effect]) -> Iterator[Effect]:
+    def _on_update(self, prediction: Prediction, key: ForeignKey, effects: Sequence[Effect]) -> Iterator[Effect]:
         moves = {}
         for each in effects:
             if each.before and each.after and not each.replaced:
@@ -110,7 +110,7 @@ class Cascades:
                     moves[values_of(each.before, key.referenced)] = values_of(each.after, key.referenced)
         if key.on_update != "CASCADE":
             for row in self._children(key, key.on_update, moves):
-                yield step.record(self._repointed(row, dict.fromkeys(key.columns)))
+                yield prediction.record(self._repointed(row, dict.fromkeys(key.columns)))
             return
         # All are found before any is moved, because one parent may take over the value of another.
         children = self._children(key, "CASCADE", moves)
@@ -118,9 +118,9 @@ class Cascades:
         if None in moved.values():  # A collation matched values that are spelt differently.
             moved = {row: new for old, new in moves.items() for row in self._children(key, "CASCADE", [old])}
         for row, new in moved.items():
-            yield step.record(self._repointed(row, dict(zip(key.columns, new or (), strict=True))))
+            yield prediction.record(self._repointed(row, dict(zip(key.columns, new or (), strict=True))))
 
-    def _children(self, key: ForeignKey, rule: str, values: Collection[Values]) -> list[Row]:
+    def _children(self, key: ForeignKey, rule: str, values: Collection[Values]) -> list[TrackedRow]:
         """The rows that `rule` changes."""
         values = {each for each in values if None not in each}
         if not values:
@@ -139,7 +139,7 @@ class Cascades:
             raise Inexact(f"A foreign key of {child.name} resets columns in a way that a preview cannot follow.")
         return found
 
-    def _repointed(self, row: Row, values: Image) -> Effect:
+    def _repointed(self, row: TrackedRow, values: Image) -> Effect:
         table, fires = row.table, self.session.cascades_fire_triggers
         by_triggers = set_by_triggers(self.session, table, "update") if fires else set()
         unknown = table.derived_from(by_triggers | set(values)) - set(values)

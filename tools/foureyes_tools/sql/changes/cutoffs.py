@@ -8,9 +8,9 @@ from typing import Any
 from foureyes_tools.preview import Preview
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import display, rows
+from foureyes_tools.sql.changes.predictions import Prediction
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.simulation import search_of
-from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.changes.unknowns import cuts_off_by_clock
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.statements import Statement
@@ -19,13 +19,13 @@ from foureyes_tools.sql.tables import Values
 WARNING = "It picks rows by the clock. Only the rows shown will change, and not those that match by the time it runs."
 
 
-def plan_of(session: ChangeSession, steps: Sequence[Step], salt: str) -> dict[str, Any]:
+def plan_of(session: ChangeSession, predictions: Sequence[Prediction], salt: str) -> dict[str, Any]:
     """By the number of each such statement, its rows' keys. Masked keys are kept as digests."""
     found: dict[str, Any] = {}
-    for number, step in enumerate(steps):
-        table = step.write.table
-        if step.write.event != "insert" and cuts_off_by_clock(step.write):
-            keys = [table.key_of(row.original) for row in step.matched if row.original]
+    for number, prediction in enumerate(predictions):
+        table = prediction.write.table
+        if prediction.write.event != "insert" and cuts_off_by_clock(prediction.write):
+            keys = [table.key_of(row.original) for row in prediction.matched if row.original]
             if session.target.keeps_nothing or display.hidden_columns(session, table).intersection(table.key):
                 found[str(number)] = {"digests": [_digest(session, salt, key) for key in keys]}
             else:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from foureyes_tools.preview import MASKED, SET_WHEN_APPLIED, Cell, Note, RowChange, TableChange
 from foureyes_tools.sql.changes import erasing
 from foureyes_tools.sql.changes.capture import Captured
-from foureyes_tools.sql.changes.overlay import Row
+from foureyes_tools.sql.changes.overlay import TrackedRow
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.tables import Event, Image, Table, Values
 
@@ -51,10 +51,10 @@ class Cells:
             return {}
         return {name: SET_WHEN_APPLIED if name in unknown else self._cell(name, image[name]) for name in columns}
 
-    def key_of(self, row: Row) -> dict[str, Cell]:
+    def key_of(self, row: TrackedRow) -> dict[str, Cell]:
         return self.of(row.original or row.current, self._table.key, () if row.original else row.unknown)
 
-    def change_of(self, row: Row) -> RowChange:
+    def change_of(self, row: TrackedRow) -> RowChange:
         columns, key = row.changed_columns, self.key_of(row)
         if self._keys_only:
             return RowChange(key)
@@ -71,8 +71,8 @@ class Cells:
         return cell
 
 
-def changes_of(session: ChangeSession, rows: Iterable[Row]) -> list[TableChange]:
-    groups: defaultdict[tuple[Table, Event, bool], list[Row]] = defaultdict(list)
+def changes_of(session: ChangeSession, rows: Iterable[TrackedRow]) -> list[TableChange]:
+    groups: defaultdict[tuple[Table, Event, bool], list[TrackedRow]] = defaultdict(list)
     for row in dict.fromkeys(rows):
         if row.changed_columns:
             groups[row.table, row.event, row.cascade].append(row)
@@ -88,12 +88,12 @@ def captured_changes(
     captured: Captured,
     also_masked: Callable[[Table, Event], Collection[str]] = lambda table, event: (),
 ) -> list[TableChange]:
-    groups: defaultdict[tuple[Table, Event, bool], list[Row]] = defaultdict(list)
+    groups: defaultdict[tuple[Table, Event, bool], list[TrackedRow]] = defaultdict(list)
     for table, members in captured.rows.items():
         for change in members:
             key = change.before and table.key_of(change.before)
             cascade = bool(change.before) and ((table, key) in captured.cascaded or (table, None) in captured.cascaded)
-            groups[table, change.event, cascade].append(Row(table, *change))
+            groups[table, change.event, cascade].append(TrackedRow(table, *change))
     changes = []
     for (table, event, cascade), found in groups.items():
         shown = map(Cells(session, table, also_masked(table, event)).change_of, found)

@@ -10,7 +10,7 @@ from foureyes_tools.errors import Drifted
 from foureyes_tools.preview import Preview, RowChange, TableChange
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import display
-from foureyes_tools.sql.changes.overlay import Overlay, Row
+from foureyes_tools.sql.changes.overlay import Overlay, TrackedRow
 
 Digests = Mapping[str, Mapping[str, str]]
 """By table, then by the key as the card shows it. Rows whose keys are masked or not yet set share an entry."""
@@ -54,7 +54,7 @@ def require_same(overlay: Overlay, shown: Preview) -> None:
     raise Drifted(f"The rows changed after the preview: {display.listing(moves, '; ')}.")
 
 
-def _essence(row: Row) -> list[Any]:
+def _essence(row: TrackedRow) -> list[Any]:
     """All of a row that comes or goes. Of any other, what is read or written, so that a busy column is no drift."""
     known = [name for name in row.changed_columns if name not in row.unknown]
     compared = row.table.columns if row.current is None else {*row.watched, *known, *row.table.key}

@@ -5,11 +5,11 @@ from collections.abc import Collection, Sequence
 
 from foureyes_tools.sql.changes import display, rows
 from foureyes_tools.sql.changes.capture import Capture, Captured, Change
-from foureyes_tools.sql.changes.overlay import Row
+from foureyes_tools.sql.changes.overlay import TrackedRow
+from foureyes_tools.sql.changes.predictions import Prediction
 from foureyes_tools.sql.changes.running import ScriptRun
 from foureyes_tools.sql.changes.simulation import Simulation
-from foureyes_tools.sql.changes.steps import Step
-from foureyes_tools.sql.dialects.connection import Reply
+from foureyes_tools.sql.dialects.connection import DriverReply
 from foureyes_tools.sql.tables import Image, Table, Values, differing, values_of
 
 
@@ -20,12 +20,14 @@ class Mismatch(Exception):
 class Execution:
     def __init__(self, simulation: Simulation, capture: Capture, script: ScriptRun) -> None:
         self.session = simulation.session
-        self._steps = simulation.steps
+        self._predictions = simulation.predictions
         self._capture = capture
         self._script = script
-        self._rows: defaultdict[Table, dict[Row, set[str]]] = defaultdict(dict)
+        self._rows: defaultdict[Table, dict[TrackedRow, set[str]]] = defaultdict(dict)
         """With the columns that the statements assign."""
-        for effect in (each for step in self._steps for each in (*step.effects.values(), *step.spared)):
+        for effect in (
+            each for prediction in self._predictions for each in (*prediction.effects.values(), *prediction.spared)
+        ):
             self._rows[effect.row.table].setdefault(effect.row, set()).update(effect.written)
 
     @property
@@ -35,14 +37,14 @@ class Execution:
     def run(self) -> Captured:
         for table, members in self._rows.items():
             self._name(table, members)
-        for step in self._steps:
-            self._send(step)
+        for prediction in self._predictions:
+            self._send(prediction)
         captured = self._capture.difference()
         for table in dict.fromkeys([*self._rows, *captured.rows, *captured.counted]):
             self._verify(table, captured)
         return captured
 
-    def _name(self, table: Table, members: Collection[Row]) -> None:
+    def _name(self, table: Table, members: Collection[TrackedRow]) -> None:
         # All old rows first, because one may take over the key of another.
         for row in members:
             self._capture.know(table, [row.original] if row.original else [], cascade=row.cascade and row.touched)
@@ -52,36 +54,36 @@ class Execution:
             elif key and row.original and key != table.key_of(row.original):
                 self._capture.move(table, table.key_of(row.original), key)
 
-    def _send(self, step: Step) -> None:
-        session, write, table = self.session, step.write, step.write.table
-        effects = step.effects.values()
+    def _send(self, prediction: Prediction) -> None:
+        session, write, table = self.session, prediction.write, prediction.write.table
+        effects = prediction.effects.values()
         unkeyed = sum(each.before is None and bool(each.unknown.intersection(table.key)) for each in effects)
         # A count cannot tell whether a row that was to stay as it is gave its place to another.
-        returning = session.has_returning and (unkeyed or step.spared or write.tree.args.get("returning"))
-        sql = step.text
+        returning = session.has_returning and (unkeyed or prediction.spared or write.tree.args.get("returning"))
+        sql = prediction.text
         if returning:
             key = rows.reading(session, table, table.key, write.alias if session.qualifies_returning else "")
             sql = f"{write.without_returning({}) if sql == write.text else sql} RETURNING {key}"
         reply = self._script.send(write.statement, sql)
-        if step.affected is not None and reply.affected > step.affected:
+        if prediction.affected is not None and reply.affected > prediction.affected:
             raise Mismatch(f"More rows of {table.name} matched than the preview showed.")
         if returning:
             self._capture.expect(table, (rows.decoded(session, row) for row in reply.rows))
         elif unkeyed:
-            self._capture.expect(table, self._numbered_keys(step, unkeyed, reply))
+            self._capture.expect(table, self._numbered_keys(prediction, unkeyed, reply))
         events = [each.event for each in effects if not each.cascade]
         self._capture.sent.update(events)
-        self._capture.matched += events.count("update") + len(step.spared)
+        self._capture.matched += events.count("update") + len(prediction.spared)
         if write.event == "insert":  # An upsert first tries to insert the rows that it updates.
-            self._capture.sent["insert"] += events.count("update") + len(step.spared)
+            self._capture.sent["insert"] += events.count("update") + len(prediction.spared)
 
-    def _numbered_keys(self, step: Step, inserted: int, reply: Reply) -> list[Values]:
+    def _numbered_keys(self, prediction: Prediction, inserted: int, reply: DriverReply) -> list[Values]:
         """For a server that only reports the first id."""
-        session, table = self.session, step.write.table
-        serial = session.listed(step.numbered)
+        session, table = self.session, prediction.write.table
+        serial = session.listed(prediction.numbered)
         since = f"{serial} >= {reply.first_id}"
         # While INSERT … SELECT runs, others may take ids between its own.
-        if inserted > 1 and step.write.query({}):
+        if inserted > 1 and prediction.write.query({}):
             return self._capture.keys_added(table, since)
         found = session.rows(
             f"SELECT {rows.reading(session, table, table.key)} FROM {table.sql} AS t "
@@ -113,7 +115,7 @@ class Execution:
         if any(key in originals for key in left) or ((left or strangers) and not by_code):
             raise _other_rows(table)
 
-    def _compare(self, row: Row, actual: Image, written: set[str] | None) -> None:
+    def _compare(self, row: TrackedRow, actual: Image, written: set[str] | None) -> None:
         """With `written`, code may fill in what the card did not show."""
         wrong = differing(row.current or {}, actual) - row.unknown
         if written is not None:
@@ -122,9 +124,11 @@ class Execution:
             columns = display.listing(sorted(wrong))
             raise Mismatch(f"On {row.table.name} it stored other values in {columns} than the preview showed.")
 
-    def _take_unkeyed(self, table: Table, expected: Sequence[Row], added: dict[Values, Image]) -> dict[Values, Image]:
+    def _take_unkeyed(
+        self, table: Table, expected: Sequence[TrackedRow], added: dict[Values, Image]
+    ) -> dict[Values, Image]:
         """Find by their values the new rows whose keys the server chose, and give the rows that are left."""
-        groups: defaultdict[tuple[str, ...], list[Row]] = defaultdict(list)
+        groups: defaultdict[tuple[str, ...], list[TrackedRow]] = defaultdict(list)
         for row in expected:
             groups[tuple(name for name in table.columns if name not in row.unknown)].append(row)
         added = dict(added)
@@ -140,7 +144,7 @@ class Execution:
         return added
 
 
-def _key_after(row: Row) -> Values | None:
+def _key_after(row: TrackedRow) -> Values | None:
     """None for a row that is deleted, or whose key the server will choose."""
     return row.table.key_of(row.current) if row.current and not row.unknown.intersection(row.table.key) else None
 

@@ -25,7 +25,7 @@ class Bulky(Exception):
 
 
 @dataclass(eq=False)
-class Row:
+class TrackedRow:
     """One row, followed through a request. An image is None where the row does not exist."""
 
     table: Table
@@ -83,36 +83,36 @@ class Overlay:
     def __init__(self, session: ChangeSession, *, locking: bool, narrowed: Iterable[Table] = ()) -> None:
         self.session = session
         self.locking = locking
-        self.rows: defaultdict[Table, list[Row]] = defaultdict(list)
+        self.rows: defaultdict[Table, list[TrackedRow]] = defaultdict(list)
         self.narrowed = {table: table for table in narrowed}
         self.may_narrow: Callable[[], bool] = lambda: False
-        self._by_key: dict[tuple[Table, Values], Row] = {}
+        self._by_key: dict[tuple[Table, Values], TrackedRow] = {}
         self._bytes = 0
         self._values = 0
         self._shadows: dict[tuple[Table, int | None], Shadow] = {}
 
-    def add(self, row: Row) -> Row:
+    def add(self, row: TrackedRow) -> TrackedRow:
         row.number = len(self.rows[row.table])
         self.rows[row.table].append(row)
         if row.original:
             self._by_key[row.table, row.table.key_of(row.original)] = row
         return row
 
-    def all_rows(self) -> list[Row]:
+    def all_rows(self) -> list[TrackedRow]:
         return [row for each in self.rows.values() for row in each]
 
     def is_changed(self, table: Table) -> bool:
         return any(row.touched for row in self.rows.get(table, ()))
 
-    def live(self, table: Table) -> list[Row]:
+    def live(self, table: Table) -> list[TrackedRow]:
         """The rows that exist here in another form than in the real table."""
         return [row for row in self.rows.get(table, ()) if row.touched and row.current]
 
-    def at(self, table: Table, key: Values) -> Row | None:
+    def at(self, table: Table, key: Values) -> TrackedRow | None:
         """The row that has this key in the real table, if it has been read."""
         return self._by_key.get((table, key))
 
-    def find(self, table: Table, search: Search) -> list[Row]:
+    def find(self, table: Table, search: Search) -> list[TrackedRow]:
         stored, live = self.stored(table, search), self.live(table)
         if not live:
             return stored
@@ -122,7 +122,7 @@ class Overlay:
         numbers = self.session.rows(search.select(f"{search.alias}.{ROW_NUMBER}", shadow))
         return certain + [self.rows[table][number] for (number,) in numbers if number is not None]
 
-    def stored(self, table: Table, search: Search) -> list[Row]:
+    def stored(self, table: Table, search: Search) -> list[TrackedRow]:
         """The real rows that match and that no statement has changed yet."""
         table = self.narrowed.get(table, table)
         most = min(self.limit + 1, self.limit + 1 if search.limit is None else search.limit)
@@ -138,7 +138,7 @@ class Overlay:
         self.reserve(sum(new.values()), max(new.values(), default=0), len(new) * len(table.columns))
         for keys in rows.batches(new, size=new.__getitem__, most=FETCHED_BYTES):
             for image in rows.fetch(self.session, table, keys, lock=self.locking).values():
-                self.add(Row(table, image, image))
+                self.add(TrackedRow(table, image, image))
         return [row for key in found if (row := self.at(table, key))]
 
     def holding(self, table: Table, columns: Sequence[str], values: Collection[Values]) -> set[Values]:
@@ -209,5 +209,5 @@ class Overlay:
         return f"NOT {rows.among(self.session, table, table.key, keys, alias)}" if keys else ""
 
 
-def images_of(content: Iterable[Row]) -> Mapping[int, Image]:
+def images_of(content: Iterable[TrackedRow]) -> Mapping[int, Image]:
     return {row.number: row.current for row in content if row.current}

@@ -54,12 +54,12 @@ def bound_on(shown: Preview) -> int | None:
 def capture_of_simulation(simulation: Simulation) -> Capture:
     session = simulation.session
     capture = capture_of(session, {})
-    for table, events in warnings.fired_by(session, simulation.steps).items():
+    for table, events in warnings.fired_by(session, simulation.predictions).items():
         capture.reach.add_named(table, events)
     cascades: dict[tuple[Table, Event], None] = {}
-    for step in simulation.steps:
-        capture.reach.texts.append(step.write.text)
-        cascades |= {(each.row.table, each.event): None for each in step.effects.values() if each.cascade}
+    for prediction in simulation.predictions:
+        capture.reach.texts.append(prediction.write.text)
+        cascades |= {(each.row.table, each.event): None for each in prediction.effects.values() if each.cascade}
     for table, event in cascades:
         capture.reach.add_named(table, [event], cascade=True)
     return capture
@@ -73,7 +73,7 @@ def _exact(session: ChangeSession, statements: Sequence[Statement], shown: Previ
     except (Inexact, ToolError) as error:
         raise NotSimulated(str(error)) from error
     drift.require_same(simulation.overlay, shown)
-    triggers = warnings.about_triggers(session, warnings.fired_by(session, simulation.steps))
+    triggers = warnings.about_triggers(session, warnings.fired_by(session, simulation.predictions))
     # Older cards went on to say that what a trigger does is not undone.
     if triggers != [each.partition(" What a trigger does")[0] for each in shown.plan["triggers"]]:
         raise Drifted("The triggers on its tables changed after the preview.")

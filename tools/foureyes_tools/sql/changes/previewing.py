@@ -20,9 +20,9 @@ from foureyes_tools.sql.changes import (
     warnings,
 )
 from foureyes_tools.sql.changes.performing import capture_of_simulation
+from foureyes_tools.sql.changes.predictions import Prediction
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.changes.simulation import Simulation
-from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.ddl import describing
 from foureyes_tools.sql.dialects.connection import RECEIPTS, Interrupted
 from foureyes_tools.sql.statements import Statement
@@ -104,21 +104,28 @@ def _preview(target: Target, statements: Sequence[Statement], unsure: str | None
 
 
 def _exact(simulation: Simulation, statements: Sequence[Statement], salt: str | None) -> Preview:
-    session, steps = simulation.session, simulation.steps
+    session, predictions = simulation.session, simulation.predictions
     salt = salt or masking.new_salt(session.target, near_secrets=bool(session.tables_with_secrets()))
-    changes = display.changes_of(session, (row for step in steps for row in step.effects))
+    changes = display.changes_of(session, (row for prediction in predictions for row in prediction.effects))
     hidden = warnings.about_row_security(session, statements)
     if not changes:
-        matched = any(step.spared or step.effects or step.write.event == "insert" for step in steps)
+        matched = any(
+            prediction.spared or prediction.effects or prediction.write.event == "insert" for prediction in predictions
+        )
         why = "no row would be added or get another value" if matched else "no row matches"
         raise ChangesNothing(" ".join([f"This would change nothing: {why}.", *hidden, "Nothing ran."]))
-    fired = warnings.fired_by(session, steps)
-    triggers, cut_offs = warnings.about_triggers(session, fired), cutoffs.plan_of(session, steps, salt)
+    fired = warnings.fired_by(session, predictions)
+    triggers, cut_offs = warnings.about_triggers(session, fired), cutoffs.plan_of(session, predictions, salt)
     shown = Preview(
         display.summary_of(changes),
         changes=changes,
-        touches=_touches(session, steps),
-        warnings=[*warnings.about_steps(session, steps), *triggers, *hidden, *[cutoffs.WARNING] * bool(cut_offs)],
+        touches=_touches(session, predictions),
+        warnings=[
+            *warnings.about_predictions(session, predictions),
+            *triggers,
+            *hidden,
+            *[cutoffs.WARNING] * bool(cut_offs),
+        ],
         fires_triggers=warnings.any_known(session, fired),
         exactly_once=True,
         plan={
@@ -132,18 +139,18 @@ def _exact(simulation: Simulation, statements: Sequence[Statement], salt: str | 
     return promises.completed(undoable.foreseen_by_rows(simulation, shown), capture)
 
 
-def _touches(session: ChangeSession, steps: Sequence[Step]) -> list[Touch]:
+def _touches(session: ChangeSession, predictions: Sequence[Prediction]) -> list[Touch]:
     kinds: dict[Table, list[Kind]] = {}
-    for step in steps:
-        kinds.setdefault(step.write.table, []).extend(step.write.statement.kinds)
-        for effect in step.effects.values():
+    for prediction in predictions:
+        kinds.setdefault(prediction.write.table, []).extend(prediction.write.statement.kinds)
+        for effect in prediction.effects.values():
             kinds.setdefault(effect.row.table, []).append(effect.event)
-    changed = {row for step in steps for row in step.effects}
+    changed = {row for prediction in predictions for row in prediction.effects}
     written = [
         Touch(table.name, list(dict.fromkeys(found)), sum(row.table == table for row in changed))
         for table, found in kinds.items()
     ]
-    return written + touching.read_by(session, [step.write for step in steps])
+    return written + touching.read_by(session, [prediction.write for prediction in predictions])
 
 
 def _with_receipts(session: ChangeSession, shown: Preview) -> Preview:

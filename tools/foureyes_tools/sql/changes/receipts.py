@@ -13,7 +13,7 @@ from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.dialects.connection import RECEIPTS
 from foureyes_tools.sql.target import Target
 
-Work = Callable[[], tuple[Outcome, str | None]]
+_Work = Callable[[], tuple[Outcome, str | None]]
 """Makes the change inside the transaction, and gives its outcome and its packed undo images."""
 
 _OUTCOME: TypeAdapter[Outcome] = TypeAdapter(Outcome)
@@ -65,7 +65,7 @@ def search_receipts(target: Target, prefix: str) -> dict[str, Outcome]:
     return {key: Outcome(summary or "", undone=undone_by is not None) for key, summary, undone_by in found}
 
 
-def once(session: ChangeSession, approved: Approved, check: Callable[[], None], work: Work) -> Outcome:
+def once(session: ChangeSession, approved: Approved, check: Callable[[], None], work: _Work) -> Outcome:
     """Do the work and write its receipt in one transaction, unless the receipt is there already.
 
     `check` may refuse, but only after the receipt has been looked for: what has run must be reported as run.

@@ -11,7 +11,7 @@ from foureyes_tools.sql.changes import erasing
 from foureyes_tools.sql.changes.scripts import clear_variables, runs_alone
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.dialects.base import Row
-from foureyes_tools.sql.dialects.connection import Reply
+from foureyes_tools.sql.dialects.connection import DriverReply
 from foureyes_tools.sql.dialects.scripting import Setting
 from foureyes_tools.sql.masking import secrets_in_result
 from foureyes_tools.sql.reading import as_text
@@ -37,7 +37,7 @@ class ScriptRun:
         self.results: list[Table] = []
         """What its checking queries and routines returned, masked."""
 
-    def send(self, statement: Statement, sql: str | None = None) -> Reply:
+    def send(self, statement: Statement, sql: str | None = None) -> DriverReply:
         """Run a change and what stands around it. `sql` replaces its text, such as to add RETURNING."""
         session, around = self._session, statement.around
         if statement.opaque and statement.code is None and self._scripting.needs_seal and not session.sealed:
@@ -88,7 +88,7 @@ class ScriptRun:
             said = without_reassurance(self._session.explain(error))
             self.results.append(Table([], [], f"A statement after the change failed. {said}"))
 
-    def _send(self, statement: Statement, sql: str | None = None) -> Reply:
+    def _send(self, statement: Statement, sql: str | None = None) -> DriverReply:
         session = self._session
         if statement.category == "setting" and not statement.assigns:
             for setting in statement.settings:
@@ -102,7 +102,7 @@ class ScriptRun:
                 self._keep(statement, columns, iter(rows))
         else:
             return session.run_original(sql or statement.text)
-        return Reply((), 0, None)
+        return DriverReply((), 0, None)
 
     def _set(self, setting: Setting) -> None:
         if self._settings.pop(setting.name, None):  # A limit is compared with ours, and not with the script's last one.

@@ -8,39 +8,39 @@ from sqlglot import exp
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes import rows
-from foureyes_tools.sql.changes.overlay import FETCHED_BYTES, Overlay, Row, images_of, search_for
+from foureyes_tools.sql.changes.overlay import FETCHED_BYTES, Overlay, TrackedRow, images_of, search_for
+from foureyes_tools.sql.changes.predictions import Prediction
 from foureyes_tools.sql.changes.side_effects import SideEffects
-from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
 from foureyes_tools.sql.changes.writes import Edits
 from foureyes_tools.sql.dialects.changing import ROW_NUMBER
-from foureyes_tools.sql.tables import Image, Inexact, Unique, differing, mentions
+from foureyes_tools.sql.tables import Image, Inexact, Unique, differing, may_mention
 
 
 class ShadowResult(NamedTuple):
-    content: list[Row]
+    content: list[TrackedRow]
     """The rows that the statement started with."""
-    kept: dict[Row, Image]
+    kept: dict[TrackedRow, Image]
     """Those of them that are still there, as they are now."""
     added: list[Image]
     affected: int
 
 
 class ShadowRun:
-    def __init__(self, overlay: Overlay, side_effects: SideEffects, step: Step, edits: Edits) -> None:
+    def __init__(self, overlay: Overlay, side_effects: SideEffects, prediction: Prediction, edits: Edits) -> None:
         self._overlay = overlay
         self._session = overlay.session
         self._side_effects = side_effects
-        self._step = step
-        self._write = write = step.write
+        self._prediction = prediction
+        self._write = write = prediction.write
         self._table = table = write.table
-        self._edits = {**edits, **(write.also_where(step.condition) if step.condition else {})}
+        self._edits = {**edits, **(write.also_where(prediction.condition) if prediction.condition else {})}
         self._assigned = {name for name, _ in write.assignments}
         self._changing = table.derived_from(self._assigned | table.stamped_columns)
         self._uniques = [unique for unique in table.uniques if self._is_at_stake(unique)]
         self._clashes_known = False
 
-    def settle(self, content: list[Row]) -> ShadowResult:
+    def settle(self, content: list[TrackedRow]) -> ShadowResult:
         """Run until the shadow holds every row that the outcome clashes with."""
         self._require_known_clashes()
         shadow = self._overlay.shadow(self._table)
@@ -58,9 +58,9 @@ class ShadowRun:
             content = content + clashing
 
     def _is_at_stake(self, unique: Unique) -> bool:
-        if any(mentions(unique.definition, name) for name in self._changing):
+        if any(may_mention(unique.definition, name) for name in self._changing):
             return True
-        return self._write.event == "insert" and not set(unique.columns).intersection(self._step.numbered)
+        return self._write.event == "insert" and not set(unique.columns).intersection(self._prediction.numbered)
 
     def _require_known_clashes(self) -> None:
         if not self._write.reacts_to_clashes:
@@ -68,13 +68,13 @@ class ShadowRun:
         if self._table.partial_uniques:
             raise Inexact(f"The partitions of {self._table.name} have unique keys of their own.")
         for name in sorted(self._table.derived_from(set_by_triggers(self._session, self._table, "insert"))):
-            if any(mentions(unique.definition, name) for unique in self._uniques):
+            if any(may_mention(unique.definition, name) for unique in self._uniques):
                 raise Inexact(f"Which rows clash depends on the value that a trigger gives {name}.")
 
     def _start_numbering(self, shadow: str) -> None:
         table = self._table
         serials = [name for name, column in table.columns.items() if column.serial]
-        if self._step.numbered or self._assigned.intersection(serials):
+        if self._prediction.numbered or self._assigned.intersection(serials):
             used = (row.current[name] or "" for row in self._overlay.live(table) if row.current for name in serials)
             self._session.start_numbering(table, shadow, max(map(int, filter(str.isdecimal, used)), default=0))
 
@@ -122,10 +122,10 @@ class ShadowRun:
         by_triggers = set_by_triggers(session, table, write.event)
         by_triggers |= set_by_triggers(session, table, "update") if self._assigned else set()
         if session.triggers(table) is None and write.event == "insert":
-            by_triggers = set(table.stored_columns) - {*write.inserted_columns, *self._step.numbered}
+            by_triggers = set(table.stored_columns) - {*write.inserted_columns, *self._prediction.numbered}
         rules = [unique.definition for unique in self._uniques] if duplicate else table.checks
         for name in sorted(table.derived_from(by_triggers)):
-            if any(mentions(text, name) for text in (error.partition("\n")[0], *rules)):
+            if any(may_mention(text, name) for text in (error.partition("\n")[0], *rules)):
                 return f"that depends on the value that a trigger gives {name}"
         if not duplicate:
             return None
@@ -137,11 +137,11 @@ class ShadowRun:
         shifted = [
             name for name, value in write.assignments if value.find(*moves) or (write.joined and value.find(exp.Column))
         ]
-        if len(self._step.matched) > 1 and any(mentions(text, name) for text in rules for name in shifted):
+        if len(self._prediction.matched) > 1 and any(may_mention(text, name) for text in rules for name in shifted):
             return None if write.tree.args.get("order") else "that depends on the order in which the server visits them"
         return None
 
-    def _clashing(self, shadow: str, content: list[Row], affected: int) -> list[Row]:
+    def _clashing(self, shadow: str, content: list[TrackedRow], affected: int) -> list[TrackedRow]:
         table, found = self._table, []
         if self._write.reacts_to_clashes and len(self._uniques) > 1 and not self._clashes_known:
             # A row that was merged into another of the same statement never shows what else it clashes with.
@@ -150,13 +150,13 @@ class ShadowRun:
                 raise Inexact(f"Its rows clash with each other, and {table.name} has several unique keys.")
         for unique in self._uniques:
             for row in self._overlay.find(table, search_for(table, _clashes_with(shadow, unique))):
-                guessed = [name for name in row.unknown if mentions(unique.definition, name)]
+                guessed = [name for name in row.unknown if may_mention(unique.definition, name)]
                 if guessed and row not in content:
                     raise Inexact(f"Whether rows clash depends on {min(guessed)}, which is only set when applied.")
                 found.append(row)
         return list(dict.fromkeys(found))
 
-    def _read(self, shadow: str, content: list[Row], affected: int) -> ShadowResult:
+    def _read(self, shadow: str, content: list[TrackedRow], affected: int) -> ShadowResult:
         session, overlay, table = self._session, self._overlay, self._table
         updates = self._write.event == "update"
         columns = [

@@ -9,9 +9,9 @@ from functools import cache
 
 from sqlglot import exp
 
-from foureyes_tools.sql.changes.capture.code import Code
+from foureyes_tools.sql.changes.capture.code import ScannedSql
+from foureyes_tools.sql.changes.predictions import Prediction
 from foureyes_tools.sql.changes.session import ChangeSession
-from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.changes.unknowns import may_write, set_by_triggers, triggers_on
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.tables import PASSIVE, Event, Inexact, Table, Trigger, assigned_in
@@ -56,11 +56,11 @@ class SideEffects:
                     f"The trigger {min(written.values())} changes {table.name}, which a later statement uses."
                 )
 
-    def note(self, step: Step) -> None:
+    def note(self, prediction: Prediction) -> None:
         """After a statement and its cascades. Raises if a trigger may change the very rows that the card shows."""
-        session, write = self._session, step.write
+        session, write = self._session, prediction.write
         fired: list[tuple[Table, Event]] = [(write.table, write.event)]
-        for effect in step.effects.values():
+        for effect in prediction.effects.values():
             table = effect.row.table
             if effect.after:
                 self._shown.setdefault(table, set()).update(effect.written - effect.unknown)
@@ -112,7 +112,7 @@ class SideEffects:
 
     def _writes_of(self, trigger: Trigger) -> Iterator[tuple[Table | None, Event, set[str]]]:
         session, body = self._session, trigger.body or ""
-        code = Code(body, session.dialect, joins_write=session.target.dialect == "mysql")
+        code = ScannedSql(body, session.dialect, joins_write=session.target.dialect == "mysql")
         calls = tuple(sorted(name.casefold() for name in code.calls))
         if trigger.body is None or code.builds_sql or code.procedures or (calls and may_write(self._functions(calls))):
             yield None, "update", set()

@@ -17,11 +17,11 @@ from foureyes_tools.errors import ToolError, without_reassurance
 from foureyes_tools.sql.changes import rows, scripts
 from foureyes_tools.sql.changes.cascades import Cascades
 from foureyes_tools.sql.changes.narrowing import narrowed_tables
-from foureyes_tools.sql.changes.overlay import Bulky, Overlay, Row, Search, search_for
+from foureyes_tools.sql.changes.overlay import Bulky, Overlay, Search, TrackedRow, search_for
+from foureyes_tools.sql.changes.predictions import Effect, Prediction
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.shadow_runs import ShadowResult, ShadowRun
 from foureyes_tools.sql.changes.side_effects import SideEffects
-from foureyes_tools.sql.changes.steps import Effect, Step
 from foureyes_tools.sql.changes.unknowns import Unknowns, require_repeatable, set_by_triggers
 from foureyes_tools.sql.changes.writes import Edits, Write
 from foureyes_tools.sql.statements import Statement
@@ -43,7 +43,7 @@ class Simulation:
     ) -> None:
         """`only` gives, by a statement's place, the keys of the only rows that it may pick."""
         self.session = session
-        self.steps: list[Step] = []
+        self.predictions: list[Prediction] = []
         self.overlay = Overlay(session, locking=locking)
         self._only = only or {}
         narrowed = cache(lambda: narrowed_tables(session, statements))
@@ -53,7 +53,7 @@ class Simulation:
                 self._run(statements)
             except Bulky:
                 self.overlay.drop_shadows()
-                self.steps, self.overlay = [], Overlay(session, locking=locking, narrowed=narrowed())
+                self.predictions, self.overlay = [], Overlay(session, locking=locking, narrowed=narrowed())
                 self._run(statements)
             self.overlay.drop_shadows()
         except (Inexact, ToolError):
@@ -72,24 +72,24 @@ class Simulation:
     def _run(self, statements: Sequence[Statement]) -> None:
         side_effects = SideEffects(self.session)
         cascades = Cascades(self.overlay, side_effects)
-        touched: set[Row] = set()
+        touched: set[TrackedRow] = set()
         for statement in statements:
             scripts.foresee(self.session, statement)
             write = Write(self.session, statement, self.overlay.narrowed)
             side_effects.require_unaffected(write)
-            step = self._step(write, side_effects)
-            self.steps.append(step)
-            cascades.follow(step)
-            side_effects.note(step)
-            touched.update(step.effects)
+            prediction = self._predict(write, side_effects)
+            self.predictions.append(prediction)
+            cascades.follow(prediction)
+            side_effects.note(prediction)
+            touched.update(prediction.effects)
             self.overlay.require_within_limit(len(touched))
             # At apply the server is about to check the foreign keys itself.
             if not self.overlay.locking:
-                cascades.check(step, last=len(self.steps) == len(statements))
+                cascades.check(prediction, last=len(self.predictions) == len(statements))
 
-    def _step(self, write: Write, side_effects: SideEffects) -> Step:
+    def _predict(self, write: Write, side_effects: SideEffects) -> Prediction:
         write.table.require_exact()
-        require_repeatable(write, first=not self.steps)
+        require_repeatable(write, first=not self.predictions)
         if write.event != "insert" and (write.ignores_errors or write.tree.args.get("alternative")):
             raise Inexact("Which rows it skips or replaces depends on the order in which the server visits them.")
         local = {cte.alias.casefold() for cte in write.find_all(exp.CTE)}
@@ -104,13 +104,13 @@ class Simulation:
             if hidden and write.find_all(exp.Star):
                 raise Inexact(f"It reads * after {reference.table.name}, which has invisible columns, was changed.")
             edits |= write.pointed(reference, self.overlay.view(reference.table, copy))
-        step = Step(write, condition=self._condition(write))
-        statement = _StatementSimulation(self.overlay, side_effects, step, edits)
+        prediction = Prediction(write, condition=self._condition(write))
+        statement = _StatementSimulation(self.overlay, side_effects, prediction, edits)
         {"insert": statement.insert, "update": statement.update, "delete": statement.delete}[write.event]()
-        return step
+        return prediction
 
     def _condition(self, write: Write) -> str:
-        table, keys = write.table, self._only.get(len(self.steps))
+        table, keys = write.table, self._only.get(len(self.predictions))
         # A row that the request itself adds has no key yet to be named by.
         if keys is None or write.event == "insert" or any(row.original is None for row in self.overlay.live(table)):
             return ""
@@ -139,14 +139,14 @@ def limit_of(write: Write) -> int | None:
 
 
 class _StatementSimulation:
-    """Fills in one step."""
+    """Fills in one prediction."""
 
-    def __init__(self, overlay: Overlay, side_effects: SideEffects, step: Step, edits: Edits) -> None:
+    def __init__(self, overlay: Overlay, side_effects: SideEffects, prediction: Prediction, edits: Edits) -> None:
         self.overlay = overlay
         self.session = overlay.session
         self.side_effects = side_effects
-        self.step = step
-        self.write = write = step.write
+        self.prediction = prediction
+        self.write = write = prediction.write
         self.table = write.table
         self.edits = edits
         read = {each.table for each in write.references if each is not write.target or write.assignments}
@@ -156,7 +156,7 @@ class _StatementSimulation:
 
     def delete(self) -> None:
         for row in self._matches():
-            self.step.record(Effect(row, row.current, None))
+            self.prediction.record(Effect(row, row.current, None))
 
     def update(self) -> None:
         if matched := self._matches():
@@ -164,7 +164,7 @@ class _StatementSimulation:
 
     def insert(self) -> None:
         self._require_bounded_source()
-        self.step.numbered = self.unknowns.numbered
+        self.prediction.numbered = self.unknowns.numbered
         unknown_key = self.unknowns.inserted & set(self.table.key)
         if unknown_key and not self.session.has_returning and not unknown_key & self.unknowns.numbered:
             raise Inexact(f"The key of {self.table.name} is set when applied, and the server does not report it.")
@@ -174,27 +174,27 @@ class _StatementSimulation:
         certain = self.assigned and conflict and not conflict.args.get("where")
         self._record(result, set(result.content[len(start) :]) if certain else set())
         # MySQL counts an upserted row as 0, 1 or 2, and it locks the gaps, so there the count is not needed.
-        self.step.affected = result.affected if self.session.has_returning else None
+        self.prediction.affected = result.affected if self.session.has_returning else None
 
-    def _settle(self, content: list[Row]) -> ShadowResult:
-        return ShadowRun(self.overlay, self.side_effects, self.step, self.edits).settle(content)
+    def _settle(self, content: list[TrackedRow]) -> ShadowResult:
+        return ShadowRun(self.overlay, self.side_effects, self.prediction, self.edits).settle(content)
 
-    def _matches(self) -> list[Row]:
+    def _matches(self) -> list[TrackedRow]:
         search, limit = search_of(self.write, self.edits), limit_of(self.write)
-        if self.step.condition:
-            search = replace(search, where=f"({search.where or '1 = 1'}) AND {self.step.condition}")
+        if self.prediction.condition:
+            search = replace(search, where=f"({search.where or '1 = 1'}) AND {self.prediction.condition}")
         matched = self.overlay.find(self.table, search) if limit is None else self._first(search, limit)
         self._require_no_guessed_id(matched)
         for row in matched:
             row.watched |= self.write.named_columns | set(self.table.key)
-        self.step.affected, self.step.matched = len(matched), matched
+        self.prediction.affected, self.prediction.matched = len(matched), matched
         return matched
 
-    def _first(self, search: Search, limit: int) -> list[Row]:
+    def _first(self, search: Search, limit: int) -> list[TrackedRow]:
         """The rows within a LIMIT are certain if they are the same whichever way ties are broken."""
         given = self.write.clause("ORDER", self.edits)
 
-        def ordered(direction: str) -> list[Row]:
+        def ordered(direction: str) -> list[TrackedRow]:
             key = ", ".join(f"{search.alias}.{self.session.quote(name)} {direction}" for name in self.table.key)
             order = f"ORDER {given}, {key}" if given else f"ORDER BY {key}"
             return self.overlay.find(self.table, replace(search, order=order, limit=limit))
@@ -205,7 +205,7 @@ class _StatementSimulation:
             raise Inexact(f"LIMIT could pick any of the matching rows. End ORDER BY with {', '.join(self.table.key)}.")
         return matched
 
-    def _require_no_guessed_id(self, matched: Sequence[Row]) -> None:
+    def _require_no_guessed_id(self, matched: Sequence[TrackedRow]) -> None:
         """A number in WHERE may be meant for a row that the request adds, whose id in a shadow is only a stand-in."""
         where = self.write.tree.args.get("where")
         tests = [each for each in (where.find_all(exp.Predicate) if where else ()) if each.find(exp.Literal)]
@@ -214,9 +214,9 @@ class _StatementSimulation:
         if any(row.unknown & serials for row in matched or self.overlay.live(self.table)):
             raise Inexact(f"It picks rows by {min(serials)}, which for a new row is only set when applied.")
 
-    def _highest_row(self) -> list[Row]:
+    def _highest_row(self) -> list[TrackedRow]:
         """Where ids continue from the largest, the shadow needs that row, or it would hand out ids that are taken."""
-        if not (self.session.numbers_from_rows and self.step.numbered):
+        if not (self.session.numbers_from_rows and self.prediction.numbered):
             return []
         order = f"ORDER BY {self.session.listed(self.table.key)} DESC"
         return self.overlay.find(self.table, search_for(self.table, "", order, 1))
@@ -230,8 +230,8 @@ class _StatementSimulation:
                 found = self.session.rows(self.write.prefix(self.edits) + beyond)
                 self.overlay.require_within_limit(self.overlay.limit + len(found))
 
-    def _record(self, result: ShadowResult, matched: set[Row]) -> None:
-        table, step, kept = self.table, self.step, result.kept
+    def _record(self, result: ShadowResult, matched: set[TrackedRow]) -> None:
+        table, prediction, kept = self.table, self.prediction, result.kept
         removed = {table.key_of(row.current): row for row in result.content if row not in kept and row.current}
         by_triggers = set_by_triggers(self.session, table, "update") if self.assigned else set()
         certain = table.derived_from(self.unknowns.assigned | by_triggers)
@@ -242,14 +242,14 @@ class _StatementSimulation:
                 if unknown & set(table.key):
                     raise Inexact(f"It gives the key of {table.name} a value that is only set when applied.")
                 row.watched |= self.write.named_columns
-                step.record(Effect(row, row.current, after, unknown, self.assigned))
+                prediction.record(Effect(row, row.current, after, unknown, self.assigned))
             elif row in matched:
-                step.spare(row)
+                prediction.spare(row)
         for after in result.added:
             old = None if self.unknowns.inserted & set(table.key) else removed.pop(table.key_of(after), None)
-            row = old or self.overlay.add(Row(table, None, None))
+            row = old or self.overlay.add(TrackedRow(table, None, None))
             row.watched |= set(table.columns)
             inserted, written = frozenset(self.unknowns.inserted), frozenset(table.stored_columns)
-            step.record(Effect(row, row.current, after, inserted, written, replaced=bool(old)))
+            prediction.record(Effect(row, row.current, after, inserted, written, replaced=bool(old)))
         for row in removed.values():
-            step.record(Effect(row, row.current, None))
+            prediction.record(Effect(row, row.current, None))

@@ -18,7 +18,9 @@ def foreseen_by_rows(simulation: Simulation, shown: Preview) -> Preview:
     if session.target.keeps_nothing:
         return shown
     changes: dict[Table, list[Change]] = {}
-    for row in dict.fromkeys(row for step in simulation.steps for row in step.effects if row.changed_columns):
+    for row in dict.fromkeys(
+        row for prediction in simulation.predictions for row in prediction.effects if row.changed_columns
+    ):
         changes.setdefault(row.table, []).append(Change(row.original, row.current))
     rows = [(table, *change) for table, members in changes.items() for change in members]
     events: dict[Table, set[Event]] = {table: {each.event for each in members} for table, members in changes.items()}

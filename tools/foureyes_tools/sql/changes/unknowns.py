@@ -9,7 +9,7 @@ from sqlglot import exp
 from foureyes_tools.sql.changes import volatility
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.writes import Write
-from foureyes_tools.sql.tables import Column, Event, Inexact, Table, Trigger, mentions
+from foureyes_tools.sql.tables import Column, Event, Inexact, Table, Trigger, may_mention
 
 _UNREPEATABLE = re.compile(
     r"rand|random\w*|gen_random\w*|uuid(_short|_generate\w*|_v\d|v\d)?|sys_guid|nextval|setval|currval|lastval"
@@ -129,7 +129,11 @@ class Unknowns:
                 self._is_unknown(v, column) for v in values
             ):
                 unknown.add(name)
-            if column.default and (not values or any(defaulted)) and any(mentions(column.default, n) for n in unknown):
+            if (
+                column.default
+                and (not values or any(defaulted))
+                and any(may_mention(column.default, n) for n in unknown)
+            ):
                 unknown.add(name)
         by_triggers = set_by_triggers(self._write.session, self._table, "insert")
         return self._table.derived_from(unknown | self.numbered | by_triggers)

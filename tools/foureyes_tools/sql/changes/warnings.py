@@ -6,8 +6,8 @@ from sqlglot import exp
 
 from foureyes_tools.sql.changes import display
 from foureyes_tools.sql.changes.cascades import may_have_children
+from foureyes_tools.sql.changes.predictions import Prediction
 from foureyes_tools.sql.changes.session import ChangeSession
-from foureyes_tools.sql.changes.steps import Step
 from foureyes_tools.sql.changes.unknowns import triggers_on
 from foureyes_tools.sql.changes.writes import references_in
 from foureyes_tools.sql.statements import Statement
@@ -25,27 +25,27 @@ def missing_where(statements: Sequence[Statement]) -> Iterator[str]:
                 yield f"The {write.key.upper()} has no WHERE{reach}."
 
 
-def about_steps(session: ChangeSession, steps: Sequence[Step]) -> Iterator[str]:
-    for number, step in enumerate(steps, 1):
-        if len(steps) > 1 and not step.effects:
+def about_predictions(session: ChangeSession, predictions: Sequence[Prediction]) -> Iterator[str]:
+    for number, prediction in enumerate(predictions, 1):
+        if len(predictions) > 1 and not prediction.effects:
             yield f"Statement {number} changes nothing."
-        elif step.spared:
-            spared = display.count_of(len(step.spared))
-            yield f"It also matches {spared} of {step.write.table.name} with no value to change."
-        for table in dict.fromkeys(each.row.table for each in step.effects.values() if may_have_children(each)):
+        elif prediction.spared:
+            spared = display.count_of(len(prediction.spared))
+            yield f"It also matches {spared} of {prediction.write.table.name} with no value to change."
+        for table in dict.fromkeys(each.row.table for each in prediction.effects.values() if may_have_children(each)):
             yield from session.blind_spots(table)
 
 
-def fired_by(session: ChangeSession, steps: Sequence[Step]) -> Fired:
+def fired_by(session: ChangeSession, predictions: Sequence[Prediction]) -> Fired:
     fired: dict[Table, set[Event]] = {}
-    for effect in (each for step in steps for each in (*step.effects.values(), *step.spared)):
+    for effect in (each for prediction in predictions for each in (*prediction.effects.values(), *prediction.spared)):
         if not effect.cascade or session.cascades_fire_triggers:
             events: set[Event] = {"delete", "insert"} if effect.replaced else {effect.event}
             fired.setdefault(effect.row.table, set()).update(events)
-    for step in steps:
+    for prediction in predictions:
         # An upsert fires BEFORE INSERT triggers even for the rows that it goes on to update.
-        if step.write.event == "insert" and step.write.table in fired:
-            fired[step.write.table].add("insert")
+        if prediction.write.event == "insert" and prediction.write.table in fired:
+            fired[prediction.write.table].add("insert")
     return fired
 
 

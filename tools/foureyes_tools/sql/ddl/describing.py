@@ -8,9 +8,9 @@ from foureyes_tools.preview import Preview
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.ddl import inverse, lines
 from foureyes_tools.sql.ddl.commands import command_of, is_schema_change
-from foureyes_tools.sql.ddl.findings import Finding, findings_of
+from foureyes_tools.sql.ddl.findings import DdlFinding, findings_of
 from foureyes_tools.sql.ddl.servers import server_of
-from foureyes_tools.sql.ddl.terms import Terms, with_terms
+from foureyes_tools.sql.ddl.terms import DdlTerms, with_terms
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.connection import Interrupted
 from foureyes_tools.sql.statements import Statement
@@ -36,7 +36,7 @@ def described(
     except Interrupted:
         late = f"it gave no answer within {target.limits.write_timeout:g} s"
         findings = [
-            Finding(command_of(each, dialect), not_asked=late) if is_schema_change(each, dialect) else None
+            DdlFinding(command_of(each, dialect), not_asked=late) if is_schema_change(each, dialect) else None
             for each in script
         ]
     numbered = iter(enumerate(findings, 1))
@@ -49,7 +49,7 @@ def described(
 def _with(
     shown: Preview,
     statements: Sequence[Statement],
-    numbered: Sequence[tuple[int, Finding | None]],
+    numbered: Sequence[tuple[int, DdlFinding | None]],
     is_script: bool,
     refused: Collection[str],
     of_undo: bool,
@@ -65,7 +65,7 @@ def _with(
     ]
     said.sort(key=lambda line: " lost" not in line and "will fail" not in line)
     changes = [each for each in statements if each.is_change]
-    terms = Terms(
+    terms = DdlTerms(
         options=findings[0].effect.options if findings[0].effect else "",
         refused=list(refused),
         losses=[loss for each in findings if each.settled for loss in each.losses if loss.count is not None],
@@ -87,14 +87,14 @@ def _with(
     )
 
 
-def _only_removes(finding: Finding) -> bool:
+def _only_removes(finding: DdlFinding) -> bool:
     """Then the lock, taken a little early, holds nobody up for much longer than the card says."""
     removes = all(action.verb in ("drop", "empty") for action in finding.command.actions)
     return removes and finding.effect is not None and finding.effect.work == "instant"
 
 
 def _about_transaction(
-    numbered: Sequence[tuple[int, Finding | None]], statements: Sequence[Statement]
+    numbered: Sequence[tuple[int, DdlFinding | None]], statements: Sequence[Statement]
 ) -> Iterator[str]:
     """An instant change is not brief if its lock must wait for a long statement after it."""
     holder: tuple[int, str] | None = None

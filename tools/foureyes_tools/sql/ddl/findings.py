@@ -9,7 +9,7 @@ from foureyes_tools.sql.changes.display import listing
 from foureyes_tools.sql.ddl import data
 from foureyes_tools.sql.ddl.commands import Command, command_of, is_schema_change
 from foureyes_tools.sql.ddl.data import Loss, Size
-from foureyes_tools.sql.dialects.ddl import Blocker, CannotWork, Dependents, Effect, NotAsked, SchemaChanges, Trial
+from foureyes_tools.sql.dialects.ddl import Blocker, CannotWork, DdlEffect, Dependents, NotAsked, SchemaChanges, Trial
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import TableId
 
@@ -18,11 +18,11 @@ _MAKES_UNNAMED_OBJECTS = r"(?i)\b(extension|cascade|schema)\b"
 
 
 @dataclass
-class Finding:
+class DdlFinding:
     command: Command
     sizes: dict[TableId, Size] = field(default_factory=dict)
     """Of its tables that are there already."""
-    effect: Effect | None = None
+    effect: DdlEffect | None = None
     not_asked: str | None = None
     safer: str | None = None
     dependents: Dependents = field(default_factory=Dependents)
@@ -37,7 +37,7 @@ class Finding:
 
 def findings_of(
     server: SchemaChanges, script: Sequence[Statement], refused: Collection[str], *, of_undo: bool
-) -> list[Finding | None]:
+) -> list[DdlFinding | None]:
     """One for each statement, and None for those that are no schema change. Raises `CannotWork`."""
     dialect = server.session.dialect
     findings = [
@@ -79,8 +79,10 @@ def _is_unforeseeable(statement: Statement) -> bool:
     return statement.opaque or any(setting.sort == "meaning" for setting in statement.settings)
 
 
-def _from_catalog(server: SchemaChanges, command: Command, earlier: Sequence[Statement], *, of_undo: bool) -> Finding:
-    finding = Finding(command)
+def _from_catalog(
+    server: SchemaChanges, command: Command, earlier: Sequence[Statement], *, of_undo: bool
+) -> DdlFinding:
+    finding = DdlFinding(command)
     changes = [each for each in earlier if each.is_change]
     definitions = " ".join(each.text for each in changes if each.category != "write")
     anything = any(each.opaque for each in changes) or bool(re.search(_MAKES_UNNAMED_OBJECTS, definitions))
@@ -112,7 +114,7 @@ def _prefixes(name: str) -> list[str]:
     return [name[:at] for at, letter in enumerate(name) if letter == "_" and at and generated]
 
 
-def _about_tables(server: SchemaChanges, finding: Finding, *, of_undo: bool) -> None:
+def _about_tables(server: SchemaChanges, finding: DdlFinding, *, of_undo: bool) -> None:
     command = finding.command
     tables = {table: parts for table in server.tables_of(command) if (parts := server.parts(table))}
     finding.sizes = {table: data.size_of(server, table) for table in tables}
@@ -133,7 +135,7 @@ def _about_tables(server: SchemaChanges, finding: Finding, *, of_undo: bool) -> 
         finding.blockers = [each for each in server.blockers([command]) if each.certain and (each.seconds or 0) >= 1]
 
 
-def _try(server: SchemaChanges, trial: Trial, finding: Finding, refused: Collection[str]) -> None:
+def _try(server: SchemaChanges, trial: Trial, finding: DdlFinding, refused: Collection[str]) -> None:
     session = server.session
     try:
         finding.effect = trial.run(finding.command, refused)

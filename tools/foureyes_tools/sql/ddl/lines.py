@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from foureyes_tools.sql.changes.display import count_of, listing
 from foureyes_tools.sql.ddl import data
 from foureyes_tools.sql.ddl.data import Loss
-from foureyes_tools.sql.ddl.findings import Finding
-from foureyes_tools.sql.dialects.ddl import Blocker, Effect
+from foureyes_tools.sql.ddl.findings import DdlFinding
+from foureyes_tools.sql.dialects.ddl import Blocker, DdlEffect
 
 _DOES = {"scans": "It scans", "rewrites": "It rewrites", "in place": "It works in place, which may mean a rebuild of"}
 _REMOVES_ROWS = r"(DROP|TRUNCATE|DISCARD) (PARTITION|TABLESPACE)|ALTER (ONLINE )?IGNORE|CREATE OR REPLACE TABLE"
 
 
-def lines_of(finding: Finding, *, of_undo: bool) -> Iterator[str]:
+def lines_of(finding: DdlFinding, *, of_undo: bool) -> Iterator[str]:
     if finding.already_there:
         yield f"{finding.command.actions[0].name} is there already, perhaps with another definition. Nothing changes."
         return
@@ -44,12 +44,12 @@ def name_of(loss: Loss) -> str:
     return ".".join(filter(None, (loss.table.name, loss.column)))
 
 
-def _tables(finding: Finding) -> str:
+def _tables(finding: DdlFinding) -> str:
     sized = [f"{table.name} ({size})" if str(size) else table.name for table, size in finding.sizes.items()]
     return listing(sized or finding.command.statement.tables[:1] or ["the table"])
 
 
-def _about_effect(finding: Finding, effect: Effect) -> str:
+def _about_effect(finding: DdlFinding, effect: DdlEffect) -> str:
     if effect.work == "instant":
         lock = "" if effect.blocks == "nothing" else f" It blocks {effect.blocks} for a moment."
         said = f"Instant, on {_tables(finding)}.{lock}"
@@ -59,7 +59,7 @@ def _about_effect(finding: Finding, effect: Effect) -> str:
     return " ".join(filter(None, (said, effect.others, effect.options and f"It is held to {effect.options}.")))
 
 
-def _lost(finding: Finding, loss: Loss) -> str:
+def _lost(finding: DdlFinding, loss: Loss) -> str:
     noun = "value" if loss.column else "row"
     if loss.count is None:
         size = str(finding.sizes[loss.table])
@@ -79,7 +79,7 @@ def _of_undo(loss: Loss) -> str:
     return f"Data written since is lost: {count_of(loss.count, noun)} of {name_of(loss)}."
 
 
-def _about_types(finding: Finding) -> Iterator[str]:
+def _about_types(finding: DdlFinding) -> Iterator[str]:
     computed = {action.name for action in finding.command.actions if action.verb == "retype" and action.has("USING")}
     for name, (old, new) in finding.effect.retyped.items() if finding.effect else ():
         if finding.sizes and (name in computed or not data.keeps_values(old, new)):
@@ -89,7 +89,7 @@ def _about_types(finding: Finding) -> Iterator[str]:
             )
 
 
-def _about_dependents(finding: Finding) -> Iterator[str]:
+def _about_dependents(finding: DdlFinding) -> Iterator[str]:
     dependents = finding.dependents
     if finding.command.form == "truncate" and dependents.blocking:
         yield f"Data is lost: CASCADE also empties the tables with {listing(dependents.blocking)}."

@@ -12,7 +12,7 @@ KEY = "ddl"
 
 
 @dataclass(frozen=True)
-class Terms:
+class DdlTerms:
     options: str = ""
     """The ALGORITHM and LOCK that MySQL is held to."""
     refused: list[str] = field(default_factory=list)
@@ -26,13 +26,13 @@ class Terms:
     large: bool = False
 
 
-def terms_of(shown: Preview) -> Terms:
+def terms_of(shown: Preview) -> DdlTerms:
     return _TERMS.validate_python(shown.plan.get(KEY, {}))
 
 
-def with_terms(shown: Preview, terms: Terms) -> dict[str, object]:
+def with_terms(shown: Preview, terms: DdlTerms) -> dict[str, object]:
     """The plan to store."""
     return {**shown.plan, KEY: _TERMS.dump_python(terms, mode="json")}
 
 
-_TERMS = TypeAdapter(Terms)
+_TERMS = TypeAdapter(DdlTerms)

@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Literal
 from foureyes_tools.errors import ToolError
 from foureyes_tools.preview import Cell, Note
 from foureyes_tools.sql import memory
-from foureyes_tools.sql.dialects.connection import Reply, WriteConnection
+from foureyes_tools.sql.dialects.connection import DriverReply, WriteConnection
 from foureyes_tools.sql.lexer import mentions
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Column, ForeignKey, Table, TableId, Trigger, Value
@@ -118,7 +118,7 @@ class ChangeSession(WriteConnection):
     def start_numbering(self, table: Table, shadow: str, taken: int) -> None:
         """Make a shadow give ids that no real row has. `taken` is the largest that the request has used so far."""
 
-    def run_joined(self, sql: str, *, plain: bool) -> Reply:
+    def run_joined(self, sql: str, *, plain: bool) -> DriverReply:
         """Run an UPDATE that joins a shadow to real tables. `plain`: it names no view or stored function."""
         return self.run(sql)
 

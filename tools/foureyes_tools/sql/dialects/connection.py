@@ -19,7 +19,7 @@ from foureyes_tools.sql.watchdog import Watchdog
 RECEIPTS = "foureyes_receipts"
 
 
-class Reply(NamedTuple):
+class DriverReply(NamedTuple):
     rows: Sequence[Sequence[Any]]
     affected: int
     first_id: int | None
@@ -58,7 +58,7 @@ class WriteConnection(ABC):
         """Its time is up, or someone has pressed Stop."""
         return bool(self.watchdog and self.watchdog.fired)
 
-    def run(self, sql: str) -> Reply:
+    def run(self, sql: str) -> DriverReply:
         if self.watchdog and self.watchdog.fired:
             raise self._interruption(self.watchdog)
         return self._execute(with_rows(sql))
@@ -66,7 +66,7 @@ class WriteConnection(ABC):
     def rows(self, sql: str) -> Sequence[Sequence[Any]]:
         return self.run(sql).rows
 
-    def run_original(self, sql: str) -> Reply:
+    def run_original(self, sql: str) -> DriverReply:
         """Run a statement that someone wrote."""
         return self.run(sql)
 
@@ -201,10 +201,10 @@ class WriteConnection(ABC):
         """Whether the account has the grant, on some of the columns at least."""
         return True
 
-    def _execute(self, sql: str) -> Reply:
+    def _execute(self, sql: str) -> DriverReply:
         cursor = self.connection.cursor()
         cursor.execute(sql)
-        return Reply(cursor.fetchall() if cursor.description else (), cursor.rowcount, cursor.lastrowid)
+        return DriverReply(cursor.fetchall() if cursor.description else (), cursor.rowcount, cursor.lastrowid)
 
     @staticmethod
     def _interruption(watchdog: Watchdog) -> Interrupted:

@@ -10,7 +10,7 @@ from foureyes_tools.sql.catalog import Catalog, Relation
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.lexer import Token, loosely, mentions, names_in, shape_of, tokens_of
-from foureyes_tools.sql.masking.scopes import UNKNOWN, Field, Shape, key_of
+from foureyes_tools.sql.masking.scopes import UNKNOWN, ResultShape, TracedColumn, key_of
 from foureyes_tools.sql.masking.tracer import Tracer
 from foureyes_tools.sql.names import OWN_PREFIX, TableName
 from foureyes_tools.sql.refusal import Refused
@@ -28,7 +28,7 @@ class Origins:
     def __init__(self, target: Target, session: ReadSession) -> None:
         self.target, self._session, self.dialect = target, session, DIALECTS[target.dialect]
         self.catalog = Catalog(target, session)
-        self._views: dict[Relation, Shape | None] = {}
+        self._views: dict[Relation, ResultShape | None] = {}
         self.compares = False
         """Whether anything traced so far compares a masked column, or computes from one."""
 
@@ -44,7 +44,7 @@ class Origins:
         in_view: bool = False,
         in_code: bool = False,
         trusts_variables: bool = False,
-    ) -> Shape:
+    ) -> ResultShape:
         """The result columns of `tree`, which is the statement or the query within it.
 
         Code is traced routine by routine, so the functions that it calls are not looked into here.
@@ -102,10 +102,10 @@ class Origins:
             or any(self._reaches(word, checked) for word in words)
         )
 
-    def server_columns(self) -> Shape:
+    def server_columns(self) -> ResultShape:
         names = sorted(self.dialect.value_columns)
-        fields = [Field(name, f"The column {name}, which can quote any row,", of_server=True) for name in names]
-        return Shape(fields, exact=False)
+        fields = [TracedColumn(name, f"The column {name}, which can quote any row,", of_server=True) for name in names]
+        return ResultShape(fields, exact=False)
 
     def _check_unparsed(self, statement: Statement) -> None:
         """Its values cannot be traced, so it must be unable to read a masked one."""
@@ -156,12 +156,12 @@ class Origins:
     def _is_sensitive(self, relation: Relation) -> bool:
         return relation.view is not None or relation in self.masked_tables
 
-    def _shape_of(self, table: TableName) -> Shape | None:
+    def _shape_of(self, table: TableName) -> ResultShape | None:
         relation = self.catalog.find(table)
         if relation is None:
             return self.server_columns() if table.is_system(self.dialect) else None
         fields = [
-            Field(
+            TracedColumn(
                 key_of(each.name),
                 f"{relation.label}.{each.name}" if each.masked else None,
                 each.masked,
@@ -171,16 +171,16 @@ class Origins:
             for each in relation.columns
         ]
         if relation.view is None:
-            return Shape(fields)
+            return ResultShape(fields)
         inner = self._view(relation)
         if not inner.origin:
-            return Shape(fields)
+            return ResultShape(fields)
         if not inner.exact or len(inner.fields) != len(fields):
             raise Refused(f"{inner.origin} is masked, and its place among the columns of {relation.label} is unclear.")
         pairs = zip(fields, inner.fields, strict=True)
-        return Shape([own if own.origin else replace(source, key=own.key) for own, source in pairs])
+        return ResultShape([own if own.origin else replace(source, key=own.key) for own, source in pairs])
 
-    def _view(self, view: Relation) -> Shape:
+    def _view(self, view: Relation) -> ResultShape:
         if view not in self._views:
             self._views[view] = None
             self._views[view] = self._trace_view(view)
@@ -189,7 +189,7 @@ class Origins:
             raise Refused(f"The view {view.label} is defined in terms of itself.")
         return shape
 
-    def _trace_view(self, view: Relation) -> Shape:
+    def _trace_view(self, view: Relation) -> ResultShape:
         if not view.view:
             raise Refused(
                 f"This database has masked columns, and the account may not see what the view {view.label} reads. "

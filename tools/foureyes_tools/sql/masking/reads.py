@@ -9,7 +9,7 @@ from foureyes_tools.sql.dialects.base import ReadSession
 from foureyes_tools.sql.lexer import shape_of, tokens_of
 from foureyes_tools.sql.masking.code import check_code
 from foureyes_tools.sql.masking.origins import Origins
-from foureyes_tools.sql.masking.scopes import UNKNOWN, Shape, key_of
+from foureyes_tools.sql.masking.scopes import UNKNOWN, ResultShape, key_of
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.target import Target
@@ -17,7 +17,7 @@ from foureyes_tools.sql.target import Target
 
 @dataclass(frozen=True)
 class Mask:
-    shape: Shape = UNKNOWN
+    shape: ResultShape = UNKNOWN
     tabular_plan_only: bool = False
 
     def positions(self, columns: Sequence[str]) -> set[int]:

@@ -17,7 +17,7 @@ def key_of(name: str) -> str:
 
 
 @dataclass(frozen=True)
-class Field:
+class TracedColumn:
     """A column of a table or of a query's result."""
 
     key: str
@@ -31,7 +31,7 @@ class Field:
     """It is masked because it can quote a row, as the text of another connection's statement can."""
 
 
-def named(value: Field, key: str) -> Field:
+def named(value: TracedColumn, key: str) -> TracedColumn:
     # The servers trim, shorten or replace other names, and the column could then be read under its new one.
     plain = key == key.strip() and key.isprintable() and 0 < len(key.encode()) < 60 and key not in ("true", "false")
     if value.origin and not plain:
@@ -40,8 +40,8 @@ def named(value: Field, key: str) -> Field:
 
 
 @dataclass(frozen=True)
-class Shape:
-    fields: Sequence[Field] = ()
+class ResultShape:
+    fields: Sequence[TracedColumn] = ()
     exact: bool = True
     """Otherwise the order is not known, and there may be further columns that are not masked."""
 
@@ -50,18 +50,18 @@ class Shape:
         return next((each.origin for each in self.fields if each.origin), None)
 
 
-UNKNOWN = Shape(exact=False)
+UNKNOWN = ResultShape(exact=False)
 
 
 @dataclass(frozen=True)
-class Source:
+class FromItem:
     key: str
-    shape: Shape
+    shape: ResultShape
 
 
 @dataclass
 class Cte:
-    shape: Shape | None = None
+    shape: ResultShape | None = None
     """None until its query has been traced."""
     read_early: bool = False
 
@@ -69,8 +69,8 @@ class Cte:
 @dataclass
 class Scope:
     parent: "Scope | None" = None
-    sources: list[Source] = field(default_factory=list)
-    aliases: list[Field] = field(default_factory=list)
+    sources: list[FromItem] = field(default_factory=list)
+    aliases: list[TracedColumn] = field(default_factory=list)
     ctes: dict[str, Cte] = field(default_factory=dict)
     merges_columns: bool = False
     """USING or NATURAL moves columns about in `*`, each server in its own way."""
@@ -80,13 +80,13 @@ class Scope:
         if self.parent:
             yield from self.parent.chain()
 
-    def visible(self, key: str = "") -> list[Source]:
+    def visible(self, key: str = "") -> list[FromItem]:
         return [source for scope in self.chain() for source in scope.sources if key in ("", source.key)]
 
     def cte(self, key: str) -> Cte | None:
         return next((scope.ctes[key] for scope in self.chain() if key in scope.ctes), None)
 
-    def resolve(self, table: str, key: str) -> Field | None:
+    def resolve(self, table: str, key: str) -> TracedColumn | None:
         found = [each for source in self.visible(table) for each in source.shape.fields if each.key == key]
         if not table:
             found += [each for scope in self.chain() for each in scope.aliases if each.key == key]
@@ -95,7 +95,9 @@ class Scope:
         # A source with columns whose names are not known could have one of this name too.
         certain = all(s.shape.exact and all(each.key for each in s.shape.fields) for s in self.visible(table))
         stored = certain and all(each.stored for each in found)
-        return Field(key, Shape(found).origin, stored, of_server=all(each.of_server for each in found if each.origin))
+        return TracedColumn(
+            key, ResultShape(found).origin, stored, of_server=all(each.of_server for each in found if each.origin)
+        )
 
     def lacks(self, key: str) -> bool:
         """Whether it is certain that no column has this name."""

@@ -10,7 +10,7 @@ from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.masking.activity import TRIM_NAMES, looks_for_server_words, may_stay_unnamed, trimmed_column
 from foureyes_tools.sql.masking.expressions import compared_with, is_assignment, is_constant, keeps_value, positions_in
 from foureyes_tools.sql.masking.refusals import Misuse, untraceable
-from foureyes_tools.sql.masking.scopes import UNKNOWN, Cte, Field, Scope, Shape, Source, key_of, named
+from foureyes_tools.sql.masking.scopes import UNKNOWN, Cte, FromItem, ResultShape, Scope, TracedColumn, key_of, named
 from foureyes_tools.sql.names import TableName, table_name
 from foureyes_tools.sql.refusal import Refused
 
@@ -22,17 +22,22 @@ class Tracer:
     """For one statement or one view. Whatever it does not understand near a masked column, it refuses."""
 
     def __init__(
-        self, dialect: Dialect, shape_of: Callable[[TableName], Shape | None], *, in_view: bool, trusts_variables: bool
+        self,
+        dialect: Dialect,
+        shape_of: Callable[[TableName], ResultShape | None],
+        *,
+        in_view: bool,
+        trusts_variables: bool,
     ) -> None:
         self._dialect, self._shape_of, self._in_view = dialect, shape_of, in_view
         self._trusts_variables = trusts_variables
         self._double_quoted: set[int] = set()
-        self._seen: list[Source] = []
+        self._seen: list[FromItem] = []
         self._clean_aliases: set[int | None] = set()
         self.compares = False
         """Whether a masked column stands anywhere but in a select list."""
 
-    def trace(self, tree: exp.Expr, tokens: Sequence[Token]) -> Shape:
+    def trace(self, tree: exp.Expr, tokens: Sequence[Token]) -> ResultShape:
         self._double_quoted = {token.start for token in tokens if token.text[0] == '"'}
         shape = self._query(tree, Scope())
         self._account_for(tokens, tree)
@@ -54,7 +59,7 @@ class Tracer:
             if (origin := origins.get(self._key(token))) and token.start not in parsed and not keyword:
                 untraceable(origin, f"this use of {token.text}")
 
-    def _query(self, node: exp.Expr, outer: Scope) -> Shape:
+    def _query(self, node: exp.Expr, outer: Scope) -> ResultShape:
         scope, mark = self._with(node, outer), len(self._seen)
         if isinstance(node, exp.Select):
             shape = self._select(node, Scope(scope))
@@ -66,14 +71,14 @@ class Tracer:
                 shape = _combine(node, shape, self._query(node.expression, scope))
             # What follows the brackets or the last branch can name columns from within any of them.
             self._clauses(
-                node, Scope(scope, [*self._seen[mark:], Source("", shape)]), shape, done={"this", "expression"}
+                node, Scope(scope, [*self._seen[mark:], FromItem("", shape)]), shape, done={"this", "expression"}
             )
         elif isinstance(node, exp.Values):
             self._check(node.expressions, scope)
-            shape = Shape([Field("")] * len(node.expressions[0].expressions))
+            shape = ResultShape([TracedColumn("")] * len(node.expressions[0].expressions))
         else:
             raise Refused(f"This database has masked columns, which cannot be traced through this {node.key}.")
-        self._seen.append(Source("", shape))
+        self._seen.append(FromItem("", shape))
         return shape
 
     def _with(self, node: exp.Expr, outer: Scope) -> Scope:
@@ -90,7 +95,7 @@ class Tracer:
                 untraceable(entry.shape.origin, "a recursive WITH query")
         return scope
 
-    def _select(self, select: exp.Select, scope: Scope) -> Shape:
+    def _select(self, select: exp.Select, scope: Scope) -> ResultShape:
         later = self._sources([select.args.get("from_"), *(select.args.get("joins") or ())], scope)
         shape = self._project(select.expressions, scope)
         self._check(later, scope)
@@ -100,7 +105,7 @@ class Tracer:
         self._clauses(select, scope, shape, done={"expressions", "from_", "joins", "into", "locks"})
         return shape
 
-    def _clauses(self, node: exp.Expr, scope: Scope, shape: Shape, done: set[str]) -> None:
+    def _clauses(self, node: exp.Expr, scope: Scope, shape: ResultShape, done: set[str]) -> None:
         self._check((part for part in node.iter_expressions() if part.arg_key not in {*done, "with_"}), scope)
         distinct = node.args.get("distinct")
         terms = [
@@ -113,10 +118,10 @@ class Tracer:
                 break
             if at is None or not shape.exact:
                 untraceable(shape.origin, "a column's number in ORDER BY or GROUP BY. Use its name")
-            if origin := Shape(shape.fields[at : at + 1]).origin:
+            if origin := ResultShape(shape.fields[at : at + 1]).origin:
                 raise Misuse(origin, "sorted or grouped by")
 
-    def _write(self, write: exp.Expr, scope: Scope) -> Shape:
+    def _write(self, write: exp.Expr, scope: Scope) -> ResultShape:
         mark, done = len(self._seen), {"this", "from_", "using", "tables", "returning"}
         if isinstance(write, exp.Insert):
             done |= {"expression", "conflict"}
@@ -126,7 +131,7 @@ class Tracer:
             # In `INSERT INTO t AS a (x, y)` the list is of columns to fill, not of new names.
             row = self._table(table, scope)
             new_names = {"excluded", self._alias(table), self._alias(write.expression or table), self._key(table.this)}
-            scope.sources += [Source(key, row) for key in new_names if key]
+            scope.sources += [FromItem(key, row) for key in new_names if key]
             self._seen += scope.sources
         else:
             using = write.args.get("using") or []
@@ -137,7 +142,7 @@ class Tracer:
             # MySQL lets ON DUPLICATE KEY UPDATE read the tables of the SELECT.
             self._clauses(conflict, Scope(scope, self._seen[mark:]), UNKNOWN, {"conflict_keys", "constraint"})
         returning = write.args.get("returning")
-        return self._project(returning.expressions, scope) if returning else Shape()
+        return self._project(returning.expressions, scope) if returning else ResultShape()
 
     def _sources(self, items: Iterable[exp.Expr | None], scope: Scope) -> list[exp.Expr]:
         """Add the items of FROM to the scope. Returns what can be checked only once they are all there."""
@@ -180,11 +185,11 @@ class Tracer:
             handled |= {"db", "catalog", "hints", "indexed", "partition"}
         else:
             shape, handled = UNKNOWN, {"alias", "joins", "db"}
-        scope.sources.append(Source(key, self._renamed(shape, item)))
+        scope.sources.append(FromItem(key, self._renamed(shape, item)))
         self._seen.append(scope.sources[-1])
         return [part for part in item.iter_expressions() if part.arg_key not in handled]
 
-    def _table(self, table: exp.Table, scope: Scope) -> Shape:
+    def _table(self, table: exp.Table, scope: Scope) -> ResultShape:
         name = table_name(table, self._dialect)
         if name and not name.qualifiers and (cte := scope.cte(key_of(name.name))):
             cte.read_early |= cte.shape is None
@@ -194,7 +199,7 @@ class Tracer:
             raise Refused(f"This database has masked columns, and {table.name} is not a table that foureyes can see.")
         return shape
 
-    def _renamed(self, shape: Shape, node: exp.Expr) -> Shape:
+    def _renamed(self, shape: ResultShape, node: exp.Expr) -> ResultShape:
         """Apply the column list of `AS t (a, b)`."""
         alias = node.args.get("alias")
         names = alias.columns if isinstance(alias, exp.TableAlias) else []
@@ -204,10 +209,10 @@ class Tracer:
             return untraceable(shape.origin, "a list of new column names") if shape.origin else UNKNOWN
         fields = [each for each in shape.fields if each.in_star]
         renamed = [named(each, self._key(name)) for each, name in zip(fields, names, strict=False)]
-        return Shape([*renamed, *fields[len(renamed) :], *(each for each in shape.fields if not each.in_star)])
+        return ResultShape([*renamed, *fields[len(renamed) :], *(each for each in shape.fields if not each.in_star)])
 
-    def _project(self, items: Sequence[exp.Expr], scope: Scope) -> Shape:
-        fields: list[Field] = []
+    def _project(self, items: Sequence[exp.Expr], scope: Scope) -> ResultShape:
+        fields: list[TracedColumn] = []
         exact = True
         for item in items:
             if isinstance(item, exp.Star) or (isinstance(item, exp.Column) and isinstance(item.this, exp.Star)):
@@ -229,35 +234,35 @@ class Tracer:
                 else:
                     self._clean_aliases.add(item.args["alias"].meta.get("start"))
             fields.append(named(value, value.key))
-        return Shape(fields, exact)
+        return ResultShape(fields, exact)
 
-    def _star(self, star: exp.Expr, scope: Scope) -> Shape:
+    def _star(self, star: exp.Expr, scope: Scope) -> ResultShape:
         table = self._key(star.args.get("table"))
         sources = scope.visible(table) if table else scope.sources
         fields = [each for source in sources for each in source.shape.fields if each.in_star]
         certain = len(sources) == 1 if table else not scope.merges_columns
-        return Shape(fields, certain and all(source.shape.exact for source in sources))
+        return ResultShape(fields, certain and all(source.shape.exact for source in sources))
 
-    def _trimmed(self, node: exp.Expr, scope: Scope) -> Field | None:
+    def _trimmed(self, node: exp.Expr, scope: Scope) -> TracedColumn | None:
         column = trimmed_column(node)
         value = self._column(column, replace(scope, aliases=[])) if column else None
-        return Field("", value.origin) if value and value.origin and value.of_server else None
+        return TracedColumn("", value.origin) if value and value.origin and value.of_server else None
 
-    def _value(self, node: exp.Expr, scope: Scope) -> Field:
+    def _value(self, node: exp.Expr, scope: Scope) -> TracedColumn:
         if isinstance(node, exp.Column):
             return self._column(node, replace(scope, aliases=[]))
         if isinstance(node, exp.Subquery):
-            return Field("", self._query(node, scope).origin)
+            return TracedColumn("", self._query(node, scope).origin)
         try:
             self._check([node], scope)
         except Misuse as misuse:
             # A view's owner may compute from a masked column. The result is masked, and the view stays usable.
             if not self._in_view or node.find(exp.Explode, exp.Unnest, exp.Anonymous, exp.GenerateSeries):
                 raise
-            return Field("", misuse.origin)
-        return Field("")
+            return TracedColumn("", misuse.origin)
+        return TracedColumn("")
 
-    def _column(self, column: exp.Expr, scope: Scope) -> Field:
+    def _column(self, column: exp.Expr, scope: Scope) -> TracedColumn:
         table, key = self._key(column.args.get("table")), self._key(column.this)
         found = scope.resolve(table, key) if key else None
         if found and (found.origin or table or scope.resolve(key, key)):
@@ -270,7 +275,7 @@ class Tracer:
                 raise Refused(f"{column.sql()} is not a column. Its table has masked columns, so check the name.")
         if not found and key in _ROW_IDS and (origin := scope.origin_in(table)):
             untraceable(origin, f"{key}, which can stand for another column")
-        return found or Field("")
+        return found or TracedColumn("")
 
     def _check(self, nodes: Iterable[exp.Expr], scope: Scope) -> None:
         """Refuse every use of a masked column in these expressions, except those that `compared_with` allows."""
@@ -354,7 +359,7 @@ class Tracer:
         return key_of(self._dialect.fold(name.name, quoted=quoted))
 
 
-def _combine(operation: exp.SetOperation, left: Shape, right: Shape) -> Shape:
+def _combine(operation: exp.SetOperation, left: ResultShape, right: ResultShape) -> ResultShape:
     origin = left.origin or right.origin
     if not origin:
         return left
@@ -363,7 +368,7 @@ def _combine(operation: exp.SetOperation, left: Shape, right: Shape) -> Shape:
     if not (left.exact and right.exact and len(left.fields) == len(right.fields)):
         untraceable(origin, "this UNION. Name the columns of both sides")
     pairs = zip(left.fields, right.fields, strict=True)
-    return Shape([named(Field("", a.origin or b.origin, a.stored and b.stored), a.key) for a, b in pairs])
+    return ResultShape([named(TracedColumn("", a.origin or b.origin, a.stored and b.stored), a.key) for a, b in pairs])
 
 
 def _is_join(node: exp.Expr) -> bool:

@@ -14,14 +14,14 @@ _NOT_A_STATEMENT_AFTER = {"ON", "FOR", "DO", "KEY", "OR", "."}
 _AFTER_THE_TABLES = {"SET", "WHERE", "RETURNING", "ORDER", "LIMIT", "SELECT"}
 
 
-class Written(NamedTuple):
+class TableWrite(NamedTuple):
     table: TableId
     events: frozenset[Event]
     columns: frozenset[str] | None
     """Those that an INSERT lists or an UPDATE may assign, in lower case. None for any."""
 
 
-class Code:
+class ScannedSql:
     def __init__(self, sql: str, dialect: Dialect, *, joins_write: bool) -> None:
         """`joins_write`: an UPDATE or DELETE may write to any table that it joins."""
         self._dialect = dialect
@@ -39,7 +39,7 @@ class Code:
         return [self._name_at(at + 1) for at in self._places("FROM", "JOIN", "STRAIGHT_JOIN")]
 
     @property
-    def writes(self) -> Iterator[Written]:
+    def writes(self) -> Iterator[TableWrite]:
         for at in self._places("INSERT", "REPLACE", "UPDATE", "DELETE", "MERGE", "TRUNCATE"):
             verb, rest = self._words[at], list(takewhile(";".__ne__, self._words[at + 1 :]))
             # The words also stand for functions, for parts of a MERGE and for locks.
@@ -51,17 +51,17 @@ class Code:
             elif verb == "UPDATE":
                 assigned = frozenset(token.name.casefold() for token in self._assigned(at, rest))
                 events: set[Event] = {"update", "delete"} if "REPLACE" in rest[:2] else {"update"}
-                yield from (Written(each, frozenset(events), assigned) for each in self._tables(at, rest))
+                yield from (TableWrite(each, frozenset(events), assigned) for each in self._tables(at, rest))
             elif verb == "MERGE":
-                yield Written(self._name_at(at + 1), frozenset(e for e in EVENTS if e.upper() in rest), None)
+                yield TableWrite(self._name_at(at + 1), frozenset(e for e in EVENTS if e.upper() in rest), None)
             else:
-                yield from (Written(each, frozenset({"delete"}), None) for each in self._tables(at, rest))
+                yield from (TableWrite(each, frozenset({"delete"}), None) for each in self._tables(at, rest))
 
     def _opens_loop(self, at: int) -> bool:
         """MySQL's WHILE … DO, as against ON CONFLICT … DO."""
         return self._joins_write and self._words[at] == "DO"
 
-    def _insert(self, at: int, rest: Sequence[str]) -> Written:
+    def _insert(self, at: int, rest: Sequence[str]) -> TableWrite:
         events: set[Event] = {"insert"}
         if "REPLACE" in (self._words[at], *rest[:2]):
             events.add("delete")
@@ -72,7 +72,7 @@ class Code:
         listed = list(takewhile(lambda token: token.text != ")", self._tokens[start + 1 :]))
         lists = self._words[start : start + 1] == ["("] and listed and listed[0].word != "SELECT" and len(events) == 1
         columns = frozenset(token.name.casefold() for token in listed) if lists else None
-        return Written(self._name_at(at + 1), frozenset(events), columns)
+        return TableWrite(self._name_at(at + 1), frozenset(events), columns)
 
     def _assigned(self, at: int, rest: Sequence[str]) -> Sequence[lexer.Token]:
         depth = 0

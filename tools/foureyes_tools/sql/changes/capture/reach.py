@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Protocol
 
-from foureyes_tools.sql.changes.capture.code import Code
+from foureyes_tools.sql.changes.capture.code import ScannedSql
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import EVENTS, PASSIVE, Event, Inexact, Table, TableId
@@ -179,8 +179,8 @@ class Reach:
         self.hidden = self.runs_code = True
         self.hidden_routine |= own
 
-    def _code(self, body: str) -> Code:
-        return Code(body, self._session.dialect, joins_write=self._session.target.dialect == "mysql")
+    def _code(self, body: str) -> ScannedSql:
+        return ScannedSql(body, self._session.dialect, joins_write=self._session.target.dialect == "mysql")
 
     def _table(self, table_id: TableId) -> Table | None:
         return self._session.table(table_id) if table_id.name else None

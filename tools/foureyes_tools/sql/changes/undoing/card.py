@@ -13,7 +13,7 @@ from foureyes_tools.sql.changes.leaks import Leaks
 from foureyes_tools.sql.changes.undoing.restoring import Restored
 from foureyes_tools.sql.changes.undoing.reversal import Reversal
 from foureyes_tools.sql.changes.undoing.triggers import may_fire
-from foureyes_tools.sql.changes.undoing.writes import Place, RowWrite, by_table, events_of
+from foureyes_tools.sql.changes.undoing.writes import RowWrite, ValuePlace, by_table, events_of
 from foureyes_tools.sql.changes.unknowns import set_by_triggers
 from foureyes_tools.sql.changes.written import written_by
 from foureyes_tools.sql.tables import Event, Table, differing
@@ -90,7 +90,7 @@ def _moved(reversal: Reversal, write: RowWrite) -> set[str]:
     if not reversal.moved or write.after is None:
         return set()
     key = write.table.key_of(write.after)
-    return {name for name in write.after if Place(write.table, key, name) in reversal.moved}
+    return {name for name in write.after if ValuePlace(write.table, key, name) in reversal.moved}
 
 
 def _changes(reversal: Reversal, writes: Iterable[RowWrite]) -> list[TableChange]:

@@ -17,8 +17,8 @@ from foureyes_tools.sql.changes.undoing.masks import Masks
 from foureyes_tools.sql.changes.undoing.stored import StoredRows
 from foureyes_tools.sql.changes.undoing.triggers import may_fire
 from foureyes_tools.sql.changes.undoing.writes import (
-    Place,
     RowWrite,
+    ValuePlace,
     by_table,
     content_of,
     events_of,
@@ -27,7 +27,7 @@ from foureyes_tools.sql.changes.undoing.writes import (
     lost,
 )
 from foureyes_tools.sql.changes.unknowns import set_by_triggers
-from foureyes_tools.sql.tables import PASSIVE, Image, Table, differing, mentions
+from foureyes_tools.sql.tables import PASSIVE, Image, Table, differing, may_mention
 
 
 class Reversal:
@@ -40,9 +40,9 @@ class Reversal:
         """Those that take back what the statements themselves wrote, as against cascades and triggers."""
         self.logged: list[RowWrite] = []
         """What triggers added to logs during the change. It stays."""
-        self.free: set[Place] = set()
+        self.free: set[ValuePlace] = set()
         """What the server sets at every update, and a later one has set again. It is not turned back."""
-        self.moved: dict[Place, Decimal] = {}
+        self.moved: dict[ValuePlace, Decimal] = {}
         """Numbers that triggers keep and that have moved on, with what the undo's own triggers must make of them."""
         self.obstacles: list[str] = []
         self._statement = statement
@@ -95,7 +95,7 @@ class Reversal:
         return (
             name in written
             if written is not None
-            else not self.is_by_triggers(table) and mentions(self._statement, name)
+            else not self.is_by_triggers(table) and may_mention(self._statement, name)
         )
 
     def _set_again(self, table: Table) -> set[str]:
@@ -153,7 +153,7 @@ class Reversal:
         linked = {name for key in table.parents for name in key.columns}
         if any(table.columns[name].referable for name in changed):
             linked |= {name for key in session.children(table) for name in key.referenced}
-        return not any(name in linked or mentions(keys, name) for name in changed)
+        return not any(name in linked or may_mention(keys, name) for name in changed)
 
     def _narrowed(self, table: Table) -> Table:
         """Without the columns that the undo has no use for, which in a wide table are most of its bytes."""
@@ -166,7 +166,7 @@ class Reversal:
         refers = any(self.session.table(key.parent) in self._by_table for key in table.parents)
         # A log that refers to its subject is also reached by cascades, and is a log all the same.
         if table.narrowed or (
-            changes and not self.is_by_triggers(table) and (not refers or mentions(self._statement, table.name))
+            changes and not self.is_by_triggers(table) and (not refers or may_mention(self._statement, table.name))
         ):
             return False
         if self._is_rewritten(table):
@@ -253,7 +253,7 @@ class Reversal:
     def _may_move_on(self, table: Table, name: str, before: Image, after: Image, now: Image) -> bool:
         """Whether the undo can go ahead although a later change has given this column another value."""
         written = self.images.written.get(table.id)
-        place = Place(table, table.key_of(before), name)
+        place = ValuePlace(table, table.key_of(before), name)
         by_triggers = self.is_by_triggers(table)
         if self.is_written(table, name):
             return False

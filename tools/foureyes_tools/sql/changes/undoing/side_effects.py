@@ -8,37 +8,37 @@ from functools import cached_property
 
 from foureyes_tools.sql.changes import display, siblings
 from foureyes_tools.sql.changes.undoing import timestamps
-from foureyes_tools.sql.changes.undoing.attempt import Attempt, Unrestorable
-from foureyes_tools.sql.changes.undoing.writes import Place, RowWrite, by_table, content_of, places_of
+from foureyes_tools.sql.changes.undoing.transaction import UndoTransaction, Unrestorable
+from foureyes_tools.sql.changes.undoing.writes import RowWrite, ValuePlace, by_table, content_of, places_of
 from foureyes_tools.sql.tables import Image, Table, TableId, Value, Values
 
 _AGGREGATE = re.compile(r"(?i)\b(count|sum|min|max|avg|exists|bool_or|bool_and|\w+_agg|group_concat)\s*\(")
 
-Effects = dict[Place, Value | int]
+Effects = dict[ValuePlace, Value | int]
 """For a column, its new value. For a whole row, how many copies were added, or below zero, taken away."""
 
 
-def wanted_after_triggers(attempt: Attempt) -> list[RowWrite]:
+def wanted_after_triggers(transaction: UndoTransaction) -> list[RowWrite]:
     """The reversal's writes, with what the triggers have rightly done. Whatever else they did is to be mended.
 
     Ask once the rows of the statements and their cascades are back, and before anything is mended.
     """
-    reversal = attempt.reversal
-    _check_moved_numbers(attempt)
-    judge = _Judge(attempt)
+    reversal = transaction.reversal
+    _check_moved_numbers(transaction)
+    judge = _Judge(transaction)
     right = set(reversal.moved)
     if reversal.images.captured:
         judge.require_mendable()
         judge.require_unshared()
     elif any(reversal.session.triggers(table) != [] for table in by_table(reversal.writes)):
         right |= judge.taken_back()
-    return _including(reversal.writes, attempt.seen.done, right)
+    return _including(reversal.writes, transaction.seen.done, right)
 
 
-def _check_moved_numbers(attempt: Attempt) -> None:
+def _check_moved_numbers(transaction: UndoTransaction) -> None:
     """Only the triggers know a change's share of a number today. They must agree with what it was then."""
-    reversal = attempt.reversal
-    rows = {(each.table, each.table.key_of(each.after)): each.after for each in attempt.seen.done if each.after}
+    reversal = transaction.reversal
+    rows = {(each.table, each.table.key_of(each.after)): each.after for each in transaction.seen.done if each.after}
     for (table, key, name), expected in reversal.moved.items():
         if (row := rows.get((table, key))) is None or reversal.number(table, name, row) != expected:
             raise Unrestorable(
@@ -49,8 +49,8 @@ def _check_moved_numbers(attempt: Attempt) -> None:
 class _Judge:
     """It makes the change again. A value that this leaves alone is one that the change had no share in."""
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._attempt, self._reversal = attempt, attempt.reversal
+    def __init__(self, transaction: UndoTransaction) -> None:
+        self._transaction, self._reversal = transaction, transaction.reversal
         writes = self._reversal.writes
         self._planned = places_of(writes) | self._reversal.free | set(self._reversal.moved)
         whole = (
@@ -78,7 +78,7 @@ class _Judge:
             same = [place for place, left in doubted.items() if rows.get(place[:2], {}).get(place.column, left) == left]
             _refuse(same, "other rows that it depends on may have changed since")
 
-    def _doubted(self) -> Iterator[tuple[Place, Value]]:
+    def _doubted(self) -> Iterator[tuple[ValuePlace, Value]]:
         """Values that the undo's triggers have not put back, each as the change left it."""
         reversal, rows = self._reversal, self._rows_now()
         aggregates = _AGGREGATE.search(" ".join(reversal.capture.reach.bodies))
@@ -93,7 +93,7 @@ class _Judge:
                     continue
                 changed = self._siblings_changed.get((table.id, key), aggregates and now[name] != left[name])
                 if changed and not timestamps.is_now(reversal.shown(table, name, left)):
-                    yield Place(table, key, name), left[name]
+                    yield ValuePlace(table, key, name), left[name]
 
     @cached_property
     def _siblings_changed(self) -> dict[tuple[TableId, Values], bool]:
@@ -107,10 +107,10 @@ class _Judge:
         return found
 
     def _rows_now(self) -> dict[tuple[Table, Values], Image]:
-        done = self._attempt.seen.done
+        done = self._transaction.seen.done
         return {(each.table, each.table.key_of(each.after)): each.after for each in done if each.after}
 
-    def taken_back(self) -> set[Place]:
+    def taken_back(self) -> set[ValuePlace]:
         """For a receipt of format 1: the effects that cancel those which the change must have had."""
         again = self._made_again()
         unanswered = [place for place, value in again.items() if value != self._found.get(place)]
@@ -129,41 +129,41 @@ class _Judge:
 
     @contextmanager
     def _changed_again(self) -> Iterator[None]:
-        with self._attempt.trial() as take_back:
-            refused = self._attempt.write([each.reversed() for each in self._reversal.direct if each.changed])
+        with self._transaction.trial() as take_back:
+            refused = self._transaction.write([each.reversed() for each in self._reversal.direct if each.changed])
             if refused and not self._reversal.images.captured:
                 raise Unrestorable("its receipt is of an older kind, and what its triggers did could not be found out")
-            self._attempt.look()
+            self._transaction.look()
             yield
             take_back()
 
     def _effects(self) -> Effects:
         reversal = self._reversal
         effects: Effects = {}
-        copies: Counter[Place] = Counter()
-        for write in (each for each in self._attempt.seen.done if self._planned_rows.isdisjoint(each.identities)):
+        copies: Counter[ValuePlace] = Counter()
+        for write in (each for each in self._transaction.seen.done if self._planned_rows.isdisjoint(each.identities)):
             table, before, after = write
             if not (before and after):
                 copies[_whole(write)] += 1 if after else -1
                 continue
             for name in write.changed - table.stamped_columns - reversal.set_again(table):
-                place = Place(table, table.key_of(after), name)
+                place = ValuePlace(table, table.key_of(after), name)
                 if place not in self._planned and not timestamps.is_now(reversal.shown(table, name, after)):
                     effects[place] = after[name]
         return {**effects, **copies}
 
 
-def _whole(write: RowWrite) -> Place:
-    return Place(write.table, content_of(write.images[0], write.table.stored_columns), "")
+def _whole(write: RowWrite) -> ValuePlace:
+    return ValuePlace(write.table, content_of(write.images[0], write.table.stored_columns), "")
 
 
-def _refuse(unclear: Collection[Place], why: str) -> None:
+def _refuse(unclear: Collection[ValuePlace], why: str) -> None:
     if unclear:
         names = sorted({f"{table.name}.{name}" if name else table.name for table, _, name in unclear})
         raise Unrestorable(f"triggers keep {display.listing(names)}, and the right value cannot be told: {why}")
 
 
-def _including(writes: Sequence[RowWrite], done: Iterable[RowWrite], places: Collection[Place]) -> list[RowWrite]:
+def _including(writes: Sequence[RowWrite], done: Iterable[RowWrite], places: Collection[ValuePlace]) -> list[RowWrite]:
     wanted = list(writes)
     numbers = {(each.table, each.table.key_of(each.after)): n for n, each in enumerate(wanted) if each.after}
     for write in done if places else ():

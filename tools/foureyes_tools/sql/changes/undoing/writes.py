@@ -9,7 +9,7 @@ from foureyes_tools.sql.tables import Event, Image, Table, Values, differing
 Identity = tuple[Table, Values]
 
 
-class Place(NamedTuple):
+class ValuePlace(NamedTuple):
     """One value, in the row that has this key once the undo is done. With no column, the row with these values."""
 
     table: Table
@@ -67,8 +67,10 @@ def events_of(writes: Iterable[RowWrite]) -> dict[Table, set[Event]]:
     return {table: {write.event for write in members} for table, members in by_table(writes).items()}
 
 
-def places_of(writes: Iterable[RowWrite]) -> set[Place]:
-    return {Place(each.table, each.table.key_of(each.after), n) for each in writes if each.after for n in each.changed}
+def places_of(writes: Iterable[RowWrite]) -> set[ValuePlace]:
+    return {
+        ValuePlace(each.table, each.table.key_of(each.after), n) for each in writes if each.after for n in each.changed
+    }
 
 
 def net(writes: Iterable[RowWrite], *, follow_keys: bool = False) -> list[RowWrite]:

@@ -9,7 +9,7 @@ import pymysql
 from foureyes_tools.preview import Cell
 from foureyes_tools.sql.dialects.changing import ChangeSession, Rejection
 from foureyes_tools.sql.dialects.connection import (
-    Reply,
+    DriverReply,
 )
 from foureyes_tools.sql.dialects.mysql import definitions, values
 from foureyes_tools.sql.dialects.mysql.connection import MySQLConnection
@@ -63,7 +63,7 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
             if error.args[0] != _NOT_PREPARABLE:
                 raise
 
-    def run_joined(self, sql: str, *, plain: bool) -> Reply:
+    def run_joined(self, sql: str, *, plain: bool) -> DriverReply:
         # A read-only session refuses a join UPDATE even when only the temporary table is written.
         if not plain:
             raise Inexact("It joins and uses a view or stored function, which could write while being previewed.")

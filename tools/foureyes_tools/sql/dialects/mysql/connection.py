@@ -14,8 +14,8 @@ from foureyes_tools.sql.dialects.connection import (
     NO_TEMPORARY_TABLES,
     NO_WRITES,
     RECEIPTS,
+    DriverReply,
     Problem,
-    Reply,
     WriteConnection,
 )
 from foureyes_tools.sql.dialects.mysql import definitions
@@ -87,7 +87,7 @@ class MySQLConnection(WriteConnection):
             (f"{name} is on" for name, value in self._read_only_flags.items() if value not in ("0", "OFF")), None
         )
 
-    def run_original(self, sql: str) -> Reply:
+    def run_original(self, sql: str) -> DriverReply:
         reply = self.run(sql)
         # OPTIMIZE TABLE and its kin report a failure as a row.
         if failures := [row[3] for row in reply.rows if len(row) == 4 and str(row[2]).lower() == "error"]:
@@ -170,7 +170,7 @@ class MySQLConnection(WriteConnection):
             self.run("SET SESSION binlog_format = ROW")
             self.logs_statements = False
 
-    def _execute(self, sql: str) -> Reply:
+    def _execute(self, sql: str) -> DriverReply:
         if self._xid and sql in ("COMMIT", "ROLLBACK"):
             xid, self._xid = self._xid, None
             with suppress(pymysql.Error):  # After a deadlock it has ended already.

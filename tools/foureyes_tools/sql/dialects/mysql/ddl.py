@@ -11,11 +11,11 @@ from foureyes_tools.sql.ddl.commands import Command
 from foureyes_tools.sql.dialects.ddl import (
     Blocker,
     CannotWork,
+    DdlEffect,
     Dependents,
-    Effect,
-    Part,
-    Parts,
     SchemaChanges,
+    SchemaPart,
+    SchemaParts,
     Trial,
     naming,
     parts_using,
@@ -50,7 +50,7 @@ class MySQLSchemaChanges(SchemaChanges):
     sees_blockers_with = "PROCESS"
     checks_children = ("drop", "truncate")
 
-    def parts(self, table: TableId) -> Parts:
+    def parts(self, table: TableId) -> SchemaParts:
         try:
             definition = self.session.rows(f"SHOW CREATE TABLE {self.sql(table)}")[0][1]
         except pymysql.Error as error:
@@ -62,7 +62,7 @@ class MySQLSchemaChanges(SchemaChanges):
             f"WHERE event_object_schema = DATABASE() AND event_object_table = {self.session.text(table.name)}"
         )
         lines = (line.strip().removesuffix(",") for line in definition.split("\n")[1:])
-        return self.keyed([*filter(None, map(_part, lines)), *(Part("trigger", *row) for row in triggers)])
+        return self.keyed([*filter(None, map(_part, lines)), *(SchemaPart("trigger", *row) for row in triggers)])
 
     def size(self, table: TableId) -> tuple[int | None, int | None]:
         if not self.session.is_mariadb:
@@ -104,7 +104,7 @@ class MySQLSchemaChanges(SchemaChanges):
         others = [label for label in naming(command, self.session.rows(_CODE)) if label not in own]
         return Dependents(own if command.form == "drop" else dropped, naming=others)
 
-    def safer(self, command: Command, effect: Effect) -> str | None:
+    def safer(self, command: Command, effect: DdlEffect) -> str | None:
         if effect.work == "rewrites" or (effect.work != "instant" and effect.blocks != "nothing"):
             return (
                 "On a large or busy table, use an online schema tool, such as gh-ost or pt-online-schema-change. "
@@ -112,7 +112,7 @@ class MySQLSchemaChanges(SchemaChanges):
             )
         return None
 
-    def differs(self, column: Part, constant: str) -> str:
+    def differs(self, column: SchemaPart, constant: str) -> str:
         name = self.session.quote(column.name)
         return f"NOT (CAST(CONVERT({name} USING utf8mb4) AS BINARY) <=> CAST({constant} AS BINARY))"
 
@@ -167,7 +167,13 @@ class MySQLSchemaChanges(SchemaChanges):
         return [f"ALTER TABLE {self.sql(renames[0][0])} {', '.join(clauses)}"]
 
     def restored(
-        self, table: TableId, drop: Sequence[Part], add: Sequence[Part], columns: Sequence[Part], *, online: bool
+        self,
+        table: TableId,
+        drop: Sequence[SchemaPart],
+        add: Sequence[SchemaPart],
+        columns: Sequence[SchemaPart],
+        *,
+        online: bool,
     ) -> list[str]:
         quote = self.session.quote
         clauses = [
@@ -183,7 +189,7 @@ class MySQLSchemaChanges(SchemaChanges):
         return [f"ALTER TABLE {self.sql(table)} {', '.join(clauses)}"]
 
 
-def _part(line: str) -> Part | None:
+def _part(line: str) -> SchemaPart | None:
     # The server hides newer syntax from older ones in comments, which a request may not hold.
     line = re.sub(r"('(?:[^'\\]|\\.|'')*')|/\*M?!\d+ (.*?) ?\*/", lambda found: found[1] or found[2], line).strip()
     for kind, pattern in _LINES.items():
@@ -191,10 +197,10 @@ def _part(line: str) -> Part | None:
             continue
         name = (found["name"] or "PRIMARY").replace("``", "`")
         if kind != "column":
-            return Part(kind, name, line)
+            return SchemaPart(kind, name, line)
         rest = found["rest"].partition(" COMMENT '")[0]
         default = re.search(r" DEFAULT ('(?:[^']|'')*'|\S+)", rest)
-        return Part(
+        return SchemaPart(
             kind, name, found["rest"], found["type"], default[1] if default else None, "GENERATED ALWAYS" in rest
         )
     return None

@@ -19,10 +19,10 @@ from foureyes_tools.sql.dialects.changing import ChangeSession
 from foureyes_tools.sql.dialects.ddl import (
     Blocks,
     CannotWork,
-    Effect,
+    DdlEffect,
     NotAsked,
-    Parts,
     SchemaChanges,
+    SchemaParts,
     Trial,
     Work,
     retyped,
@@ -44,7 +44,7 @@ _OF_THE_STATEMENT = {
     *(1101, 1115, 1170, 1171, 1176, 1273, 1425, 1426, 1427, 1503, 3152, 3820, 4161),
 }
 _BLOCKS: dict[str, Blocks] = {"NONE": "nothing", "SHARED": "writes", "EXCLUSIVE": "reads and writes"}
-_MOMENT = Effect("instant", "reads and writes")
+_MOMENT = DdlEffect("instant", "reads and writes")
 
 
 def refuses_options(error: BaseException) -> bool:
@@ -95,7 +95,7 @@ class MySQLTrial(Trial):
             with suppress(pymysql.Error):  # Past the session, which sends nothing once its time is up.
                 self._session.connection.cursor().execute(f"DROP TABLE IF EXISTS {', '.join(self._made)}")
 
-    def run(self, command: Command, refused: Collection[str]) -> Effect | None:
+    def run(self, command: Command, refused: Collection[str]) -> DdlEffect | None:
         actions = [action for action in command.actions if action.verb != "option"]
         if command.form == "other" or not all(action.on_table for action in actions):
             self.faithful &= not command.has("TABLE|INDEX|SEQUENCE")
@@ -108,7 +108,7 @@ class MySQLTrial(Trial):
             raise NotAsked("a copy of the table cannot stand in for this statement")
         if command.form == "create table":
             self._create(command)
-            return Effect("instant", "nothing")
+            return DdlEffect("instant", "nothing")
         effect = _MOMENT if len(renames) == len(actions) else self._alter(command, refused)
         for action in renames:
             copy = self._copy_of(action.name)
@@ -132,7 +132,7 @@ class MySQLTrial(Trial):
             raise NotAsked("a copy of the table cannot stand in for this statement")
         self._copies[action.name] = copy
 
-    def _alter(self, command: Command, refused: Collection[str]) -> Effect:
+    def _alter(self, command: Command, refused: Collection[str]) -> DdlEffect:
         first = command.actions[0]
         copy = self._copy_of(first.subject.name)
         before, identity = self._server.parts(TableId("", copy)), self._identity(copy)
@@ -151,7 +151,7 @@ class MySQLTrial(Trial):
             after = self._server.parts(TableId("", copy))
             work = self._work(algorithm, identity, self._identity(copy), before, after)
             blocks = "reads and writes" if work == "instant" else _BLOCKS[lock]
-            return Effect(work, blocks, options, retyped=retyped(self._server, command, before, after))
+            return DdlEffect(work, blocks, options, retyped=retyped(self._server, command, before, after))
         raise self._impossible(error) if _given(command) else NotAsked("the server took none of its algorithms")
 
     def _candidates(self, command: Command) -> Iterator[tuple[str, str]]:
@@ -190,7 +190,9 @@ class MySQLTrial(Trial):
         columns += [name for key in self._session.children(table) for name in key.referenced]
         return action.name.casefold() in map(str.casefold, columns)
 
-    def _work(self, algorithm: str, identity: int | None, now: int | None, before: Parts, after: Parts) -> Work:
+    def _work(
+        self, algorithm: str, identity: int | None, now: int | None, before: SchemaParts, after: SchemaParts
+    ) -> Work:
         if algorithm == "COPY" or identity != now:
             return "rewrites"
         if algorithm == "INSTANT":
@@ -198,7 +200,7 @@ class MySQLTrial(Trial):
         if algorithm == "INPLACE" and identity is None:
             return "in place"
 
-        def indexes(parts: Parts) -> set[tuple[str, str]]:
+        def indexes(parts: SchemaParts) -> set[tuple[str, str]]:
             found = (part.definition for part in parts.values() if part.kind == "index")
             return {(each.partition(" ")[0], each.partition("` (")[2]) for each in found}
 
@@ -206,7 +208,7 @@ class MySQLTrial(Trial):
         more = sum(key.startswith("index") for key in after) > sum(key.startswith("index") for key in before)
         return "scans" if more or (indexes(after) - indexes(before) and not renames) else "instant"
 
-    def _on_copy(self, command: Command, copy: str, parts: Parts) -> str:
+    def _on_copy(self, command: Command, copy: str, parts: SchemaParts) -> str:
         """The options follow it."""
         first, quote = command.actions[0], self._session.quote
         if command.form == "create index":
@@ -224,7 +226,7 @@ class MySQLTrial(Trial):
         kept = list(clauses.values()) or [f"COMMENT '{secrets.token_hex(4)}'"]
         return f"ALTER TABLE {copy} " + "".join(f"{clause}, " for clause in kept)
 
-    def _is_left_out(self, action: Action, parts: Parts) -> bool:
+    def _is_left_out(self, action: Action, parts: SchemaParts) -> bool:
         if action.verb == "drop" and action.kind in ("constraint", "foreign key"):
             part = self._server.find(parts, action.kind, action.name)
             return not part or part.definition.startswith("KEY")

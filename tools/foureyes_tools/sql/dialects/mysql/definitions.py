@@ -6,7 +6,7 @@ One SHOW CREATE TABLE replaces four slow queries on information_schema, and it a
 import re
 from collections.abc import Iterator, Sequence
 
-from foureyes_tools.sql.clauses import split_at_commas
+from foureyes_tools.sql.clauses import split_bracketed
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.changing import ROW_NUMBER
 from foureyes_tools.sql.dialects.mysql.values import LARGE, LOSSLESS_CHARSETS, TEXTS
@@ -165,7 +165,7 @@ def _column(match: re.Match[str], indexed: set[str | None], charset: str | None)
 def _index_parts(text: str) -> Iterator[tuple[str, str | None]]:
     """Each part as an expression, with its column's name if it is a whole column."""
     text = re.sub(r"/\*.*?\*/$", "", text)
-    for part in split_at_commas(tokens_of(text, DIALECTS["mysql"].grammar)):
+    for part in split_bracketed(tokens_of(text, DIALECTS["mysql"].grammar)):
         if part[0].kind != "quoted":
             yield text[part[0].start : part[-1].end].removesuffix(" DESC"), None
         elif len(part) > 2 and part[1].text == "(":

@@ -19,8 +19,8 @@ from foureyes_tools.sql.dialects.connection import (
     NO_TEMPORARY_TABLES,
     NO_WRITES,
     RECEIPTS,
+    DriverReply,
     Problem,
-    Reply,
     WriteConnection,
 )
 from foureyes_tools.sql.dialects.postgres import privacy
@@ -120,7 +120,7 @@ class PostgresConnection(WriteConnection):
         if self.connection.in_transaction:
             self.run(f"SET LOCAL lock_timeout = {self._settings['lock_timeout']}")
 
-    def run_outside_transaction(self, sql: str) -> Reply:
+    def run_outside_transaction(self, sql: str) -> DriverReply:
         """For VACUUM, CONCURRENTLY and their kin. Behind a pooler, the watchdog alone limits them."""
         if not self.is_pooled():
             self.connection.execute(self._set("SESSION"))
@@ -231,25 +231,25 @@ class PostgresConnection(WriteConnection):
     def _set(self, scope: str) -> str:
         return "; ".join(f"SET {scope} {name} = {value}" for name, value in self._settings.items())
 
-    def _execute(self, sql: str) -> Reply:
+    def _execute(self, sql: str) -> DriverReply:
         verb = sql[:20].lstrip().partition(" ")[0].upper()
         if self.read_only:
             return self._in_preview(sql, verb)
         if sql in ("COMMIT", "ROLLBACK"):
             kept = sql == "COMMIT"
             self.connection.end(sql, ran_code=kept, unreadable=kept and self.sealed)
-            return Reply((), 0, None)
+            return DriverReply((), 0, None)
         if self.connection.in_transaction:
             return self._send(sql)
         if verb == "BEGIN":
             self.connection.start(sql, self._set("LOCAL"))
-            return Reply((), 0, None)
+            return DriverReply((), 0, None)
         try:
             return self._in_own_transaction(sql)
         except psycopg.errors.ActiveSqlTransaction:  # The server says so before it does any work.
             return self.run_outside_transaction(sql)
 
-    def _in_own_transaction(self, sql: str) -> Reply:
+    def _in_own_transaction(self, sql: str) -> DriverReply:
         self._execute(self.begin_sql)
         try:
             reply = self._send(sql)
@@ -259,7 +259,7 @@ class PostgresConnection(WriteConnection):
         self.connection.end("COMMIT")
         return reply
 
-    def _in_preview(self, sql: str, verb: str) -> Reply:
+    def _in_preview(self, sql: str, verb: str) -> DriverReply:
         """A statement that fails takes back only itself, as it does on the other servers."""
         if verb in ("BEGIN", "COMMIT") or sql == "ROLLBACK":
             raise RuntimeError(f"A preview is one transaction, and cannot {verb}.")
@@ -267,7 +267,7 @@ class PostgresConnection(WriteConnection):
             self._recover()
             # The caller's savepoints stay outside ours, which going back to one of them ends too.
             self._mark(f"RELEASE {_LAST_GOOD}; {sql}" if verb == "SAVEPOINT" else sql)
-            return Reply((), 0, None)
+            return DriverReply((), 0, None)
         self._catch_up()
         reply = self._send(sql)
         if verb not in ("SELECT", "EXPLAIN"):
@@ -290,10 +290,10 @@ class PostgresConnection(WriteConnection):
         self.connection.execute(f"{first}; {_LAST_GOOD}{mode}")
         self._marked = self._refuses_writes
 
-    def _send(self, sql: str) -> Reply:
+    def _send(self, sql: str) -> DriverReply:
         # Asking for binary results selects the protocol in which the server refuses a second statement.
         cursor = self.connection.execute(sql, binary=True)
-        return Reply(cursor.fetchall() if cursor.description else (), cursor.rowcount, None)
+        return DriverReply(cursor.fetchall() if cursor.description else (), cursor.rowcount, None)
 
     def _set_read_only(self, read_only: bool) -> None:
         self._refuses_writes = read_only

@@ -9,11 +9,11 @@ from foureyes_tools.sql.ddl.commands import Action, Command, Name
 from foureyes_tools.sql.dialects.ddl import (
     Blocker,
     CannotWork,
+    DdlEffect,
     Dependents,
-    Effect,
-    Part,
-    Parts,
     SchemaChanges,
+    SchemaPart,
+    SchemaParts,
     Trial,
 )
 from foureyes_tools.sql.dialects.postgres import ddl_trial, dependents, indexes
@@ -113,13 +113,13 @@ class PostgresSchemaChanges(SchemaChanges):
         found = self.session.rows(f"SELECT relkind::text FROM pg_class WHERE oid = {self.oid(table)}")
         return found[0][0] if found else None
 
-    def parts(self, table: TableId) -> Parts:
+    def parts(self, table: TableId) -> SchemaParts:
         columns = self.session.rows(_COLUMNS.format(table=self.oid(table)))
         others = self.session.rows(_OTHER_PARTS.format(table=self.oid(table)))
         return self.keyed(
             [
-                *(Part("column", name, definition, *rest) for name, *rest, definition in columns),
-                *(Part(row[0], row[1], row[2], extras=tuple(filter(None, row[3] or ()))) for row in others),
+                *(SchemaPart("column", name, definition, *rest) for name, *rest, definition in columns),
+                *(SchemaPart(row[0], row[1], row[2], extras=tuple(filter(None, row[3] or ()))) for row in others),
             ]
         )
 
@@ -169,7 +169,7 @@ class PostgresSchemaChanges(SchemaChanges):
     def dependents(self, command: Command) -> Dependents:
         return dependents.of(self, command)
 
-    def safer(self, command: Command, effect: Effect) -> str | None:
+    def safer(self, command: Command, effect: DdlEffect) -> str | None:
         if effect.blocks == "nothing" or (effect.work == "instant" and not command.shape.startswith("DROP INDEX")):
             return None
         if command.is_concurrent or command.form == "create table":
@@ -185,7 +185,7 @@ class PostgresSchemaChanges(SchemaChanges):
         found = indexes.invalid(self.session, self.oid(self.resolve(action.subject)))
         return next((index for index in found if index.name == action.name), None)
 
-    def differs(self, column: Part, constant: str) -> str:
+    def differs(self, column: SchemaPart, constant: str) -> str:
         return f"{self.session.quote(column.name)}::text IS DISTINCT FROM ({constant})::{column.type}::text"
 
     def wait_briefly(self, blockers: Sequence[Blocker]) -> None:
@@ -217,7 +217,13 @@ class PostgresSchemaChanges(SchemaChanges):
         return super().renamed(table, kind, old, new)
 
     def restored(
-        self, table: TableId, drop: Sequence[Part], add: Sequence[Part], columns: Sequence[Part], *, online: bool
+        self,
+        table: TableId,
+        drop: Sequence[SchemaPart],
+        add: Sequence[SchemaPart],
+        columns: Sequence[SchemaPart],
+        *,
+        online: bool,
     ) -> list[str]:
         quote, alter = self.session.quote, f"ALTER TABLE {self.sql(table)}"
         alone = len(drop) + len(add) + len(columns) + sum(len(part.extras) for part in add) == 1

@@ -11,7 +11,7 @@ import psycopg
 
 from foureyes_tools.sql import lexer
 from foureyes_tools.sql.ddl.commands import Action, Command, Name
-from foureyes_tools.sql.dialects.ddl import Blocks, CannotWork, Effect, NotAsked, SchemaChanges, Trial, Work, retyped
+from foureyes_tools.sql.dialects.ddl import Blocks, CannotWork, DdlEffect, NotAsked, SchemaChanges, Trial, Work, retyped
 from foureyes_tools.sql.tables import TableId
 
 _TEMPORARY = "pg_temp"
@@ -55,13 +55,13 @@ class PostgresTrial(Trial):
         self._schemas: dict[str, str] = {}
         """Of each name that the copies have stood for. It is not copied again after a rename or a drop."""
 
-    def run(self, command: Command, refused: Collection[str]) -> Effect | None:
+    def run(self, command: Command, refused: Collection[str]) -> DdlEffect | None:
         work = self._work(command)
-        if isinstance(work, Effect) or work is None:
+        if isinstance(work, DdlEffect) or work is None:
             return work
-        return Effect(work, lock_of(command), others=self._other_locks(command))
+        return DdlEffect(work, lock_of(command), others=self._other_locks(command))
 
-    def _work(self, command: Command) -> Effect | Work | None:
+    def _work(self, command: Command) -> DdlEffect | Work | None:
         shapes = [action.shape for action in command.actions]
         if command.statement.category == "admin":
             return "scans" if command.shape.startswith("REINDEX") else "rewrites"
@@ -102,7 +102,7 @@ class PostgresTrial(Trial):
         self.faithful = False
         return "scans" if command.form == "create index" else "instant"
 
-    def _on_copies(self, command: Command) -> Effect:
+    def _on_copies(self, command: Command) -> DdlEffect:
         session, server, first = self._session, self._server, command.actions[0]
         # The server would call such a function once, even for an empty table.
         calls = command.statement.calls if command.form == "alter table" else ()
@@ -139,7 +139,9 @@ class PostgresTrial(Trial):
         elif command.form == "alter table" and not counts:
             raise NotAsked("track_counts is off")
         blocks = "nothing" if command.form == "create table" else lock_of(command)
-        return Effect(work, blocks, others=self._other_locks(command), retyped=retyped(server, command, before, after))
+        return DdlEffect(
+            work, blocks, others=self._other_locks(command), retyped=retyped(server, command, before, after)
+        )
 
     def _send(self, command: Command, sql: str) -> None:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice, pairwise
 from typing import Any, ClassVar
 
-from foureyes_tools.sql.clauses import split_at_commas
+from foureyes_tools.sql.clauses import split_bracketed
 from foureyes_tools.sql.dialects.base import ReadSession, Stream, single_quoted
 from foureyes_tools.sql.dialects.postgres.reading import load_as_text
 from foureyes_tools.sql.dialects.scripting import Rows, Scripting, Setting, Sort, limit_warning, sort_of
@@ -151,7 +151,7 @@ class PostgresScripting(Scripting):
             _require_local(settings, local=part[1].word in ("LOCAL", "CONSTRAINTS"))
         for at, token in enumerate(tokens):
             if token.name.lower() == "set_config":
-                arguments = split_at_commas(tokens[at + 1 :])
+                arguments = split_bracketed(tokens[at + 1 :])
                 if len(arguments) != 3 or shape_of(arguments[0]) != "'…'" or not arguments[1]:
                     raise Refused("It changes a setting whose name cannot be read.")
                 value = arguments[1][0] if len(arguments[1]) == 1 else token

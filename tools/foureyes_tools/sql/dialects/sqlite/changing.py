@@ -8,7 +8,7 @@ from itertools import groupby, pairwise
 from typing import Any
 
 from foureyes_tools.preview import Cell
-from foureyes_tools.sql.clauses import split_at_commas, top_level
+from foureyes_tools.sql.clauses import split_bracketed, top_level
 from foureyes_tools.sql.dialects.changing import ROW_NUMBER, ChangeSession, Rejection, show_bytes, show_text
 from foureyes_tools.sql.dialects.sqlite.connection import SQLiteConnection
 from foureyes_tools.sql.lexer import Token, scan, without_gaps
@@ -104,7 +104,7 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
         indexes = self.rows(f"PRAGMA main.index_list({self.quote(name)})")
         primary = [row[1] for row in sorted(described, key=lambda row: row[5]) if row[5]]
         rowid = primary if not any(index[3] == "pk" for index in indexes) else []
-        parts = split_at_commas(self._tokens(definition))
+        parts = split_bracketed(self._tokens(definition))
         columns = {row[1]: _column(row, part, rowid) for row, part in zip(described, parts, strict=False)}
         uniques = [Unique([self.quote(each)], rowid) for each in rowid]
         uniques += [self._unique(index[1]) for index in sorted(indexes, key=lambda row: row[3] != "pk") if index[2]]
@@ -129,7 +129,7 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
         where = next((sql[token.end : tokens[-1].end] for token in top_level(tokens) if token.word == "WHERE"), None)
         expressions = [
             sql[part[0].start : part[-2 if part[-1].word in ("ASC", "DESC") else -1].end]
-            for part in split_at_commas(tokens)
+            for part in split_bracketed(tokens)
         ]
         return Unique(expressions, names if all(names) and not where else (), where, separate=True)
 
@@ -170,7 +170,7 @@ class SQLiteChangeSession(SQLiteConnection, ChangeSession):
     def _collations(self, table: Table, columns: Sequence[str]) -> list[str]:
         found = {
             name: after.name.upper()
-            for name, part in zip(table.columns, split_at_commas(self._tokens(table.definition)), strict=False)
+            for name, part in zip(table.columns, split_bracketed(self._tokens(table.definition)), strict=False)
             for token, after in pairwise(top_level(part))
             if token.word == "COLLATE"
         }
@@ -203,7 +203,7 @@ def _with_only(tokens: Sequence[Token], table: Table) -> list[Token]:
     constraints = ("CONSTRAINT", "PRIMARY", "UNIQUE", "CHECK", "FOREIGN")
     kept = [
         part
-        for part in split_at_commas(tokens)
+        for part in split_bracketed(tokens)
         if part[0].word in constraints or (part[0].name or part[0].text[1:-1]) in table.columns
     ]
     listed = [token for part in kept for token in (Token("symbol", ",", -1), *part)]

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from foureyes_tools.sql.dialects.connection import (
+    DriverReply,
     Problem,
-    Reply,
     WriteConnection,
 )
 
@@ -45,7 +45,7 @@ class SQLiteConnection(WriteConnection):
     def cancel(self) -> None:
         self.connection.interrupt()
 
-    def run_original(self, sql: str) -> Reply:
+    def run_original(self, sql: str) -> DriverReply:
         # The driver counts no rows for a statement that starts with WITH.
         return self.run(sql)._replace(affected=self.rows("SELECT changes()")[0][0])
 

@@ -10,12 +10,12 @@ from foureyes_tools.sql.dialects.ddl import (
     Blocker,
     Blocks,
     CannotWork,
+    DdlEffect,
     Dependents,
-    Effect,
     NotAsked,
-    Part,
-    Parts,
     SchemaChanges,
+    SchemaPart,
+    SchemaParts,
     Trial,
     Work,
     naming,
@@ -36,7 +36,7 @@ class SQLiteSchemaChanges(SchemaChanges):
         )
         return TableId("", found[0][0]) if found else None
 
-    def parts(self, table: TableId) -> Parts:
+    def parts(self, table: TableId) -> SchemaParts:
         session, name = self.session, self.session.text(table.name)
         columns = session.rows(f'SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo({name})')
         others = session.rows(
@@ -45,8 +45,8 @@ class SQLiteSchemaChanges(SchemaChanges):
         )
         return self.keyed(
             [
-                *(Part("column", row[0], repr(row[1:]), row[1], row[3], generated=row[5] > 1) for row in columns),
-                *(Part(*row) for row in others),
+                *(SchemaPart("column", row[0], repr(row[1:]), row[1], row[3], generated=row[5] > 1) for row in columns),
+                *(SchemaPart(*row) for row in others),
             ]
         )
 
@@ -70,7 +70,7 @@ class SQLiteSchemaChanges(SchemaChanges):
             naming=naming(command, [(label, text) for label, text, on in code if on.casefold() != gone]),
         )
 
-    def differs(self, column: Part, constant: str) -> str:
+    def differs(self, column: SchemaPart, constant: str) -> str:
         return f"{self.session.quote(column.name)} IS NOT {constant} COLLATE BINARY"
 
     def wait_briefly(self, blockers: Sequence[Blocker]) -> None:
@@ -79,7 +79,13 @@ class SQLiteSchemaChanges(SchemaChanges):
         self.session.run(f"PRAGMA busy_timeout = {seconds * 1e3:.0f}")
 
     def restored(
-        self, table: TableId, drop: Sequence[Part], add: Sequence[Part], columns: Sequence[Part], *, online: bool
+        self,
+        table: TableId,
+        drop: Sequence[SchemaPart],
+        add: Sequence[SchemaPart],
+        columns: Sequence[SchemaPart],
+        *,
+        online: bool,
     ) -> list[str]:
         quote, alter = self.session.quote, f"ALTER TABLE {self.sql(table)} "
         return [
@@ -107,7 +113,7 @@ class _Trial(Trial):
                 # A virtual table has made its own tables by now.
                 self.faithful &= "already exists" in str(error)
 
-    def run(self, command: Command, refused: Collection[str]) -> Effect | None:
+    def run(self, command: Command, refused: Collection[str]) -> DdlEffect | None:
         if command.statement.category != "schema":
             return None
         try:
@@ -125,4 +131,4 @@ class _Trial(Trial):
         elif command.form == "create index" or (action.kind == "column" and action.has("CHECK|AS .*NOT NULL")):
             work = "scans"
         blocks: Blocks = "writes" if self._has_wal else "reads and writes"
-        return Effect(work, blocks, others="" if work == "instant" else "SQLite locks the whole database.")
+        return DdlEffect(work, blocks, others="" if work == "instant" else "SQLite locks the whole database.")

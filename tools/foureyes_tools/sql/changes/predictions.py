@@ -1,17 +1,17 @@
-"""What one statement does, row by row."""
+"""What the simulation says that one statement will do, row by row."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
-from foureyes_tools.sql.changes.overlay import Row
+from foureyes_tools.sql.changes.overlay import TrackedRow
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.tables import Event, Image, Table
 
 
 @dataclass(frozen=True)
 class Effect:
-    row: Row
+    row: TrackedRow
     before: Image | None
     after: Image | None
     unknown: frozenset[str] = frozenset()
@@ -28,15 +28,15 @@ class Effect:
 
 
 @dataclass
-class Step:
+class Prediction:
     write: Write
     affected: int | None = None
     """The most rows that the server may report, or None where its count says nothing."""
     numbered: Collection[str] = ()
-    effects: dict[Row, Effect] = field(default_factory=dict)
+    effects: dict[TrackedRow, Effect] = field(default_factory=dict)
     spared: list[Effect] = field(default_factory=list)
     """Rows that it matches and leaves as they are."""
-    matched: list[Row] = field(default_factory=list)
+    matched: list[TrackedRow] = field(default_factory=list)
     """The rows that an UPDATE or DELETE picks itself."""
     condition: str = ""
     """What its WHERE is narrowed by."""
@@ -65,7 +65,7 @@ class Step:
         self.effects[row] = merged
         return effect
 
-    def spare(self, row: Row) -> None:
+    def spare(self, row: TrackedRow) -> None:
         self.spared.append(Effect(row, row.current, row.current))
 
 

@@ -28,7 +28,7 @@ class Look(NamedTuple):
     """Deferred triggers have run, and deferred checks have passed."""
 
 
-class Attempt:
+class UndoTransaction:
     def __init__(self, reversal: Reversal) -> None:
         self.reversal = reversal
         self.writer = Writer(reversal.stored, reversal.capture.sent)
