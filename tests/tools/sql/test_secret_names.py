@@ -96,6 +96,16 @@ def test_a_secret_is_on_no_card_and_in_no_error_and_undo_restores_it(empty):  # 
     assert deleted["secret"] != MASKED
 
 
+def test_a_schema_change_that_fails_on_a_secret_does_not_quote_it(empty):  # noqa: F811
+    shop = empty.create("CREATE TABLE logins (pwd VARCHAR(20)); INSERT INTO logins VALUES ('canary'), ('canary');")
+    retyping = {"sqlite": [], "postgres": ["ALTER pwd TYPE int USING pwd::int"]}.get(empty.engine, ["MODIFY pwd INT"])
+
+    for sql in ("CREATE UNIQUE INDEX once ON logins (pwd)", *(f"ALTER TABLE logins {each}" for each in retyping)):
+        with pytest.raises(ToolError) as refused:
+            shop.change(sql)
+        assert "answered" in str(refused.value) and "canary" not in str(refused.value)
+
+
 def test_a_read_masks_by_name_and_refuses_nothing(new_database):
     shop = Database("sqlite", new_database("sqlite")).create(USERS)
 

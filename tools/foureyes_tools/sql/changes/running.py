@@ -90,6 +90,7 @@ class ScriptRun:
 
     def _send(self, statement: Statement, sql: str | None = None) -> DriverReply:
         session = self._session
+        session.sent.append(statement)
         if statement.category == "setting" and not statement.assigns:
             for setting in statement.settings:
                 self._set(setting)

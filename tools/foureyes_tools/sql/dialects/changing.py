@@ -22,6 +22,8 @@ ROW_NUMBER = "foureyes_row"
 _LONGEST_HEX = 128
 _LONGEST_TEXT = 10_000
 _HOLDS_NO_SECRET = re.compile(r"(?i)bool|tinyint|date|time")
+_NAME = re.compile(r"'[^']*'|(\w+)")
+"""Outside strings."""
 Rejection = Literal["duplicate", "value"]
 
 
@@ -56,6 +58,7 @@ class ChangeSession(WriteConnection):
         self._has_turn = False
         self.written: set[Table] = set()
         """The tables that the statements are known to write to."""
+        self.sent: list[Statement] = []
         self.shadow_names = (f"foureyes_shadow_{number}" for number in count(1))
 
     def wait_for_memory(self) -> None:
@@ -93,7 +96,16 @@ class ChangeSession(WriteConnection):
         return {table for table in self._tables.values() if table and self.secret_columns(table)}
 
     def may_quote_secrets(self, error: BaseException) -> bool:
-        return any(table in self.written or mentions(str(error), table.name) for table in self.tables_with_secrets())
+        if any(table in self.written or mentions(str(error), table.name) for table in self.tables_with_secrets()):
+            return True
+        # A schema change or a routine fails on rows of tables that this session has not looked at.
+        return any(
+            self.target.is_secret(table, name)
+            for each in self.sent
+            for text in (each.text, *(each.code or ()))
+            for name in set(_NAME.findall(text))
+            for table in each.tables or [""]
+        )
 
     def require_table(self, table_id: TableId) -> Table:
         if table := self.table(table_id):
