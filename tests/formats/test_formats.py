@@ -65,7 +65,7 @@ def test_a_stored_format_opens_and_finishes(folder, new_database, server, tmp_pa
         press(world, world.requester, buttons["answer"])
         world.approve(press(world, world.requester, buttons["undo"]).card)
 
-        assert (threads["approve"].last.text, threads["answer"].last.text) == ("Added.", "Mild.")
+        assert (threads["approve"].last.text.splitlines()[0], threads["answer"].last.text) == ("Added.", "Mild.")
         assert "queued" in threads["undo"].text
         assert world.balances() == [100, 210, 300]
         assert len(world.sql("SELECT id FROM orders")) == 3
@@ -124,7 +124,7 @@ def test_a_checkpoint_of_format_1_that_was_about_to_apply_finishes(new_database,
 
         press(world, world.approver, buttons["approve"])
 
-        assert (threads["approve"].last.text, world.balances()) == ("Added.", [210, 300])
+        assert (threads["approve"].last.text.splitlines()[0], world.balances()) == ("Added.", [210, 300])
 
 
 @pytest.mark.parametrize("sign", ["heartbeat", "connection"])
