@@ -222,6 +222,8 @@ def test_no_nesting_of_queries_lets_a_value_out(engine, shop, wrappers):
                 "INSERT INTO staff VALUES (1, 'a') ON CONFLICT (email) DO UPDATE SET email = excluded.email",
             ),
             ("postgres sqlite", "DELETE FROM customers RETURNING *"),
+            (MYSQL, "UPDATE customers SET name = name || '!' WHERE email = 'a'"),
+            (MYSQL, "UPDATE customers SET name = '||' WHERE email = 'a' OR email = 'b'"),
         ]
     ),
 )
@@ -255,6 +257,9 @@ def test_an_ordinary_change_is_allowed(engine, sql, shop):
             (MYSQL, "CREATE TABLE copy (a INT) IGNORE SELECT * FROM customers"),
             (MYSQL, "RENAME TABLE customers TO people"),
             (MYSQL, "ALTER TABLE customers CHANGE email mail TEXT"),
+            (MYSQL, "UPDATE customers SET name = 'x' WHERE 'm' > '' || email = 1"),
+            (MYSQL, "UPDATE customers SET name = 'x' WHERE email = '' || name"),
+            (MYSQL, "UPDATE customers SET name = 'm' > '' || email IN (1)"),
             (MYSQL, "SET GLOBAL init_connect = (SELECT email FROM customers LIMIT 1)"),
             (MYSQL, "CREATE TRIGGER t BEFORE UPDATE ON customers FOR EACH ROW SET NEW.name = OLD.email"),
             ("postgres sqlite", "UPDATE orders SET note = c.email FROM customers c"),

@@ -183,6 +183,8 @@ class Dialect(ABC):
     """Whether `t.f` can mean `f(t)`."""
     reads_names_as_text: ClassVar[bool] = False
     """Whether a name in double quotes is a string where no column has that name."""
+    has_ambiguous_pipes: ClassVar[bool] = False
+    """Whether a server's settings decide if `||` means OR, as sqlglot reads it, or joins text."""
     plans_quote_rows: ClassVar[bool] = False
     """Whether a detailed plan can hold values of the rows that it compares."""
     read_account_advice: ClassVar[str] = ""

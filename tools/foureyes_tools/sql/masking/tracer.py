@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from foureyes_tools.sql import lexer
 from foureyes_tools.sql.dialects.base import Dialect
 from foureyes_tools.sql.lexer import Token
 from foureyes_tools.sql.masking.activity import TRIM_NAMES, looks_for_server_words, may_stay_unnamed, trimmed_column
@@ -32,6 +33,7 @@ class Tracer:
         self._dialect, self._shape_of, self._in_view = dialect, shape_of, in_view
         self._trusts_variables = trusts_variables
         self._double_quoted: set[int] = set()
+        self._or_may_join = False
         self._seen: list[FromItem] = []
         self._clean_aliases: set[int | None] = set()
         self.compares = False
@@ -39,6 +41,7 @@ class Tracer:
 
     def trace(self, tree: exp.Expr, tokens: Sequence[Token]) -> ResultShape:
         self._double_quoted = {token.start for token in tokens if token.text[0] == '"'}
+        self._or_may_join = self._dialect.has_ambiguous_pipes and " | | " in lexer.shape_of(tokens)
         shape = self._query(tree, Scope())
         self._account_for(tokens, tree)
         return shape
@@ -304,6 +307,9 @@ class Tracer:
 
     def _check_column(self, column: exp.Column, scope: Scope) -> None:
         value = self._column(column, scope)
+        # Under PIPES_AS_CONCAT, which a change keeps, `'m' > '' || email = 1` asks whether the email sorts before 'm'.
+        if value.origin and self._or_may_join and column.find_ancestor(exp.Or):
+            untraceable(value.origin, "||, whose meaning depends on sql_mode. Write OR or CONCAT()")
         if not value.origin or (value.of_server and looks_for_server_words(column)):
             return
         self.compares = True

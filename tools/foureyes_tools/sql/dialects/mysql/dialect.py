@@ -97,6 +97,7 @@ class MySQL(Dialect):
         }
     )
     value_sources = r"^SHOW ENGINE \S+ STATUS|^SHOW .*\b(PROCESSLIST|REPLICAS?|SLAVES?)\b.*\b(WHERE|LIKE)\b"
+    has_ambiguous_pipes = True
     plans_quote_rows = True
     read_account_advice = "GRANT SELECT, SHOW VIEW ON the database, and PROCESS ON *.* for the on-call tools"
 
