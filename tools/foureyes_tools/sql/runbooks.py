@@ -96,7 +96,7 @@ def runbook_tool(name: str, runbook: Runbook, target: Target) -> Tool:
         tool.describe(lambda **values: reading.describe(target, sql(values)))
     else:
         tool = GuardedTool(preview, parameters, risk=runbook.risk)
-        changes.attach(tool, lambda arguments: target)
+        changes.add_steps(tool, lambda arguments: target)
     tool.name, tool.description, tool.database = name, runbook.description, target.name
     return tool
 

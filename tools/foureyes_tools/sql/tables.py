@@ -17,6 +17,10 @@ REVERSE: dict[Event, Event] = {"insert": "delete", "update": "update", "delete":
 PASSIVE = ("RESTRICT", "NO ACTION")
 """The rules of a foreign key that change no row."""
 
+ROW_SECURITY = "has row-level security, which a preview cannot follow"
+INHERITANCE = "is a partition or has tables that inherit from it"
+"""Two values of `Table.flaw` that decide more than the wording of a card."""
+
 
 class Inexact(Exception):
     """The rows cannot be shown exactly. The message is the sentence that the card shows."""

@@ -118,7 +118,7 @@ def _change_database(targets: Targets) -> Tool:
         target = _changed(targets, {"database": database, "keep": keep})
         return batches.with_offer(target, preview_change(target, clean(sql, target.dialect)))
 
-    changes.attach(change_database, partial(_changed, targets))
+    changes.add_steps(change_database, partial(_changed, targets))
     return change_database
 
 
@@ -130,7 +130,7 @@ def _change_in_batches(targets: Targets) -> Tool:
         target = _changed(targets, {"database": database, "keep": keep})
         return batches.preview(target, clean(sql, target.dialect))
 
-    return batches.attach(change_in_batches, partial(_changed, targets))
+    return batches.add_steps(change_in_batches, partial(_changed, targets))
 
 
 def _describe_tables(targets: Targets) -> Tool:

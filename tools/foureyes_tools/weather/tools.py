@@ -43,7 +43,7 @@ def weather_tools(provider: Provider, target: Target) -> list[Tool]:
     delete = GuardedTool(steps.delete_weather_from_db, risk="high")
     query.describe(steps.describe_query)
     for change in (insert, delete):
-        changes.attach(change, lambda _: target)
+        changes.add_steps(change, lambda _: target)
     for tool in (insert, query, delete):
         tool.database = target.name
     return [ReadOnlyTool(steps.get_weather), insert, query, delete]

@@ -145,7 +145,7 @@ def test_attach_gives_a_tool_its_steps(shop):
     def forget(note: int) -> Preview:
         return changes.preview(shop.target, f"DELETE FROM notes WHERE id = {note}")
 
-    changes.attach(forget, lambda arguments: shop.target)
+    changes.add_steps(forget, lambda arguments: shop.target)
     shown = forget.preview({"note": 1})
     outcome = forget.run(Approved("do", shown), {"note": 1})
     assert (outcome.summary, shown.no_undo, forget.checks_drift) == ("Deleted 1 row from notes.", None, True)

@@ -11,10 +11,10 @@ from foureyes_tools.sql.batches.previewing import preview, with_offer
 from foureyes_tools.sql.batches.undoing import preview_undo, undo
 from foureyes_tools.sql.target import Target
 
-__all__ = ["apply", "attach", "find_receipt", "preview", "preview_undo", "prune_images", "undo", "with_offer"]
+__all__ = ["add_steps", "apply", "find_receipt", "preview", "preview_undo", "prune_images", "undo", "with_offer"]
 
 
-def attach(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) -> GuardedTool:
+def add_steps(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) -> GuardedTool:
     """Give a tool whose function returns `preview(...)` its other steps."""
     tool.checks_drift = True
     tool.apply(lambda approved, /, **arguments: apply(target_of(arguments), approved))

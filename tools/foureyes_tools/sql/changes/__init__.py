@@ -12,8 +12,8 @@ from foureyes_tools.sql.changes.undoing import preview_undo, undo
 from foureyes_tools.sql.target import Target
 
 __all__ = [
+    "add_steps",
     "apply",
-    "attach",
     "check_grants",
     "find_receipt",
     "preview",
@@ -25,7 +25,7 @@ __all__ = [
 ]
 
 
-def attach(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) -> GuardedTool:
+def add_steps(tool: GuardedTool, target_of: Callable[[Mapping[str, Any]], Target]) -> GuardedTool:
     """Give a tool whose function returns `preview(...)` its other steps."""
     tool.checks_drift = True
     tool.apply(lambda approved, /, **arguments: apply(target_of(arguments), approved))

@@ -11,11 +11,11 @@ from foureyes_tools.sql.changes import rows, scripts, volatility
 from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.simulation import limit_of, search_of
-from foureyes_tools.sql.changes.touching import existing, shape_of
+from foureyes_tools.sql.changes.touching import existing_tables, shape_of
 from foureyes_tools.sql.changes.unknowns import may_write
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import PASSIVE, Event, ForeignKey, Image, Inexact, Table, Values, values_of
+from foureyes_tools.sql.tables import INHERITANCE, PASSIVE, Event, ForeignKey, Image, Inexact, Table, Values, values_of
 
 
 @dataclass
@@ -121,7 +121,7 @@ def empties_tables(session: ChangeSession, statement: Statement) -> bool:
 def size_of(session: ChangeSession, statement: Statement) -> int | None:
     """The rows in the tables of a schema statement: counted if it would remove them, and they are not too many."""
     sizes = []
-    for table in existing(session, statement) if statement.category == "schema" else ():
+    for table in existing_tables(session, statement) if statement.category == "schema" else ():
         size = session.estimate(table)
         if empties_tables(session, statement) and table.readable and (size or 0) <= base.SCAN_ROWS:
             size = int(session.rows(f"SELECT COUNT(*) FROM {table.sql}")[0][0])
@@ -138,7 +138,7 @@ def _selection(write: Write) -> str:
 
 def _has_keys(session: ChangeSession, table: Table) -> bool:
     # A table's key does not cover the tables that inherit from it.
-    ordinary = table.transactional and not table.is_view and "inherit" not in (table.flaw or "")
+    ordinary = table.transactional and not table.is_view and table.flaw != INHERITANCE
     return bool(table.key) and ordinary and session.may("update", table)
 
 

@@ -10,7 +10,7 @@ from foureyes_tools.sql.changes.capture import base
 from foureyes_tools.sql.changes.counting import Matches
 from foureyes_tools.sql.changes.inexact_execution import capture_for
 from foureyes_tools.sql.changes.session import ChangeSession
-from foureyes_tools.sql.changes.touching import TouchedTables, existing, is_atomic, shape_of, summary_of_code
+from foureyes_tools.sql.changes.touching import TouchedTables, existing_tables, is_atomic, shape_of, summary_of_code
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import Table, TableId
@@ -27,7 +27,7 @@ def preview(
     """`count`: there is time to count the rows. `later`: earlier steps may create or change what it names."""
     if not later:
         _require_table(session, statements[0])
-    written = [(statement, existing(session, statement)) for statement in statements]
+    written = [(statement, existing_tables(session, statement)) for statement in statements]
     atomic = all(is_atomic(session, statement) for statement in statements)
     if len(statements) > 1 and not atomic:
         raise ToolError(

@@ -118,7 +118,7 @@ class Overlay:
             return stored
         # With a limit, changed and real rows compete for the same places.
         candidates, certain = (live, stored) if search.limit is None else (live + stored, [])
-        shadow = self.shadow(table, 0).hold(images_of(candidates))
+        shadow = self.shadow(table, 0).hold(images_by_number(candidates))
         numbers = self.session.rows(search.select(f"{search.alias}.{ROW_NUMBER}", shadow))
         return certain + [self.rows[table][number] for (number,) in numbers if number is not None]
 
@@ -165,7 +165,7 @@ class Overlay:
         """A subquery that stands for the table."""
         columns = self.session.listed(self.narrowed.get(table, table).columns)
         real = search_for(table, self._unchanged(table, "t")).select(columns, None)
-        return f"({real} UNION ALL SELECT {columns} FROM {self.shadow(table, copy).hold(images_of(self.live(table)))})"
+        return f"({real} UNION ALL SELECT {columns} FROM {self.shadow(table, copy).hold(images_by_number(self.live(table)))})"
 
     def drop_shadows(self) -> None:
         while self._shadows:
@@ -209,5 +209,5 @@ class Overlay:
         return f"NOT {rows.among(self.session, table, table.key, keys, alias)}" if keys else ""
 
 
-def images_of(content: Iterable[TrackedRow]) -> Mapping[int, Image]:
+def images_by_number(content: Iterable[TrackedRow]) -> Mapping[int, Image]:
     return {row.number: row.current for row in content if row.current}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from foureyes_tools.sql import lexer, masking
 from foureyes_tools.sql.attached.stand_ins import with_stand_ins
 from foureyes_tools.sql.changes.session import ChangeSession
-from foureyes_tools.sql.changes.touching import existing, is_atomic, named_by
+from foureyes_tools.sql.changes.touching import existing_tables, is_atomic, named_by
 from foureyes_tools.sql.changes.writes import functions_in
 from foureyes_tools.sql.dialects import DIALECTS
 from foureyes_tools.sql.dialects.scripting import Setting
@@ -17,7 +17,7 @@ from foureyes_tools.sql.routines import Routines
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.statements import Statement, Surroundings, only_reads, parse
 from foureyes_tools.sql.substitution import with_rows
-from foureyes_tools.sql.tables import Inexact
+from foureyes_tools.sql.tables import PASSIVE, Inexact
 from foureyes_tools.sql.target import Target
 
 Need = tuple[Statement, tuple[Statement, ...]]
@@ -209,9 +209,9 @@ def _require_foreseeable(session: ChangeSession, assignment: Statement, earlier:
     if assignment.category != "setting" or changing or not all(functions.values()) or {"for", "lock"} & words:
         raise Inexact(f"{variable} gets its value only when the script runs.")
     read = named_by(session, assignment)
-    written = {table for each in earlier for table in existing(session, each)} if read or functions else set()
+    written = {table for each in earlier for table in existing_tables(session, each)} if read or functions else set()
     cascades = any(set(each.kinds) != {"insert"} for each in earlier) and any(
-        {key.on_delete, key.on_update} - {"NO ACTION", "RESTRICT"} for table in read for key in table.parents
+        {key.on_delete, key.on_update} - set(PASSIVE) for table in read for key in table.parents
     )
     unseen = functions or any(table.is_view for table in read) or any(session.triggers(table) for table in written)
     if written and (written.intersection(read) or cascades or unseen):

@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.changes import rows
-from foureyes_tools.sql.changes.overlay import FETCHED_BYTES, Overlay, TrackedRow, images_of, search_for
+from foureyes_tools.sql.changes.overlay import FETCHED_BYTES, Overlay, TrackedRow, images_by_number, search_for
 from foureyes_tools.sql.changes.predictions import Prediction
 from foureyes_tools.sql.changes.side_effects import SideEffects
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
@@ -45,7 +45,7 @@ class ShadowRun:
         self._require_known_clashes()
         shadow = self._overlay.shadow(self._table)
         while True:
-            name = shadow.hold(images_of(content))
+            name = shadow.hold(images_by_number(content))
             shadow.forget()
             self._start_numbering(name)
             self._require_one_source_each(name)

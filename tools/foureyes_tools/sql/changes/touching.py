@@ -102,7 +102,7 @@ class TouchedTables:
         grammar = self._session.dialect.grammar
         kinds = list(dict.fromkeys(kind for text in code for kind in unparsed.kinds_in(lexer.tokens_of(text, grammar))))
         named = [each.label(self._session.dialect) for each in _written_unparsed(self._session, statement)]
-        for table in existing(self._session, statement):
+        for table in existing_tables(self._session, statement):
             self._change(statement, table, kinds)
         if statement.opaque or not named:
             self._note(None, statement.kinds)
@@ -118,7 +118,7 @@ class TouchedTables:
         if isinstance(statement.tree, exp.Query | exp.DML):
             kinds, defined = kinds[:1], self._labels([each.this for each in statement.tree.find_all(exp.Into)])
         else:
-            tables = existing(self._session, statement)
+            tables = existing_tables(self._session, statement)
         for name in defined:
             self._note(name, kinds)
         if not defined:
@@ -184,7 +184,7 @@ def named_by(session: ChangeSession, statement: Statement) -> list[Table]:
 def is_atomic(session: ChangeSession, statement: Statement) -> bool:
     """Whether a transaction can take it back."""
     if statement.category == "write" or statement.opaque:
-        tables = existing(session, statement)
+        tables = existing_tables(session, statement)
         if any(table.is_view for table in tables):
             reach = capture_of(session, {}, [statement]).reach
             return not reach.hidden_routine and all(table.transactional for table in reach.own)
@@ -203,7 +203,7 @@ def summary_of_code(session: ChangeSession, statement: Statement) -> str:
     return f"Run {what}, which may change any table"
 
 
-def existing(session: ChangeSession, statement: Statement) -> list[Table]:
+def existing_tables(session: ChangeSession, statement: Statement) -> list[Table]:
     """The tables that it writes to, or for a schema or admin statement is about, if they are there already."""
     tree = statement.tree
     if statement.category == "write" or statement.opaque:

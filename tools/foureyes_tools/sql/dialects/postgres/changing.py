@@ -11,6 +11,8 @@ from foureyes_tools.sql.dialects.postgres import definitions
 from foureyes_tools.sql.dialects.postgres.connection import PostgresConnection
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import (
+    INHERITANCE,
+    ROW_SECURITY,
     Column,
     ForeignKey,
     Table,
@@ -152,9 +154,9 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
         flaws = {
             "is a view or foreign table": kind not in "rp",
             "cannot be read in full by this account": not readable,
-            "has row-level security, which a preview cannot follow": filtered,
+            ROW_SECURITY: filtered,
             "has rules that rewrite statements": has_rules,
-            "is a partition or has tables that inherit from it": inherits,
+            INHERITANCE: inherits,
         }
         columns = {row[0]: Column(*row) for row in self._about(definitions.COLUMNS, sql)}
         uniques = [definitions.unique_of(row) for row in self._about(definitions.UNIQUES, sql)]
