@@ -165,7 +165,8 @@ class Overlay:
         """A subquery that stands for the table."""
         columns = self.session.listed(self.narrowed.get(table, table).columns)
         real = search_for(table, self._unchanged(table, "t")).select(columns, None)
-        return f"({real} UNION ALL SELECT {columns} FROM {self.shadow(table, copy).hold(images_by_number(self.live(table)))})"
+        shadow = self.shadow(table, copy).hold(images_by_number(self.live(table)))
+        return f"({real} UNION ALL SELECT {columns} FROM {shadow})"
 
     def drop_shadows(self) -> None:
         while self._shadows:
