@@ -4,6 +4,7 @@ import pytest
 
 from foureyes.conversations.conversation import FORGOTTEN
 from foureyes.runtime.retention import Tidy
+from foureyes_graphs.prompts import UNDER_CARDS
 from tests.support.checkpoint_servers import checkpoint_server  # noqa: F401
 from tests.support.model import call
 from tests.support.world import ADD_TEN, change
@@ -19,7 +20,9 @@ def on(server, more=""):
 
 
 def heard(world):
-    return [each["content"] for each in world.model.requests[-1]["messages"] if each["role"] == "user"]
+    """People's words, without the cards that they were written under."""
+    said = [each["content"] for each in world.model.requests[-1]["messages"] if each["role"] == "user"]
+    return [each for each in said if not each.startswith(UNDER_CARDS.partition("{")[0])]
 
 
 def caught_up(world):

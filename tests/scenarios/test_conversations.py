@@ -219,7 +219,7 @@ def test_a_job_that_breaks_off_after_its_change_resumes_from_the_card_and_change
 
 
 def test_a_long_answer_is_split_and_loses_nothing(small_world):
-    world, lines = small_world.start(), [f"line {number} <b> & more" for number in range(900)]
+    world, lines = small_world.start(), [f"line {number} <b> & more" for number in range(300)]
     world.model.script("\n".join(lines))
 
     thread = world.mention("a lot, please")

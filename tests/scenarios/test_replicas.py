@@ -201,6 +201,8 @@ def test_sigterm_lets_a_running_job_finish_and_a_queued_one_survives_the_restart
 def test_a_job_that_outlasts_the_drain_is_handed_over_without_waiting_for_takeover(fleet):
     world = fleet(target="sqlite", state={"takeover_after": "1h"})
     (first,) = world.replicas.start()
+    # So that the first replica leaves a line of progress behind.
+    world.slack.fail("agents.sessions.setStatus", "feature_disabled", 100)
     world.model.script(held(threading.Event(), "Never sent."), "From the second replica.")
     thread = world.mention("Hello")
     world.until(lambda: any(map(is_progress, thread.messages)) and world.model.requests)

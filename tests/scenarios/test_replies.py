@@ -7,6 +7,7 @@ import pytest
 
 from foureyes.approvals import decisions
 from foureyes.conversations.prompts import Prompts
+from foureyes_graphs.prompts import ASKED_MEANWHILE
 from tests.scenarios.test_memory import last_sent
 from tests.support.model import call, held, status
 from tests.support.world import ADD_TEN, APPROVALS, OPS, TYPED_ADD_TEN, Thread, change, query
@@ -59,7 +60,8 @@ def test_a_message_typed_before_the_question_is_not_its_answer(small_world, wher
     assert thread.last.text == "About that."
     thread.say("no")
     assert world.results_seen() == ["no"]
-    assert "yes, that table" not in last_sent(world)
+    heard = [each["content"] for each in world.model.requests[-1]["messages"] if "that table" in each["content"]]
+    assert heard == [ASKED_MEANWHILE.format(question="yes, that table")]
 
 
 def test_a_second_quick_dm_does_not_answer_the_next_question(small_world):
