@@ -242,13 +242,13 @@ def test_a_locked_row_leaves_the_card_open_to_try_again(world):
     assert world.balances()[0] == 5
 
 
-def test_the_model_is_shown_only_names_on_500_tables(small_world):
+def test_of_500_tables_the_model_is_shown_the_one_asked_about_and_can_ask_for_another(small_world):
     world = small_world
     world.sql(*(f"CREATE TABLE table_{n} (id INTEGER PRIMARY KEY, column_of_{n} TEXT)" for n in range(500)))
-    world.model.script(call("describe_tables", database="shop", tables="table_499"), "Seen.")
+    world.model.script(call("describe_tables", database="shop", tables="table_250"), "Seen.")
 
     world.start().mention("what is in table_499?")
 
     system = world.model.requests[0]["messages"][0]["content"]
-    assert ("table_499" in system, "column_of_499" in system) == (True, False)
-    assert "column_of_499" in world.results_seen()[0]
+    assert ("column_of_499" in system, "column_of_250" in system) == (True, False)
+    assert "column_of_250" in world.results_seen()[0]
