@@ -58,6 +58,11 @@ class Masking:
             yield {**turn, "sources": turn.get("sources", dict(reached))}
 
 
+def is_withheld(result: Message) -> bool:
+    """If so, the calls of its turn have lost their arguments too."""
+    return bool(result["content"].startswith(prompts.RESULT_MASKED.partition("{")[0]))
+
+
 def _withheld(message: Message, turn: Turn) -> Message:
     if message["role"] == "tool":
         ran = "; ".join(f"{each['tool']}: {each['outcome']}" for each in turn["ran"])

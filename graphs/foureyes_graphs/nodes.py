@@ -51,7 +51,7 @@ def begin(state: State, runtime: Runtime[Context]) -> Command[Literal["model", "
     keeping.carry_to_turn(last, turn)
     if turn["command"]:
         turn["private"] = bool(turns.held_phrase(turn["text"], options.held_phrases))
-    return Command(update={**taken, "memory": memory, "turn": turn}, goto="call" if turn["command"] else "model")
+    return Command(update={**taken, "memory": memory, "turn": turn}, goto="call" if turn["calls"] else "model")
 
 
 def model(state: State, runtime: Runtime[Context]) -> Command[Literal["call", "preview", "answer", "__end__"]]:

@@ -122,6 +122,8 @@ class Incoming(TypedDict):
     """Seeds a rewound conversation, or a question under an open card."""
     messages: NotRequired[list[Message]]
     """The start of a turn that is rewound to one of its results."""
+    calls: NotRequired[list[Call]]
+    """What to call after those, before the model is asked."""
     sources: NotRequired[dict[str, list[str]]]
     unscreened: NotRequired[str]
     rewound: NotRequired[bool]

@@ -40,6 +40,8 @@ def start(incoming: Incoming) -> Turn:
     if command:
         call_id = "call_" + "".join(filter(str.isalnum, turn["id"]))[:32]
         propose(turn, "", [Call(id=call_id, name=command["name"], arguments=command["arguments"], author=turn["user"])])
+    elif calls := incoming.get("calls"):
+        propose(turn, "", calls)
     return turn
 
 

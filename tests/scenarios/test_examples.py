@@ -116,7 +116,7 @@ def test_cases_are_edited_before_they_run_and_the_report_is_replayed_alone(world
 
     world.sql("DELETE FROM customers WHERE id = 4")
     thread.mention("history")
-    world.model.script(report, "Again: three cases fail.")
+    world.model.script("Again: three cases fail.")
     again = world.click(world.requester, thread.last, "Replay last step")
 
     assert (again.cards, again.messages[0].table, world.results_seen()) == ([], table, before)

@@ -7,8 +7,8 @@ from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin
 from foureyes.conversations.service import Conversations
 from foureyes.storage.checkpoints import CheckpointsUnavailable
-from foureyes_graphs import history, turns
-from foureyes_graphs.state import Incoming, Memory, Turn
+from foureyes_graphs import history, masking, turns
+from foureyes_graphs.state import Call, Incoming, Memory, Message, Turn
 
 _ONLY_THEY = "Only they can rewind it, so nothing was done."
 
@@ -64,4 +64,13 @@ def seeded(
     # A turn that was held back is screened again as a whole.
     unscreened = f"{turn['text']}\n{turn['unscreened'] or ''}\n{text}" if turn["private"] else text
     messages = history.with_result(turn, index, turn["messages"][index]["content"] if changed is None else changed)
-    return {**incoming, "call": None, "messages": messages, "sources": turn["sources"], "unscreened": unscreened}
+    incoming = {**incoming, "call": None, "messages": messages, "sources": turn["sources"], "unscreened": unscreened}
+    if changed is None and not masking.is_withheld(messages[index]):
+        # Asked what comes next, the model might start over.
+        incoming["calls"] = _calls_in(turn["messages"][len(messages)], incoming["user"])
+    return incoming
+
+
+def _calls_in(message: Message, author: str) -> list[Call]:
+    made = ((each["id"], each["function"]) for each in message.get("tool_calls", ()))
+    return [Call(id=id, name=call["name"], arguments=json.loads(call["arguments"]), author=author) for id, call in made]
