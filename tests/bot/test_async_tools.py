@@ -1,11 +1,12 @@
 """`async` steps, and LangChain tools that are async or bring a JSON Schema."""
 
+import asyncio
 from contextvars import ContextVar
 
 import pytest
 
 from foureyes.toolbox import own_tools
-from foureyes_tools import Applied, Approved, ToolError, read_only
+from foureyes_tools import Applied, Approved, ToolError, event_loop, read_only
 
 MODULE = '''
 import asyncio
@@ -78,6 +79,23 @@ def test_langchain_tools_run_once_in_whichever_way_they_can(tools):
     assert apply(tools["counting"], {"page-size": "2"}) == "{'page-size': 2}"
     with pytest.raises(NotImplementedError, match="run 1"):
         apply(tools["failing"], {"name": "a"})
+
+
+def test_a_step_that_hangs_has_been_cancelled_when_its_caller_hears_of_it(monkeypatch):
+    monkeypatch.setattr(event_loop, "DEADLINE_SECONDS", 0.01)
+    rolled_back = []
+
+    @read_only
+    async def step():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0.01)
+            rolled_back.append(True)
+
+    with pytest.raises(TimeoutError):
+        step.run({})
+    assert rolled_back
 
 
 def test_a_step_sees_its_jobs_context_and_cannot_stop_the_loop():

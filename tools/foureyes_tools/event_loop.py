@@ -6,6 +6,8 @@ import threading
 from collections.abc import Awaitable
 from typing import Any
 
+DEADLINE_SECONDS = 300.0
+"""A step that hangs holds its conversation and a job's slot."""
 _lock = threading.Lock()
 _loops: dict[str, asyncio.AbstractEventLoop] = {}
 
@@ -23,12 +25,13 @@ def awaited(result: Any) -> Any:
     """What a tool's step returned, or what that comes to if the step is `async`. It keeps the caller's context."""
     if not inspect.isawaitable(result):
         return result
-    return asyncio.run_coroutine_threadsafe(_without_exit(result), named("async-tools")).result()
+    return asyncio.run_coroutine_threadsafe(_within_bounds(result), named("async-tools")).result()
 
 
-async def _without_exit(result: Awaitable[Any]) -> Any:
+async def _within_bounds(result: Awaitable[Any]) -> Any:
     try:
-        return await result
+        async with asyncio.timeout(DEADLINE_SECONDS):
+            return await result
     except SystemExit as error:
         # It would stop the loop, and with it every other tool.
         raise RuntimeError("The tool tried to end the process.") from error

@@ -67,6 +67,12 @@ class McpServer(Section):
             raise SettingsError(f"mcp_servers.{name}.headers.{odd[0]} holds a stray character. Remove it.")
         return self.model_copy(update={"url": url, "env": env, "headers": headers})
 
+    def identity(self, filled_in: Self) -> str:
+        """Differs if the settings lead somewhere else. A new key leaves it as it is."""
+        told = {key: value for key, value in (self.env | self.headers).items() if not _SOUNDS_SECRET.search(key)}
+        host = filled_in.url and re.split("[/?#]", filled_in.url)[2].rpartition("@")[2]
+        return repr([self.command, self.url, host, sorted(told.items())])
+
     def secrets(self, environment: Mapping[str, str]) -> set[str]:
         """What must not be repeated from the server's replies."""
         return {each for each in self._secrets(environment) if len(each) >= _SHORTEST_SECRET}

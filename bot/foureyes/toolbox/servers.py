@@ -81,13 +81,17 @@ class AllTools(Mapping[str, Tool]):
 
     def misnamed(self, name: str) -> Iterator[str]:
         """The settings that name a tool which this server, now that it has answered, does not have."""
-        server, settings = self.servers[name], self._settings
-        theirs, written = server.listed or [], settings.mcp_servers[name]
+        theirs, written = self.servers[name].listed or [], self._settings.mcp_servers[name]
         for setting, names in (("read_only", written.read_only), ("tools", written.tools or ())):
             for each in (each for each in names if each not in theirs):
                 yield f"mcp_servers.{name}.{setting}: there is no {each}. {did_you_mean(each, theirs)}"
-        for setting, ours in named_tools(settings).items():
-            for each in (each for each in ours if self.server_of(each) == name and each not in server.tools):
+        yield from self._misnamed_guards(name)
+
+    def _misnamed_guards(self, name: str) -> Iterator[str]:
+        server = self.servers[name]
+        known = {*server.tools, *server.left_out}
+        for setting, ours in named_tools(self._settings).items():
+            for each in (each for each in ours if self.server_of(each) == name and each not in known):
                 yield f"{setting}: there is no {each}. {did_you_mean(each, server.tools)}"
 
     def _now(self) -> dict[str, Tool]:
@@ -112,14 +116,21 @@ class AllTools(Mapping[str, Tool]):
             read_only=chosen.read_only,
             tools=chosen.tools,
             users=chosen.users,
-            identity=written.url or " ".join(written.command),
+            identity=written.identity(chosen),
         )
         server = Server(name, address, options, is_taken=lambda tool: self.server_of(tool) != name)
-        server.on_change = partial(self._log_problems, name)
+        server.on_change = partial(self._check, name)
         return server
 
-    def _log_problems(self, name: str) -> None:
-        unusable = (f"{tool} {why}, so it is left out." for tool, why in self.servers[name].unusable.items())
+    def _check(self, name: str) -> None:
+        server = self.servers[name]
+        # Any of its tools could be the one that was meant. The bot goes on, since a server's update can cause this.
+        misnamed = next(self._misnamed_guards(name), None)
+        server.refusal = misnamed and (
+            f"The settings name a tool that the MCP server {name} does not have, so none of its tools can be used, and "
+            f"nothing ran. Ask whoever runs foureyes to correct {misnamed}"
+        )
+        unusable = (f"{tool} {why}, so it is left out." for tool, why in server.unusable.items())
         for problem in (*unusable, *self.misnamed(name)):
             _log.warning("mcp_server_problem", server=name, problem=problem)
 

@@ -48,6 +48,17 @@ def test_the_example_in_the_docs_takes_its_secrets_from_the_environment():
     assert wiki.secrets(environment) == {"hunter2"}
 
 
+def test_a_server_is_another_if_it_leads_elsewhere_and_not_for_a_new_key():
+    def identity(written, **environment):
+        server = servers(f"[mcp_servers.t]\n{written}")["t"]
+        return server.identity(server.filled_in("t", environment))
+
+    child, url = "command = ['a']\nenv = {{SITE = '{}', API_KEY = '{}'}}".format, "url = '${AT}'"
+    assert identity(child("test", "old")) == identity(child("test", "new")) != identity(child("live", "old"))
+    keyed = [identity(url, AT=each) for each in ("https://me:old@a.example?key=old", "https://a.example/new")]
+    assert keyed[0] == keyed[1] != identity(url, AT="https://b.example/new")
+
+
 def test_the_doctor_lists_the_tools_and_finds_what_is_down_or_misspelt(install):
     tickets = Tickets(install.folder).offer([*TOOLS, plain("broken", x={"type": "int"})])
     failing = [sys.executable, "-c", "import os; exit('Wrong key ' + os.environ['KEY'])"]

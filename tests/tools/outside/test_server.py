@@ -138,7 +138,7 @@ def test_a_wrong_token_is_named_and_a_server_that_hangs_holds_few_callers(ticket
     assert sum(isinstance(each.exception(), OutcomeUnknown) for each in hanging) == 2
 
 
-def test_a_child_gets_only_its_own_variables_and_is_replaced_when_it_dies_or_hangs(tickets, monkeypatch):
+def test_a_child_gets_only_its_own_variables_and_is_replaced_when_it_dies_floods_or_hangs(tickets, monkeypatch):
     monkeypatch.setenv("SLACK_BOT_TOKEN", "xoxb-ours")
     monkeypatch.setenv("BANK_URL", "mysql://ours")
     address = Address(COMMAND, tickets.folder, {"TOKEN": TOKEN}, secrets=[TOKEN])
@@ -150,13 +150,18 @@ def test_a_child_gets_only_its_own_variables_and_is_replaced_when_it_dies_or_han
             run(server, title="exit")
         with pytest.raises(OutcomeUnknown, match="did not answer"):
             run(server, title="hang")
+        assert len(run(server, title="long")) > 20_000
+        monkeypatch.setattr(transports, "LARGEST_MESSAGE", 2**20)
+        with pytest.raises(OutcomeUnknown, match="over 1 MB"):
+            run(server, title="long")
+        assert run(server, title="蓝") == "create did 蓝"
         stopped = tickets.pid
         os.kill(stopped, signal.SIGSTOP)
         with pytest.raises(Unavailable, match="does not answer"):
             run(server, title="unheard")
         assert run(server, title="back") == "create did back"
 
-    assert [each.get("title") for _, each in tickets.calls] == [None, "exit", "hang", "back"]
+    assert [each.get("title") for _, each in tickets.calls] == [None, "exit", "hang", "long", "long", "蓝", "back"]
     assert not psutil.pid_exists(stopped) and not psutil.pid_exists(tickets.pid)
 
 

@@ -197,7 +197,7 @@ class Connection:
         except Exception as error:
             if not isinstance(error, MCPError) or error.code == types.CONNECTION_CLOSED:
                 self._news.set()
-                raise OutcomeUnknown(f"{who} was sent the call, and then {_lost(error)}.") from None
+                raise OutcomeUnknown(f"{who} was sent the call, and then {_lost(error, self.address)}.") from None
             said = self.address.without_secrets(error.message)[:500]
             if error.code in _NEVER_BEGUN:
                 raise ToolError(f"{who} refused the call: {said}") from None
@@ -225,10 +225,13 @@ class Connection:
         return f"gave no list of tools ({type(error).__name__})"
 
 
-def _lost(error: Exception) -> str:
+def _lost(error: Exception, address: Address) -> str:
+    too_large = f"replied with over {transports.LARGEST_MESSAGE // 2**20} MB"
     if isinstance(error.__cause__, transports.TooLarge):
-        return f"replied with over {transports.LARGEST_MESSAGE // 2**20} MB"
-    return "sent a reply that cannot be read" if isinstance(error, ValidationError) else "its reply was lost"
+        return too_large
+    if isinstance(error, ValidationError):
+        return "sent a reply that cannot be read"
+    return f"its reply was lost: it exited, or {too_large}" if address.command else "its reply was lost"
 
 
 async def _all_tools(client: Client) -> list[types.Tool]:

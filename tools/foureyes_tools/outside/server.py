@@ -50,6 +50,10 @@ class Server:
         self.listed: list[str] | None = None
         self.unusable: dict[str, str] = {}
         """Both by the server's own names."""
+        self.left_out: set[str] = set()
+        """The names that the tools which it lists, and we do not load, would have."""
+        self.refusal: str | None = None
+        """Why none of its tools may be used."""
         self.on_change: Callable[[], None] = lambda: None
         self._lock = threading.Lock()
         self._last: list[types.Tool] | None = None
@@ -62,6 +66,8 @@ class Server:
     def present(self, name: str, patience: float | None = None) -> "OutsideTool":
         """The tool as the server has it at this moment."""
         self.connection.refresh(patience)
+        if self.refusal:
+            raise ToolError(self.refusal)
         if (tool := self.tools.get(name)) is None:
             raise ToolError(f"The MCP server {self.name} has no tool {name} now, so nothing ran. `help` lists them.")
         return tool
@@ -80,6 +86,7 @@ class Server:
                     unusable[theirs] = str(error)
             self.tools, self.unusable, self._last = tools, unusable, listed
             self.listed = [each.name for each in listed]
+            self.left_out = set(self._names(self.listed).values()) - set(tools)
             self.on_change()
 
     def _names(self, theirs: Iterable[str]) -> dict[str, str]:

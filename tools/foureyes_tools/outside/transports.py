@@ -1,5 +1,6 @@
 """Reaching an MCP server: as a child process, or over HTTP."""
 
+import codecs
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
@@ -17,6 +18,7 @@ from foureyes_tools.https import tls
 LARGEST_MESSAGE = 16 * 2**20
 _CONNECT_SECONDS = 10
 _LONGEST_LINE = 65536
+_LIMITED_UTF_8 = "foureyes_limited_utf_8"
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,9 @@ class Clues:
 async def child(address: Address, clues: Clues) -> AsyncIterator[Any]:
     """The SDK hands on only HOME, PATH and four more variables, and ends the process when this is left."""
     program, *arguments = address.command
-    parameters = StdioServerParameters(command=program, args=arguments, env=dict(address.env), cwd=address.folder)
+    parameters = StdioServerParameters(
+        command=program, args=arguments, env=dict(address.env), cwd=address.folder, encoding=_LIMITED_UTF_8
+    )
     reading, writing = os.pipe()
     threading.Thread(target=_keep_last_line, args=(reading, address.without_secrets, clues), daemon=True).start()
     with os.fdopen(writing, "w") as errors:
@@ -95,6 +99,32 @@ class _Limited(httpx2.AsyncByteStream):
 
     async def aclose(self) -> None:
         await self._stream.aclose()
+
+
+class _LimitedLines(codecs.getincrementaldecoder("utf-8")):  # type: ignore[misc]
+    """The SDK keeps a child's line however long it grows, and its encoding is the one place where we see the bytes."""
+
+    _length = 0
+
+    def decode(self, data: bytes, final: bool = False) -> Any:
+        end, newline, rest = data.partition(b"\n")
+        self._length += len(end)
+        if self._length > LARGEST_MESSAGE:
+            # Of this kind, so that the SDK closes the session.
+            raise ConnectionError("The reply is too large.")
+        if newline:
+            self._length = len(rest.rpartition(b"\n")[2])
+        return super().decode(data, final)
+
+
+def _find_codec(name: str) -> codecs.CodecInfo | None:
+    if name != _LIMITED_UTF_8:
+        return None
+    plain = codecs.lookup("utf-8")
+    return codecs.CodecInfo(plain.encode, plain.decode, incrementaldecoder=_LimitedLines)
+
+
+codecs.register(_find_codec)
 
 
 def _keep_last_line(descriptor: int, without_secrets: Callable[[str], str], clues: Clues) -> None:
