@@ -166,7 +166,8 @@ def test_rules_users_and_freeze_hold_for_a_server_that_comes_up_later(small_worl
         assert [each["tool"] for each in world.audit("refusal")] == ["tickets_search", "tickets_environment"]
 
         read = world.mention("call tickets_search title=a")
-        tickets.offer([CREATE, plain("search", title={"type": "string"}, page={"type": "integer"})])
+        paged = plain("search", title={"type": "string"}, page={"type": "integer"})
+        tickets.offer([CREATE, paged, plain("environment")])
         assert "has changed" in world.approve(read.card).text
 
         world.after(lambda: world.requester.command(OPS, "call tickets_create"))
