@@ -8,7 +8,7 @@ from foureyes_tools import Drifted, ToolError
 from foureyes_tools.sql.changes import prune_receipts
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.ddl.data import keeps_values
-from foureyes_tools.sql.dialects.ddl import SchemaPart
+from foureyes_tools.sql.dialects.ddl import Part
 from tests.tools.sql.changes.support import MYSQLS, SERVERS
 from tests.tools.sql.ddl.support import card, catalog, on, open_transaction, said
 
@@ -259,7 +259,7 @@ def test_a_copy_that_a_crash_left_is_dropped_and_one_in_use_is_not(shop):
 
 def test_only_a_wider_type_passes_without_a_warning():
     def keeps(old, new):
-        return keeps_values(SchemaPart("column", "a", old, old), SchemaPart("column", "a", new, new))
+        return keeps_values(Part("column", "a", old, old), Part("column", "a", new, new))
 
     wider = ["int(11)>bigint(20)", "int unsigned>bigint", "varchar(5)>text", "decimal(5,2)>decimal(6,3)"]
     narrower = ["bigint>integer", "int>int unsigned", "text>varchar(5)", "decimal(5,2)>decimal(5,1)", "datetime>date"]

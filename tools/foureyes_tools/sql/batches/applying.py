@@ -4,7 +4,7 @@ from foureyes_tools.errors import Drifted
 from foureyes_tools.results import Approved, Outcome
 from foureyes_tools.sql.batches import previewing, running
 from foureyes_tools.sql.batches.images import ImageTable, images_of
-from foureyes_tools.sql.batches.parts import Parts
+from foureyes_tools.sql.batches.parts import BatchParts
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Position
 from foureyes_tools.sql.batches.running import CopyMismatch, StretchRunner
@@ -42,7 +42,7 @@ class _Change:
         self._batching, self._plan, target = batching, plan, session.target
         try:
             self._split = split = previewing.split_of(batching, statement, plan.times)[0]
-            self._parts = Parts(split)
+            self._parts = BatchParts(split)
         except Inexact as reason:
             raise Drifted(f"The schema has changed since the preview. {reason}") from None
         if self._parts.kept != plan.parts or previewing.triggers_of(self._parts, session) != plan.triggers:

@@ -16,24 +16,24 @@ _MOST_WAYS = 200
 
 
 @dataclass(eq=False)
-class Part:
+class BatchPart:
     table: Table
     event: Event
-    ways: list[tuple["Part", ForeignKey]] = field(default_factory=list)
+    ways: list[tuple["BatchPart", ForeignKey]] = field(default_factory=list)
     """The foreign keys that lead here. The statement's own part has none."""
     is_loop: bool = False
     """It leads back to a table on the way to it, so that one batch could change the rows of another."""
 
 
-class Parts:
+class BatchParts:
     """Parents come before their children, and updates last. That is the order in which an undo restores them."""
 
     def __init__(self, split: Split) -> None:
         self._split, self._session = split, split.session
-        self.own = Part(split.write.table, split.write.event)
-        self.blockers: list[Part] = []
+        self.own = BatchPart(split.write.table, split.write.event)
+        self.blockers: list[BatchPart] = []
         """Rows that would make the delete fail."""
-        self._deleted, self._others, self._ways = {self.own.table: self.own}, list[Part](), 0
+        self._deleted, self._others, self._ways = {self.own.table: self.own}, list[BatchPart](), 0
         if self.own.event == "delete":
             self._follow(self.own, [self.own.table])
         self.blockers = [each for each in self.blockers if each.table not in self._deleted or each.is_loop]
@@ -46,7 +46,7 @@ class Parts:
             fired.setdefault(part.table, set()).add(part.event)
         return fired
 
-    def conditions(self, part: Part, own: RowCondition, alias: str = "t") -> Iterator[str]:
+    def conditions(self, part: BatchPart, own: RowCondition, alias: str = "t") -> Iterator[str]:
         """Each picks some of the part's rows, and no row is picked twice. `own` are the statement's rows."""
         if not part.ways:
             yield own(alias)
@@ -61,7 +61,7 @@ class Parts:
                 joined = " AND ".join(map(" = ".join, zip(referenced, columns, strict=True)))
                 earlier.append(f"NOT EXISTS (SELECT 1 {source} AND {joined})")
 
-    def count(self, part: Part, condition: str) -> int:
+    def count(self, part: BatchPart, condition: str) -> int:
         """Of a cascade from the statement's rows that meet the condition."""
         queries = (
             f"SELECT COUNT(*) FROM {part.table.sql} AS t WHERE {each}"
@@ -77,7 +77,7 @@ class Parts:
     def kept(self) -> list[Kept]:
         return list(map(self._kept, self.all))
 
-    def _kept(self, part: Part) -> Kept:
+    def _kept(self, part: BatchPart) -> Kept:
         table, names = part.table, set(part.table.stored_columns)
         if part.event == "update":
             assigned = part.ways[0][1].columns if part.ways else [name for name, _ in self._split.write.assignments]
@@ -100,11 +100,11 @@ class Parts:
             ],
         )
 
-    def _follow(self, parent: Part, path: list[Table]) -> None:
+    def _follow(self, parent: BatchPart, path: list[Table]) -> None:
         for key in self._session.children(parent.table):
             child = self._session.require_table(key.child)
             event: Event = "delete" if key.on_delete == "CASCADE" else "update"
-            part = Part(child, event, [(parent, key)], is_loop=child in path)
+            part = BatchPart(child, event, [(parent, key)], is_loop=child in path)
             self._ways += 1
             if self._ways > _MOST_WAYS:
                 raise refusal(f"over {_MOST_WAYS} foreign keys lead on from {self.own.table.name}")
@@ -120,7 +120,7 @@ class Parts:
                 self._deleted[child] = part
                 self._follow(part, [*path, child])
 
-    def _ordered(self) -> tuple[list[Part], bool]:
+    def _ordered(self) -> tuple[list[BatchPart], bool]:
         """And whether every row's parents are restored before it."""
         parents = {
             table: {self._session.table(key.parent) for key in table.parents} & set(self._deleted)

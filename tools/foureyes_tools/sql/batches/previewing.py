@@ -11,7 +11,7 @@ from foureyes_tools.preview import MASKED, Cell, Kind, Preview, TableChange, Tou
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.batches import clock, outcomes
 from foureyes_tools.sql.batches.dialects import batching_of
-from foureyes_tools.sql.batches.parts import Parts
+from foureyes_tools.sql.batches.parts import BatchParts
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Position
 from foureyes_tools.sql.batches.splitting import Split, refusal, require_one_write
@@ -87,7 +87,7 @@ def split_of(batching: Batching, statement: Statement, times: dict[str, str]) ->
     return Split(write, batching), said
 
 
-def triggers_of(parts: Parts, session: ChangeSession) -> list[str]:
+def triggers_of(parts: BatchParts, session: ChangeSession) -> list[str]:
     return warnings.about_triggers(session, parts.fired)
 
 
@@ -108,7 +108,7 @@ def _card(
     times = dict(earlier.times) if earlier else {}
     split, about_times = split_of(batching_of(session), statement, times)
     split.check()
-    parts = Parts(split)
+    parts = BatchParts(split)
     _check_triggers(split, parts)
     after = earlier.reveal(target, position.after) if earlier and position and position.after else None
     ahead = split.compared(">", after) if after else "1 = 1"
@@ -161,7 +161,7 @@ def _card(
     return card, split.statement(rows.among(session, split.table, split.table.key, list(keys), split.alias))
 
 
-def _counts(split: Split, parts: Parts, ahead: str) -> list[int]:
+def _counts(split: Split, parts: BatchParts, ahead: str) -> list[int]:
     counts = [parts.count(part, ahead) if part.ways else split.count(ahead) for part in parts.all]
     for part, count in zip(parts.all, counts, strict=True):
         if count and part.is_loop:
@@ -175,7 +175,7 @@ def _counts(split: Split, parts: Parts, ahead: str) -> list[int]:
     return counts
 
 
-def _check_triggers(split: Split, parts: Parts) -> None:
+def _check_triggers(split: Split, parts: BatchParts) -> None:
     reach = capture_of(split.session, parts.fired).reach
     for table in reach.by_triggers:
         # SQLite's triggers set their own row's columns with an UPDATE.
@@ -197,7 +197,7 @@ def _sets_what_is_read(split: Split, bodies: Sequence[str]) -> bool:
     return False
 
 
-def _why_no_undo(split: Split, parts: Parts) -> str | None:
+def _why_no_undo(split: Split, parts: BatchParts) -> str | None:
     session, write = split.session, split.write
     if why := why_triggers_prevent_undo(session, [(part.table, part.event) for part in parts.all]):
         return why
@@ -223,7 +223,7 @@ def _why_no_undo(split: Split, parts: Parts) -> str | None:
     return split.batching.why_no_images(IMAGES)
 
 
-def _warnings(split: Split, parts: Parts, times: Sequence[str]) -> Iterator[str]:
+def _warnings(split: Split, parts: BatchParts, times: Sequence[str]) -> Iterator[str]:
     session, write = split.session, split.write
     if times:
         yield f"The time is fixed for all its batches: {display.listing(times)}."
@@ -239,7 +239,7 @@ def _warnings(split: Split, parts: Parts, times: Sequence[str]) -> Iterator[str]
     yield from session.receipt_warnings()
 
 
-def _touches(parts: Parts, counts: Sequence[int]) -> list[Touch]:
+def _touches(parts: BatchParts, counts: Sequence[int]) -> list[Touch]:
     found: dict[str, tuple[list[Kind], int]] = {}
     for part, count in zip(parts.all, counts, strict=True):
         if count:
@@ -257,7 +257,7 @@ def _cells(split: Split, key: Values) -> dict[str, Cell]:
     return display.Cells(split.session, table).of(dict(zip(table.key, key, strict=True)), table.key)
 
 
-def _space(split: Split, parts: Parts, plan: Plan, ahead: str) -> str:
+def _space(split: Split, parts: BatchParts, plan: Plan, ahead: str) -> str:
     """From the sizes of some rows of each table."""
     session, total = split.session, 0.0
     for part, kept, count in zip(parts.all, plan.parts, plan.counts, strict=True):

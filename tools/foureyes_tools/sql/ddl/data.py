@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from foureyes_tools.sql.changes.display import count_of, masked_columns
 from foureyes_tools.sql.ddl.commands import Action, Command, listed_columns
-from foureyes_tools.sql.dialects.ddl import SchemaChanges, SchemaPart
+from foureyes_tools.sql.dialects.ddl import Part, SchemaChanges
 from foureyes_tools.sql.tables import TableId
 
 MOST_COUNTED = 200_000
@@ -104,7 +104,7 @@ def obstacles(server: SchemaChanges, command: Command, action: Action, size: Siz
                 yield f"{', '.join(columns)} has duplicates, of {count_of(repeated, 'value')}"
 
 
-def keeps_values(old: SchemaPart, new: SchemaPart) -> bool:
+def keeps_values(old: Part, new: Part) -> bool:
     """Whether the new type is known to hold every value of the old one as it is."""
     if old.type == new.type:
         return True

@@ -15,7 +15,7 @@ from foureyes_tools.results import Applied
 from foureyes_tools.sql import lexer
 from foureyes_tools.sql.ddl.commands import Action, Command
 from foureyes_tools.sql.ddl.findings import DdlFinding
-from foureyes_tools.sql.dialects.ddl import SchemaChanges, SchemaPart, SchemaParts
+from foureyes_tools.sql.dialects.ddl import Part, Parts, SchemaChanges
 from foureyes_tools.sql.tables import TableId
 
 KEY = "inverse"
@@ -122,7 +122,7 @@ class Recorder:
     def _watch(self, table: TableId) -> Watched:
         return self._watched.setdefault(table, Watched(table))
 
-    def _renamed(self, renames: Sequence[tuple[Action, TableId]], before: dict[TableId, SchemaParts]) -> None:
+    def _renamed(self, renames: Sequence[tuple[Action, TableId]], before: dict[TableId, Parts]) -> None:
         server, back = self._server, []
         for action, table in renames:
             if action.kind == "table":
@@ -141,7 +141,7 @@ class Recorder:
         if back:
             self._statements[:0] = server.renamed_back(back[::-1])
 
-    def _compare(self, command: Command, table: TableId, before: SchemaParts, after: SchemaParts) -> None:
+    def _compare(self, command: Command, table: TableId, before: Parts, after: Parts) -> None:
         server = self._server
         if command.form == "create table":
             if after and not before:
@@ -152,7 +152,7 @@ class Recorder:
         named = {token.name.casefold() for token in command.tokens} - {table.name.casefold(), ""}
         primary = command.has("PRIMARY") or any(action.verb == "drop" for action in command.actions)
 
-        def is_ours(part: SchemaPart) -> bool:
+        def is_ours(part: Part) -> bool:
             if part.kind == "column" or part.name.casefold() in named:
                 return part.name.casefold() in named
             columns = (each.name for each in after.values() if each.kind == "column" and each.name.casefold() in named)
@@ -174,7 +174,7 @@ class Recorder:
         self._statements[:0] = server.restored(table, drop, add, columns, online=self._online)
 
 
-def _is_over(part: SchemaPart, column: str) -> bool:
+def _is_over(part: Part, column: str) -> bool:
     if part.kind == "column":
         return False
     return lexer.mentions(part.definition.partition("(")[2].partition(" REFERENCES ")[0], column)

@@ -20,7 +20,7 @@ _CONSTANT = r"(?i)(?:'(?:[^'\\]|'')*'|-?\d+(?:\.\d+)?|true|false)(?:::[\w \"]+(?
 
 
 @dataclass(frozen=True)
-class SchemaPart:
+class Part:
     """A column, index, constraint, foreign key or trigger of a table."""
 
     kind: str
@@ -37,7 +37,7 @@ class SchemaPart:
         return self.default if self.default and re.fullmatch(_CONSTANT, self.default) else None
 
 
-SchemaParts = Mapping[str, SchemaPart]
+Parts = Mapping[str, Part]
 """By `SchemaChanges.key`. Empty if there is no such table."""
 
 
@@ -49,7 +49,7 @@ class DdlEffect:
     """MySQL's ALGORITHM and LOCK."""
     others: str = ""
     """A sentence about the other tables that it locks."""
-    retyped: Mapping[str, tuple[SchemaPart, SchemaPart]] = field(default_factory=dict)
+    retyped: Mapping[str, tuple[Part, Part]] = field(default_factory=dict)
     """Columns before and after, by their old names."""
 
 
@@ -114,10 +114,10 @@ class SchemaChanges(ABC):
     def key(self, kind: str, name: str) -> str:
         return f"{kind} {name.casefold()}"
 
-    def keyed(self, parts: Sequence[SchemaPart]) -> SchemaParts:
+    def keyed(self, parts: Sequence[Part]) -> Parts:
         return {self.key(part.kind, part.name): part for part in parts}
 
-    def find(self, parts: SchemaParts, kind: str, name: str) -> SchemaPart | None:
+    def find(self, parts: Parts, kind: str, name: str) -> Part | None:
         """DROP CONSTRAINT also takes a foreign key, and on MySQL a unique index."""
         kinds = ("constraint", "foreign key", "index") if kind == "constraint" else (kind,)
         return next((parts[key] for each in kinds if (key := self.key(each, name)) in parts), None)
@@ -185,7 +185,7 @@ class SchemaChanges(ABC):
                 raise
 
     @abstractmethod
-    def parts(self, table: TableId) -> SchemaParts: ...
+    def parts(self, table: TableId) -> Parts: ...
 
     @abstractmethod
     def size(self, table: TableId) -> tuple[int | None, int | None]:
@@ -198,7 +198,7 @@ class SchemaChanges(ABC):
     def dependents(self, command: Command) -> Dependents: ...
 
     @abstractmethod
-    def differs(self, column: SchemaPart, constant: str) -> str:
+    def differs(self, column: Part, constant: str) -> str:
         """The condition that a column holds anything but that constant."""
 
     @abstractmethod
@@ -207,13 +207,7 @@ class SchemaChanges(ABC):
 
     @abstractmethod
     def restored(
-        self,
-        table: TableId,
-        drop: Sequence[SchemaPart],
-        add: Sequence[SchemaPart],
-        columns: Sequence[SchemaPart],
-        *,
-        online: bool,
+        self, table: TableId, drop: Sequence[Part], add: Sequence[Part], columns: Sequence[Part], *, online: bool
     ) -> list[str]:
         """Statements that drop and add these parts, and make `columns` nullable as they were."""
 
@@ -250,9 +244,7 @@ def parts_using(server: SchemaChanges, command: Command) -> list[str]:
     ]
 
 
-def retyped(
-    server: SchemaChanges, command: Command, before: SchemaParts, after: SchemaParts
-) -> dict[str, tuple[SchemaPart, SchemaPart]]:
+def retyped(server: SchemaChanges, command: Command, before: Parts, after: Parts) -> dict[str, tuple[Part, Part]]:
     pairs = (
         (server.find(before, "column", action.name), server.find(after, "column", action.new_name))
         for action in command.actions

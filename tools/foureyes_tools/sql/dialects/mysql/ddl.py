@@ -13,9 +13,9 @@ from foureyes_tools.sql.dialects.ddl import (
     CannotWork,
     DdlEffect,
     Dependents,
+    Part,
+    Parts,
     SchemaChanges,
-    SchemaPart,
-    SchemaParts,
     Trial,
     naming,
     parts_using,
@@ -50,7 +50,7 @@ class MySQLSchemaChanges(SchemaChanges):
     sees_blockers_with = "PROCESS"
     checks_children = ("drop", "truncate")
 
-    def parts(self, table: TableId) -> SchemaParts:
+    def parts(self, table: TableId) -> Parts:
         try:
             definition = self.session.rows(f"SHOW CREATE TABLE {self.sql(table)}")[0][1]
         except pymysql.Error as error:
@@ -62,7 +62,7 @@ class MySQLSchemaChanges(SchemaChanges):
             f"WHERE event_object_schema = DATABASE() AND event_object_table = {self.session.text(table.name)}"
         )
         lines = (line.strip().removesuffix(",") for line in definition.split("\n")[1:])
-        return self.keyed([*filter(None, map(_part, lines)), *(SchemaPart("trigger", *row) for row in triggers)])
+        return self.keyed([*filter(None, map(_part, lines)), *(Part("trigger", *row) for row in triggers)])
 
     def size(self, table: TableId) -> tuple[int | None, int | None]:
         if not self.session.is_mariadb:
@@ -112,7 +112,7 @@ class MySQLSchemaChanges(SchemaChanges):
             )
         return None
 
-    def differs(self, column: SchemaPart, constant: str) -> str:
+    def differs(self, column: Part, constant: str) -> str:
         name = self.session.quote(column.name)
         return f"NOT (CAST(CONVERT({name} USING utf8mb4) AS BINARY) <=> CAST({constant} AS BINARY))"
 
@@ -167,13 +167,7 @@ class MySQLSchemaChanges(SchemaChanges):
         return [f"ALTER TABLE {self.sql(renames[0][0])} {', '.join(clauses)}"]
 
     def restored(
-        self,
-        table: TableId,
-        drop: Sequence[SchemaPart],
-        add: Sequence[SchemaPart],
-        columns: Sequence[SchemaPart],
-        *,
-        online: bool,
+        self, table: TableId, drop: Sequence[Part], add: Sequence[Part], columns: Sequence[Part], *, online: bool
     ) -> list[str]:
         quote = self.session.quote
         clauses = [
@@ -189,7 +183,7 @@ class MySQLSchemaChanges(SchemaChanges):
         return [f"ALTER TABLE {self.sql(table)} {', '.join(clauses)}"]
 
 
-def _part(line: str) -> SchemaPart | None:
+def _part(line: str) -> Part | None:
     # The server hides newer syntax from older ones in comments, which a request may not hold.
     line = re.sub(r"('(?:[^'\\]|\\.|'')*')|/\*M?!\d+ (.*?) ?\*/", lambda found: found[1] or found[2], line).strip()
     for kind, pattern in _LINES.items():
@@ -197,10 +191,10 @@ def _part(line: str) -> SchemaPart | None:
             continue
         name = (found["name"] or "PRIMARY").replace("``", "`")
         if kind != "column":
-            return SchemaPart(kind, name, line)
+            return Part(kind, name, line)
         rest = found["rest"].partition(" COMMENT '")[0]
         default = re.search(r" DEFAULT ('(?:[^']|'')*'|\S+)", rest)
-        return SchemaPart(
+        return Part(
             kind, name, found["rest"], found["type"], default[1] if default else None, "GENERATED ALWAYS" in rest
         )
     return None

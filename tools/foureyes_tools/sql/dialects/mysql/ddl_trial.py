@@ -21,8 +21,8 @@ from foureyes_tools.sql.dialects.ddl import (
     CannotWork,
     DdlEffect,
     NotAsked,
+    Parts,
     SchemaChanges,
-    SchemaParts,
     Trial,
     Work,
     retyped,
@@ -190,9 +190,7 @@ class MySQLTrial(Trial):
         columns += [name for key in self._session.children(table) for name in key.referenced]
         return action.name.casefold() in map(str.casefold, columns)
 
-    def _work(
-        self, algorithm: str, identity: int | None, now: int | None, before: SchemaParts, after: SchemaParts
-    ) -> Work:
+    def _work(self, algorithm: str, identity: int | None, now: int | None, before: Parts, after: Parts) -> Work:
         if algorithm == "COPY" or identity != now:
             return "rewrites"
         if algorithm == "INSTANT":
@@ -200,7 +198,7 @@ class MySQLTrial(Trial):
         if algorithm == "INPLACE" and identity is None:
             return "in place"
 
-        def indexes(parts: SchemaParts) -> set[tuple[str, str]]:
+        def indexes(parts: Parts) -> set[tuple[str, str]]:
             found = (part.definition for part in parts.values() if part.kind == "index")
             return {(each.partition(" ")[0], each.partition("` (")[2]) for each in found}
 
@@ -208,7 +206,7 @@ class MySQLTrial(Trial):
         more = sum(key.startswith("index") for key in after) > sum(key.startswith("index") for key in before)
         return "scans" if more or (indexes(after) - indexes(before) and not renames) else "instant"
 
-    def _on_copy(self, command: Command, copy: str, parts: SchemaParts) -> str:
+    def _on_copy(self, command: Command, copy: str, parts: Parts) -> str:
         """The options follow it."""
         first, quote = command.actions[0], self._session.quote
         if command.form == "create index":
@@ -226,7 +224,7 @@ class MySQLTrial(Trial):
         kept = list(clauses.values()) or [f"COMMENT '{secrets.token_hex(4)}'"]
         return f"ALTER TABLE {copy} " + "".join(f"{clause}, " for clause in kept)
 
-    def _is_left_out(self, action: Action, parts: SchemaParts) -> bool:
+    def _is_left_out(self, action: Action, parts: Parts) -> bool:
         if action.verb == "drop" and action.kind in ("constraint", "foreign key"):
             part = self._server.find(parts, action.kind, action.name)
             return not part or part.definition.startswith("KEY")

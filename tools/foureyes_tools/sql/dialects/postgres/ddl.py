@@ -11,9 +11,9 @@ from foureyes_tools.sql.dialects.ddl import (
     CannotWork,
     DdlEffect,
     Dependents,
+    Part,
+    Parts,
     SchemaChanges,
-    SchemaPart,
-    SchemaParts,
     Trial,
 )
 from foureyes_tools.sql.dialects.postgres import ddl_trial, dependents, indexes
@@ -113,13 +113,13 @@ class PostgresSchemaChanges(SchemaChanges):
         found = self.session.rows(f"SELECT relkind::text FROM pg_class WHERE oid = {self.oid(table)}")
         return found[0][0] if found else None
 
-    def parts(self, table: TableId) -> SchemaParts:
+    def parts(self, table: TableId) -> Parts:
         columns = self.session.rows(_COLUMNS.format(table=self.oid(table)))
         others = self.session.rows(_OTHER_PARTS.format(table=self.oid(table)))
         return self.keyed(
             [
-                *(SchemaPart("column", name, definition, *rest) for name, *rest, definition in columns),
-                *(SchemaPart(row[0], row[1], row[2], extras=tuple(filter(None, row[3] or ()))) for row in others),
+                *(Part("column", name, definition, *rest) for name, *rest, definition in columns),
+                *(Part(row[0], row[1], row[2], extras=tuple(filter(None, row[3] or ()))) for row in others),
             ]
         )
 
@@ -185,7 +185,7 @@ class PostgresSchemaChanges(SchemaChanges):
         found = indexes.invalid(self.session, self.oid(self.resolve(action.subject)))
         return next((index for index in found if index.name == action.name), None)
 
-    def differs(self, column: SchemaPart, constant: str) -> str:
+    def differs(self, column: Part, constant: str) -> str:
         return f"{self.session.quote(column.name)}::text IS DISTINCT FROM ({constant})::{column.type}::text"
 
     def wait_briefly(self, blockers: Sequence[Blocker]) -> None:
@@ -217,13 +217,7 @@ class PostgresSchemaChanges(SchemaChanges):
         return super().renamed(table, kind, old, new)
 
     def restored(
-        self,
-        table: TableId,
-        drop: Sequence[SchemaPart],
-        add: Sequence[SchemaPart],
-        columns: Sequence[SchemaPart],
-        *,
-        online: bool,
+        self, table: TableId, drop: Sequence[Part], add: Sequence[Part], columns: Sequence[Part], *, online: bool
     ) -> list[str]:
         quote, alter = self.session.quote, f"ALTER TABLE {self.sql(table)}"
         alone = len(drop) + len(add) + len(columns) + sum(len(part.extras) for part in add) == 1

@@ -13,9 +13,9 @@ from foureyes_tools.sql.dialects.ddl import (
     DdlEffect,
     Dependents,
     NotAsked,
+    Part,
+    Parts,
     SchemaChanges,
-    SchemaPart,
-    SchemaParts,
     Trial,
     Work,
     naming,
@@ -36,7 +36,7 @@ class SQLiteSchemaChanges(SchemaChanges):
         )
         return TableId("", found[0][0]) if found else None
 
-    def parts(self, table: TableId) -> SchemaParts:
+    def parts(self, table: TableId) -> Parts:
         session, name = self.session, self.session.text(table.name)
         columns = session.rows(f'SELECT name, type, "notnull", dflt_value, pk, hidden FROM pragma_table_xinfo({name})')
         others = session.rows(
@@ -45,8 +45,8 @@ class SQLiteSchemaChanges(SchemaChanges):
         )
         return self.keyed(
             [
-                *(SchemaPart("column", row[0], repr(row[1:]), row[1], row[3], generated=row[5] > 1) for row in columns),
-                *(SchemaPart(*row) for row in others),
+                *(Part("column", row[0], repr(row[1:]), row[1], row[3], generated=row[5] > 1) for row in columns),
+                *(Part(*row) for row in others),
             ]
         )
 
@@ -70,7 +70,7 @@ class SQLiteSchemaChanges(SchemaChanges):
             naming=naming(command, [(label, text) for label, text, on in code if on.casefold() != gone]),
         )
 
-    def differs(self, column: SchemaPart, constant: str) -> str:
+    def differs(self, column: Part, constant: str) -> str:
         return f"{self.session.quote(column.name)} IS NOT {constant} COLLATE BINARY"
 
     def wait_briefly(self, blockers: Sequence[Blocker]) -> None:
@@ -79,13 +79,7 @@ class SQLiteSchemaChanges(SchemaChanges):
         self.session.run(f"PRAGMA busy_timeout = {seconds * 1e3:.0f}")
 
     def restored(
-        self,
-        table: TableId,
-        drop: Sequence[SchemaPart],
-        add: Sequence[SchemaPart],
-        columns: Sequence[SchemaPart],
-        *,
-        online: bool,
+        self, table: TableId, drop: Sequence[Part], add: Sequence[Part], columns: Sequence[Part], *, online: bool
     ) -> list[str]:
         quote, alter = self.session.quote, f"ALTER TABLE {self.sql(table)} "
         return [
