@@ -20,10 +20,10 @@ def foureyes(folder, *arguments, **environment):
 class Demo:
     """Ready inside `with`. `said` is all that it has printed, logs included."""
 
-    def __init__(self, folder, *arguments, **environment):
+    def __init__(self, folder, *arguments, program=FOUREYES, **environment):
         self._folder = Path(folder)
         self._process = subprocess.Popen(
-            [*FOUREYES, "demo", *arguments],
+            [*program, "demo", *arguments],
             cwd=folder,
             env=os.environ | environment,
             stdout=subprocess.PIPE,
