@@ -91,8 +91,8 @@ def claim_on(store: Store, job: str) -> Claim:
 def stored_job(connection: Connection, job: str) -> StoredJob:
     columns = "created_at, recovery_attempts, queue_name, queue_partition_key"
     query = f"SELECT {columns} FROM {{dbos}}workflow_status WHERE workflow_uuid = :job"
-    created_at, starts, queue, key = _run(connection, query, job=job).one()
-    return StoredJob(created_at / 1000, starts, queue, key)
+    row = _run(connection, query, job=job).one()
+    return StoredJob(row.created_at / 1000, row.recovery_attempts, row.queue_name, row.queue_partition_key)
 
 
 def count_queued_by(connection: Connection, queue: str, person: str) -> int:

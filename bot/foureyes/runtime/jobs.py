@@ -237,10 +237,17 @@ class Jobs:
     ) -> None:
         queue, key = queue or (_URGENT if work.is_urgent else NAME), key or job
         if self._store.is_sqlite:
-            options: EnqueueOptions = {"workflow_name": _WORKFLOW, "app_version": _VERSION, "workflow_id": job}
-            options |= {"queue_name": queue, "queue_partition_key": key}
-            given: Any = {"authenticated_user": person, "delay_seconds": delay}
-            options |= {name: value for name, value in given.items() if value}
+            options = EnqueueOptions(
+                workflow_name=_WORKFLOW,
+                app_version=_VERSION,
+                workflow_id=job,
+                queue_name=queue,
+                queue_partition_key=key,
+            )
+            if person:
+                options["authenticated_user"] = person
+            if delay:
+                options["delay_seconds"] = delay
             self._client.enqueue_in_transaction(connection, options, work.model_dump(mode="json"))
         else:
             due = round((time.time() + delay) * 1000) if delay else None
