@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from foureyes.api.replies import BrokenGlass, ReadResult, RequestReply, Rows
-from foureyes.approvals import masking, runner
+from foureyes.approvals import masking
 from foureyes.approvals.lifecycle import MAY_HAVE_RUN
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
@@ -59,7 +59,7 @@ class Showing:
         tables = (
             [] if revision.restricted_rows else [table for _, each in sorted(ran.items()) for table in each.results]
         )
-        done = not request.is_open and not runner.has_work(approvals, request)
+        done = request.is_settled
         advice = _NEXT.get(request.status if done or request.is_open else "", "It has not ended yet. Wait for it.")
         if was_read and found is None:
             advice = "Its rows are no longer kept, or masking has changed since. Ask again if they are still wanted."

@@ -6,7 +6,6 @@ from foureyes.approvals.queries import Queries
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
-from foureyes_tools import GuardedTool
 
 
 def set_frozen(approvals: Approvals, user: str, frozen: bool) -> bool:
@@ -26,9 +25,7 @@ def set_frozen(approvals: Approvals, user: str, frozen: bool) -> bool:
 
 
 def stops(approvals: Approvals, queries: Queries, request: Request) -> bool:
-    tool = approvals.tools.get(request.tool)
-    exempt = not request.is_write or (isinstance(tool, GuardedTool) and tool.during_freeze)
-    return not exempt and queries.frozen_by() is not None
+    return not approvals.may_run_any_time(request) and queries.frozen_by() is not None
 
 
 def require_no_freeze(queries: Queries) -> None:

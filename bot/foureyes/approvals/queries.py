@@ -77,8 +77,8 @@ class Queries:
     def of_call(self, origin: Origin, call_id: str) -> Request | None:
         return self._first(_OF_CALL, origin=origin.id, call=call_id)
 
-    def of_calls(self, origin: Origin, prefix: str, limit: int | None = None) -> list[Request]:
-        return self._list(requests.c.origin == origin.id, requests.c.call_id.startswith(prefix), limit=limit)
+    def of_calls(self, origin: Origin, prefix: str) -> list[Request]:
+        return self._list(requests.c.origin == origin.id, requests.c.call_id.startswith(prefix))
 
     def last_of_calls(self, origin: Origin, prefix: str = "") -> Request | None:
         return self._first(_LAST_OF_CALLS, origin=origin.id, prefix=prefix)

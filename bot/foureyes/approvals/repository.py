@@ -60,7 +60,7 @@ class Transaction(Queries):
     ) -> None:
         super().__init__(connection)
         self._clock, self._opened_at = clock, opened_at
-        self.scheduler = scheduler
+        self._scheduler = scheduler
         self.recorded: list[dict[str, Any]] = []
         self._chain = Chain(connection)
 
@@ -138,16 +138,22 @@ class Transaction(Queries):
             self.redraw(undone.id)
 
     def resume(self, origin: Origin, number: int) -> None:
-        self.scheduler.resume(self.connection, origin, number)
+        self._scheduler.resume(self.connection, origin, number)
 
     def redraw(self, number: int) -> None:
-        self.scheduler.redraw(self.connection, number)
+        self._scheduler.redraw(self.connection, number)
+
+    def set_timer(self, origin: Origin, number: int, revision: int, seconds: float, *, chasing: bool) -> None:
+        self._scheduler.set_timer(self.connection, origin, number, revision, seconds, chasing=chasing)
+
+    def recheck(self, origin: Origin, number: int, check: int, seconds: float) -> None:
+        self._scheduler.recheck(self.connection, origin, number, check, seconds)
 
     def call_reviewers(self, number: int, revision: int, call: int, seconds: float) -> None:
-        self.scheduler.call_reviewers(self.connection, number, revision, call, seconds)
+        self._scheduler.call_reviewers(self.connection, number, revision, call, seconds)
 
     def stretch(self, number: int, stretch: int, seconds: float) -> None:
-        self.scheduler.stretch(self.connection, number, stretch, seconds)
+        self._scheduler.stretch(self.connection, number, stretch, seconds)
 
 
 class Repository:

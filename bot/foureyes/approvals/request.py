@@ -5,10 +5,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from foureyes.approvals.lifecycle import OPEN, Status
+from foureyes.approvals.lifecycle import OPEN, WAITING, Status
 from foureyes.approvals.policy import Facts, Terms
 from foureyes.storage.attachments import Attachment
-from foureyes_tools import Progress as ToolProgress
+from foureyes_tools import Progress
 
 
 class Origin(BaseModel, frozen=True):
@@ -140,7 +140,7 @@ class FinishedStep(BaseModel):
 class Report(BaseModel):
     """What the running step last said of itself."""
 
-    progress: ToolProgress
+    progress: Progress
     at: float
     rate: float | None = None
     """In units a second."""
@@ -165,7 +165,7 @@ class Wait(BaseModel, frozen=True):
     """Tells this wait's delayed job from those of earlier ones."""
 
 
-class Progress(BaseModel):
+class RequestProgress(BaseModel):
     decided_at: float | None = None
     decided_by: str | None = None
     started_at: float | None = None
@@ -230,7 +230,7 @@ class Request(BaseModel):
     """Whether it is decided where it was asked, or must be taken to the approvers."""
     revision: Revision
     amendment: Amendment | None = None
-    progress: Progress = Progress()
+    progress: RequestProgress = RequestProgress()
     undo: UndoLink | None = None
     """The latest request to undo this one."""
     breaks: list[BreakGlass] = []
@@ -289,6 +289,26 @@ class Request(BaseModel):
     @property
     def is_open(self) -> bool:
         return self.status in OPEN
+
+    @property
+    def has_work(self) -> bool:
+        """The runner can take it further now."""
+        progress = self.progress
+        if self.status == "applying" and progress.in_stretches:
+            return False
+        if self.status == "unconfirmed":
+            return bool(progress.doubt and progress.doubt.due)
+        return self.status not in WAITING if self.is_open else progress.receipts == "due"
+
+    @property
+    def is_settled(self) -> bool:
+        """It has ended, and no look at its receipts is due that could change how."""
+        return not self.is_open and not self.has_work
+
+    @property
+    def open_amendment(self) -> Amendment | None:
+        """The one that is still to become a revision."""
+        return self.amendment if self.amendment and not self.amendment.problem else None
 
     @property
     def is_call(self) -> bool:

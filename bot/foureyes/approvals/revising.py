@@ -26,7 +26,7 @@ def revise(approvals: Approvals, request: Request, shown: Preview, observed: Pre
         # A new preview would be of the whole plan, steps that have run included.
         _ask_again_if_revising(approvals, request.id)
         return
-    amendment = request.amendment if request.amendment and not request.amendment.problem else None
+    amendment = request.open_amendment
     try:
         revised, preview = _next_revision(approvals, request, shown, amendment, observed)
     except (ToolError, Drifted, OutcomeUnknown) as error:
@@ -121,7 +121,7 @@ def _keep_or_fail(approvals: Approvals, request_id: int, problem: str, *, keep: 
         request = transaction.get(request_id)
         if request.status != "revising":
             return
-        if keep and (amendment := request.amendment) and not amendment.problem:
+        if keep and (amendment := request.open_amendment):
             amendment.problem = problem
             lifecycle.move(request, "pending")
             transaction.record("refusal", amendment.by, request, action=amendment.kind, arguments=amendment.arguments)

@@ -8,7 +8,6 @@ from foureyes.approvals import differences
 from foureyes.approvals.lifecycle import DECLINED
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.plan import Step, is_bounded
-from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import UNCHANGED, Request
 from foureyes.approvals.service import Approvals
 from foureyes.common.values import counted
@@ -100,14 +99,6 @@ def named(step: Step, outcome: Outcome) -> Outcome:
     changes = _named(replace(step.preview, changes=outcome.changes))
     notes = [f"{name}: {note}" for note in outcome.notes]
     return replace(outcome, summary=f"{name}: {outcome.summary}", changes=changes, notes=notes)
-
-
-def fail(transaction: Transaction, request: Request, why: str) -> None:
-    """End any request whose next step failed or was stopped. A rollout says where, and may go on later."""
-    if request.is_rollout:
-        why = f"It stopped at {request.next_database}: {why}"
-        request.progress.failed_at = None if request.progress.stopped_by else transaction.now
-    transaction.end(request, "failed", request.progress.stopped_by, why)
 
 
 def can_go_on(request: Request) -> bool:

@@ -1,6 +1,5 @@
 """The runner takes a request as far as it can go without people. It reads the store first, so it can be repeated."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -8,14 +7,13 @@ from foureyes.approvals import (
     applying,
     break_glass,
     calls,
-    change_index,
     files,
     freeze,
-    lifecycle,
     masking,
     plan,
     quorum,
     receipts,
+    recording,
     restores,
     revising,
     rollouts,
@@ -25,18 +23,15 @@ from foureyes.approvals import (
 from foureyes.approvals.applying import CHECK_FIRST, Attempt, Frozen, ToolFault
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.plan import Step
+from foureyes.approvals.recording import Change
 from foureyes.approvals.reports import Reporter
-from foureyes.approvals.repository import Transaction
-from foureyes.approvals.request import Doubt, Request
+from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
 from foureyes.storage.store import riding_out_outages
-from foureyes_tools import Drifted, Outcome, OutcomeUnknown, Preview, Result, ToolError, Unavailable
+from foureyes_tools import Drifted, Outcome, OutcomeUnknown, Preview, ToolError, Unavailable
 
-Change = Callable[[Transaction, Request], None]
-_LONGEST_PAUSE = 60
 _INTERRUPTED = "The bot was interrupted while this ran"
 _UNFINISHED = "The bot failed before this could run. Nothing more was changed."
-_UNDONE_SINCE = "This ran before the store was restored, and has been undone since. Ask again if it is still wanted."
 
 
 def advance(approvals: Approvals, request_id: int) -> Request:
@@ -47,14 +42,6 @@ def advance(approvals: Approvals, request_id: int) -> Request:
 def run_stretch(approvals: Approvals, request_id: int, number: int) -> None:
     """Go on with a resumable step for some seconds. Call it only in a job of the queue for long work."""
     _Run(approvals, request_id).run_stretch(number)
-
-
-def has_work(approvals: Approvals, request: Request) -> bool:
-    if request.status == "applying" and request.progress.in_stretches:
-        return False
-    if request.status == "unconfirmed":
-        return bool(request.progress.doubt and request.progress.doubt.due)
-    return request.status not in lifecycle.WAITING if request.is_open else request.progress.receipts == "due"
 
 
 def recheck(approvals: Approvals, request_id: int, check: int) -> None:
@@ -90,7 +77,7 @@ class _Run:
         self._observed: Preview | None = None
 
     def advance(self) -> Request:
-        while has_work(self._approvals, self._request):
+        while self._request.has_work:
             match self._request.status:
                 case "revising":
                     self._revise()
@@ -112,24 +99,16 @@ class _Run:
     def run_stretch(self, number: int) -> None:
         if not stretches.is_due(self._request, number):
             return
-        step = self._step
-        change = stretches.Stretch(
-            self._approvals,
-            self._request,
-            step,
-            ran=lambda outcome: partial(self._ran, step, outcome),
-            drifted=lambda drift: partial(_drifted, why=str(drift)),
-            within_plan=partial(self._with_step, step),
-        ).run()
+        change = stretches.Stretch(self._approvals, self._request, self._preview).run()
         # After Pause or Stop another job is waiting, which reads the receipts for itself.
         self._store(lambda transaction, now: change(transaction, now) if stretches.is_due(now, number) else None)
 
     def abandon(self) -> None:
         request = self._request
         if request.status in ("applying", "unconfirmed") and request.is_write:
-            self._store(self._close("The bot failed while this ran", _failed(_UNFINISHED)))
+            self._store(self._close("The bot failed while this ran", recording.failed(_UNFINISHED)))
         if self._request.is_open:
-            self._store(_failed(_UNFINISHED))
+            self._store(recording.failed(_UNFINISHED))
 
     @riding_out_outages
     def _store(self, change: Change) -> None:
@@ -149,7 +128,7 @@ class _Run:
     def _revise(self) -> None:
         approvals, request = self._approvals, self._request
         # A new preview of a change that has run would describe running it twice.
-        if restores.may_be_forgotten(approvals, request) and not (request.amendment and not request.amendment.problem):
+        if restores.may_be_forgotten(approvals, request) and not request.open_amendment:
             with suppress(ToolError, OutcomeUnknown):
                 if (found := restores.look(approvals, request, self._preview)).steps:
                     self._store(partial(restores.note, self._preview, found))
@@ -165,8 +144,7 @@ class _Run:
                 approvals.people.require_member(request.requester)
             if request.is_call:
                 approvals.require_access(request)
-            if denied_by := quorum.terms_for(approvals.policy, request).denied_by:
-                raise ToolError(f"Policy now forbids this ({denied_by}), so nothing ran.")
+            approvals.require_not_denied(request)
             voted = quorum.is_met(approvals.policy, request, approvals.roster_for(request), self._voters_still_here())
             if not (voted or break_glass.stands_in_for_votes(approvals, request)):
                 raise Drifted("Its votes no longer satisfy the policy.")
@@ -176,12 +154,12 @@ class _Run:
                 masking.require_current(approvals, request, self._preview)
                 applying.check_drift(approvals, request, self._preview)
         except Drifted as drift:
-            return partial(_drifted, why=str(drift))
+            return partial(recording.drifted, why=str(drift))
         except Unavailable as error:
             return self._out_of_reach(error)
         except ToolError as error:
-            return _failed(str(error))
-        return self._start
+            return recording.failed(str(error))
+        return partial(recording.start, approvals)
 
     def _check_forgotten(self) -> Change | None:
         """A step's own receipt keeps it from running twice. This finds what no such receipt would stop."""
@@ -194,7 +172,7 @@ class _Run:
             except OutcomeUnknown as error:
                 raise Drifted(str(error)) from None
         others = patiently(restores.other_runs, approvals, request)
-        return partial(_another_revision_ran, others) if others else None
+        return partial(recording.another_revision_ran, others) if others else None
 
     def _voters_still_here(self) -> list[str]:
         found = []
@@ -204,66 +182,56 @@ class _Run:
                 found.append(voter)
         return found
 
-    def _start(self, transaction: Transaction, request: Request) -> None:
-        """Commits `applying` before the tool is called."""
-        if schedule.holds_back(self._approvals, transaction, request):
-            return
-        if freeze.stops(self._approvals, transaction, request):
-            freeze.hold(transaction, request)
-            return
-        lifecycle.move(request, "applying")
-        request.progress.started_at, request.progress.report = transaction.now, None
-        request.progress.in_stretches = False
-        transaction.save(request)
-
     def _read(self) -> Change:
         request = self._request
         if not request.is_call:
-            return partial(_was_read, result=None)
+            return partial(recording.was_read, result=None)
         try:
             arguments = request.revision.arguments
             with files.offered(self._approvals, request.proposal.files):
                 result = calls.read(self._approvals, request.origin, request.requester, request.tool, arguments)
         except ToolError as error:
-            return _failed(str(error))
-        return partial(_was_read, result=result)
+            return recording.failed(str(error))
+        return partial(recording.was_read, result=result)
 
     def _apply(self, *, again: bool) -> Change:
         step = self._step
         if again and not step.preview.exactly_once:
-            return _unknown(f"{_INTERRUPTED}, and it will not run again. {CHECK_FIRST}")
+            return recording.unknown(f"{_INTERRUPTED}, and it will not run again. {CHECK_FIRST}")
         approvals, request = self._approvals, self._request
         late = again and schedule.is_out_of_time(approvals, request, approvals.requests.clock())
         if late and receipts.is_kept(approvals, request, step):
             # It may not start now, so only its receipt is looked for.
-            return partial(_in_doubt, why=f"{_INTERRUPTED}.", at_once=True)
+            return partial(recording.in_doubt, why=f"{_INTERRUPTED}.", at_once=True)
         try:
-            attempt = Attempt(self._approvals, self._request, step, Reporter(self._approvals.requests, self._request))
-            return partial(self._ran, step, attempt.run(patiently=not again))
+            attempt = Attempt(approvals, request, step, Reporter(approvals.requests, request))
+            return self._ran(attempt.run(patiently=not again))
         except Frozen:
             return freeze.hold
         except Drifted as drift:
             return self._after_drift(step, drift)
         except OutcomeUnknown as error:
             if not step.preview.exactly_once:
-                return _unknown(str(error))
+                return recording.unknown(str(error))
             # A lost reply is usually a passing thing, so the first check follows at once.
             at_once, self._doubted = not self._doubted, True
-            return partial(_in_doubt, why=str(error), at_once=at_once)
+            return partial(recording.in_doubt, why=str(error), at_once=at_once)
         except Unavailable as error:
             if again:
-                return partial(_in_doubt, why=f"It may have run. {error}", at_once=False)
+                return partial(recording.in_doubt, why=f"It may have run. {error}", at_once=False)
             return self._out_of_reach(error)
         except ToolError as error:
-            return self._close(_INTERRUPTED, _failed(str(error))) if again else _failed(str(error))
+            return self._close(_INTERRUPTED, recording.failed(str(error))) if again else recording.failed(str(error))
         except ToolFault as fault:
-            if receipts.is_kept(self._approvals, self._request, step):
-                return self._close(str(fault), _failed("The tool failed, and its receipt shows that nothing ran."))
-            return _unknown(str(fault))
+            if receipts.is_kept(approvals, request, step):
+                return self._close(
+                    str(fault), recording.failed("The tool failed, and its receipt shows that nothing ran.")
+                )
+            return recording.unknown(str(fault))
 
     def _out_of_reach(self, error: Unavailable) -> Change:
         if self._request.is_rollout and self._request.has_changed:
-            return _failed(str(error))
+            return recording.failed(str(error))
         return partial(revising.ask_again, self._approvals, why=str(error))
 
     def _after_drift(self, step: Step, drift: Drifted) -> Change:
@@ -271,61 +239,25 @@ class _Run:
         request = self._request
         stuck = request.has_begun and not drift.preview and (request.undoes or not request.is_rollout)
         if stuck or rollouts.stops_at_drift(request, step):
-            return _failed(str(drift))
-        self._observed = drift.preview and self._with_step(step, drift.preview)
-        return partial(_drifted, why=str(drift))
+            return recording.failed(str(drift))
+        self._observed = drift.preview and plan.with_step(self._preview, step.index, drift.preview)
+        return partial(recording.drifted, why=str(drift))
 
-    def _with_step(self, step: Step, observed: Preview) -> Preview:
-        return plan.with_step(self._preview, step.index, observed)
-
-    def _ran(self, step: Step, outcome: Outcome, transaction: Transaction, request: Request) -> None:
-        if outcome.undone:
-            request.progress.receipts = "checked"
-            transaction.end(request, "failed", outcome=_UNDONE_SINCE)
-            return
-        receipts.note_step(transaction, request, step, outcome)
-        doubt, request.progress.doubt, request.progress.report = request.progress.doubt, None, None
-        if outcome.unfinished:
-            transaction.end(request, "failed", outcome="The bot failed while this ran.")
-            return
-        if not plan.steps_left(request, self._preview):
-            receipts.end_as_applied(transaction, request)
-            return
-        transaction.record("step", None, request, step=step.index + 1, summary=outcome.summary)
-        if by := request.progress.stopped_by or (doubt and doubt.closed_by):
-            transaction.end(request, "failed", by, "It was stopped.")
-        elif by := request.progress.token_revoked_by:
-            transaction.end(request, "failed", by, "Its token was revoked.")
-        elif freeze.stops(self._approvals, transaction, request):
-            freeze.hold(transaction, request)
-        else:
-            if request.status == "unconfirmed":
-                lifecycle.move(request, "applying")
-            if schedule.is_closed(self._approvals, request, transaction.now):
-                schedule.wait(self._approvals, transaction, request)
-            else:
-                transaction.save(request)
+    def _ran(self, outcome: Outcome) -> Change:
+        return partial(recording.ran, self._approvals, self._preview, self._step, outcome)
 
     def _resolve_doubt(self) -> Change:
         approvals, request, step = self._approvals, self._request, self._step
         if by := request.progress.doubt and request.progress.doubt.closed_by:
-            return self._close("Its database still cannot be asked", partial(_never_ran, by=by))
+            return self._close("Its database still cannot be asked", partial(recording.never_ran, by=by))
         if not receipts.is_kept(approvals, request, step):
             # The tool takes effect once for each key, so calling it again is the way to ask.
             return self._apply(again=True)
         try:
             outcome = receipts.find(approvals, request, step)
         except (ToolError, OutcomeUnknown):
-            return partial(_in_doubt, why=request.progress.outcome, at_once=False)
-        return partial(self._ran, step, outcome) if outcome else self._try_again
-
-    def _try_again(self, transaction: Transaction, request: Request) -> None:
-        doubt, request.progress.doubt, request.progress.outcome = request.progress.doubt, None, ""
-        if doubt and doubt.closed_by:
-            _never_ran(transaction, request, doubt.closed_by)
-        else:
-            lifecycle.move(request, "approved")
-            transaction.save(request)
+            return partial(recording.in_doubt, why=request.progress.outcome, at_once=False)
+        return self._ran(outcome) if outcome else recording.try_again
 
     def _close(self, why_unknown: str, if_it_never_ran: Change) -> Change:
         """End the step without running it again. It is unknown only if its receipt cannot be read."""
@@ -333,66 +265,14 @@ class _Run:
         with suppress(ToolError, OutcomeUnknown):
             if receipts.is_kept(self._approvals, self._request, step):
                 outcome = receipts.find(self._approvals, self._request, step)
-                return partial(self._ran, step, outcome) if outcome else if_it_never_ran
+                return self._ran(outcome) if outcome else if_it_never_ran
         said = why_unknown.endswith(CHECK_FIRST)
-        return _unknown(why_unknown if said else f"{why_unknown}, and nothing can say whether it did. {CHECK_FIRST}")
+        return recording.unknown(
+            why_unknown if said else f"{why_unknown}, and nothing can say whether it did. {CHECK_FIRST}"
+        )
 
     def _confirm_that_nothing_ran(self) -> Change:
         found = None
         with suppress(ToolError, OutcomeUnknown):
             found = restores.look(self._approvals, self._request, self._preview)
         return partial(restores.note, self._preview, found)
-
-
-def _was_read(transaction: Transaction, request: Request, result: Result | None) -> None:
-    if result:
-        transaction.keep_rows(request, 0, result)
-    transaction.end(request, "applied", approvers=request.revision.voters, summary=None)
-
-
-def _failed(why: str) -> Change:
-    return partial(rollouts.fail, why=why)
-
-
-def _unknown(why: str) -> Change:
-    def end(transaction: Transaction, request: Request) -> None:
-        doubt = request.progress.doubt
-        change_index.expect(transaction, request, transaction.now)
-        transaction.end(request, "unknown", doubt.closed_by if doubt else None, why)
-
-    return end
-
-
-def _never_ran(transaction: Transaction, request: Request, by: str) -> None:
-    transaction.decide(request, by)
-    request.progress.receipts = "checked"
-    transaction.end(request, "cancelled", by)
-
-
-def _another_revision_ran(found: dict[str, str], transaction: Transaction, request: Request) -> None:
-    restores.note_other_runs(transaction, request, found)
-    _drifted(transaction, request, "Its approvers did not know that another revision had run.")
-
-
-def _drifted(transaction: Transaction, request: Request, why: str) -> None:
-    lifecycle.move(request, "revising")
-    request.revision.asks_again, request.amendment, request.progress.doubt = why, None, None
-    transaction.record("drift", None, request)
-    transaction.save(request)
-
-
-def _in_doubt(transaction: Transaction, request: Request, why: str, at_once: bool) -> None:
-    progress, news = request.progress, request.status != "unconfirmed"
-    if news:
-        lifecycle.move(request, "unconfirmed")
-        progress.doubt, progress.outcome = Doubt(), why
-        transaction.record("unconfirmed", None, request)
-        change_index.expect(transaction, request, transaction.now)
-    doubt = progress.doubt
-    assert doubt is not None
-    # Someone may have closed it while this check ran.
-    doubt.checks, doubt.due = doubt.checks + 1, at_once or doubt.closed_by is not None
-    if not doubt.due:
-        pause = min(2 ** min(doubt.checks, 10) / 4, _LONGEST_PAUSE)
-        transaction.scheduler.recheck(transaction.connection, request.origin, request.id, doubt.checks, pause)
-    transaction.save(request, visible=news)

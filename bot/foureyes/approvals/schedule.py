@@ -13,7 +13,7 @@ from foureyes.approvals.policy import judge
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Request, Timing, Wait
 from foureyes.approvals.service import Approvals
-from foureyes_tools import GuardedTool, Tool
+from foureyes_tools import Tool
 from foureyes_tools.contract import BadArguments
 
 RUN_AT = "run_at"
@@ -59,9 +59,8 @@ def start_afresh(request: Request, now: float) -> None:
 
 
 def windows_of(approvals: Approvals, request: Request, database: str | None) -> list[str]:
-    """Under the policy as it is now. What may run during a freeze is too urgent for a window."""
-    tool = approvals.tools.get(request.tool)
-    if not request.is_write or (isinstance(tool, GuardedTool) and tool.during_freeze):
+    """Under the policy as it is now."""
+    if approvals.may_run_any_time(request):
         return []
     return list(judge(approvals.policy, request.revision.facts.of(database)).windows)
 
@@ -118,7 +117,7 @@ def wake(transaction: Transaction, request: Request, number: int) -> None:
 
 def _set_job(transaction: Transaction, request: Request, waiting: Wait) -> None:
     seconds = max(waiting.until - transaction.now, 0.001)
-    transaction.scheduler.recheck(transaction.connection, request.origin, request.id, waiting.number, seconds)
+    transaction.recheck(request.origin, request.id, waiting.number, seconds)
 
 
 def _moment(tool: Tool, written: str | None, zone: str | None, now: float) -> float | None:

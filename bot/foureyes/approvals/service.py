@@ -66,6 +66,15 @@ class Approvals:
         for database in request.databases:
             self.access.require(request.requester, request.origin.channel, self.tool(request.tool), database)
 
+    def require_not_denied(self, request: Request) -> None:
+        if denied_by := quorum.terms_for(self.policy, request).denied_by:
+            raise ToolError(f"Policy now forbids this ({denied_by}), so nothing ran.")
+
+    def may_run_any_time(self, request: Request) -> bool:
+        """A read may, and so may a tool that is too urgent for a freeze or a window."""
+        tool = self.tools.get(request.tool)
+        return not request.is_write or (isinstance(tool, GuardedTool) and tool.during_freeze)
+
     def audit_refusal(self, user: str, refusal: NotAllowed, about: int | None = None, /, **detail: Any) -> None:
         """Once, by whoever knows most about it first."""
         if not refusal.audited:

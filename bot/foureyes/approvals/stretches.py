@@ -1,6 +1,5 @@
 """Applying a resumable step, such as a change in batches. Each stretch of it is one job on the queue for long work."""
 
-from collections.abc import Callable
 from functools import partial
 
 from foureyes.approvals import (
@@ -8,21 +7,20 @@ from foureyes.approvals import (
     change_index,
     freeze,
     lifecycle,
+    plan,
     proposing,
-    quorum,
     receipts,
-    rollouts,
+    recording,
     schedule,
 )
 from foureyes.approvals.applying import Attempt, Frozen, ToolFault
-from foureyes.approvals.plan import Step
+from foureyes.approvals.recording import Change
 from foureyes.approvals.reports import Reporter
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Report, Request
 from foureyes.approvals.service import Approvals
 from foureyes_tools import Drifted, Outcome, OutcomeUnknown, Preview, Progress, ToolError, Unavailable, Unfinished
 
-Change = Callable[[Transaction, Request], None]
 _AFTER_AN_OUTAGE = 2.0
 
 
@@ -42,19 +40,9 @@ def is_due(request: Request, number: int) -> bool:
 
 
 class Stretch:
-    def __init__(
-        self,
-        approvals: Approvals,
-        request: Request,
-        step: Step,
-        *,
-        ran: Callable[[Outcome], Change],
-        drifted: Callable[[Drifted], Change],
-        within_plan: Callable[[Preview], Preview],
-    ) -> None:
-        """The callables are the runner's: a finished step, drift before anything ran, and a step's new preview."""
-        self._approvals, self._request, self._step = approvals, request, step
-        self._ran, self._drifted, self._within_plan = ran, drifted, within_plan
+    def __init__(self, approvals: Approvals, request: Request, preview: Preview) -> None:
+        self._approvals, self._request, self._preview = approvals, request, preview
+        self._step = plan.steps_left(request, preview)[0]
         self._reporter = Reporter(approvals.requests, request)
         self._so_far: Outcome | None = None
 
@@ -62,9 +50,10 @@ class Stretch:
         if interruption := self._interruption():
             return self._leave(interruption)
         try:
-            self._require_allowed()
+            self._approvals.require_access(self._request)
+            self._approvals.require_not_denied(self._request)
             attempt = Attempt(self._approvals, self._request, self._step, self._reporter)
-            return self._back_to_runner(self._ran(attempt.run(patiently=False)))
+            return self._ran(attempt.run(patiently=False))
         except Unfinished as unfinished:
             self._reporter.show()
             return partial(hand_over, seconds=unfinished.seconds)
@@ -75,12 +64,12 @@ class Stretch:
         except Drifted as drift:
             return self._after_drift(drift)
         except (ToolError, ToolFault) as error:
-            return self._leave(partial(_end, why=str(error)))
+            return self._leave(recording.failed(str(error)))
 
     def _interruption(self) -> Change | None:
         progress = self._request.progress
         if progress.stopped_by:
-            return partial(_end, why="It was stopped.")
+            return recording.failed("It was stopped.")
         if progress.paused_by:
             return _pause
         with self._approvals.requests.read() as queries:
@@ -90,10 +79,8 @@ class Stretch:
             return partial(schedule.wait, self._approvals)
         return None
 
-    def _require_allowed(self) -> None:
-        self._approvals.require_access(self._request)
-        if denied_by := quorum.terms_for(self._approvals.policy, self._request).denied_by:
-            raise ToolError(f"Policy now forbids this ({denied_by}), so nothing ran.")
+    def _ran(self, outcome: Outcome) -> Change:
+        return self._back_to_runner(partial(recording.ran, self._approvals, self._preview, self._step, outcome))
 
     def _leave(self, change: Change) -> Change:
         """Only the receipts can say how far it got, and the card must say so whenever it is not running."""
@@ -107,7 +94,7 @@ class Stretch:
                 return self._wait_for_database()
             return self._back_to_runner(lambda transaction, request: transaction.end(request, "unknown", outcome=why))
         if found and not found.unfinished:
-            return self._back_to_runner(self._ran(found))
+            return self._ran(found)
         return self._back_to_runner(partial(self._note_so_far, change))
 
     def _note_so_far(self, change: Change, transaction: Transaction, request: Request) -> None:
@@ -137,17 +124,15 @@ class Stretch:
     def _after_drift(self, drift: Drifted) -> Change:
         """With a preview of the rest, it asks again and then goes on from where it is."""
         if drift.preview is None:
-            return self._leave(partial(self._unless_begun, drift))
+            return self._leave(partial(_drifted_unless_begun, why=str(drift)))
         revised = self._request.model_copy(deep=True)
         try:
-            preview = assessing.assess(self._approvals, revised, self._within_plan(drift.preview))
+            preview = assessing.assess(
+                self._approvals, revised, plan.with_step(self._preview, self._step.index, drift.preview)
+            )
         except ToolError as error:
-            return self._leave(partial(_end, why=f"{drift} {error}"))
+            return self._leave(recording.failed(f"{drift} {error}"))
         return self._leave(partial(self._ask_again, revised, preview, str(drift)))
-
-    def _unless_begun(self, drift: Drifted, transaction: Transaction, request: Request) -> None:
-        change = partial(_end, why=str(drift)) if request.progress.steps else self._drifted(drift)
-        change(transaction, request)
 
     def _ask_again(
         self, revised: Request, preview: Preview, why: str, transaction: Transaction, request: Request
@@ -161,8 +146,11 @@ class Stretch:
         proposing.record_revision(transaction, "revision", None, request, preview)
 
 
-def _end(transaction: Transaction, request: Request, why: str) -> None:
-    rollouts.fail(transaction, request, why)
+def _drifted_unless_begun(transaction: Transaction, request: Request, why: str) -> None:
+    if request.has_begun:
+        recording.failed(why)(transaction, request)
+    else:
+        recording.drifted(transaction, request, why)
 
 
 def _pause(transaction: Transaction, request: Request, *, by_freeze: bool = False) -> None:

@@ -1,7 +1,7 @@
 """Chasing a request halfway through its life, and expiring it. Each timer is a delayed job, so it survives restarts."""
 
 from foureyes.approvals.repository import Repository, Transaction
-from foureyes.approvals.request import Request
+from foureyes.approvals.request import Origin, Request
 
 
 def reset(transaction: Transaction, request: Request) -> None:
@@ -12,12 +12,16 @@ def reset(transaction: Transaction, request: Request) -> None:
 
 def start(transaction: Transaction, request: Request) -> None:
     revision = request.revision
-    if revision.expires_at:
-        left, chasing = revision.expires_at - transaction.now, not revision.chased
-        seconds = left / 2 if chasing else left
-        transaction.scheduler.set_timer(
-            transaction.connection, request.origin, request.id, revision.number, seconds, chasing=chasing
-        )
+    set_next(transaction, request.origin, request.id, revision.number, revision.expires_at, chased=revision.chased)
+
+
+def set_next(
+    transaction: Transaction, origin: Origin, number: int, revision: int, expires_at: float | None, *, chased: bool
+) -> None:
+    """For a request or a prompt."""
+    if expires_at:
+        left = expires_at - transaction.now
+        transaction.set_timer(origin, number, revision, left if chased else left / 2, chasing=not chased)
 
 
 def is_due(expires_at: float | None, now: float) -> bool:

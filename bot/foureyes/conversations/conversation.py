@@ -161,7 +161,7 @@ class Conversation:
         subjects: list[Request | Prompt] = [*requests, *self._conversations.prompts.open_from(self._origin)]
         left_open = set()
         for subject in subjects:
-            under_way = isinstance(subject, Request) and runner.has_work(self._approvals, subject)
+            under_way = isinstance(subject, Request) and subject.has_work
             if _has_a_job_waiting(subject) or (not under_way and self._chat.has_shown(subject.id)):
                 left_open.add(subject.id)
             elif isinstance(subject, Request):
@@ -189,12 +189,12 @@ class Conversation:
             return self._chat.show_prompt(subject.id)
         request = subject
         while True:
-            if runner.has_work(self._approvals, request):
+            if request.has_work:
                 with self._chat.watching(request.id):
                     runner.advance(self._approvals, request.id)
             # Before the graph goes on, because the model's summary may be long in coming.
             request = self._chat.show_request(request.id)
-            if not runner.has_work(self._approvals, request):
+            if not request.has_work:
                 return request
 
     def _knows(self, request: Request) -> bool:
@@ -264,5 +264,4 @@ def _has_a_job_waiting(subject: Request | Prompt) -> bool:
     if not isinstance(subject, Request):
         return False
     approved = subject.status == "approved" and bool(subject.revision.votes or subject.broken_glass)
-    amended = subject.amendment is not None and not subject.amendment.problem
-    return approved or (subject.status == "revising" and amended)
+    return approved or (subject.status == "revising" and subject.open_amendment is not None)

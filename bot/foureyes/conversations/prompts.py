@@ -230,12 +230,7 @@ def _require(click: Click, action: PromptAction, prompt: Prompt, now: float) -> 
 
 
 def _start_timer(transaction: Transaction, prompt: Prompt) -> None:
-    if prompt.expires_at:
-        left, chasing = prompt.expires_at - transaction.now, not prompt.chased
-        seconds = left / 2 if chasing else left
-        transaction.scheduler.set_timer(
-            transaction.connection, prompt.origin, prompt.id, prompt.revision, seconds, chasing=chasing
-        )
+    timers.set_next(transaction, prompt.origin, prompt.id, prompt.revision, prompt.expires_at, chased=prompt.chased)
 
 
 def _end(transaction: Transaction, prompt: Prompt, state: PromptState, by: str | None) -> None:

@@ -106,7 +106,7 @@ class Chats:
             with ProgressLine(poster, None, job, self._allowance, self._status) as line:
                 line.redraw = partial(cards.show_request, number)
                 runner.advance(approvals, number)
-            if not runner.has_work(approvals, request := cards.show_request(number)):
+            if not (request := cards.show_request(number)).has_work:
                 return request
 
     @contextmanager

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from foureyes.approvals import decisions, freeze, runner, undoing
+from foureyes.approvals import decisions, freeze, undoing
 from foureyes.approvals.overview import overview
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Request
@@ -132,7 +132,7 @@ class Controls:
         # Its own thread hears of it from the job that follows.
         if place and subject.origin == place.origin:
             return None
-        if isinstance(subject, Request) and (subject.status != "cancelled" or runner.has_work(approvals, subject)):
+        if isinstance(subject, Request) and (subject.status != "cancelled" or subject.has_work):
             return blocks.notice(
                 f"Request {number} is cancelled from here on. Its card says whether any of it had run."
             )

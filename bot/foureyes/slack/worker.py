@@ -113,7 +113,7 @@ class SlackWorker:
             self._abandon(work.place, work.asker, text, poster, job)
         elif isinstance(work, Resume | Timer):
             subject = self._conversations.numbered(work.request)
-            if isinstance(subject, Request) and subject.is_open and runner.has_work(self._approvals, subject):
+            if isinstance(subject, Request) and subject.is_open and subject.has_work:
                 runner.abandon(self._approvals, subject.id)
             if place := thread_of(subject.origin):
                 asker = Asker(user=subject.requester, channel=place.channel, thread=place.thread)

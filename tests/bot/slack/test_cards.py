@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from foureyes.approvals.lifecycle import Status
 from foureyes.approvals.policy import Facts, Requirement, Terms
-from foureyes.approvals.request import Origin, Progress, Proposal, Request, Revision, Vote
+from foureyes.approvals.request import Origin, Proposal, Request, RequestProgress, Revision, Vote
 from foureyes.playground.standin import StandIn
 from foureyes.slack import blocks, cells, replies
 from foureyes.slack.api import Api
@@ -80,7 +80,7 @@ def test_any_card_fits_slack_pings_no_stranger_and_cuts_nothing_silently(post, t
         **{"arguments": {"reason": words}, "author": "U0ONE", "summary": summary, "asks_again": outcome},
         **{"facts": facts, "terms": TERMS, "votes": [Vote(by="U0ONE", at=0)]},
     )
-    progress = Progress(outcome=outcome)
+    progress = RequestProgress(outcome=outcome)
     request = Request(created_at=0, proposal=proposal, status=status, revision=revision, progress=progress)
 
     card = requests.card(request, preview, CONTEXT)

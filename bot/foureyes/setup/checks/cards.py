@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from typing import Any, Literal
 
 from foureyes.approvals.policy import Facts, Policy, judge
-from foureyes.approvals.request import FinishedStep, Progress, Proposal, Request, Revision, Vote
+from foureyes.approvals.request import FinishedStep, Proposal, Request, RequestProgress, Revision, Vote
 from foureyes.conversations.prompts import Prompt
 from foureyes.setup.findings import Finding, failure, ok
 from foureyes.slack import charts, modals
@@ -43,7 +43,7 @@ def samples() -> dict[str, dict[str, Any]]:
         Workspace("T0SAMPLE", "U0BOT", "https://slack.com/"), request.revision.terms, now, timedelta(days=30)
     )
     voted = request.revision.model_copy(update={"votes": [Vote(by=_APPROVER, at=now)]})
-    decided = Progress(decided_at=now, decided_by=_APPROVER, ended_at=now, outcome="Too wide.")
+    decided = RequestProgress(decided_at=now, decided_by=_APPROVER, ended_at=now, outcome="Too wide.")
     ran = {"outcome": "Updated 3 rows.", "steps": {0: FinishedStep(summary="Updated 3 rows.", undoable=True)}}
     done = request.model_copy(
         update={"status": "applied", "revision": voted, "progress": decided.model_copy(update=ran)}

@@ -239,7 +239,7 @@ class CardPublisher:
     def _tell_of_late_ending(self, writer: CardWriter, request: Request) -> None:
         """Its conversation has moved on, so no turn will say how it ended. A rollout can end more than once."""
         home, occasion = self._home(request), f"ended/{request.progress.ended_at}"
-        ended = request.progress.in_background and not request.is_open and not runner.has_work(self._approvals, request)
+        ended = request.progress.in_background and request.is_settled
         if home and ended and writer.is_new(home.channel, occasion):
             writer.reply(home.channel, home.thread, f"{request.key}/{occasion}", replies.ended(request))
             writer.note(home.channel, occasion)
@@ -248,7 +248,7 @@ class CardPublisher:
         """No conversation will say how it ended, and an edited message notifies nobody."""
         home, occasion = self._home(request), f"ended/{request.status}"
         routine = request.status == "applied" and request.revision.terms.automatic
-        ended = not request.is_open and not runner.has_work(self._approvals, request)
+        ended = request.is_settled
         if home and request.origin.token and ended and not routine and writer.is_new(home.channel, occasion):
             writer.reply(home.channel, None, f"{request.key}/{occasion}", replies.ended(request))
             writer.note(home.channel, occasion)
