@@ -12,7 +12,7 @@ from foureyes.playground.standin import StandIn
 from foureyes.slack import blocks, cells, replies
 from foureyes.slack.api import Api
 from foureyes.slack.cards import requests
-from foureyes.slack.cards.status import CardContext
+from foureyes.slack.cards.context import CardContext
 from foureyes.slack.directory import Workspace
 from foureyes_tools import Preview, Result, RowChange, Table, TableChange
 from foureyes_tools.preview import MASKED

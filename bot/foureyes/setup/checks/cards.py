@@ -14,7 +14,7 @@ from foureyes.slack import charts, modals
 from foureyes.slack.api import Api, SlackRefused
 from foureyes.slack.blocks import Post
 from foureyes.slack.cards import prompts, requests
-from foureyes.slack.cards.status import CardContext
+from foureyes.slack.cards.context import CardContext
 from foureyes.slack.directory import Workspace
 from foureyes.slack.threads import SlackThread
 from foureyes_tools import Preview, Table, guarded

@@ -3,7 +3,7 @@
 from foureyes.conversations.prompts import Prompt
 from foureyes.slack import answers, blocks
 from foureyes.slack.blocks import Block, Post, mention, span, words
-from foureyes.slack.cards import requests, status
+from foureyes.slack.cards import buttons, requests, status
 from foureyes.slack.directory import Workspace
 from foureyes.slack.threads import SlackThread
 
@@ -56,12 +56,12 @@ def _foot(prompt: Prompt, workspace: Workspace) -> list[Block]:
     value, who = f"{prompt.id}:{prompt.revision}", mention(prompt.requester)
     if prompt.is_open:
         edit = [blocks.button("Edit", "edit", value)] if prompt.editable else []
-        buttons = [blocks.button(go, "approve", value, "primary"), *edit, blocks.button(halt, "cancel", value)]
+        offered = [blocks.button(go, "approve", value, "primary"), *edit, blocks.button(halt, "cancel", value)]
         place = SlackThread.of(prompt.origin)
         thread = blocks.link(workspace.link(place.channel, place.thread), "this thread")
         whose = f"For {thread}. Only you see it." if prompt.private else f"{who} decides."
         whose += " Reply in its thread to have it rewritten." if prompt.purpose == "draft" else ""
-        return [status.buttons_of(prompt, *buttons), blocks.context(whose)]
+        return [buttons.row(prompt, *offered), blocks.context(whose)]
     if prompt.purpose == "draft" and prompt.answer:
         return [blocks.context(f"Sent back by {who}. The new draft comes as a new message.")]
     if not prompt.decided_by:
@@ -75,8 +75,8 @@ def _question(prompt: Prompt) -> Post:
     if prompt.is_open:
         if choices := prompt.arguments.get("choices"):
             value = f"{prompt.id}:{prompt.revision}"
-            buttons = (blocks.button(each, f"answer:{n}", value) for n, each in enumerate(choices))
-            drawn.append(status.buttons_of(prompt, *buttons))
+            offered = (blocks.button(each, f"answer:{n}", value) for n, each in enumerate(choices))
+            drawn.append(buttons.row(prompt, *offered))
         drawn.append(blocks.context(f"{asked}, {'choose one or ' if choices else ''}reply in this thread."))
     elif prompt.state == "accepted":
         drawn.append(blocks.context(f"{asked} answered:", blocks.plain(blocks.clip(prompt.answer, 200))))

@@ -5,30 +5,24 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
-from foureyes.approvals import break_glass, decisions, freeze, masking, on_call, quorum, runner
+from foureyes.approvals import decisions, freeze, masking, runner
 from foureyes.approvals.queries import Queries
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
 from foureyes.conversations.prompts import Prompt, Prompts
-from foureyes.slack import blocks, replies
+from foureyes.slack import blocks
 from foureyes.slack.api import SlackRefused
 from foureyes.slack.blocks import Post
-from foureyes.slack.cards import files, outcomes, prompts, requests, withdrawing
+from foureyes.slack.cards import announcing, files, outcomes, prompts, requests, withdrawing
+from foureyes.slack.cards.announcing import Home
+from foureyes.slack.cards.context import CardContext
 from foureyes.slack.cards.messages import CardMessages
-from foureyes.slack.cards.status import CardContext
-from foureyes.slack.cards.timing import Outlook
 from foureyes.slack.cards.writer import CardWriter
 from foureyes.slack.posting import Poster
-from foureyes.slack.threads import Asker, SlackThread, thread_of
+from foureyes.slack.threads import SlackThread, thread_of
 from foureyes.storage import fence
 from foureyes_tools import Outcome, Preview
-
-
-class _Home(NamedTuple):
-    channel: str
-    thread: str | None
 
 
 class CardPublisher:
@@ -114,36 +108,18 @@ class CardPublisher:
                 self._messages.note_left_behind(number, channel)
 
     def _context(self, request: Request) -> CardContext:
-        approvals, policy, revision = self._approvals, self._approvals.policy, request.revision
-        workspace, now = self._poster.directory.workspace, approvals.requests.clock()
-        reviewers = on_call.reviewers(approvals, request) if request.breaks else ()
-        context = CardContext(workspace, revision.terms, now, approvals.undo_for, reviewers=reviewers)
-        context = replace(context, outlook=Outlook.of(approvals, request, now))
-        if request.status != "pending":
-            return context
-        roster = approvals.roster_for(request)
-        return replace(
-            context,
-            terms=quorum.terms_for(policy, request),
-            roster=roster,
-            self_approval=quorum.allows_self_approval(policy, request),
-            own_vote_counts=roster.covers(quorum.own_vote_approvers(policy, request), request.requester),
-            approvable=quorum.is_possible(policy, request, roster),
-            breakable=break_glass.is_offered(approvals, request),
-            tally=quorum.tally(policy, request, roster, revision.voters) if revision.votes else quorum.Tally(),
-            has_quorum=bool(revision.votes) and quorum.is_met(policy, request, roster, revision.voters),
-        )
+        return CardContext.of(self._approvals, request, self._poster.directory.workspace)
 
     def _prompt_place(self, prompt: Prompt) -> tuple[str, str | None]:
         home = SlackThread.of(prompt.origin)
         return (self._poster.directory.dm(prompt.requester), None) if prompt.private else (home.channel, home.thread)
 
-    def _home(self, request: Request) -> _Home | None:
-        """Where its requester follows it: its thread, or for a token their direct messages, if they still have any."""
+    def _home(self, request: Request) -> Home | None:
+        """None for a token whose owner can no longer be sent a direct message."""
         if place := thread_of(request.origin):
-            return _Home(place.channel, place.thread)
+            return Home(place.channel, place.thread)
         with suppress(SlackRefused):
-            return _Home(self._poster.directory.dm(request.requester), None)
+            return Home(self._poster.directory.dm(request.requester), None)
         return None
 
     def _card_place(self, request: Request, writer: CardWriter) -> tuple[str, str | None]:
@@ -191,11 +167,7 @@ class CardPublisher:
         withdrawing.withdraw_files(self._poster, writer, request, channel, thread)
         _attach(writer, request, channel, thread, request.key, card)
         files.attach(writer, self._approvals.requests.store, request, preview, channel, thread)
-        self._tell_of_doubt(writer, request, channel, thread)
-        self._tell_of_failed_amendment(writer, request, channel)
-        self._tell_of_feedback(writer, request)
-        self._tell_token_owner(writer, request)
-        self._tell_of_late_ending(writer, request)
+        announcing.tell_news(self._poster, writer, request, channel, thread, home)
 
     def _put_card(
         self, writer: CardWriter, request: Request, preview: Preview, context: CardContext
@@ -221,63 +193,6 @@ class CardPublisher:
                 return home.channel, home.thread, writer.put_card(home.channel, home.thread, request.key, render)
         writer.unreachable.add(channel)
         return None
-
-    def _tell_of_feedback(self, writer: CardWriter, request: Request) -> None:
-        """The model's next words notify nobody, and may not pass the reason on. A command's end is told anyway."""
-        home, feedback = thread_of(request.origin), request.status == "rejected" and request.progress.outcome
-        if (
-            home
-            and feedback
-            and not request.progress.in_background
-            and request.is_call
-            and request.proposal.by_model
-            and writer.is_new(home.channel, "why")
-        ):
-            writer.reply(home.channel, home.thread, f"{request.key}/why", replies.ended(request))
-            writer.note(home.channel, "why")
-
-    def _tell_of_late_ending(self, writer: CardWriter, request: Request) -> None:
-        """Its conversation has moved on, so no turn will say how it ended. A rollout can end more than once."""
-        home, occasion = self._home(request), f"ended/{request.progress.ended_at}"
-        ended = request.progress.in_background and request.is_settled
-        if home and ended and writer.is_new(home.channel, occasion):
-            writer.reply(home.channel, home.thread, f"{request.key}/{occasion}", replies.ended(request))
-            writer.note(home.channel, occasion)
-
-    def _tell_token_owner(self, writer: CardWriter, request: Request) -> None:
-        """No conversation will say how it ended, and an edited message notifies nobody."""
-        home, occasion = self._home(request), f"ended/{request.status}"
-        routine = request.status == "applied" and request.revision.terms.automatic
-        ended = request.is_settled
-        if home and request.origin.token and ended and not routine and writer.is_new(home.channel, occasion):
-            writer.reply(home.channel, None, f"{request.key}/{occasion}", replies.ended(request))
-            writer.note(home.channel, occasion)
-
-    def _tell_of_doubt(self, writer: CardWriter, request: Request, channel: str, thread: str | None) -> None:
-        doubt, home = request.progress.doubt, self._home(request)
-        if request.status != "unconfirmed" or not doubt or doubt.due:
-            return
-        occasion = f"unconfirmed/{request.revision.number}/{len(request.progress.steps)}"
-        places = {channel: thread, **({home.channel: home.thread} if home else {})}
-        for where, under in places.items():
-            if writer.is_new(where, occasion):
-                news = "may or may not have run. I will say which as soon as its database answers"
-                people = [request.requester, *request.revision.voters] if where == channel else [request.requester]
-                writer.call(where, under, f"{request.key}/{occasion}", news, people)
-                writer.note(where, occasion)
-
-    def _tell_of_failed_amendment(self, writer: CardWriter, request: Request, channel: str) -> None:
-        amendment, revision, home = request.amendment, request.revision, self._home(request)
-        if not amendment or not amendment.problem or not writer.is_new(channel, occasion := f"failed/{amendment.at}"):
-            return
-        changed = [str(value) for name, value in amendment.arguments.items() if value != revision.arguments.get(name)]
-        typed = [blocks.rich(blocks.words("You wrote:"), blocks.code(blocks.clip("\n".join(changed), 3000)))]
-        what = "Your edit was not taken" if amendment.kind == "edit" else "The rehearsal failed"
-        text = f"{what}, and request {request.id} stays at revision {revision.number}. {amendment.problem}"
-        where = amendment.channel or channel
-        asker = Asker(user=amendment.by, channel=where, thread=home.thread if home and home.channel == where else None)
-        self._poster.tell(asker, f"{request.key}/{occasion}", blocks.notice(text, (), *(typed if changed else [])))
-        writer.note(channel, occasion)
 
 
 def _attach(writer: CardWriter, request: Request, channel: str, thread: str | None, key: str, post: Post) -> None:

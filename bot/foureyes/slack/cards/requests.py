@@ -8,7 +8,7 @@ from foureyes.common.values import counted
 from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block, File, Post, span, words
 from foureyes.slack.cards import outcomes, rollouts, status
-from foureyes.slack.cards.status import CardContext
+from foureyes.slack.cards.context import CardContext
 from foureyes_tools import Preview
 
 # Slack's limit on a whole message is undocumented, and has been met from about 11,000 characters.

@@ -1,25 +1,19 @@
-"""The foot of a card: where the request stands, who can act, and the buttons."""
+"""The foot of a card: where the request stands, and what has happened to it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import timedelta
 
-from foureyes.approvals import rollouts
 from foureyes.approvals.audit import SHORT
 from foureyes.approvals.lifecycle import DECLINED, OPEN
-from foureyes.approvals.people import Roster
-from foureyes.approvals.plan import steps_left
-from foureyes.approvals.policy import DEFAULTS, Terms
-from foureyes.approvals.quorum import Tally
+from foureyes.approvals.policy import DEFAULTS
 from foureyes.approvals.request import Request, UndoLink
-from foureyes.common.values import counted, spoken
-from foureyes.conversations.prompts import Prompt
+from foureyes.common.values import spoken
 from foureyes.slack import blocks
 from foureyes.slack.blocks import Block, mention, mentions, when
-from foureyes.slack.cards import break_glass, reports, timing
-from foureyes.slack.directory import Workspace
+from foureyes.slack.cards import break_glass, buttons, needs, reports, timing
+from foureyes.slack.cards.context import CardContext
 from foureyes.slack.threads import thread_of
-from foureyes_tools import Outcome, Preview
+from foureyes_tools import Preview
 
 SIGNS = {
     "pending": "👀",
@@ -69,43 +63,6 @@ _MOST_STEPS = 8
 _LONGEST_REASON = 3100
 
 
-@dataclass(frozen=True)
-class CardContext:
-    """What a card shows that is not stored with its request."""
-
-    workspace: Workspace
-    terms: Terms
-    now: float
-    undo_for: timedelta | None = None
-    frozen: bool = False
-    self_approval: bool = False
-    card_channel: str | None = None
-    card_link: str | None = None
-    tally: Tally = field(default_factory=Tally)
-    roster: Roster = field(default_factory=Roster)
-    has_quorum: bool = False
-    """It still waits only because the policy was stricter when its votes were cast."""
-    rehearsable: bool = False
-    batchable: bool = False
-    own_vote_counts: bool = False
-    approvable: bool = True
-    """It would run if everyone approved."""
-    breakable: bool = False
-    """Its requester is offered Break glass."""
-    reviewers: Sequence[str] = ()
-    outcomes: Sequence[Outcome] = ()
-    outlook: timing.Outlook = field(default_factory=timing.Outlook)
-
-
-def button_value(request: Request) -> str:
-    return f"{request.id}:{request.revision.number}"
-
-
-def buttons_of(subject: Request | Prompt, *buttons: Block) -> Block:
-    """Ids start again when a store is replaced, so the block carries the request's random key."""
-    return {**blocks.actions(*buttons), "block_id": f"{subject.key}:{subject.version}"}
-
-
 def notification(request: Request) -> str:
     return blocks.notification(f"Request {request.id}: {request.revision.summary}. {STATES[request.status]}.")
 
@@ -114,28 +71,18 @@ def of_card(request: Request, preview: Preview, context: CardContext, for_reques
     broken = break_glass.record(request, context.reviewers, with_button=not for_requester)
     if request.status != "pending":
         return [*broken, *_record(request, preview, context), _footer(request)]
-    votes = not for_requester or context.own_vote_counts or request.revision.author != request.requester
-    value, buttons = button_value(request), [*([_approve(request, preview)] if votes else []), *_edit(request)]
-    buttons += [blocks.button("Run in batches", "batch", value)] if context.batchable else []
-    if not for_requester:
-        buttons += [blocks.button("Rehearse", "rehearse", value)] if context.rehearsable else []
-        buttons.append(blocks.button("Reject", "reject", value, "danger"))
-    # In the approvals channel, the requester has a card of their own elsewhere.
-    if for_requester or request.audience == "origin":
-        buttons += _own_buttons(request, context)
     promises = [blocks.context(blocks.plain(_promises(request, preview, context)))] if request.is_write else []
-    needs = blocks.section(_needs(request, context))
     above = [
         *broken,
         *_steps(request, preview),
         *timing.lines(request, context.outlook),
         *promises,
-        needs,
+        blocks.section(needs.lines(request, context)),
         *_other_runs(request),
         *_failed_amendment(request),
     ]
     elsewhere = f"approvers decide in {mention(context.card_channel)}" if context.card_channel else None
-    return [*above, buttons_of(request, *buttons), _footer(request, elsewhere)]
+    return [*above, buttons.on_card(request, preview, context, for_requester), _footer(request, elsewhere)]
 
 
 def of_stub(request: Request, preview: Preview, context: CardContext) -> list[Block]:
@@ -146,16 +93,10 @@ def of_stub(request: Request, preview: Preview, context: CardContext) -> list[Bl
         record = _record(request, preview, context, with_outcome=not request.revision.restricted_rows)
         return [*broken, *record, _footer(request, card)]
     approved = f" Approved so far by {mentions(context.tally.counted)}." if context.tally.counted else ""
-    buttons = [*_edit(request), *_own_buttons(request, context)]
     waiting = blocks.section(f"Waiting for approval in {mention(context.card_channel or '#')}.{approved}")
     failed = [] if request.revision.restricted_rows else _failed_amendment(request, only_by=request.requester)
     above = [*broken, waiting, *timing.lines(request, context.outlook), *failed]
-    return [*above, buttons_of(request, *buttons), _footer(request, card)]
-
-
-def _own_buttons(request: Request, context: CardContext) -> list[Block]:
-    glass = [blocks.button("Break glass", "break_glass", button_value(request))] if context.breakable else []
-    return [blocks.button("Cancel", "cancel", button_value(request)), *glass]
+    return [*above, buttons.on_stub(request, context), _footer(request, card)]
 
 
 def _other_runs(request: Request) -> list[Block]:
@@ -189,60 +130,6 @@ def _promises(request: Request, preview: Preview, context: CardContext) -> str:
     return f"{undo} {once}{' Writes are frozen now, so an approval is held.' if context.frozen else ''}"
 
 
-def _needs(request: Request, context: CardContext) -> str:
-    lines = []
-    for each in context.terms.strictest[:5]:
-        rule = "default policy" if each.rule == DEFAULTS else blocks.escape(blocks.clip(each.rule, 80))
-        names = [name for name in each.approvers if each.self_approval or name != request.requester]
-        among = mentions(names, " or " if each.required == 1 else ", ") or "nobody who may give one"
-        if context.roster.covers(names, request.requester) and not each.self_approval:
-            among += ", not counting the requester"
-        lines.append(f"*Needs {counted(each.required, 'approval')}* from {among} ({rule})")
-    if (
-        request.revision.author != request.requester
-        and not context.self_approval
-        and request.revision.voters in ([], [request.revision.author])
-    ):
-        author, requester = mention(request.revision.author), mention(request.requester)
-        lines.append(f"{author} shaped this revision, so it *also needs someone else*, who may be {requester}.")
-    if context.terms.raised and request.revision.not_automatic and not request.undoes:
-        lines.append(f"Not approved automatically, because {request.revision.not_automatic}.")
-    if lines and not context.approvable:
-        way = ", so it runs only if its requester breaks the glass" if context.breakable else ""
-        lines.append(f"*There are too few approvers for that*{way}.")
-    tally = context.tally
-    if tally.counted:
-        lines.append(
-            f"*Approved so far* by {mentions(tally.counted)}"
-            + f". It needs {tally.missing} more." * bool(tally.missing)
-        )
-    if context.has_quorum:
-        lines.append("That is enough under today's policy. Press Approve once more to run it.")
-    for voter in (each for each in request.revision.voters if each not in tally.counted):
-        why = "is its requester" if voter == request.requester else "is no longer an approver"
-        lines.append(f"{mention(voter)} agrees, but {why}, so that is not one of the approvals.")
-    return "\n".join(lines) or f"Policy has changed since this was asked. {mentions(context.terms.approvers)}"
-
-
-def _approve(request: Request, preview: Preview) -> Block:
-    approve = blocks.button("Approve", "approve", button_value(request), "primary")
-    if preview.inexact:
-        shown = "It is not one transaction" if preview.sampled else "Its rows could not be shown exactly"
-        warning = shown + (", and it cannot be undone." if preview.no_undo else ".")
-        texts = {
-            "title": "Approve from a sample?" if preview.sampled else "Approve without an exact preview?",
-            "text": warning,
-            "confirm": "Approve",
-            "deny": "Back",
-        }
-        approve["confirm"] = {**{name: blocks.plain(text) for name, text in texts.items()}, "style": "danger"}
-    return approve
-
-
-def _edit(request: Request) -> list[Block]:
-    return [blocks.button("Edit", "edit", button_value(request))] if request.editable else []
-
-
 def _record(request: Request, preview: Preview, context: CardContext, *, with_outcome: bool = True) -> Iterator[Block]:
     state, progress = STATES[request.status], request.progress
     if request.status == "applying" and progress.started_at:
@@ -259,10 +146,10 @@ def _record(request: Request, preview: Preview, context: CardContext, *, with_ou
     if with_outcome and request.status != "applied":
         yield from _steps(request, preview)
     yield from timing.lines(request, context.outlook)
-    if story := " ".join(_story(request, preview, context)):
+    if story := " ".join(_story(request, context)):
         yield blocks.context(story)
-    if buttons := list(_later_buttons(request, preview, context)):
-        yield buttons_of(request, *buttons)
+    if offered := list(buttons.once_decided(request, preview, context)):
+        yield buttons.row(request, *offered)
 
 
 def _steps(request: Request, preview: Preview) -> Iterator[Block]:
@@ -295,28 +182,7 @@ def _numbered(indexes: Sequence[int]) -> str:
     return f"Step{'s' * (len(indexes) > 1)} {blocks.clip(', '.join(str(index + 1) for index in indexes), 200)}"
 
 
-def _later_buttons(request: Request, preview: Preview, context: CardContext) -> Iterator[Block]:
-    value, left = button_value(request), steps_left(request, preview)
-    running = request.status == "applying" and not request.progress.stopped_by
-    if running and request.progress.in_stretches and not request.progress.paused_by:
-        yield blocks.button("Pause", "pause", value)
-    if request.status == "paused":
-        yield blocks.button("Resume", "resume", value, "primary")
-    if request.status == "paused" or (running and (preview.stoppable or len(left) > 1)):
-        yield blocks.button("Stop", "stop", value, "danger")
-    if request.status == "unconfirmed" or (request.status == "unknown" and left and left[0].preview.exactly_once):
-        yield blocks.button("Check again", "recheck", value)
-    if rollouts.can_go_on(request):
-        yield blocks.button("Resume", "go_on", value, "primary")
-    if request.status in ("frozen", "scheduled"):
-        yield blocks.button("Cancel", "cancel", value)
-    if request.status == "unconfirmed":
-        yield blocks.button("Close as unknown", "close", value, "danger")
-    if _offers_undo(request, context):
-        yield blocks.button("Undo", "undo", value)
-
-
-def _story(request: Request, preview: Preview, context: CardContext) -> Iterator[str]:
+def _story(request: Request, context: CardContext) -> Iterator[str]:
     at = when(request.progress.decided_at or request.progress.ended_at or context.now)
     if request.status in ("rejected", "cancelled") and request.progress.decided_by:
         yield f"{STATES[request.status]} by {mention(request.progress.decided_by)} {at}."
@@ -341,8 +207,8 @@ def _story(request: Request, preview: Preview, context: CardContext) -> Iterator
         and (request.status == "unknown" or (request.status == "unconfirmed" and not doubt.due))
     ):
         yield f"Checked again {when(doubt.asked_at)}, with no answer."
-    if request.status == "unknown" and request.progress.doubt and request.progress.doubt.closed_by:
-        yield f"Closed by {mention(request.progress.doubt.closed_by)}."
+    if request.status == "unknown" and doubt and doubt.closed_by:
+        yield f"Closed by {mention(doubt.closed_by)}."
     if request.progress.paused_by and request.status in ("applying", "paused"):
         yield f"{mention(request.progress.paused_by)} pressed Pause."
     elif request.status == "paused":
@@ -351,7 +217,7 @@ def _story(request: Request, preview: Preview, context: CardContext) -> Iterator
         yield f"{mention(request.progress.stopped_by)} pressed Stop."
     if request.undo:
         yield _undo_so_far(request, request.undo, context)
-    if _offers_undo(request, context) and context.undo_for and request.progress.ended_at:
+    if buttons.offers_undo(request, context) and context.undo_for and request.progress.ended_at:
         yield f"Can be undone until {when(request.progress.ended_at + context.undo_for.total_seconds())}."
     elif request.status == "applied" and request.is_write and not request.undoes and not _was_undoable(request):
         why = next((step.no_undo for step in request.progress.steps.values() if step.no_undo), "")
@@ -376,12 +242,6 @@ def _undo_so_far(request: Request, undo: UndoLink, context: CardContext) -> str:
 
 def _was_undoable(request: Request) -> bool:
     return any(step.undoable for step in request.progress.steps.values())
-
-
-def _offers_undo(request: Request, context: CardContext) -> bool:
-    taken = request.undo is not None and request.undo.status in (*OPEN, "unknown")
-    late = context.undo_for and context.now > (request.progress.ended_at or 0) + context.undo_for.total_seconds()
-    return not request.is_open and bool(request.steps_to_undo) and not taken and not late
 
 
 def _footer(request: Request, card: str | None = None) -> Block:
