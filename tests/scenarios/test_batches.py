@@ -182,6 +182,7 @@ def test_a_card_that_is_too_large_offers_batches(small_world, gate):
     refused = world.request(moves.card).amendment
     assert (refused.kind, "split by" in refused.problem) == ("batches", True)
     assert refused.problem in moves.card.text and "rehearsal" not in moves.card.text
+    assert refused.problem in world.told(world.approver).text and "rehearsal" not in world.told(world.approver).text
     assert world.request(2).tool == "change_database"
 
     thread = world.mention(f"sql {RAISE}")

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from foureyes.approvals import applying
 from foureyes.conversations import outcomes
 from foureyes_tools import OutcomeUnknown
+from tests.scenarios.api import support as api
 from tests.scenarios.later.conftest import at
 from tests.support.model import call
 from tests.support.world import APPROVALS
@@ -250,3 +251,14 @@ def test_the_page_shows_and_submits_the_picker_in_the_browsers_time(small_world,
     world.idle()
 
     assert world.request().revision.timing.at == at("2027-03-05T04:15Z")
+
+
+def test_a_tokens_owner_is_told_once_how_a_scheduled_request_ended(small_world, clock):
+    world = small_world.start(api.API)
+    api.Program(world).call("change_database", database="shop", sql=RAISE, run_at="2027-03-06T02:00Z")
+    world.approve(api.card(world, 1))
+
+    clock.go_to(world, "2027-03-06T02:00Z")
+
+    assert (world.status(), world.balances()) == ("applied", AFTER)
+    assert sum("Request 1: done" in each.text for each in world.slack.messages()) == 1

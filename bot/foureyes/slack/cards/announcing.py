@@ -8,6 +8,12 @@ from foureyes.slack.cards.writer import CardWriter
 from foureyes.slack.posting import Poster
 from foureyes.slack.threads import Asker
 
+_FAILED = {
+    "edit": "Your edit was not taken",
+    "rehearsal": "The rehearsal failed",
+    "batches": "Run in batches was refused",
+}
+
 
 class Home(NamedTuple):
     """Where a requester follows their request: its thread, or for a token their direct messages."""
@@ -22,23 +28,23 @@ def tell_news(
     """`channel` and `thread` are where its card is."""
     _tell_of_doubt(writer, request, channel, thread, home)
     _tell_of_failed_amendment(poster, writer, request, channel, home)
-    for occasion in _untold_endings(request):
-        if home and writer.is_new(home.channel, occasion):
-            writer.reply(home.channel, home.thread, f"{request.key}/{occasion}", replies.ended(request))
-            writer.note(home.channel, occasion)
+    if home and (occasion := _ending(request)) and writer.is_new(home.channel, occasion):
+        writer.reply(home.channel, home.thread, f"{request.key}/{occasion}", replies.ended(request))
+        writer.note(home.channel, occasion)
 
 
-def _untold_endings(request: Request) -> list[str]:
-    progress, found = request.progress, []
-    has_feedback = request.status == "rejected" and progress.outcome and request.is_call and request.proposal.by_model
-    if has_feedback and request.origin.kind == "thread" and not progress.in_background:
-        found.append("why")
-    routine = request.status == "applied" and request.revision.terms.automatic
-    if request.is_settled and request.origin.token and not routine:
-        found.append(f"ended/{request.status}")
-    if request.is_settled and progress.in_background:
-        found.append(f"ended/{progress.ended_at}")
-    return found
+def _ending(request: Request) -> str | None:
+    """The name under which its end is told, where no turn of a conversation will tell it."""
+    progress = request.progress
+    if progress.in_background:
+        # A rollout can end more than once.
+        return f"ended/{progress.ended_at}" if request.is_settled else None
+    if request.origin.token:
+        routine = request.status == "applied" and request.revision.terms.automatic
+        return f"ended/{request.status}" if request.is_settled and not routine else None
+    # The model's next words notify nobody, and may not pass the reason on. A command's end is told anyway.
+    has_feedback = request.status == "rejected" and progress.outcome
+    return "why" if has_feedback and request.is_call and request.proposal.by_model else None
 
 
 def _tell_of_doubt(writer: CardWriter, request: Request, channel: str, thread: str | None, home: Home | None) -> None:
@@ -63,8 +69,9 @@ def _tell_of_failed_amendment(
         return
     changed = [str(value) for name, value in amendment.arguments.items() if value != revision.arguments.get(name)]
     typed = [blocks.rich(blocks.words("You wrote:"), blocks.code(blocks.clip("\n".join(changed), 3000)))]
-    what = "Your edit was not taken" if amendment.kind == "edit" else "The rehearsal failed"
-    text = f"{what}, and request {request.id} stays at revision {revision.number}. {amendment.problem}"
+    text = (
+        f"{_FAILED[amendment.kind]}, and request {request.id} stays at revision {revision.number}. {amendment.problem}"
+    )
     where = amendment.channel or channel
     asker = Asker(user=amendment.by, channel=where, thread=home.thread if home and home.channel == where else None)
     poster.tell(asker, f"{request.key}/{occasion}", blocks.notice(text, (), *(typed if changed else [])))
