@@ -67,6 +67,13 @@ class Conversations:
         access, databases = self.approvals.access, list(self.targets)
         return [tool for tool in self.approvals.tools.values() if access.usable(user, channel, tool, databases)]
 
+    def require_usable(self, user: str, channel: str, name: str) -> None:
+        """Raises `NotAllowed`, with the reason, if the person may make no call of that tool there."""
+        tool = self.approvals.tool(name)
+        if tool not in self.usable_tools(user, channel):
+            database = next(iter(self.targets), None) if callable(tool.database) else tool.database
+            self.approvals.access.require(user, channel, tool, database)
+
     def usable_databases(self, user: str, channel: str | None) -> list[str]:
         """Those on which the person may run SQL of their own."""
         tools = [self.approvals.tools[name] for name in _SQL_TOOLS if name in self.approvals.tools]

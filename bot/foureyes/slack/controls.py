@@ -46,7 +46,7 @@ class Controls:
             case Mistake(text):
                 return blocks.notice(text)
             case Form(tool):
-                require_usable(self.conversations, asker, tool.name)
+                self.conversations.require_usable(asker.user, asker.channel, tool.name)
                 button = blocks.actions(blocks.button("Open form", "form", tool.name, "primary"))
                 return blocks.notice(f"{tool.name} takes its values in a form.", (), button)
             case TokenCommand():
@@ -169,10 +169,3 @@ class Controls:
         except SlackRefused:
             effect += " The approvals channel could not be told."
         return blocks.notice(effect)
-
-
-def require_usable(conversations: Conversations, asker: Asker, name: str) -> None:
-    tool = conversations.approvals.tool(name)
-    if tool not in conversations.usable_tools(asker.user, asker.channel):
-        database = next(iter(conversations.targets), None) if callable(tool.database) else tool.database
-        conversations.approvals.access.require(asker.user, asker.channel, tool, database)

@@ -9,13 +9,17 @@ from slack_bolt.error import BoltUnhandledRequestError
 
 from foureyes.common import logs
 from foureyes.conversations.service import Conversations
+from foureyes.slack.cards.messages import CardMessages
 from foureyes.slack.commands import Parser
 from foureyes.slack.directory import Directory
 from foureyes.slack.listeners import charts, home, upkeep
 from foureyes.slack.listeners.clicks import Clicks
+from foureyes.slack.listeners.forms import Forms
 from foureyes.slack.listeners.inbox import Inbox
 from foureyes.slack.listeners.messages import Messages
+from foureyes.slack.listeners.presses import Presses
 from foureyes.slack.listeners.submits import Submits
+from foureyes.slack.listeners.turns import TurnButtons
 
 _log = structlog.get_logger()
 
@@ -41,11 +45,14 @@ def bolt_app(
         ignoring_self_events_enabled=False,
         raise_error_for_unhandled_request=True,
     )
-    upkeep.register(app, conversations, inbox.jobs, workspace.bot_user)
-    clicks = Clicks(conversations, directory, inbox)
-    clicks.register(app)
-    Messages(conversations.prompts, directory, parser, inbox, clicks.open_form).register(app, command)
-    Submits(conversations, inbox).register(app)
+    approvals, prompts, presses = conversations.approvals, conversations.prompts, Presses(app, directory, inbox)
+    upkeep.register(app, CardMessages(approvals.requests.store), conversations.numbered, inbox.jobs, workspace.bot_user)
+    forms = Forms(conversations, presses)
+    forms.register()
+    Messages(prompts, directory, parser, inbox, forms.open).register(app, command)
+    Clicks(approvals, prompts, presses).register()
+    Submits(approvals, prompts, conversations.options.held_phrases).register(presses)
+    TurnButtons(conversations, presses).register()
     charts.register(app, inbox.jobs)
     home.register(app, inbox.jobs)
     app.error(_on_error)

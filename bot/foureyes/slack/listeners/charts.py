@@ -6,7 +6,7 @@ from slack_bolt import Ack, App
 
 from foureyes.runtime.jobs import Jobs
 from foureyes.slack import chart_button
-from foureyes.slack.listeners.clicks import asker_of
+from foureyes.slack.listeners.presses import asker_of
 from foureyes.slack.work import DrawChart
 
 
