@@ -117,7 +117,7 @@ def test_a_rejected_call_gets_no_second_card_however_it_is_reworded(world):
     world.reject(thread.card)
 
     assert len(thread.cards) == 1
-    assert thread.last.fallback == "It was rejected."
+    assert thread.last.fallback.endswith("It was rejected.")
     assert len(world.sql("SELECT id FROM orders")) == 3
 
 

@@ -146,7 +146,7 @@ def test_a_request_is_chased_once_and_expires_across_a_restart(world, monkeypatc
     card = world.slack.versions(thread.card)[0]
 
     world.start()
-    world.slack.wait_for(lambda: thread.last.fallback == "Nobody approved it.", 60)
+    world.slack.wait_for(lambda: thread.last.fallback.endswith("Nobody approved it."), 60)
 
     assert (world.status(thread.card), world.results_seen()) == ("expired", [prompts.EXPIRED])
     assert len([each for each in thread.messages if "still waits" in each.text]) == 1

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 
 from foureyes.approvals import masking
+from foureyes.approvals.keeping import keeps_nothing
 from foureyes.approvals.lifecycle import DECLINED
 from foureyes.approvals.request import Origin, Request
 from foureyes.conversations import effects, outcomes
@@ -77,6 +78,11 @@ def _may_show_rows(conversations: Conversations, request: Request, origin: Origi
     """Where the card itself shows them, or the asker could read them anyway. Its short form has none."""
     if not request.database or request.revision.restricted_rows:
         return False
+    for name in request.databases:
+        # A rule on reading may be newer than the request.
+        target, touches = conversations.targets[name], request.revision.facts.of(name).touches
+        if not all(target.reads_freely(each.table) for each in touches if each.table):
+            return False
     in_full = request.origin.id == origin.id and request.audience == "origin" and not request.revision.terms.automatic
     if in_full or origin.channel == conversations.approvals.approvals_channel(request.database):
         return True
@@ -108,7 +114,7 @@ def _people(request: Request) -> Iterator[str]:
 
 def _rows(request: Request, preview: Preview, really: Sequence[TableChange]) -> Iterator[str]:
     # Rows that are to leave no copy must not reach the model's provider, nor the conversation's memory.
-    if request.revision.arguments.get("keep") == "nothing":
+    if keeps_nothing(request):
         return
     changes = really or [change for each in preview.steps or [preview] for change in each.changes]
     rows = ((change, row) for change in changes for row in change.rows)

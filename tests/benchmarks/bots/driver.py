@@ -168,7 +168,7 @@ class Driver:
 
 
 def _is_answer(message):
-    return message.fallback.startswith(ANSWER)
+    return ANSWER in message.fallback
 
 
 def _shows_outcome(call, card):

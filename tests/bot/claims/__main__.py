@@ -2,7 +2,7 @@
 
 from tests.bot.claims.sentences import sentences
 
-for name in ("tuned", "written_later"):
+for name in ("tuned", "written_later", "second_writer"):
     labelled = sentences(name)
     for language in ("en", "zh"):
         claims, plain = (

@@ -53,6 +53,17 @@ def test_a_claim_with_nothing_behind_it_is_corrected_and_a_read_stays_plain(smal
     assert (under(imitation), imitation.text.lower().count("checked by")) == (NOTHING, 1)
 
 
+def test_the_notification_of_a_false_claim_starts_with_its_correction(small_world):
+    world = small_world.start()
+    world.model.script("Done. I deleted customer 1.", change(ADD_TEN), "Done. I added ten.")
+    assert world.mention("Delete customer 1").last.fallback == f"{NOTHING}\nDone. I deleted customer 1."
+
+    thread = world.mention("Add ten")
+    world.reject(thread.card, "No")
+
+    assert thread.last.fallback == f"{NOTHING}\nDone. I added ten."
+
+
 def test_each_request_of_the_turn_is_stated_as_it_really_ended(small_world):
     world = small_world.start()
     statements = [f"UPDATE customers SET balance = 0 WHERE id = {number}" for number in (1, 2, 3)]
@@ -101,7 +112,7 @@ def test_a_draft_and_a_question_are_checked_too(small_world):
     remark, draft = world.posted_in(world.requester.dm_channel)
     assert ("Between us" in remark.text, "Between us" in thread.text, under(draft)) == (True, False, NOTHING)
     world.click(world.requester, draft, "Send")
-    assert (thread.last.fallback, under(thread.last)) == ("It is gone.", NOTHING)
+    assert (thread.last.fallback, under(thread.last)) == (f"{NOTHING}\nIt is gone.", NOTHING)
 
 
 def test_words_along_with_a_call_are_shown_once_as_the_models(small_world):

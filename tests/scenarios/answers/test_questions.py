@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.scenarios.answers.test_effects import NOTHING, under
 from tests.scenarios.api.support import ADD_TEN, API, Program, card
 from tests.support.model import call
@@ -59,6 +61,36 @@ def test_a_typed_statement_with_a_held_phrase_does_not_reach_the_model_through_i
     world.approve(thread.card)
 
     assert "Falcon" not in ask(world, thread)
+
+
+def test_a_typed_statement_reaches_the_model_only_once_its_author_has_consented(small_world):
+    world = small_world.start("review.consent = true")
+    thread = world.command(f"sql {DELETE}")
+    world.approve(thread.card)
+
+    for person, is_sent in ((world.approver, False), (world.requester, True)):
+        world.model.script("An answer.")
+        thread.mention("What did this change?", person)
+        world.click(person, thread.last, "Confirm")
+
+        seen = json.dumps(world.model.requests[-1]["messages"][1:])
+        assert ("was applied" in seen, DELETE in seen, "Third" in seen) == (True, is_sent, is_sent)
+
+
+@pytest.mark.parametrize(
+    ("then", "now"), [("required = 1", "required = 1"), ("", "required = 1"), ("", "deny = true"), ("required = 1", "")]
+)
+def test_rows_whose_reading_is_or_was_restricted_do_not_reach_the_model_through_a_card(small_world, then, now):
+    def settings(terms):
+        return terms and f'[[approvals.rules]]\nkind = "read"\ntable = "customers"\n{terms}'
+
+    world = small_world.start(settings(then))
+    world.dm(f"sql {DELETE}")
+    thread = Thread(world, APPROVALS, world.approve(card(world, 1)).ts)
+
+    seen = ask(world.start(settings(now)), thread, by=world.approver)
+
+    assert (DELETE in seen, "Third" in seen) == (True, False)
 
 
 def test_side_questions_are_remembered_and_leave_the_card_valid(world):
