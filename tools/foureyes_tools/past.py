@@ -1,6 +1,6 @@
 """What a change leaves behind so that it can be found by table and key, and what finding it gives."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -30,6 +30,8 @@ class Written:
     """No other row was written."""
     between: tuple[int, int] | None = None
     """Where it is not complete: the other rows' keys start with a whole number in this range."""
+    new_keys: bool = False
+    """The key of a row was changed."""
 
 
 @dataclass(frozen=True)
@@ -55,12 +57,12 @@ def keys_of(row: RowChange) -> list[Key | None]:
     return list(dict.fromkeys([_key(row.key), _key(after)]))
 
 
-def written_in(changes: Iterable[TableChange], schemas: Mapping[str, str] | None = None) -> Iterator[Written]:
-    """Given `schemas`, a table that is not among them has no key. The smallest tables get their keys first."""
+def written_in(changes: Iterable[TableChange], keyed: Collection[tuple[str, str]] | None = None) -> Iterator[Written]:
+    """`keyed` has the schema and name of each table with a key, if known. The smallest tables get their keys first."""
     room, characters = MOST_KEYS, _MOST_KEY_CHARACTERS
     for change in sorted(changes, key=lambda each: len(each.rows)):
-        keyed = schemas is None or change.table in schemas
-        found = [key for row in change.rows for key in keys_of(row)] if keyed else [None]
+        has_key = keyed is None or (change.schema, change.table) in keyed
+        found = [key for row in change.rows for key in keys_of(row)] if has_key else [None]
         keys = [key for key in dict.fromkeys(found) if key]
         size = sum(len(value) for key in keys for value in key)
         fits, known = len(keys) <= room and size <= characters, None not in found
@@ -70,10 +72,11 @@ def written_in(changes: Iterable[TableChange], schemas: Mapping[str, str] | None
             change.table,
             [change.kind],
             "trigger" if change.by_trigger else "cascade" if change.cascade else "",
-            (schemas or {}).get(change.table, ""),
+            change.schema,
             keys if fits else (),
             complete=fits and known,
             between=range_of([key[0] for key in keys]) if known and not fits else None,
+            new_keys=has_key and len(found) > len(change.rows),
         )
 
 

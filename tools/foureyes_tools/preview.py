@@ -42,6 +42,8 @@ class TableChange:
     rows: Sequence[RowChange]
     cascade: bool = False
     by_trigger: bool = False
+    schema: str = ""
+    """Only where the change also reaches a table of the same name in another schema."""
 
 
 @dataclass(frozen=True)

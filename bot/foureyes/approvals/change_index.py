@@ -8,7 +8,7 @@ from typing import Any
 
 import structlog
 from pydantic import BaseModel
-from sqlalchemy import Connection, select, text, union_all
+from sqlalchemy import Connection, func, select, text, union_all
 from sqlalchemy.dialects import sqlite
 
 from foureyes.approvals import plan
@@ -42,6 +42,7 @@ class Detail(BaseModel, frozen=True):
     kinds: tuple[Kind, ...] = ()
     cause: Cause = ""
     between: tuple[int, int] | None = None
+    new_keys: bool = False
     expected: bool = False
     """It is from the preview of a step that was running, or of which nobody could say whether it ran."""
 
@@ -51,6 +52,7 @@ class Entry:
     at: float
     request: int
     step: int
+    schema: str
     table: str
     spelling: int
     detail: Detail
@@ -99,11 +101,26 @@ def newest(
         query = query if until is None else query.where(index.at <= until)
         parts.append(select(query.order_by(index.at.desc()).limit(most).subquery()))
     found = [
-        Entry(row.at, row.request, row.step, row.table_name, row.spelling, Detail.model_validate_json(row.detail))
+        Entry(
+            row.at,
+            row.request,
+            row.step,
+            row.schema_name,
+            row.table_name,
+            row.spelling,
+            Detail.model_validate_json(row.detail),
+        )
         for start in range(0, len(parts), _SUBJECTS_AT_ONCE)
         for row in connection.execute(union_all(*parts[start : start + _SUBJECTS_AT_ONCE]))
     ]
     return sorted(found, key=lambda each: (each.at, each.request, each.step), reverse=True)[:most]
+
+
+def time_of(connection: Connection, subjects: Sequence[Subject], request: Request) -> float | None:
+    """When it last wrote one of these. A plan may have ended much later."""
+    index, digests = change_index.c, [each.digest for each in subjects]
+    query = select(func.max(index.at)).where(index.subject.in_(digests), index.at >= request.created_at)
+    return connection.execute(query.where(index.request == request.id)).scalar()
 
 
 def add_earlier(store: Store) -> None:
@@ -193,7 +210,9 @@ def _rows(
     if (database := database_of(request, step)) is None:
         return
     for part, each in enumerate(written):
-        detail = Detail(kinds=tuple(each.kinds), cause=each.cause, between=each.between, expected=expected)
+        detail = Detail(
+            kinds=tuple(each.kinds), cause=each.cause, between=each.between, new_keys=each.new_keys, expected=expected
+        )
         common: dict[str, Any] = {"at": at, "request": request.id, "step": step, "part": part}
         common |= {"schema_name": each.schema, "table_name": each.table or ""}
         common |= {"detail": detail.model_dump_json(exclude_defaults=True)}

@@ -1,6 +1,5 @@
 """The tool `find_changes`: who changed a table or a row, as far as today's settings let that be shown."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Protocol
@@ -12,22 +11,21 @@ from foureyes.approvals.keeping import keeps_nothing
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
 from foureyes.toolbox.past_changes import ROWS, Found, Search, Step
+from foureyes.toolbox.past_statements import Statements
 from foureyes_tools import Cell, Preview, Result, RowChange, Table, Tool, ToolError, Touch, Unavailable, read_only
 from foureyes_tools.past import PastChange
 from foureyes_tools.preview import MASKED
 from foureyes_tools.sql import named_table
 from foureyes_tools.sql.changes import display
-from foureyes_tools.sql.lexer import mentions, names_in
 from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.named_table import NamedTable
-from foureyes_tools.sql.redaction import without_passwords, without_values
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.typed_keys import read_key
 
 _ONLY_OURS = "Only changes made through foureyes are listed: the application's own writes are not in it."
 _COLUMNS = ["when", "request", "change", "asked by", "approved by", "statement", "values", "remarks", "link"]
 _DONE = {"insert": "Inserted", "update": "Updated", "delete": "Deleted"}
-_LONGEST_STATEMENT, _LONGEST_VALUE, _LONGEST_FOR_MODEL = 2000, 1000, 600
+_LONGEST_VALUE, _LONGEST_FOR_MODEL = 1000, 600
 
 
 class Cards(Protocol):
@@ -89,7 +87,11 @@ class ChangeFinder:
             advice = f" Did you mean {table.close}?" if table.close else ""
             raise ToolError(f"{target.name} has no table {table.label}, and no such change is recorded.{advice}")
         links = self._cards.links([step.request for step in found.steps])
-        changes = [self._shown(target, table, step, bool(keys), links.get(step.request.id)) for step in found.steps]
+        statements = Statements(self._approvals, target, table)
+        changes = [
+            self._shown(target, table, step, statements.of(step), bool(keys), links.get(step.request.id))
+            for step in found.steps
+        ]
         row = _label(table, found) if keys else ""
         title = f"Changes to {table.label}{f', {row}' if row else ''} on {target.name}"
         notes = [f"{table.label} has no key, so these are the changes to any of its rows."] if keyless else []
@@ -101,7 +103,9 @@ class ChangeFinder:
         listed = Table(_COLUMNS, [_cells(each) for each in changes], " ".join(notes))
         return Result("\n".join(lines), title=title, table=listed, changes=changes)
 
-    def _shown(self, target: Target, table: NamedTable, step: Step, of_row: bool, link: str | None) -> PastChange:
+    def _shown(
+        self, target: Target, table: NamedTable, step: Step, statement: str, of_row: bool, link: str | None
+    ) -> PastChange:
         request = step.request
         rows = list(self._masked(target, table, step))
         remarks = list(_remarks(step))
@@ -122,7 +126,7 @@ class ChangeFinder:
             certain=step.certain,
             requester=self._cards.name_of(request.requester),
             approvers=list(map(self._cards.name_of, request.revision.voters)),
-            statement=_statement(target, table, step),
+            statement=statement,
             rows=rows,
             remarks=remarks,
             link=link,
@@ -196,30 +200,6 @@ def _remarks(step: Step) -> Iterator[str]:
         yield "It was edited before it ran."
     if request.origin.token:
         yield f"Asked through the token {request.origin.token}."
-
-
-def _statement(target: Target, table: NamedTable, step: Step) -> str:
-    """Its readers are not those of its card, so it keeps no literal that may be a hidden column's value."""
-    request, revision = step.request, step.request.revision
-    if request.undoes:
-        return f"undo {request.undoes}"
-    text = (step.shown and step.shown.statement) or revision.arguments.get("sql")
-    if not isinstance(text, str):
-        return f"call {request.tool}"
-    masked = [*(each.split(".")[-2:] for each in target.masked), *([table.id.name, name] for name in table.masked)]
-    # Values can be given by position, without their column's name.
-    by_position = re.search(r"(?i)\b(values?|select|call)\b", text)
-    names_hidden = any(mentions(text, column) or (by_position and mentions(text, name)) for name, column in masked)
-    names_secret = any(target.is_secret(table.id.name, name) for name in names_in(text))
-    own = table.id.name.casefold()
-    fills_another = any(
-        "insert" in each.kinds and (each.table or "").casefold() != own for each in revision.facts.touches
-    )
-    restricted = revision.restricted_rows or keeps_nothing(request) or step.erased or table.no_values
-    if names_hidden or names_secret or (by_position and fills_another) or restricted:
-        text = without_values(target, text)
-    text = without_passwords(text)
-    return f"{text[:_LONGEST_STATEMENT]}…" if text[_LONGEST_STATEMENT:] else text
 
 
 def _values(change: PastChange) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 
 from foureyes.approvals import change_index, plan
 from foureyes.approvals.change_index import ANY_ROW, WHOLE_TABLE, Entry, Subject
@@ -35,6 +36,8 @@ class Step:
     more_rows: bool = False
     erased: bool = False
     """A later change that kept nothing may have reached a row, which is therefore left out of `changes`."""
+    may_quote_erased: bool = False
+    """Its statement is also about other rows, in a table that such a change has reached."""
 
 
 @dataclass
@@ -53,12 +56,14 @@ class Search:
     ) -> None:
         """`keys` are the forms that one typed key may have. With none, it searches the whole table."""
         self._requests, self._target, self._table, self._keys = approvals.requests, target, table, keys
-        self._stored = cache(self._load)
+        self._stored, self._last_erasure_in = cache(self._load), cache(self._find_last_erasure)
         self._before, self._until = before, None
         self._found = Found(key=next(iter(keys), None))
         if before is not None:
             last = self._requests.get(before)
-            self._until = last.progress.ended_at or last.progress.started_at
+            with self._requests.store.read() as connection:
+                wrote_at = change_index.time_of(connection, self._subjects(WHOLE_TABLE), last)
+            self._until = wrote_at or last.progress.ended_at or last.progress.started_at
 
     def run(self) -> Found:
         found = self._found
@@ -86,25 +91,40 @@ class Search:
             known = [key for key in keys if key]
             later = [each for key in known for each in self._entries(key, erased=True)]
             later += [each for each in self._entries(ANY_ROW, erased=True) if _may_cover(each, known)]
-            return not known or any(each.at > step.entry.at for each in later)
+            # A row that got another key may have been erased under that one.
+            moves = (each for key in known for each in self._entries(key, paged=False) if each.detail.new_keys)
+            moved = (each for each in moves if each.at < last_erasure)
+            return not known or any(each.at > step.entry.at for each in chain(later, moved))
 
         rows = [replace(change, rows=[row]) for change in step.changes for row in change.rows[: ROWS + 1]]
         kept = [each for each in rows[:ROWS] if not is_erased(keys_of(each.rows[0]))]
         erased = len(kept) < len(rows[:ROWS]) or (not rows and is_erased(self._keys))
-        return replace(step, changes=kept, more_rows=len(rows) > ROWS, erased=erased)
+        touches = step.request.revision.facts.of(self._target.name).touches
+        own = [each.rows for each in touches if each.table == step.entry.table]
+        erasures = [self._last_erasure_in(each.table) for each in touches if each.table != step.entry.table]
+        erasures += [] if own == [len(kept)] else [last_erasure]
+        quotes = any(at > step.entry.at for at in erasures)
+        return replace(step, changes=kept, more_rows=len(rows) > ROWS, erased=erased, may_quote_erased=quotes)
 
-    def _entries(self, about: Key | str, *, any_table: bool = False, erased: bool = False) -> list[Entry]:
-        table, name = self._table, self._target.name
+    def _find_last_erasure(self, table: str | None) -> float:
+        subject = Subject(self._target.name, table, WHOLE_TABLE, erased=True)
+        with self._requests.store.read() as connection:
+            return next((each.at for each in change_index.newest(connection, [subject], (), None, 1)), 0)
+
+    def _subjects(self, about: Key | str, *, erased: bool = False) -> list[Subject]:
+        table = self._table
         tables = [table.id, *table.children, *(table.parents if self._keys or erased else ())]
         # Only PostgreSQL has several schemas in one database.
-        subjects = [
-            Subject(name, each.name, about, each.schema * (self._target.dialect == "postgres"), erased)
-            for each in tables
-        ]
-        subjects = [Subject(name, None, about)] if any_table else subjects
-        until = None if erased else self._until
+        has_schemas = self._target.dialect == "postgres"
+        return [Subject(self._target.name, each.name, about, each.schema * has_schemas, erased) for each in tables]
+
+    def _entries(
+        self, about: Key | str, *, any_table: bool = False, erased: bool = False, paged: bool = True
+    ) -> list[Entry]:
+        subjects = [Subject(self._target.name, None, about)] if any_table else self._subjects(about, erased=erased)
+        until = self._until if paged and not erased else None
         with self._requests.store.read() as connection:
-            return change_index.newest(connection, subjects, table.other_spellings, until, _ENTRIES_READ)
+            return change_index.newest(connection, subjects, self._table.other_spellings, until, _ENTRIES_READ)
 
     def _of_row(self) -> list[Entry]:
         for key in self._keys:
@@ -180,7 +200,8 @@ class Search:
         """An outcome lists its first rows as they were written. An exact preview has the rest."""
         previewed = shown.changes if shown and shown.exact else ()
         for changes in (outcome.changes if outcome else (), previewed):
-            own = (each for each in changes if each.table in (entry.table, f"{self._target.name}.{entry.table}"))
+            named = (each for each in changes if each.table in (entry.table, f"{self._target.name}.{entry.table}"))
+            own = (each for each in named if each.schema in ("", entry.schema))
             narrowed = [replace(each, rows=[row for row in each.rows if self._is_wanted(keys_of(row))]) for each in own]
             if found := [each for each in narrowed if each.rows]:
                 return found

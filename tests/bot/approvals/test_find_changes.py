@@ -16,7 +16,7 @@ from foureyes.toolbox import change_tools
 from foureyes.toolbox.find_changes import ChangeFinder
 from foureyes_tools import OutcomeUnknown, ToolError, past
 from foureyes_tools.preview import MASKED
-from foureyes_tools.sql.changes import applying, receipts
+from foureyes_tools.sql.changes import display, receipts
 from foureyes_tools.sql.target import Limits, Target, parse_url
 from foureyes_tools.sql.tools import sql_tools
 from tests.bot.approvals.support import APPROVER, REQUESTER, Desk
@@ -187,7 +187,7 @@ def test_a_batch_is_listed_while_it_runs_and_so_is_its_undo(shop):
 
 
 def test_rows_past_each_limit_are_still_found_or_said_to_be_possible(shop, monkeypatch):
-    monkeypatch.setattr(applying, "_RECORDED_ROWS", 2)
+    monkeypatch.setattr(display, "cut_for_outcome", lambda changes: display.cut(changes, 2))
     shop.fill(20)
     shop.change("UPDATE orders SET note = 'exact' WHERE id >= 100")
     shop.configure(limits=Limits(preview_rows=5))
@@ -246,18 +246,18 @@ def test_an_unconfirmed_change_is_possible_until_its_receipt_is_read(shop, monke
 def test_todays_masking_holds_for_values_and_statements(shop):
     shop.sql("ALTER TABLE customers ADD api_token TEXT")
     shop.configure(unmasked=["customers.api_token"])
-    shop.change("UPDATE customers SET email = 'new@secret.example', balance = 5 WHERE id = 1")
-    shop.change("UPDATE customers SET api_token = 'secret-1' WHERE id = 1")
-    shop.change("INSERT INTO customers VALUES (4, 'Fourth', 'fourth@secret.example', 0, NULL)")
-    assert "new@secret.example" in shop.find("customers").text
+    shop.change("UPDATE customers SET email = 'new@private.example', balance = 5 WHERE id = 1")
+    shop.change("UPDATE customers SET api_token = 'private-1' WHERE id = 1")
+    shop.change("INSERT INTO customers VALUES (4, 'Fourth', 'fourth@private.example', 0, NULL)")
+    assert "new@private.example" in shop.find("customers").text
 
     shop.configure(masked=["customers.email"])
 
-    assert "secret" not in repr(shop.find("customers"))
+    assert not re.search("secret|private", repr(shop.find("customers")))
     assert shop.values("customers", "1")[1] == ({"email": MASKED, "balance": "100"}, {"email": MASKED, "balance": "5"})
     shop.sql("ALTER TABLE customers RENAME email TO mail")
     shop.configure(masked=["customers.mail"])
-    assert "secret" not in repr(shop.find("customers"))
+    assert not re.search("secret|private", repr(shop.find("customers")))
 
 
 def test_the_model_gets_no_value_where_rows_are_not_shared(shop):

@@ -75,6 +75,20 @@ def look_up(target: Target, typed: str) -> NamedTable:
     return replace(found, key=key, masked=masked, plain=set(found.plain) - masked)
 
 
+def can_read(target: Target, names: Collection[str]) -> bool:
+    """Whether the read account sees all of each table of these names. False if the database cannot say."""
+    if target.read_url is None or not names:
+        return True
+    wanted = {name.casefold() for name in names}
+    try:
+        with read_session(target) as session:
+            found = [TableId(*row[:2]) for row in session.tables() if row[1].casefold() in wanted]
+            has_each = wanted <= {each.name.casefold() for each in found}
+            return has_each and all(_reads_all(target, session, each) for each in found)
+    except ToolError:
+        return False
+
+
 def _find(target: Target, catalog: Catalog, asked: TableId) -> Relation | None:
     found = catalog.find(TableName((asked.schema,), asked.name))
     if not found and asked.schema.casefold() in ("", target.name.casefold()):
@@ -87,7 +101,7 @@ def _find(target: Target, catalog: Catalog, asked: TableId) -> Relation | None:
 def _as_read(target: Target, session: ReadSession, catalog: Catalog, relation: Relation) -> NamedTable:
     own = TableId(relation.schema, relation.name)
     links = [(TableId(*row[:2]), TableId(*row[2:])) for row in session.inheritance()]
-    hidden = target.read_url is not None and not _reads_all(target, session, relation)
+    hidden = target.read_url is not None and not _reads_all(target, session, own)
     return NamedTable(
         own,
         relation.label,
@@ -105,13 +119,13 @@ def _as_read(target: Target, session: ReadSession, catalog: Catalog, relation: R
     )
 
 
-def _reads_all(target: Target, session: ReadSession, relation: Relation) -> bool:
+def _reads_all(target: Target, session: ReadSession, table: TableId) -> bool:
     """The values were read by the write account, which grants and row-level security may show more."""
     quote = target.reader.dialect.identifier_preparer.quote_identifier
-    if any(table_id_of(target, each).name == relation.name for each in session.tables_with_policies()):
+    if any(table_id_of(target, each).name == table.name for each in session.tables_with_policies()):
         return False
     try:
-        session.rows(f"SELECT * FROM {quote(relation.schema)}.{quote(relation.name)} WHERE 1 = 0")
+        session.rows(f"SELECT * FROM {quote(table.schema)}.{quote(table.name)} WHERE 1 = 0")
     except DRIVER_ERRORS:
         return False
     return True

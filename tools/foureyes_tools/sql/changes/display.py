@@ -1,6 +1,6 @@
 """Rows and counts as people see them. Masked values stop here."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -76,10 +76,12 @@ def changes_of(session: ChangeSession, rows: Iterable[TrackedRow]) -> list[Table
     for row in dict.fromkeys(rows):
         if row.changed_columns:
             groups[row.table, row.event, row.cascade].append(row)
-    changes = []
+    changes, schemas = [], namesakes(table for table, _, _ in groups)
     for (table, event, cascade), members in groups.items():
         shown = map(Cells(session, table).change_of, members)
-        changes.append(TableChange(table.name, event, sorted(shown, key=_place), cascade))
+        changes.append(
+            TableChange(table.name, event, sorted(shown, key=_place), cascade, schema=schemas.get(table, ""))
+        )
     return changes
 
 
@@ -94,13 +96,19 @@ def captured_changes(
             key = change.before and table.key_of(change.before)
             cascade = bool(change.before) and ((table, key) in captured.cascaded or (table, None) in captured.cascaded)
             groups[table, change.event, cascade].append(TrackedRow(table, *change))
-    changes = []
+    changes, schemas = [], namesakes(captured.rows)
     for (table, event, cascade), found in groups.items():
         shown = map(Cells(session, table, also_masked(table, event)).change_of, found)
-        changes.append(
-            TableChange(table.name, event, sorted(shown, key=_place), cascade, table in captured.by_triggers)
-        )
+        by_trigger, schema = table in captured.by_triggers, schemas.get(table, "")
+        changes.append(TableChange(table.name, event, sorted(shown, key=_place), cascade, by_trigger, schema))
     return sorted(changes, key=lambda change: (change.by_trigger, change.cascade))
+
+
+def namesakes(tables: Iterable[Table]) -> dict[Table, str]:
+    """The schemas of those that share their name with another."""
+    distinct = set(tables)
+    named = Counter(table.name for table in distinct)
+    return {table: table.id.schema for table in distinct if named[table.name] > 1}
 
 
 def notes_on(captured: Captured) -> Iterator[str]:

@@ -97,8 +97,15 @@ def _changes(reversal: Reversal, writes: Iterable[RowWrite]) -> list[TableChange
     groups: defaultdict[tuple[Table, Event], list[RowWrite]] = defaultdict(list)
     for write in writes:
         groups[write.table, write.event].append(write)
+    schemas = display.namesakes(table for table, _ in groups)
     return [
-        TableChange(table.name, event, _rows(reversal, table, each), by_trigger=reversal.is_by_triggers(table))
+        TableChange(
+            table.name,
+            event,
+            _rows(reversal, table, each),
+            by_trigger=reversal.is_by_triggers(table),
+            schema=schemas.get(table, ""),
+        )
         for (table, event), each in groups.items()
     ]
 
