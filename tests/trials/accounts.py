@@ -40,6 +40,9 @@ class Accounts:
         self._places[account] = database, table
         return database, account
 
+    def place_of(self, account):
+        return self._places[account]
+
     def change_of(self, account):
         """Where a rollout's databases or an account's rows disagree, a tuple with the change in each."""
         database, table = self._places[account]

@@ -72,7 +72,7 @@ class Record:
     counts: Counter = field(default_factory=Counter)
 
 
-class _GaveUp(Exception):
+class GaveUp(Exception):
     """What they waited for never came. The checker will say why that is wrong."""
 
 
@@ -86,10 +86,10 @@ class Team:
         self.approvers = [slack.add_person(f"U0APPROVER{number}{each}", f"Approver {number}{each}") for each in "AB"]
         self._thread, self._last_click_at = None, 0
 
-    def make_request(self, dice):
+    def make_request(self, dice, fates=FATES):
         """Returns whether it reached a card."""
         self._dice = dice
-        (fate,) = dice.choices(list(FATES), list(FATES.values()))
+        (fate,) = dice.choices(list(fates), list(fates.values()))
         try:
             card = self._ask(_TABLES.get(fate, "accounts"), fate)
             if card is None:
@@ -98,7 +98,7 @@ class Team:
             self._record.glimpses.append((card.account, self._accounts.change_of(card.account)))
             getattr(self, f"_{fate}")(card)
             self._wait(lambda: any(map(is_last_word, self._since(card.message.ts, self._thread))))
-        except _GaveUp:
+        except GaveUp:
             self._thread = None
         return True
 
@@ -252,7 +252,7 @@ class Team:
         deadline, acted_on = time.monotonic() + self._patience, None
         while (shown := self._now(card)).state in OPEN and shown.state != until:
             if time.monotonic() > deadline:
-                raise _GaveUp
+                raise GaveUp
             if shown.state == "pending" and shown.revision != acted_on:
                 if act(shown):
                     acted_on = shown.revision
@@ -308,4 +308,4 @@ class Team:
     def _wait(self, condition):
         if found := eventually(condition, self._patience, _LOOK_EVERY):
             return found
-        raise _GaveUp
+        raise GaveUp

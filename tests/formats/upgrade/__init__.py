@@ -1,0 +1,1 @@
+"""The upgrade from an earlier commit, with real processes and in the middle of traffic."""
