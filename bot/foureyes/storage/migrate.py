@@ -19,6 +19,11 @@ from foureyes.storage import hosting
 from foureyes.storage.store import Store
 
 _MIGRATION_LOCK = 0x3465796D
+# Migrations that rewrite rows take a heartbeat of the last five seconds for a running replica.
+_UNTIL_KILLED_REPLICAS_LAPSE = """
+    SELECT max(seen_at) + 5 - extract(epoch FROM clock_timestamp()) FROM foureyes_replicas
+    WHERE seen_at <= extract(epoch FROM clock_timestamp())
+        AND NOT EXISTS (SELECT 1 FROM pg_stat_activity WHERE application_name = id)"""
 
 
 @contextmanager
@@ -71,16 +76,28 @@ def _migrating_alone(store: Store, connection: Connection) -> Iterator[None]:
 
 
 def _upgrade_our_tables(store: Store) -> None:
+    try:
+        _run_migrations(store)
+    except CommandError:
+        raise StoreError(
+            "The store was written by a newer release of foureyes, and was left as it is. "
+            "Install that release again, or restore a backup from before the upgrade."
+        ) from None
+    except StoreError:
+        if store.is_sqlite:
+            raise
+        # A replica that was killed a moment ago left its heartbeat behind, and there is nothing more to stop.
+        with store.read() as connection:
+            seconds = connection.exec_driver_sql(_UNTIL_KILLED_REPLICAS_LAPSE).scalar()
+        time.sleep(max(float(seconds or 0), 0))
+        _run_migrations(store)
+
+
+def _run_migrations(store: Store) -> None:
     config = Config()
     config.set_main_option("script_location", "foureyes.storage:migrations")
     with store.write() as connection:
         if not store.is_sqlite:
             connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
         config.attributes["connection"] = connection
-        try:
-            command.upgrade(config, "head")
-        except CommandError:
-            raise StoreError(
-                "The store was written by a newer release of foureyes, and was left as it is. "
-                "Install that release again, or restore a backup from before the upgrade."
-            ) from None
+        command.upgrade(config, "head")
