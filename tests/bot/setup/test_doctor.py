@@ -111,6 +111,12 @@ def test_each_channel_must_exist_have_the_bot_and_not_be_shared(install):
     assert unknown.startswith("databases.shop.channels: the bot finds no channel C0NONE")
 
 
+def test_a_rollouts_approvals_channel_is_checked_too(install):
+    failure = install.doctor(more='[rollouts.all]\nstages = [["shop"]]\napprovals_channel = "C0NONE"').failure
+
+    assert failure.startswith("rollouts.all.approvals_channel:") and "C0NONE" in failure
+
+
 def test_people_must_be_full_members_and_groups_readable(install):
     install.slack.add_person("U0GUEST", "Guest", guest=True)
     install.slack.add_group("S0EMPTY", "empty", [])

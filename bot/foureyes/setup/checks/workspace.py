@@ -34,6 +34,8 @@ class Slack:
         for name, database in settings.databases.items():
             named[f"databases.{name}.approvals_channel"] = list(filter(None, [database.approvals_channel]))
             named[f"databases.{name}.channels"] = list(database.channels or ())
+        for name, rollout in settings.rollouts.items():
+            named[f"rollouts.{name}.approvals_channel"] = list(filter(None, [rollout.approvals_channel]))
         named["review.draft_channels"] = list(settings.review.draft_channels)
         for setting, channels in named.items():
             for channel in channels:
