@@ -71,7 +71,7 @@ class Host(Protocol):
     def propose(self, key: str, turn: Turn, pause: Pause) -> int:
         """Open the pause's request or prompt, and return its number. Raises `ToolError` if there is to be none."""
 
-    def ended(self, key: str, turn: Turn, request: int) -> None:
+    def ended(self, key: str, request: int) -> None:
         """Tell the requester how a request ended, where no answer from the model will."""
 
     def news(self, request: int) -> str | None:

@@ -1,7 +1,7 @@
 """Everything that the model is told. Nothing here depends on the clock, so DeepSeek's prefix cache keeps working."""
 
 from collections.abc import Collection, Mapping
-from functools import cache
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -91,7 +91,8 @@ def system(schemas: Mapping[str, str], tools: Collection[str], reply_language: s
     return "\n\n".join([*parts, _ASIDE] if aside else parts)
 
 
-@cache
+# Bounded, because an MCP server's tools are made anew when its list changes.
+@lru_cache(maxsize=1024)
 def function_of(tool: Tool) -> dict[str, Any]:
     schema = tool.schema()
     # Titles only repeat the names, and every call would pay for them.

@@ -57,7 +57,7 @@ def conclude(host: Host, turn: Turn, purpose: Purpose, resolution: Resolution) -
     elif purpose == "result":
         turns.give_result(turn, prompts.RESULT_WITHHELD)
     elif purpose == "held":
-        host.ended(turns.next_key(turn), turn, resolution["request"])
+        host.ended(turns.next_key(turn), resolution["request"])
     turns.drop_calls(turn, prompts.STOPPED)
     return END
 
@@ -71,7 +71,7 @@ def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
     if ending in ("scheduled", "running", "partly applied"):
         turn["ran"][-1]["message"] = len(turn["messages"])
     if turn["command"] or ending == "cancelled":
-        host.ended(turns.next_key(turn), turn, resolution["request"])
+        host.ended(turns.next_key(turn), resolution["request"])
     if ending == "applied":
         return deliver(turn, prompts.APPLIED.format(outcome=turns.bounded(text)))
     if ending in ("scheduled", "running"):

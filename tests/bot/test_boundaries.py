@@ -25,6 +25,18 @@ SOURCES = {
 }
 
 
+def lifecycle_diagram():
+    """The table as a diagram. The ways that nearly every status shares are drawn once, from `applying`."""
+    shared = {*lifecycle._STOPPED_HALFWAY.values(), *lifecycle._RAN_AFTER_ALL.values()}
+    ways = [
+        f"    {start.replace(' ', '_')} --> {end.replace(' ', '_')}: {why}\n"
+        for start, onward in lifecycle.TRANSITIONS.items()
+        for end, why in onward.items()
+        if start == "applying" or why not in shared
+    ]
+    return "".join(["stateDiagram-v2\n    [*] --> pending\n", *ways])
+
+
 def test_only_the_lifecycle_assigns_a_status():
     def assigns(source):
         nodes = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Attribute))
@@ -36,7 +48,7 @@ def test_only_the_lifecycle_assigns_a_status():
 
 def test_the_lifecycle_covers_every_status_and_the_docs_draw_it():
     assert set(lifecycle.TRANSITIONS) == set(get_args(lifecycle.Status))
-    assert lifecycle.mermaid() in (ROOT / "docs" / "architecture.md").read_text()
+    assert lifecycle_diagram() in (ROOT / "docs" / "architecture.md").read_text()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """All that a token can do: list tools, call one, and look at or cancel its owner's requests. Each of these blocks."""
 
-import hashlib
-import json
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -17,6 +15,7 @@ from foureyes.approvals.people import NotAllowed, Unconfirmed
 from foureyes.approvals.request import Proposal, Request
 from foureyes.approvals.service import Approvals
 from foureyes.approvals.tokens import CHANNEL, Token
+from foureyes.common.digests import digest_of
 from foureyes.common.redaction import without_secrets
 from foureyes.settings.loading import did_you_mean
 from foureyes.settings.sections import Limits
@@ -54,7 +53,7 @@ class Actions:
         approvals, tool, origin = self.approvals, self._tool(token, call.tool), token.origin
         self._require_fit(call.arguments)
         arguments = tool.validate(call.arguments)
-        digest = _digest([tool.name, arguments])
+        digest = digest_of([tool.name, arguments])
         call_id, earlier = self._earlier(token, digest, key, by_agent)
         if earlier:
             return self._repeated(token, earlier, digest)
@@ -144,9 +143,9 @@ class Actions:
             return f"once:{uuid.uuid4().hex}", None
         with self.approvals.requests.read() as queries:
             if key is not None:
-                call_id = f"key:{_digest(key)}"
+                call_id = f"key:{digest_of(key)}"
                 return call_id, queries.of_call(token.origin, call_id)
-            prefix = f"same:{_digest([token.name, digest])}:"
+            prefix = f"same:{digest_of([token.name, digest])}:"
             last = queries.last_of_calls(token.origin, prefix)
         if last is None:
             return f"{prefix}0", None
@@ -174,10 +173,6 @@ def _require_same(request: Request, digest: str) -> None:
     if request.proposal.digest != digest:
         problem = f"This Idempotency-Key made request {request.id}, from another tool or other arguments."
         raise ApiError("key_reused", f"{problem} Nothing ran. Use a new key for a new call.")
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -54,7 +54,7 @@ class Showing:
             found = queries.result(number) if was_read else None
             ran = queries.outcomes(number) if request.is_write and request.status == "applied" else {}
         revision, database = request.revision, request.database
-        if not set(approvals.masked_in(database)) <= set(revision.masked):
+        if masking.hides_more(approvals, request):
             (request, preview), found, ran = masking.without_rows(request, preview), None, {}
         tables = (
             [] if revision.restricted_rows else [table for _, each in sorted(ran.items()) for table in each.results]

@@ -1,7 +1,5 @@
 """Working out what a revision would do, and what policy asks for it."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -24,6 +22,7 @@ from foureyes.approvals.policy import Facts, judge, rows_needing_no_vote
 from foureyes.approvals.repository import Transaction
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals, faults_as_errors
+from foureyes.common.digests import digest_of
 from foureyes_tools import Kind, Preview, Tool, Touch, asked_by
 
 _AUTOMATIC_REVISIONS = 3
@@ -120,8 +119,7 @@ def _fingerprint(request: Request, preview: Preview) -> str:
     by_statement = preview.statement and not request.undoes and request.revision.facts.risk != "low"
     what = preview.statement if by_statement else [request.tool, request.revision.arguments]
     tables = [each.digest for each in request.revision.files if each.description]
-    change = json.dumps([request.database, request.undoes, what, *tables], sort_keys=True)
-    return hashlib.sha256(change.encode()).hexdigest()[:32]
+    return digest_of([request.database, request.undoes, what, *tables])
 
 
 def _without_forbidden_undo(approvals: Approvals, request: Request, preview: Preview) -> Preview:

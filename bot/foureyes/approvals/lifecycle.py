@@ -108,15 +108,3 @@ def move(request: _HasStatus, to: Status) -> None:
     if to not in TRANSITIONS[request.status]:
         raise IllegalTransition(f"{request.status} to {to}")
     request.status = to
-
-
-def mermaid() -> str:
-    """The table as a diagram. The ways that nearly every status shares are drawn once, from `applying`."""
-    shared = {*_STOPPED_HALFWAY.values(), *_RAN_AFTER_ALL.values()}
-    ways = [
-        f"    {start.replace(' ', '_')} --> {end.replace(' ', '_')}: {why}\n"
-        for start, onward in TRANSITIONS.items()
-        for end, why in onward.items()
-        if start == "applying" or why not in shared
-    ]
-    return "".join(["stateDiagram-v2\n    [*] --> pending\n", *ways])

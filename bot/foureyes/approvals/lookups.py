@@ -1,7 +1,5 @@
 """The weather that each conversation or token has looked up. Nothing else is saved without approval."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,6 +8,7 @@ from sqlalchemy import select
 
 from foureyes.approvals.request import Origin, Request
 from foureyes.approvals.service import Approvals
+from foureyes.common.digests import digest_of
 from foureyes.storage.store import Store
 from foureyes.storage.tables import lookups
 from foureyes_tools import Result, ToolError
@@ -48,4 +47,4 @@ def forget_old(store: Store, now: float) -> None:
 def _digest(arguments: Mapping[str, Any]) -> str:
     # The service can send -0.0, which a model or a program writes as 0.
     values = {name: each + 0 if isinstance(each, float) else each for name, each in arguments.items()}
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+    return digest_of(values)

@@ -17,7 +17,12 @@ def is_outdated(approvals: Approvals, request: Request) -> bool:
 
 def may_reveal(approvals: Approvals, request: Request) -> bool:
     """Its stored rows may hold a value that is masked now, in any column."""
-    return request.is_write and not set(approvals.masked_in(request.database)) <= set(request.revision.masked)
+    return request.is_write and hides_more(approvals, request)
+
+
+def hides_more(approvals: Approvals, request: Request) -> bool:
+    """Than when it was previewed."""
+    return not set(approvals.masked_in(request.database)) <= set(request.revision.masked)
 
 
 def without_rows(request: Request, preview: Preview) -> tuple[Request, Preview]:

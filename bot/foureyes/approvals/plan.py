@@ -1,13 +1,12 @@
 """A revision's plan: its steps, and the key under which each leaves its receipt."""
 
-import hashlib
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 from foureyes.approvals.request import Request
+from foureyes.common.digests import digest_of
 from foureyes_tools import Applied, Preview
 
 
@@ -65,8 +64,7 @@ def what_is_asked(request: Request, preview: Preview) -> str:
         arguments.pop("reason", None)
     if request.revision.timing.written:
         arguments.pop("run_at", None)
-    asked = json.dumps([request.tool, arguments, request.revision.reverses], sort_keys=True)
-    return hashlib.sha256(asked.encode()).hexdigest()[:16]
+    return digest_of([request.tool, arguments, request.revision.reverses], 16)
 
 
 def receipt_key(request: Request, preview: Preview) -> str:

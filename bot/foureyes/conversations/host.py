@@ -114,7 +114,7 @@ class GraphHost:
         )
         return self._conversations.prompts.open(prompt).id
 
-    def ended(self, key: str, turn: Turn, request: int) -> None:
+    def ended(self, key: str, request: int) -> None:
         found = self._chat.show_request(request)
         # How one ends in the background is told with its card.
         if not found.revision.terms.automatic and (found.is_open or not found.progress.in_background):

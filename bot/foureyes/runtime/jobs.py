@@ -32,7 +32,17 @@ from foureyes.common import logs, metrics
 from foureyes.runtime import dbos_internals
 from foureyes.runtime.crashes import SUSPECT_FROM_START, CrashCounter, KeepsCrashing
 from foureyes.runtime.dbos_internals import StoredJob
-from foureyes.runtime.work import CallReviewers, JobAttempt, NextStretch, Redraw, Resume, Timer, Work, Worker
+from foureyes.runtime.work import (
+    CallReviewers,
+    JobAttempt,
+    NextStretch,
+    Redraw,
+    Resume,
+    Timer,
+    Work,
+    Worker,
+    queue_key_of,
+)
 from foureyes.storage import fence
 from foureyes.storage.fence import Claim, LostClaim, current_claim
 from foureyes.storage.pipelining import NO_REPLY
@@ -119,7 +129,7 @@ class Jobs:
             arrival.stored = True
 
     def resume(self, connection: Connection, origin: Origin, number: int) -> None:
-        self._enqueue(connection, fresh_id("resume"), Resume(request=number), _key_of(origin, number))
+        self._enqueue(connection, fresh_id("resume"), Resume(request=number), queue_key_of(origin, number))
 
     def redraw(self, connection: Connection, number: int) -> None:
         work = Redraw(request=number)
@@ -130,11 +140,11 @@ class Jobs:
     ) -> None:
         job = f"{time.time():.6f}:{number}.{revision}:{'chase' if chasing else 'expire'}"
         timer = Timer(request=number, revision=revision, chasing=chasing)
-        self._enqueue(connection, job, timer, _key_of(origin, number), delay=max(seconds, 0.001))
+        self._enqueue(connection, job, timer, queue_key_of(origin, number), delay=max(seconds, 0.001))
 
     def recheck(self, connection: Connection, origin: Origin, number: int, check: int, seconds: float) -> None:
         work = Resume(request=number, check=check)
-        self._enqueue(connection, fresh_id("recheck"), work, _key_of(origin, number), delay=seconds)
+        self._enqueue(connection, fresh_id("recheck"), work, queue_key_of(origin, number), delay=seconds)
 
     def stretch(self, connection: Connection, number: int, stretch: int, seconds: float) -> None:
         work = NextStretch(request=number, number=stretch)
@@ -357,8 +367,3 @@ class Jobs:
 
 def fresh_id(kind: str) -> str:
     return f"{time.time():.6f}:{uuid.uuid4().hex[:8]}:{kind}"
-
-
-def _key_of(origin: Origin, number: int) -> str:
-    """A conversation does one thing at a time. A token's requests have nothing to do with each other."""
-    return origin.id if origin.kind == "thread" else f"request:{number}"

@@ -6,6 +6,13 @@ from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 
+from foureyes.approvals.request import Origin
+
+
+def queue_key_of(origin: Origin, number: int) -> str:
+    """A conversation does one thing at a time. A token's requests have nothing to do with each other."""
+    return origin.id if origin.kind == "thread" else f"request:{number}"
+
 
 class Work(BaseModel):
     kind: str

@@ -17,8 +17,6 @@ from foureyes.common.errors import SettingsError
 from foureyes.settings.environment import read_dotenv, read_text, secrets_in
 from foureyes.settings.sections import Database, Secrets, Settings, Slack
 
-__all__ = ["databases_in", "did_you_mean", "load", "parse", "read_dotenv", "read_file", "secrets_in", "slack_command"]
-
 _PREFIX = "FOUREYES_"
 # A message may quote a wrong value, and that value may be a URL or a token in the wrong place.
 _CREDENTIAL = re.compile(r"(?<=://)\S+(?=@)|\b(?:xox[a-z]|xapp|sk)-[\w-]+")

@@ -8,7 +8,14 @@ from typing import Any
 
 from slack_sdk import WebClient
 from slack_sdk.errors import SlackApiError, SlackRequestError
-from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
+from tenacity import (
+    RetryCallState,
+    Retrying,
+    retry_if_exception,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_exponential,
+)
 
 _TEMPORARY = {"ratelimited", "internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _NOT_THERE = {
@@ -76,9 +83,15 @@ class Api:
         try:
             return getattr(self.client, method.replace(".", "_"))(**arguments)
         except SlackApiError as error:
-            raise SlackUnavailable(method, *_sorted(method, error.response)) from None
+            raise SlackUnavailable(method, *_temporary_cause(method, error.response)) from None
         except (OSError, HTTPException, SlackRequestError) as error:
             raise SlackUnavailable(method, type(error).__name__) from None
+
+
+def while_unavailable(attempts: int) -> Retrying:
+    """For a task of more than one call, or with no `Api`. It is run as `while_unavailable(3)(task, *arguments)`."""
+    temporary = retry_if_exception_type(SlackUnavailable)
+    return Retrying(retry=temporary, stop=stop_after_attempt(attempts), wait=wait_exponential(0.2), reraise=True)
 
 
 def _pause(state: RetryCallState) -> float:
@@ -86,7 +99,7 @@ def _pause(state: RetryCallState) -> float:
     return asked_for or wait_exponential(0.2)(state)
 
 
-def _sorted(method: str, response: Any) -> tuple[str, float | None]:
+def _temporary_cause(method: str, response: Any) -> tuple[str, float | None]:
     """A temporary failure's cause, and the wait that a 429 asks for. Raises `SlackRefused` for any other."""
     if isinstance(response, dict):
         return "an unreadable reply", None

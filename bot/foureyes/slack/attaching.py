@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass
 
 from foureyes.approvals import files
 from foureyes.common.redaction import without_secrets
+from foureyes.common.values import counted
 from foureyes.conversations.service import Conversations
 from foureyes.slack import blocks, downloads
 from foureyes.slack.blocks import Post, span, words
@@ -63,7 +64,7 @@ class Attaching:
         self._require_room(message, tables)
         read = [_table(each.name, downloads.download(api, each, sheets.MAX_BYTES)) for each in tables]
         new += [(attachment, content) for attachment, content, _ in read]
-        store, at = self.conversations.approvals.requests.store, float(message.event.partition(":")[0])
+        store, at = self.conversations.approvals.requests.store, float(message.ts)
         attachments.add(store, message.place.origin.id, at, new)
         for attachment, _, post in read:
             self._say(message, attachment.name, post)
@@ -73,12 +74,9 @@ class Attaching:
         """What the words ask for, if they are a command that lacks only its SQL."""
         most_words = 3 if "keep=" in text.lower() else 2
         command = self.parser.parse(f"{text} {_PROBE}") if 0 < len(text.split()) <= most_words else None
-        lacks_sql = isinstance(command, Invocation) and command.arguments.get("sql") == _PROBE
-        return (
-            command
-            if isinstance(command, Invocation | Mistake) and (lacks_sql or isinstance(command, Mistake))
-            else None
-        )
+        if isinstance(command, Invocation):
+            return command if command.arguments.get("sql") == _PROBE else None
+        return command if isinstance(command, Mistake) else None
 
     def _with_script(
         self, given: UserInput, command: Invocation | Mistake | None, scripts: Sequence[SharedFile]
@@ -130,7 +128,7 @@ def _is_script(file: SharedFile, *, awaited: bool) -> bool:
 
 def _table(name: str, content: bytes) -> tuple[Attachment, bytes, Post]:
     sheet, table = sheets.read(name, content), sheets.table_name(name)
-    size, columns = f"{len(sheet.lines):,} {'row' if len(sheet.lines) == 1 else 'rows'}", ", ".join(sheet.columns)
+    size, columns = counted(len(sheet.lines), "row"), ", ".join(sheet.columns)
     notes = [*sheet.notes, *filter(None, (FileColumn(sheet, each).rounding() for each in sheet.columns))]
     about: list[str | blocks.Block] = [
         f"📎 In this thread, {name} is the table ",

@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import httpx
 from pydantic import BaseModel
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
-from foureyes.slack.api import Api, SlackRefused, SlackUnavailable, tls
+from foureyes.slack.api import Api, SlackRefused, SlackUnavailable, tls, while_unavailable
 from foureyes_tools import ToolError
 
 _FILE_HOST = httpx.URL("https://files.slack.com")
 _SECONDS = 30
+_ATTEMPTS = 3
 _ADD_SCOPE = (
     "add `files:read` under OAuth & Permissions, Bot Token Scopes, at api.slack.com/apps, and reinstall the app"
 )
@@ -45,7 +45,7 @@ def download(api: Api, file: SharedFile, most: int) -> bytes:
     if file.mode == "external" or not _is_slack(api, file.url):
         raise ToolError(f"{file.name} is not kept in Slack, so I did not fetch it. Upload the file itself.")
     try:
-        content = _fetch(file, str(api.client.token), most)
+        content = while_unavailable(_ATTEMPTS)(_fetch, file, str(api.client.token), most)
     except SlackUnavailable as error:
         raise ToolError(f"Slack did not send {file.name} ({error.cause}), so nothing ran. Attach it again.") from None
     if content is None:
@@ -74,12 +74,6 @@ def _is_slack(api: Api, address: str) -> bool:
     return not url.userinfo and any((url.scheme, url.netloc) == (each.scheme, each.netloc) for each in allowed)
 
 
-@retry(
-    retry=retry_if_exception_type(SlackUnavailable),
-    stop=stop_after_attempt(3),
-    wait=wait_exponential(0.2),
-    reraise=True,
-)
 def _fetch(file: SharedFile, token: str, most: int) -> bytes | None:
     """None if it is withheld: Slack then redirects to its login page, or sends that page. No redirect is followed."""
     headers, content = {"Authorization": f"Bearer {token}"}, bytearray()

@@ -1,7 +1,5 @@
 """The Home tab, kept up to date for those who have it open."""
 
-import hashlib
-import json
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,6 +9,7 @@ from pydantic import BaseModel
 from sqlalchemy import bindparam, select
 
 from foureyes.approvals.people import NotAllowed
+from foureyes.common.digests import digest_of
 from foureyes.runtime.jobs import Jobs, fresh_id
 from foureyes.slack import pending
 from foureyes.slack.api import SlackRefused
@@ -82,7 +81,7 @@ class Homes:
             self.directory.require_member(user)
             listing = self.controls.listing(user)
         view = pending.home(listing, viewer.pages, self.controls.settings.slack.command)
-        digest = hashlib.sha256(json.dumps(view).encode()).hexdigest()
+        digest = digest_of(view)
         if digest != viewer.digest:
             self.directory.api.call("views.publish", user_id=user, view=view)
         self._save(user, viewer.model_copy(update={"drawn_at": began, "digest": digest}))

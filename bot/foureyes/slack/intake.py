@@ -226,7 +226,7 @@ class Intake:
         if not takes_replies(waiting, message.asker.user):
             return False
         # Both times are Slack's own.
-        typed_at, shown = Decimal(message.event.partition(":")[0]), self._card_messages.of([waiting.id])
+        typed_at, shown = Decimal(message.ts), self._card_messages.of([waiting.id])
         here = [each for each in shown if each.channel == message.asker.channel]
         if isinstance(waiting, Prompt) and waiting.purpose == "question":
             return any(Decimal(each.ts) < typed_at for each in here)
@@ -262,5 +262,5 @@ class Intake:
 
 
 def _typed_in(message: ThreadMessage) -> SlackThread:
-    asker, ts = message.asker, message.event.partition(":")[0]
-    return SlackThread(team=message.place.team, channel=asker.channel, thread=asker.thread or ts)
+    asker = message.asker
+    return SlackThread(team=message.place.team, channel=asker.channel, thread=asker.thread or message.ts)

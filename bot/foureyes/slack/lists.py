@@ -33,7 +33,7 @@ def help_text(
     runbooks: Collection[str],
     databases: Sequence[str],
     has_model: bool,
-    has_api: bool = False,
+    has_api: bool,
 ) -> Post:
     ways = f"after `{command}`, after a mention or in a direct message"
     intro = (

@@ -7,10 +7,9 @@ from itertools import count
 from typing import Any
 
 import httpx
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from foureyes.slack import blocks, uploads
-from foureyes.slack.api import SlackRefused, SlackUnavailable, tls
+from foureyes.slack.api import SlackRefused, SlackUnavailable, tls, while_unavailable
 from foureyes.slack.blocks import Post
 from foureyes.slack.directory import SLACKBOT, Directory
 from foureyes.slack.threads import Asker
@@ -55,9 +54,8 @@ class Poster:
             )
             return str(sent["ts"])
 
-        temporary, limit = retry_if_exception_type(SlackUnavailable), stop_after_attempt(_ATTEMPTS)
         try:
-            return Retrying(retry=temporary, stop=limit, wait=wait_exponential(0.2), reraise=True)(send)
+            return while_unavailable(_ATTEMPTS)(send)
         except SlackRefused as refusal:
             if not thread or refusal.code not in _THREAD_GONE:
                 raise

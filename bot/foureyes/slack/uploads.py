@@ -4,25 +4,17 @@ from collections.abc import Sequence
 from http.client import HTTPException
 from urllib.request import Request, urlopen
 
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
-
-from foureyes.slack.api import Api, SlackRefused, SlackUnavailable, tls
+from foureyes.slack.api import Api, SlackRefused, SlackUnavailable, tls, while_unavailable
 from foureyes.slack.blocks import File
 
 _SECONDS = 60
-_a_few_times = retry(
-    retry=retry_if_exception_type(SlackUnavailable),
-    stop=stop_after_attempt(5),
-    wait=wait_exponential(0.2),
-    reraise=True,
-)
+_ATTEMPTS = 5
 
 
 def upload(api: Api, channel: str, thread: str, files: Sequence[File]) -> None:
-    sent = [{"id": _send(api, file), "title": file.name} for file in files]
+    sent = [{"id": while_unavailable(_ATTEMPTS)(_send, api, file), "title": file.name} for file in files]
     unsure = False
 
-    @_a_few_times
     def share() -> None:
         nonlocal unsure
         try:
@@ -35,10 +27,9 @@ def upload(api: Api, channel: str, thread: str, files: Sequence[File]) -> None:
             if not unsure or refusal.is_about_the_place:
                 raise
 
-    share()
+    while_unavailable(_ATTEMPTS)(share)
 
 
-@_a_few_times
 def _send(api: Api, file: File) -> str:
     """Nobody sees the file yet, so a second copy does no harm."""
     place = api.call("files.getUploadURLExternal", repeatable=False, filename=file.name, length=len(file.content))

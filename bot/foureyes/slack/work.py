@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from foureyes.approvals.request import Request
 from foureyes.conversations.prompts import Prompt
-from foureyes.runtime.work import Work
+from foureyes.runtime.work import Work, queue_key_of
 from foureyes.slack.downloads import SharedFile
 from foureyes.slack.threads import Asker, SlackThread
 
@@ -50,6 +50,11 @@ class ThreadMessage(Work):
     aside: bool = False
     """A question under an open card, which does not wait its turn in the conversation."""
     urgent: bool = False
+
+    @property
+    def ts(self) -> str:
+        """Slack's time of the message."""
+        return self.event.partition(":")[0]
 
     @property
     def queue_key(self) -> str | None:
@@ -158,8 +163,7 @@ class Repost(Work):
 
     @classmethod
     def of(cls, subject: Request | Prompt) -> Self:
-        in_thread = subject.origin.kind == "thread"
-        return cls(number=subject.id, line=subject.origin.id if in_thread else f"request:{subject.id}")
+        return cls(number=subject.id, line=queue_key_of(subject.origin, subject.id))
 
     @property
     def queue_key(self) -> str:

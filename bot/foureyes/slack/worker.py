@@ -135,8 +135,7 @@ class SlackWorker:
                 case RetryTurn():
                     intake.retry(work)
         except NotAllowed as refusal:
-            self._approvals.audit_refusal(work.asker.user, refusal, action="ask")
-            poster.tell(work.asker, f"{job}/refusal", blocks.notice(str(refusal), refusal.who_can))
+            self._refuse(work.asker, "ask", refusal, poster, job)
         except CheckpointsUnavailable:
             if not poster.repeat:
                 poster.tell(work.asker, f"{job}/postponed", blocks.notice(_POSTPONED))
@@ -154,8 +153,11 @@ class SlackWorker:
         try:
             chart_button.draw(self._approvals, work, poster, job)
         except NotAllowed as refusal:
-            self._approvals.audit_refusal(work.asker.user, refusal, action="click")
-            poster.tell(work.asker, f"{job}/refusal", blocks.notice(str(refusal), refusal.who_can))
+            self._refuse(work.asker, "click", refusal, poster, job)
+
+    def _refuse(self, asker: Asker, action: str, refusal: NotAllowed, poster: Poster, job: str) -> None:
+        self._approvals.audit_refusal(asker.user, refusal, action=action)
+        poster.tell(asker, f"{job}/refusal", blocks.notice(str(refusal), refusal.who_can))
 
     def _resume(self, subject: Request | Prompt, poster: Poster, job: str) -> Request | Prompt:
         if place := thread_of(subject.origin):
