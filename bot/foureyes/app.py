@@ -15,7 +15,7 @@ from foureyes.approvals import change_index
 from foureyes.approvals.access import Access
 from foureyes.approvals.repository import Repository
 from foureyes.approvals.service import Approvals
-from foureyes.conversations.models import MeteredModel
+from foureyes.conversations.metered_model import MeteredModel
 from foureyes.conversations.prompts import Prompts
 from foureyes.conversations.service import Conversations
 from foureyes.runtime.jobs import Jobs

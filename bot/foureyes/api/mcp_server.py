@@ -70,7 +70,7 @@ OWN_TOOLS = {tool.name: tool for tool in (get_request, cancel_request)}
 """Only for their schemas."""
 
 
-class McpServer:
+class McpEndpoint:
     def __init__(self, service: ApiService) -> None:
         self._service = service
         self._previews: TTLCache[str, asyncio.Task[ReadReply | Requested]] = TTLCache(1000, ttl=600)

@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 from foureyes.api import openapi
 from foureyes.api.actions import Actions
 from foureyes.api.errors import ApiError
-from foureyes.api.mcp_server import OWN_TOOLS, McpServer
+from foureyes.api.mcp_server import OWN_TOOLS, McpEndpoint
 from foureyes.api.replies import Call, ReadReply, ToolsReply
 from foureyes.api.server import LARGEST_BODY
 from foureyes.api.service import LONGEST_WAIT, ApiService, Caller
@@ -38,7 +38,7 @@ class HttpApi:
         unshared = {name for name, each in settings.databases.items() if not each.share_rows}
         actions = Actions(approvals, Showing(approvals, unshared), settings.limits)
         self._service = ApiService(Tokens(approvals, settings.api.users, settings.api.token_lifetime), actions)
-        self._mcp = McpServer(self._service)
+        self._mcp = McpEndpoint(self._service)
         self.routes: Sequence[BaseRoute] = [
             self._route("POST", "/api/v1/calls", self._call),
             self._route("GET", "/api/v1/requests/{id}", self._get),

@@ -8,7 +8,6 @@ from foureyes.approvals import (
     files,
     keeping,
     lifecycle,
-    lookups,
     on_call,
     plan,
     quorum,
@@ -16,6 +15,7 @@ from foureyes.approvals import (
     schedule,
     timers,
     undoing,
+    weather_lookups,
 )
 from foureyes.approvals.people import NotAllowed, Roster
 from foureyes.approvals.policy import Facts, judge, rows_needing_no_vote
@@ -177,7 +177,7 @@ def _why_not_automatic(approvals: Approvals, request: Request, preview: Preview)
         "it fires triggers, whose effects no rule can see": preview.fires_triggers,
         "the same change may have run before": revision.repeats and revision.repeats[1] != "applied",
         "it comes from a rewound turn": request.is_write and request.proposal.rewound,
-        "no look-up here returned these values": lookups.saves_other_values(approvals, request),
+        "no look-up here returned these values": weather_lookups.saves_other_values(approvals, request),
         "its rows keep changing": revision.number > _AUTOMATIC_REVISIONS,
     }
     return next((why for why, holds in reasons.items() if holds), revision.not_automatic)

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
-from foureyes.approvals import assessing, lookups
+from foureyes.approvals import assessing, weather_lookups
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.policy import judge
 from foureyes.approvals.request import Origin
@@ -42,7 +42,7 @@ def read(approvals: Approvals, origin: Origin, user: str, name: str, arguments: 
     approvals.requests.record("query", user, **about)
     with refusals_audited(approvals, origin, user, name, arguments), faults_as_errors(tool), asked_by(user):
         result = tool.run(arguments)
-    lookups.note(approvals, origin, result)
+    weather_lookups.note(approvals, origin, result)
     return replace(result, source=Source(name, about["database"], approvals.masked_in(about["database"])))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from foureyes.approvals.request import Origin, Request
 from foureyes.approvals.service import Approvals
-from foureyes.conversations.models import MeteredModel
+from foureyes.conversations.metered_model import MeteredModel
 from foureyes.conversations.prompts import Prompt, Prompts
 from foureyes.storage.checkpoints import Checkpoints
 from foureyes_graphs.graph import Graph

@@ -9,7 +9,7 @@ import structlog
 from dbos import DBOS
 from sqlalchemy import Select, exists, select
 
-from foureyes.approvals import lookups, plan
+from foureyes.approvals import plan, weather_lookups
 from foureyes.approvals.lifecycle import OPEN
 from foureyes.approvals.queries import Queries
 from foureyes.approvals.request import Request
@@ -67,7 +67,7 @@ class RetentionWorker:
         for conversation in self._idle():
             self._jobs.add(fresh_id("forget"), Forget(conversation=conversation))
         _forget_jobs(datetime.now(UTC) - self._retention.jobs)
-        lookups.forget_old(self._store, time.time())
+        weather_lookups.forget_old(self._store, time.time())
         if kept_for := self._retention.conversations:
             attachments.forget(self._store, time.time() - kept_for.total_seconds(), OPEN)
         if self._retention.undo:

@@ -40,7 +40,7 @@ def _sections(config: Path, validate_cards: bool) -> Iterator[Section]:
     settings, secrets, findings = _read(config)
     yield "Settings", findings
     if secrets:
-        slack = workspace.Slack(secrets)
+        slack = workspace.SlackApp(secrets)
         yield "Slack", slack.tokens()
         if settings:
             yield "Channels", slack.channels(settings) if slack.directory else _waiting_for("SLACK_BOT_TOKEN")
@@ -57,7 +57,7 @@ def _sections(config: Path, validate_cards: bool) -> Iterator[Section]:
     yield "Model", services.model(settings, secrets) if secrets else _waiting_for("the environment")
     yield "Weather", services.weather(settings, secrets, folder) if secrets else _waiting_for("the environment")
     yield "Store", chain(store.check(settings), checkpoints.check(settings))
-    targets = services.bare_catalog(settings, folder).targets
+    targets = services.bare_toolbox(settings, folder).targets
     for name, target in targets.items():
         yield f"Database {name}", databases.accounts(target)
     yield "Tools", services.tools(settings, folder)

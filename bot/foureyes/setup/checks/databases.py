@@ -8,7 +8,7 @@ from pathlib import Path
 from foureyes.approvals.policy import Rule
 from foureyes.settings import Settings
 from foureyes.setup.checks import masking
-from foureyes.setup.checks.services import bare_catalog
+from foureyes.setup.checks.services import bare_toolbox
 from foureyes.setup.findings import Finding, failure, note, ok, warning
 from foureyes_tools import ToolError
 from foureyes_tools.sql import grants
@@ -48,10 +48,10 @@ def _replica(target: Target, replica: Target) -> Finding:
 
 def rules(settings: Settings, folder: Path) -> Iterator[Finding]:
     """A rule whose table is misspelt matches nothing, and so guards nothing."""
-    catalog = bare_catalog(settings, folder)
-    tables = {name: _tables(target) for name, target in catalog.targets.items()}
+    toolbox = bare_toolbox(settings, folder)
+    tables = {name: _tables(target) for name, target in toolbox.targets.items()}
     # The bot creates the weather table when it starts.
-    if (beside_weather := tables.setdefault(catalog.weather_target.name, set())) is not None:
+    if (beside_weather := tables.setdefault(toolbox.weather_target.name, set())) is not None:
         beside_weather.add("weather")
     problems = [
         problem

@@ -51,7 +51,7 @@ def tools(settings: Settings, folder: Path) -> Iterator[Finding]:
     yield from outside.servers(loaded)
 
 
-def bare_catalog(settings: Settings, folder: Path) -> Toolbox:
+def bare_toolbox(settings: Settings, folder: Path) -> Toolbox:
     """The databases, whatever is wrong with the tools, the rules or the weather key."""
     return Toolbox(_keyless(_built_in_only(settings)), Secrets(), folder)
 

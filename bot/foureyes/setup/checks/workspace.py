@@ -17,7 +17,7 @@ _APP_TOKEN = (
 _INVITE = "Type /invite @foureyes in it."
 
 
-class Slack:
+class SlackApp:
     """`directory` is set once `tokens` has found that the bot token works."""
 
     def __init__(self, secrets: Secrets) -> None:
