@@ -8,10 +8,9 @@ from dataclasses import replace
 from functools import partial, partialmethod
 from pathlib import Path
 
-from foureyes.conversations.metered_model import MeteredModel
-
 from foureyes import cli
 from foureyes.approvals import applying, decisions, proposing
+from foureyes.conversations.metered_model import MeteredModel
 from foureyes.runtime import dbos_internals
 from foureyes.slack.api import Api
 from foureyes.slack.posting import Poster

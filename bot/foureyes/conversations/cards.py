@@ -31,7 +31,7 @@ def for_model(
     lines = [f"Request {request.id} {effects.state_of(request)}."]
     if why := _why_withheld(conversations, request, asker, consented):
         return Card(f"{lines[0]} Its details are left out, because {why}.")
-    if not set(approvals.masked_in(request.database)) <= set(request.revision.masked):
+    if masking.hides_more(approvals, request):
         # Any of its words could quote a value that is masked now. Only what a person typed is passed on.
         request, preview = masking.without_rows(request, preview)
         typed = [] if request.proposal.by_model else [_call(request)]

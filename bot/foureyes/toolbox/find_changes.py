@@ -10,7 +10,7 @@ from foureyes.approvals import masking
 from foureyes.approvals.keeping import keeps_nothing
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
-from foureyes.toolbox.past_changes import ROWS, Found, Search, Step
+from foureyes.toolbox.past_changes import ROWS, Found, PastStep, Search
 from foureyes.toolbox.past_statements import Statements
 from foureyes_tools import Cell, Preview, Result, RowChange, Table, Tool, ToolError, Touch, Unavailable, read_only
 from foureyes_tools.past import PastChange
@@ -104,7 +104,7 @@ class ChangeFinder:
         return Result("\n".join(lines), title=title, table=listed, changes=changes)
 
     def _shown(
-        self, target: Target, table: NamedTable, step: Step, statement: str, of_row: bool, link: str | None
+        self, target: Target, table: NamedTable, step: PastStep, statement: str, of_row: bool, link: str | None
     ) -> PastChange:
         request = step.request
         rows = list(self._masked(target, table, step))
@@ -132,7 +132,7 @@ class ChangeFinder:
             link=link,
         )
 
-    def _masked(self, target: Target, table: NamedTable, step: Step) -> Iterator[RowChange]:
+    def _masked(self, target: Target, table: NamedTable, step: PastStep) -> Iterator[RowChange]:
         """Once more is masked than was then, a column may have been renamed since, or filled by a trigger from one."""
         outdated = masking.may_reveal(self._approvals, step.request)
         with_code = any(each.by_trigger for each in step.changes) or bool(step.shown and step.shown.fires_triggers)
@@ -170,7 +170,7 @@ def _notes(target: Target, table: NamedTable, found: Found, typed: str) -> Itera
     yield _ONLY_OURS
 
 
-def _what(step: Step, of_row: bool) -> str:
+def _what(step: PastStep, of_row: bool) -> str:
     request, detail = step.request, step.entry.detail
     ran = request.progress.steps.get(step.entry.step)
     summary = ran.summary if ran and not detail.expected else f"{(step.shown or request.revision).summary}."
@@ -183,7 +183,7 @@ def _what(step: Step, of_row: bool) -> str:
     )
 
 
-def _remarks(step: Step) -> Iterator[str]:
+def _remarks(step: PastStep) -> Iterator[str]:
     request = step.request
     ran = request.progress.steps.get(step.entry.step)
     if request.status in ("unknown", "unconfirmed") and step.entry.detail.expected:

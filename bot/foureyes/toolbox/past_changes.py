@@ -25,7 +25,7 @@ _UNDER_WAY = ("applying", "paused", "scheduled", "unconfirmed", "unknown")
 
 
 @dataclass(frozen=True)
-class Step:
+class PastStep:
     request: Request
     entry: Entry
     certain: bool
@@ -42,7 +42,7 @@ class Step:
 
 @dataclass
 class Found:
-    steps: list[Step] = field(default_factory=list)
+    steps: list[PastStep] = field(default_factory=list)
     key: Key | None = None
     more: bool = False
     more_uncertain: bool = False
@@ -82,7 +82,7 @@ class Search:
         found.steps = [self._first_rows(step, erasures[0].at if erasures else 0) for step in found.steps]
         return found
 
-    def _first_rows(self, step: Step, last_erasure: float) -> Step:
+    def _first_rows(self, step: PastStep, last_erasure: float) -> PastStep:
         """Showing an earlier change would bring the values of an erased row back into Slack."""
 
         def is_erased(keys: Sequence[Key | None]) -> bool:
@@ -142,7 +142,7 @@ class Search:
         exact = [value for value, kind in zip(key, types, strict=False) if is_text(kind) and "citext" not in kind]
         return self._target.dialect == "mysql" or all(map(is_uuid, exact))
 
-    def _with_unknown_rows(self, since: float) -> Iterator[Step]:
+    def _with_unknown_rows(self, since: float) -> Iterator[PastStep]:
         entries = [*(self._entries(ANY_ROW) if self._keys else ()), *self._entries(ANY_ROW, any_table=True)]
         self._found.more_uncertain = len(entries) >= _ENTRIES_READ
         listed = {(each.request.id, each.entry.step) for each in self._found.steps}
@@ -180,7 +180,7 @@ class Search:
             return None
         return find_row(self._target, step.key, step.preview, table, self._keys)
 
-    def _steps(self, entries: Iterable[Entry], *, certain: bool) -> Iterator[Step]:
+    def _steps(self, entries: Iterable[Entry], *, certain: bool) -> Iterator[PastStep]:
         seen = set()
         for entry in entries:
             if (entry.request, entry.step) in seen or entry.request == self._before:
@@ -194,7 +194,7 @@ class Search:
             steps = plan.steps_of(request, preview)[entry.step :] if preview else []
             shown = steps[0].preview if steps else None
             changes = self._changes(entry, shown, outcomes.get(entry.step)) if certain else []
-            yield Step(request, entry, certain and not entry.detail.expected, shown, changes)
+            yield PastStep(request, entry, certain and not entry.detail.expected, shown, changes)
 
     def _changes(self, entry: Entry, shown: Preview | None, outcome: Outcome | None) -> list[TableChange]:
         """An outcome lists its first rows as they were written. An exact preview has the rest."""

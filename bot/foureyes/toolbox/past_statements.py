@@ -8,7 +8,7 @@ from foureyes.approvals import masking
 from foureyes.approvals.keeping import keeps_nothing
 from foureyes.approvals.request import Request
 from foureyes.approvals.service import Approvals
-from foureyes.toolbox.past_changes import Step
+from foureyes.toolbox.past_changes import PastStep
 from foureyes_tools import Touch
 from foureyes_tools.sql import named_table
 from foureyes_tools.sql.lexer import mentions, names_in
@@ -28,7 +28,7 @@ class Statements:
         self._approvals, self._target, self._table = approvals, target, table
         self._can_read = cache(partial(named_table.can_read, target))
 
-    def of(self, step: Step) -> str:
+    def of(self, step: PastStep) -> str:
         request, revision = step.request, step.request.revision
         if request.undoes:
             return f"undo {request.undoes}"
