@@ -80,8 +80,8 @@ def _may_show_rows(conversations: Conversations, request: Request, origin: Origi
         return False
     for name in request.databases:
         # A rule on reading may be newer than the request.
-        target, touches = conversations.targets[name], request.revision.facts.of(name).touches
-        if not all(target.reads_freely(each.table) for each in touches if each.table):
+        target, touches = conversations.targets.get(name or ""), request.revision.facts.of(name).touches
+        if target is None or not all(target.reads_freely(each.table) for each in touches if each.table):
             return False
     in_full = request.origin.id == origin.id and request.audience == "origin" and not request.revision.terms.automatic
     if in_full or origin.channel == conversations.approvals.approvals_channel(request.database):
