@@ -265,3 +265,40 @@ def test_only_a_wider_type_passes_without_a_warning():
     narrower = ["bigint>integer", "int>int unsigned", "text>varchar(5)", "decimal(5,2)>decimal(5,1)", "datetime>date"]
     assert all(keeps(*pair.split(">")) for pair in wider)
     assert not any(keeps(*pair.split(">")) for pair in narrower)
+
+
+@on(*MYSQLS)
+def test_a_statement_whose_grant_is_missing_gets_no_card(shop):
+    limited = shop.account("SELECT, INSERT, UPDATE, DELETE")
+    needs = {
+        "ALTER TABLE notes ADD a INT": "ALTER",
+        "RENAME TABLE notes TO memos": "ALTER",
+        "CREATE INDEX by_id ON notes (id)": "INDEX",
+        "CREATE TABLE memos (id INT PRIMARY KEY)": "CREATE",
+        "TRUNCATE notes": "DROP",
+        "DROP TABLE notes": "DROP",
+    }
+    for sql, grant in needs.items():
+        with pytest.raises(ToolError, match=f"{grant} (grant|command denied)"):
+            card(limited, sql)
+
+    url = limited.target.url
+    shop.run(f"GRANT ALTER ON {url.database}.notes TO {url.username}@localhost")
+    limited.apply(card(limited, "ALTER TABLE notes ADD a INT"))
+    assert shop.run("SELECT a FROM notes") == [(None,)]
+
+
+@on(*MYSQLS)
+def test_a_grant_through_a_role_within_a_role_counts(shop):
+    limited = shop.account("SELECT")
+    name, database = limited.target.url.username, limited.target.url.database
+    is_mariadb = "MariaDB" in shop.run("SELECT VERSION()")[0][0]
+    shop.run(
+        f"CREATE ROLE inner_{name}, outer_{name}",
+        f"GRANT ALTER ON {database}.* TO inner_{name}",
+        f"GRANT inner_{name} TO outer_{name}",
+        f"GRANT outer_{name} TO {name}@localhost",
+        f"SET DEFAULT ROLE outer_{name} {'FOR' if is_mariadb else 'TO'} {name}@localhost",
+    )
+    limited.apply(card(limited, "ALTER TABLE notes ADD a INT"))
+    assert shop.run("SELECT a FROM notes") == [(None,)]

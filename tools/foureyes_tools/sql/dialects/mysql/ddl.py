@@ -26,6 +26,14 @@ from foureyes_tools.sql.dialects.mysql.changing import MySQLChangeSession
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.tables import TableId
 
+_ANY_OF_THESE_GRANTS = {
+    "alter table": ("ALTER",),
+    "rename": ("ALTER",),
+    "create index": ("INDEX",),
+    "index": ("INDEX", "ALTER"),
+    "drop": ("DROP",),
+    "truncate": ("DROP",),
+}
 _NAME = r"`(?P<name>(?:[^`]|``)+)`"
 _LINES = {
     "column": rf"{_NAME} (?P<rest>(?P<type>\w+(\(('([^']|'')*'|[^')])*\))?( unsigned)?).*)",
@@ -93,6 +101,17 @@ class MySQLSchemaChanges(SchemaChanges):
                 parts = self.parts(self.resolve(action.subject))
                 if is_settled(action.subject.name) and parts and not self.find(parts, action.kind, action.name):
                     raise CannotWork(f"{action.subject.name} has no {action.kind} {action.name}")
+        self._check_grant(command)
+
+    def _check_grant(self, command: Command) -> None:
+        """Of schema statements, the server checks only a CREATE TABLE for its grant when it prepares them."""
+        grants = _ANY_OF_THESE_GRANTS.get(command.form, ())
+        # Where the server folds the case of names, SHOW GRANTS may spell them in another way than the statement.
+        if not grants or self.session.rows("SELECT @@lower_case_table_names")[0][0]:
+            return
+        for table in (action.subject.name for action in command.actions if action.on_table):
+            if not any(self.session.has_grants({grant}, table) for grant in grants):
+                raise CannotWork(f"the write account lacks the {grants[0]} grant on {table}")
 
     def dependents(self, command: Command) -> Dependents:
         if not taken_away(command):
