@@ -18,6 +18,8 @@ _MOST_SOURCES = 8
 _PART_CHARACTERS = 2800
 _LONGEST_IN_PARTS = 8000
 _MOST_PARTS_WITHOUT_FILE = 9
+_GIVES_CODE = re.compile(r"\s*(EXPLAIN|SHOW\s+CREATE)\b", re.IGNORECASE)
+_CODE_COLUMN = re.compile(r"QUERY PLAN|EXPLAIN|Create \w+|SQL Original Statement")
 _FENCE = re.compile(r"```[^\n`]*\n?(.*?)\n?```", re.DOTALL)
 _STYLED = re.compile(r"(`[^`\n]+`|\*\*[^*\n]+\*\*)")
 
@@ -70,8 +72,9 @@ def result(found: Result, *, with_text: bool) -> Post | None:
     # A model's constants are not offered as if they were data.
     button = chart_button.offer(found) if with_text or not found.has_constants else []
     if found.table is not None:
-        table, note, csv = _rows(found.table, _ROOM - blocks.size([*drawn, *button]))
-        drawn, files = [*drawn, *table], [*files, *csv]
+        room = _ROOM - blocks.size([*drawn, *button])
+        table, note, attached = _as_code(found.statement, found.table, room) or _rows(found.table, room)
+        drawn, files = [*drawn, *table], [*files, *attached]
         notes += [blocks.plain(note)] if note else []
     if found.credit:
         notes.append(blocks.link(found.credit.url, found.credit.label))
@@ -117,6 +120,25 @@ def lost_channel(channel: str, code: str) -> Post:
     )
     text += " Once I can post there, I will bring its cards up to date. Ask again for anything else."
     return Post(text, [blocks.section(text)])
+
+
+def _as_code(statement: str | None, table: Table, room: int) -> tuple[list[Block], str, list[File]] | None:
+    """A query plan or a definition is read by its lines and indentation, which a table's cells would lose."""
+    column = next((at for at, name in enumerate(table.columns) if _CODE_COLUMN.fullmatch(name)), None)
+    if column is None or not _GIVES_CODE.match(statement or ""):
+        return None
+    lines = [cell for row in table.rows if isinstance(cell := row[column], str)]
+    if not lines or len(lines) < len(table.rows):
+        return None
+    whole = cells.revealed("\n".join(lines).rstrip())
+    shown = blocks.clip(whole, _PART_CHARACTERS)
+    drawn = [blocks.rich(blocks.code(shown))]
+    if blocks.size(drawn) > room:
+        return None
+    if shown == whole:
+        return drawn, table.cut or "", []
+    note = f"This is the start. The rest is attached as result.txt. {table.cut or ''}"
+    return drawn, note.strip(), [File("result.txt", whole.encode())]
 
 
 def _rows(table: Table, room: int) -> tuple[list[Block], str, list[File]]:
