@@ -65,7 +65,7 @@ def test_a_statement_gets_its_class_tables_and_kinds(dialect, sql, category, tab
     ("dialect", "sql", "reason"),
     [
         ("mysql", " ; -- nothing", "no statement"),
-        ("mysql", "SELEC 1", "start with SELEC"),
+        ("mysql", "SELEC 1", "starts with SELEC"),
         ("mysql", "SELECT 'open", "never closed"),
         ("mysql", "SELECT ‘a’", "curly quote"),
         ("mysql", "SELECT 1 {# , 2 #}", "no meaning"),
@@ -138,3 +138,23 @@ def test_too_long_is_refused_and_too_deep_is_judged_by_its_tokens():
         parse(OFFLINE["mysql"], "SELECT 1" + " " * LONGEST)
     [deep] = parse(OFFLINE["mysql"], "SELECT " + "(" * 2000 + "SELECT a FROM t" + ")" * 2000)
     assert (deep.category, deep.tables) == ("read", ("t",))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "sql", "advice"),
+    [
+        ("postgres", "selct * from orders", "Did you mean SELECT?"),
+        ("mysql", "udpate orders set note = ''", "Did you mean UPDATE?"),
+        ("sqlite", "delte from orders", "Did you mean DELETE?"),
+        ("postgres", "CREATE DATABASE other", "does not run"),
+        ("postgres", "LISTEN news", "does not run"),
+        ("postgres", "show tables", "describe_tables"),
+        ("postgres", "desc orders", "describe_tables"),
+        ("postgres", r"\d orders", "describe_tables"),
+        ("postgres", "show full processlist;", "running_queries"),
+    ],
+)
+def test_a_slip_or_another_servers_habit_is_told_what_to_type(dialect, sql, advice):
+    with pytest.raises(Refused) as refusal:
+        parse(OFFLINE[dialect], sql)
+    assert advice in str(refusal.value)

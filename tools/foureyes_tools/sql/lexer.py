@@ -145,5 +145,8 @@ def _describe_stray(sql: str, token: Token) -> str:
     if token.text in "'\"`/":
         return f"The {'comment' if token.text == '/' else f'quote ({token.text})'} {where} is never closed."
     if token.text == "\\":
-        return f"The backslash {where} starts a command for psql or the mysql client, which is not SQL. Take it out."
+        advice = "Take it out."
+        if sql.startswith("\\d", token.start):
+            advice = "The tool describe_tables lists tables, columns and indexes."
+        return f"The backslash {where} starts a command for psql or the mysql client, which is not SQL. {advice}"
     return f"The character {token.text!r} {where} has no meaning in SQL. Take it out."

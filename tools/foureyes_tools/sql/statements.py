@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Literal
 
 import sqlglot
@@ -46,6 +47,7 @@ _DROPS_DATA = (
 )
 _OPENS = r"(?<!\. )\bBEGIN\b|(?<!END )\bCASE\b"
 _CLOSES = r"(?<!\. )\bEND\b(?! (IF|LOOP|WHILE|REPEAT|FOR)\b| =)"
+_COMMON_VERBS = ("SELECT", "INSERT", "UPDATE", "DELETE", "CREATE", "ALTER", "DROP", "TRUNCATE", "EXPLAIN", "VACUUM")
 _SEQUENCE_FUNCTIONS = {"nextval", "setval"}
 
 
@@ -281,14 +283,21 @@ def kinds_of(write: exp.Expr) -> Iterator[Kind]:
         yield "delete"
 
 
+def _why_unknown(tokens: Sequence[Token], dialect: Dialect) -> str:
+    verb = tokens[0].word
+    if verb not in _COMMON_VERBS and (close := get_close_matches(verb, _COMMON_VERBS, n=1, cutoff=0.75)):
+        return f"No statement starts with {verb}. Did you mean {close[0]}?"
+    start = " ".join(token.word for token in tokens[:2])
+    return f"foureyes does not run statements that start with {start} on {dialect.title}."
+
+
 def _of_command(
     target: Target, text: str, tokens: Sequence[Token], calls: frozenset[str]
 ) -> tuple[Statement, list[names.TableName]]:
     dialect, shape = DIALECTS[target.dialect], shape_of(tokens)
     category = next((each for start, each in dialect.commands.items() if re.match(f"(?:{start})(?: |$)", shape)), None)
     if category not in ("read", "schema", "admin"):
-        start = " ".join(token.word for token in tokens[:2])
-        raise Refused(f"foureyes does not run statements that start with {start} on {dialect.title}.")
+        raise Refused(_why_unknown(tokens, dialect))
     tables = names.tables_in_tokens(tokens, dialect)
     tree = _definition(target, tokens) if category == "schema" else None
     if query := tree and tree.find(exp.Query):

@@ -57,6 +57,10 @@ class PostgreSQL(Dialect):
     }
     refusals: ClassVar[Mapping[str, str]] = {
         r"^COPY\b": "COPY reads or writes files. Use SELECT, whose large results come as a CSV file, or INSERT.",
+        r"^(DESC|DESCRIBE|SHOW (FULL )?(TABLES|COLUMNS|INDEX|INDEXES|CREATE))( |$)": (
+            "PostgreSQL has no such statement. The tool describe_tables lists tables, columns and indexes."
+        ),
+        r"^SHOW (FULL )?PROCESSLIST$": "PostgreSQL has no such statement. The tool running_queries shows that.",
         r"\bU & ['`]": "Unicode escapes (U&) can hide a name. Type the characters themselves.",
         r"^ALTER SYSTEM SET \S+_(COMMAND|CONNINFO)\b": "That setting runs a program or can carry a password.",
     }
