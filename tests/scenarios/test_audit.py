@@ -38,6 +38,9 @@ def test_export_lists_every_event_and_filters(world, audit):
     assert events("--person", "U0APPROVER") == ["vote"]
     assert events("--database", "shop", "--since", "1h") == events()
     assert events("--database", "other") == events("--until", "2020-01-01") == events("--since", "2999-01-01") == []
+    assert "shop" in audit("export", "--database", "shpo").stderr
+    assert "member id" in audit("export", "--person", "Ann").stderr
+    assert not audit("export", "--database", "shop", "--person", "U0APPROVER", "--until", "2020-01-01").stderr
     rows = list(csv.DictReader(io.StringIO(audit("export").stdout)))
     assert [row["person"] for row in rows[2:6]] == ["U0BYSTANDER", "U0REQUESTER", "U0REQUESTER", "U0APPROVER"]
     assert json.loads(rows[4]["detail"])["statement"] == "UPDATE customers SET balance = 0 WHERE id = 1"

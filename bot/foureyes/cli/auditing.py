@@ -4,13 +4,14 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 from typing import IO, Any
 
+import click
 from sqlalchemy.exc import DBAPIError
 
 from foureyes.approvals import audit
@@ -61,7 +62,7 @@ def verify(config: Path, hashes: Sequence[str]) -> audit.Verdict:
 
 def export(config: Path, form: str, wanted: Filter, output: IO[str]) -> None:
     with _store(config) as store:
-        entries = filter(wanted.passes, audit.entries(store))
+        entries = _matching(audit.entries(store), wanted)
         if form == "jsonl":
             output.writelines(f"{json.dumps(entry)}\n" for entry in entries)
             return
@@ -70,6 +71,21 @@ def export(config: Path, form: str, wanted: Filter, output: IO[str]) -> None:
         for entry in entries:
             known = [inert(str(entry.pop(name, None) or "")) for name in _COLUMNS]
             writer.writerow([*known, json.dumps(entry, ensure_ascii=False)])
+
+
+def _matching(entries: Iterable[dict[str, Any]], wanted: Filter) -> Iterator[dict[str, Any]]:
+    """An export that is empty because of a mistyped name must not pass for a log in which nothing happened."""
+    databases, people = set(), set()
+    for entry in entries:
+        databases.add(entry.get("database"))
+        people.update((entry["person"], entry.get("requester")))
+        if wanted.passes(entry):
+            yield entry
+    if wanted.database and wanted.database not in databases:
+        named = ", ".join(sorted(filter(None, databases))) or "none"
+        click.echo(f"No entry of the log names the database {wanted.database}. It names: {named}.", err=True)
+    if wanted.person and wanted.person not in people:
+        click.echo(f"No entry of the log names {wanted.person}. --person takes a member id, such as U0123.", err=True)
 
 
 @contextmanager
