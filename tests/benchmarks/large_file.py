@@ -50,7 +50,7 @@ def actions(database):
         yield name
     with stand_ins.using({"fixes": lambda: sheet}) as files:
         preview = database.preview(update)
-        assert matching.notes_on(files.uses)[0].startswith("0 of")
+        assert "each has a match" in matching.notes_on(files.uses)[0]
     yield "Preview a join UPDATE"
     with stand_ins.using({"fixes": lambda: sheet}):
         database.apply(preview)

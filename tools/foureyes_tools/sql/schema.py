@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from itertools import accumulate
 from threading import Lock, Thread
@@ -89,7 +89,9 @@ def describe_tables(target: Target, names: Sequence[str]) -> Result:
         ]
         lines += [outline.line(target, tables[relation]), *(f"  {kind} {name} ({parts})" for name, kind, parts in own)]
         for each in relation.columns:
-            details = [*outline.remarks(each), tables[relation].comments.get(each.name, "")]
+            # Spelt out, since a cell that is empty or says only "null" would be shown in quotes.
+            remarks = ["nullable" if each.nullable else "not null", *outline.remarks(replace(each, nullable=False))]
+            details = [*remarks, tables[relation].comments.get(each.name, "")]
             rows.append([relation.label, each.name, each.type, " ".join(details).strip()])
         rows += [[relation.label, name, kind, parts] for name, kind, parts in own]
     return Result("\n".join(lines), title=target.name, table=Table(["table", "name", "type", "details"], rows))

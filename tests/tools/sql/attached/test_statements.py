@@ -217,7 +217,7 @@ def test_behind_a_pooler_it_sets_uuids_enums_and_booleans_and_leaves_nothing(new
         pooled = database.having(pooler.through(database.url))
         with attached(f"id,mood,active,seen\n{key.upper()},cross,TRUE,2024-01-01T02:00:00+02:00\n") as files:
             pooled.change(join_update(database, "accounts", ["mood", "active", "seen"], "f.id = t.id"))
-            assert matching.notes_on(files.uses)[0].startswith("0 of 1 row")
+            assert "each has a match" in matching.notes_on(files.uses)[0]
             assert rows(pooled, "SELECT a.mood FROM accounts a JOIN fixes USING (id)") == [("cross",)]
         assert pooler.left_behind(database.url) == []
     finally:

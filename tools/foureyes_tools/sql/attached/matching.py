@@ -38,7 +38,10 @@ def _notes(use: FileUse) -> Iterator[str]:
         except ToolError:
             yield f"{sheet.file} has {size}. Those that match nothing in {table.name} could not be counted."
             continue
-        yield f"{len(missing):,} of {size} in {sheet.file} matched nothing in {table.name}, by {by}{_on(missing)}."
+        if missing:
+            yield f"{len(missing):,} of {size} in {sheet.file} matched nothing in {table.name}, by {by}{_on(missing)}."
+        else:
+            yield f"{sheet.file} has {size}, and each has a match in {table.name}, by {by}."
         if use.changes_rows and (repeated := _contradicting(use, pairs)):
             yield f"{sheet.file} gives the same {by} different values{_on(repeated)}. The server picks one of them."
     if use.for_each_row and use.target.dialect == "postgres" and len(sheet.lines) > _SLOW_WITHOUT_INDEX:
