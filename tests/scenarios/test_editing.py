@@ -105,7 +105,7 @@ def test_an_argument_too_long_for_an_input_says_so(small_world):
     world.click(world.approver, thread.card, "Edit")
 
     assert "too long" in world.approver.modal.text
-    assert set(world.approver.modal.values) == {"database", "reason", "keep", "run_at"}
+    assert set(world.approver.modal.values) == {"reason", "keep", "run_at"}
     assert sql in thread.card.text
 
 

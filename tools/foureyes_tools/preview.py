@@ -56,6 +56,10 @@ class Touch:
     """The exact number of rows; None when it is unknown or only estimated."""
 
 
+NO_ROWS = "A schema change has no rows to show."
+"""The `inexact` of schema statements alone. Stored previews hold these words, so they cannot change."""
+
+
 @dataclass(frozen=True)
 class Preview:
     """What a call would do. A simple tool fills in `summary`, `before` and `after`."""
@@ -117,6 +121,12 @@ class Preview:
     def from_json(cls, stored: Mapping[str, Any]) -> Self:
         preview: Self = _JSON.validate_python(stored)
         return preview
+
+
+def is_described_schema_change(preview: Preview) -> bool:
+    """It hides no row change, and its warnings say what it will do."""
+    reasons = {step.inexact for step in preview.steps or [preview]} - {None}
+    return reasons == {NO_ROWS} and bool(preview.warnings)
 
 
 _JSON: TypeAdapter[Any] = TypeAdapter(Preview)

@@ -10,6 +10,7 @@ from foureyes.approvals.request import Request
 from foureyes.conversations.prompts import Prompt
 from foureyes.slack import blocks, cells
 from foureyes.slack.blocks import Block
+from foureyes.slack.cards.buttons import confirmation
 from foureyes.slack.fields import Field, fields_of
 from foureyes_tools import Preview, Tool
 
@@ -27,7 +28,10 @@ View = dict[str, Any]
 def edit(subject: Request | Prompt, form: Tool, carried: Mapping[str, Any]) -> View:
     shown = subject.revision if isinstance(subject, Request) else subject
     written = prefilled(subject, form)
-    inputs = _inputs(fields_of(form), written) or [blocks.context("It has nothing that can be edited now.")]
+    fields = dict(fields_of(form))
+    if isinstance(subject, Request) and subject.database and written.get("database") == subject.database:
+        del fields["database"]  # An edit cannot change it.
+    inputs = _inputs(fields, written) or [blocks.context("It has nothing that can be edited now.")]
     votes = " Saving makes a new revision, with a new preview and no votes." if isinstance(subject, Request) else ""
     intro = blocks.context(blocks.plain(f"{blocks.clip(shown.summary, 300)}.{votes}"))
     return _view("edit", f"Edit request {subject.id}", "Save", [intro, *inputs], carried)
@@ -60,7 +64,7 @@ def break_glass(request: Request, preview: Preview, timing: Sequence[Block], car
     what = [blocks.words(blocks.span(f"{blocks.clip(request.revision.summary, 300)}{where}", "bold"))]
     what += [blocks.code(blocks.clip(cells.revealed(preview.statement), 2000))] if preview.statement else []
     cautions = {
-        "Its rows could not be shown exactly.": preview.inexact,
+        confirmation(preview)[1]: preview.inexact,
         "It cannot be undone.": request.is_write and not request.revision.undoable,
     }
     what += [blocks.words(f"⚠️ {caution}") for caution, holds in cautions.items() if holds]

@@ -11,6 +11,7 @@ from foureyes.slack import blocks
 from foureyes.slack.blocks import Block
 from foureyes.slack.cards.context import CardContext
 from foureyes_tools import Preview
+from foureyes_tools.preview import is_described_schema_change
 
 
 def row(subject: Request | Prompt, *buttons: Block) -> Block:
@@ -68,17 +69,22 @@ def _own_buttons(request: Request, context: CardContext) -> list[Block]:
     return [blocks.button("Cancel", "cancel", _value(request)), *glass]
 
 
+def confirmation(preview: Preview) -> tuple[str, str]:
+    """The question before an inexact preview is approved, and what to weigh."""
+    if preview.sampled:
+        return "Approve from a sample?", "It is not one transaction."
+    if is_described_schema_change(preview):
+        # The gravest warning is the first. Slack takes 300 characters here.
+        return "Approve this schema change?", blocks.clip(preview.warnings[0], 250)
+    return "Approve without an exact preview?", "Its rows could not be shown exactly."
+
+
 def _approve(request: Request, preview: Preview) -> Block:
     approve = blocks.button("Approve", "approve", _value(request), "primary")
     if preview.inexact:
-        shown = "It is not one transaction" if preview.sampled else "Its rows could not be shown exactly"
-        warning = shown + (", and it cannot be undone." if preview.no_undo else ".")
-        texts = {
-            "title": "Approve from a sample?" if preview.sampled else "Approve without an exact preview?",
-            "text": warning,
-            "confirm": "Approve",
-            "deny": "Back",
-        }
+        title, caution = confirmation(preview)
+        text = caution + " It cannot be undone." * bool(preview.no_undo)
+        texts = {"title": title, "text": text, "confirm": "Approve", "deny": "Back"}
         approve["confirm"] = {**{name: blocks.plain(text) for name, text in texts.items()}, "style": "danger"}
     return approve
 

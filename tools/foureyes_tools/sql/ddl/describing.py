@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
 
-from foureyes_tools.preview import Preview
+from foureyes_tools.preview import NO_ROWS, Preview
 from foureyes_tools.sql.changes.session import connect
 from foureyes_tools.sql.ddl import inverse, lines
 from foureyes_tools.sql.ddl.commands import command_of, is_schema_change
@@ -79,7 +79,7 @@ def _with(
     return replace(
         shown,
         warnings=[*said, *_about_transaction(numbered, statements), *shown.warnings],
-        inexact="A schema change has no rows to show." if len(changes) == len(findings) else shown.inexact,
+        inexact=NO_ROWS if len(changes) == len(findings) else shown.inexact,
         # The lines above give the size. An estimate is for the rows that a statement removes.
         estimate=None if shown.bound is None else shown.estimate,
         no_undo=inverse.why_none(findings, with_other_changes=len(changes) > len(findings)),

@@ -1,0 +1,37 @@
+"""What an approver is shown of a schema change."""
+
+import json
+
+import pytest
+
+from foureyes.slack.cards.buttons import confirmation
+from foureyes_tools import Preview
+from foureyes_tools.preview import NO_ROWS
+
+DDL = Preview("Drop a", inexact=NO_ROWS, warnings=["Data is lost: 3 rows of a.", "Instant."])
+
+
+def test_a_schema_change_opens_with_what_it_will_do(small_world):
+    card = small_world.start().command("sql ALTER TABLE customers DROP COLUMN balance").card
+
+    assert "No exact preview" not in card.text
+    assert card.text.partition("⚠️ ")[2].startswith("Data is lost")
+    assert "Approve this schema change?" in json.dumps(card.blocks)
+
+
+@pytest.mark.parametrize(
+    ("other", "is_described"),
+    [(Preview("Update"), True), (DDL, True), (Preview("Update", inexact="The table has no key."), False)],
+)
+def test_a_schema_step_does_not_hide_that_a_later_step_is_inexact(other, is_described):
+    plan = Preview("Two steps", inexact=NO_ROWS, warnings=DDL.warnings, steps=[DDL, other])
+
+    assert (confirmation(plan)[1] == DDL.warnings[0]) == is_described
+
+
+def test_edit_does_not_offer_another_database(small_world):
+    card = small_world.start().command("sql ALTER TABLE customers ADD COLUMN tier TEXT").card
+
+    small_world.click(small_world.approver, card, "Edit")
+
+    assert "sql" in small_world.approver.modal.inputs and "database" not in small_world.approver.modal.inputs
