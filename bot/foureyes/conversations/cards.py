@@ -78,7 +78,7 @@ def _may_show_rows(conversations: Conversations, request: Request, origin: Origi
     """Where the card itself shows them, or the asker could read them anyway. Its short form has none."""
     if not request.database or request.revision.restricted_rows:
         return False
-    for name in request.databases:
+    for name in filter(None, request.databases):
         # A rule on reading may be newer than the request.
         target, touches = conversations.targets.get(name or ""), request.revision.facts.of(name).touches
         if target is None or not all(target.reads_freely(each.table) for each in touches if each.table):
