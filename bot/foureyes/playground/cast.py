@@ -81,6 +81,7 @@ def _parts(settings: Settings) -> Iterator[tuple[str, str, int]]:
     own_users = {
         "Runbook user": [name for runbook in settings.runbooks.values() for name in runbook.users or ()],
         "Tool user": [name for names in settings.tools.users.values() for name in names],
+        "MCP user": [name for server in settings.mcp_servers.values() for name in server.users or ()],
     }
     for role, names in own_users.items():
         yield from ((name, REQUESTER if name == EVERYONE else role, 1) for name in names)
@@ -92,9 +93,10 @@ def _channels(settings: Settings) -> Iterator[tuple[str, str]]:
         yield from ((channel, name.lower()) for channel in database.channels or ())
     yield OPS, "ops"
     yield settings.approvals.channel, "approvals"
-    for name, database in settings.databases.items():
-        if database.approvals_channel:
-            yield database.approvals_channel, f"{name.lower()}-approvals"
+    for named in (settings.databases, settings.rollouts):
+        for name, each in named.items():
+            if each.approvals_channel:
+                yield each.approvals_channel, f"{name.lower()}-approvals"
     yield from ((channel, "drafts") for channel in settings.review.draft_channels)
 
 

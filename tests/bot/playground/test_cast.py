@@ -33,6 +33,12 @@ database = "shop"
 description = "Count the orders."
 sql = "SELECT count(*) FROM orders"
 users = ["S0SUPPORT"]
+[rollouts.all]
+stages = [["shop", "billing"]]
+approvals_channel = "C0ROLLOUTS"
+[mcp_servers.tickets]
+command = ["tickets"]
+users = ["S0HELPDESK"]
 """
 
 
@@ -51,7 +57,8 @@ def test_every_id_in_the_settings_is_there_under_a_role_name():
         assert members("S0DBAS") == ["Approver 2", "Approver 3", "Approver 4"]
         assert members("S0PRIVACY") == ["Rule 1 approver", "Rule 1 approver 2", "Rule 1 approver 3"]
         assert members("S0SUPPORT") == ["Runbook user"]
+        assert members("S0HELPDESK") == ["MCP user"]
         channels = [
             client.conversations_info(channel=each)["channel"]["name"] for each in re.findall(r"[CG]0\w+", SETTINGS)
         ]
-        assert channels == ["shop", "shop-2", "shop-approvals", "approvals", "drafts"]
+        assert channels == ["shop", "shop-2", "shop-approvals", "approvals", "drafts", "all-approvals"]
