@@ -75,7 +75,8 @@ def export(config: Path, form: str, wanted: Filter, output: IO[str]) -> None:
 
 def _matching(entries: Iterable[dict[str, Any]], wanted: Filter) -> Iterator[dict[str, Any]]:
     """An export that is empty because of a mistyped name must not pass for a log in which nothing happened."""
-    databases, people = set(), set()
+    databases: set[str | None] = set()
+    people: set[str | None] = set()
     for entry in entries:
         databases.add(entry.get("database"))
         people.update((entry["person"], entry.get("requester")))
