@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from foureyes.approvals.policy import Facts, Terms
+from foureyes.approvals.request import Origin, Proposal, Request, Revision
+from foureyes.slack import modals
 from foureyes.slack.cards.buttons import confirmation
 from foureyes_tools import Preview
 from foureyes_tools.preview import NO_ROWS
@@ -35,3 +38,14 @@ def test_edit_does_not_offer_another_database(small_world):
     small_world.click(small_world.approver, card, "Edit")
 
     assert "sql" in small_world.approver.modal.inputs and "database" not in small_world.approver.modal.inputs
+
+
+@pytest.mark.parametrize("restricted", [False, True])
+def test_break_glass_repeats_a_warning_only_to_a_requester_who_may_see_the_preview(restricted):
+    origin, facts = Origin(id="T01:C01:1", channel="C01"), Facts(tool="t", database="shop", risk="high")
+    proposal = Proposal(origin=origin, call_id="1", tool="t", requester="U0ASKER", words="", by_model=False)
+    revision = Revision(arguments={}, author="U0ASKER", summary="Drop a", facts=facts, terms=Terms(requirements=[]))
+    revision.restricted_rows = restricted
+    request = Request(created_at=0, proposal=proposal, status="pending", revision=revision)
+
+    assert (DDL.warnings[0] in json.dumps(modals.break_glass(request, DDL, [], {}))) != restricted

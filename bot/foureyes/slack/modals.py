@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -63,8 +64,10 @@ def break_glass(request: Request, preview: Preview, timing: Sequence[Block], car
     where = f", on {request.database}" if request.database else ""
     what = [blocks.words(blocks.span(f"{blocks.clip(request.revision.summary, 300)}{where}", "bold"))]
     what += [blocks.code(blocks.clip(cells.revealed(preview.statement), 2000))] if preview.statement else []
+    # Its requester may not see such a preview, and so none of its warnings.
+    visible = replace(preview, warnings=()) if request.revision.restricted_rows else preview
     cautions = {
-        confirmation(preview)[1]: preview.inexact,
+        confirmation(visible)[1]: preview.inexact,
         "It cannot be undone.": request.is_write and not request.revision.undoable,
     }
     what += [blocks.words(f"⚠️ {caution}") for caution, holds in cautions.items() if holds]
