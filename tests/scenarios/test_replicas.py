@@ -78,12 +78,15 @@ def test_a_frozen_replica_is_taken_over_and_its_locks_block_nobody(fleet):
     assert world.status(thread.card) == "applied"
 
 
-def test_a_replica_frozen_inside_a_transaction_on_the_store_holds_up_no_other(fleet):
+@pytest.mark.parametrize("point", ["in_store_transaction", "in_store_pipeline"])
+def test_a_replica_frozen_inside_a_transaction_on_the_store_holds_up_no_other(fleet, point):
     world = fleet(target="sqlite")
     world.replicas.start()
     thread = world.ask(TYPED_ADD_TEN)
 
-    world.approve_until("in_store_transaction", thread.card)
+    world.approve_until(point, thread.card)
+    ours = "database = (SELECT oid FROM pg_database WHERE datname = current_database())"
+    world.until(lambda: world.stored(f"SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND granted AND {ours}"))
     world.replicas.start()
     world.approve(thread.card, world.second)
     world.idle()

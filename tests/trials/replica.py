@@ -14,14 +14,14 @@ from foureyes.conversations.metered_model import MeteredModel
 from foureyes.runtime import dbos_internals
 from foureyes.slack.api import Api
 from foureyes.slack.posting import Poster
-from foureyes.storage import fence
+from foureyes.storage import fence, pipelining
 from foureyes.storage.checkpoints import Checkpoints, in_store
 from foureyes_tools.sql.batches import running
 from foureyes_tools.sql.changes import receipts
 
 TRAPS = "traps"
 POINTS = (
-    *("after_model", "in_store_transaction", "after_request", "after_vote"),
+    *("after_model", "in_store_transaction", "in_store_pipeline", "after_request", "after_vote"),
     *("before_checkpoint", "before_accept", "after_accept"),
     *("before_apply", "before_confirm", "before_commit", "after_commit"),
     *("before_post", "after_post", "before_update", "after_update"),
@@ -71,7 +71,8 @@ def _trap(owner, name, before=None, after=None):
 
 def _lay_traps():
     _trap(MeteredModel, "complete", after="after_model")
-    _trap(fence, "check", after="in_store_transaction")
+    fence.check = partial(_check_fence, fence.check)
+    pipelining._Connection.send = partialmethod(_send, pipelining._Connection.send)
     _trap(proposing, "propose", after="after_request")
     _trap(decisions, "approve", after="after_vote")
     _trap(applying.Attempt, "run", before="before_apply")
@@ -81,6 +82,23 @@ def _lay_traps():
     Poster.tell = partialmethod(_tell_with_key, Poster.tell)
     call = Api.call
     Api.call = lambda api, method, **arguments: _call_slack(call, api, method, arguments)
+
+
+def _check_fence(check, connection):
+    check(connection)
+    if Path(TRAPS, "in_store_transaction").exists():
+        # The locks wait to travel with a statement, and until then the transaction holds nothing.
+        connection.exec_driver_sql("SELECT 1")
+        reach("in_store_transaction")
+
+
+def _send(connection, send, last):
+    def after_the_lock():
+        reach("in_store_pipeline")
+        last()
+
+    locks = any("pg_advisory_xact_lock" in statement for statement, _ in connection.waiting)
+    send(connection, after_the_lock if locks else last)
 
 
 def _commit(commit, session, approved):
