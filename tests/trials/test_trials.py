@@ -36,9 +36,9 @@ def test_a_short_trial_finds_nothing(tmp_path):
 @pytest.mark.parametrize("server", ["redis", "mongodb"])
 def test_a_short_trial_with_checkpoints_on_a_server_finds_nothing(server, tmp_path):
     kinds = ("long freeze", "checkpoint server hang", "checkpoint loss", "checkpoint server crash")
-    plan = Plan(seed=1, requests=8, faults=4, checkpoints=server, only=kinds, at="before_accept", teams=4)
+    plan = Plan(seed=1, requests=4, faults=4, checkpoints=server, only=kinds, at="before_accept", teams=3)
     try:
-        result = Trial(replace(plan, patience=120, limit=400), tmp_path).run()
+        result = Trial(replace(plan, replicas=2, mariadb=False, patience=120, limit=400), tmp_path).run()
     except MissingBinary as missing:
         pytest.skip(str(missing))
 
@@ -46,7 +46,8 @@ def test_a_short_trial_with_checkpoints_on_a_server_finds_nothing(server, tmp_pa
     assert len(result.cards) >= plan.requests
     assert set(result.faults) >= set(CHECKPOINT_MIX)
     assert any(card.state == "applied" for card in result.cards)
-    assert not any("s3cret" in log.read_text() for log in tmp_path.rglob("*.log"))
+    logs = "".join(log.read_text() for log in tmp_path.rglob("*.log"))
+    assert ("job_taken_over" in logs, "checkpoints_unavailable" in logs, "s3cret" in logs) == (True, True, False)
 
 
 def posted(ts, fallback, *lines, only_for=None):

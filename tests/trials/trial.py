@@ -21,7 +21,6 @@ from tests.trials.checker import UNANSWERED, WRONG, Checker, Problem
 from tests.trials.faults import CHECKPOINT_MIX, MIX, TAKEOVER_SECONDS, Faults
 from tests.trials.people import EXPIRES_SECONDS, Record, Team, scripted_model
 
-REPLICAS = 3
 _OVERLAPPING_FAULTS = 2
 _ASKS_PER_REQUEST = 10
 
@@ -39,6 +38,9 @@ class Plan:
     at: str | None = None
     """One point to aim at, in place of them all."""
     teams: int = 8
+    replicas: int = 3
+    mariadb: bool = True
+    """Without it both targets are on PostgreSQL, which is quicker to set up."""
     patience: float = 60
     """How long people wait for anything, and how long the bot has to settle at the end."""
     limit: float = 1800
@@ -83,15 +85,16 @@ class Trial:
         plan = self.plan
         postgres = PostgreSQL()
         stack.callback(postgres.destroy)
-        mariadb = MariaDB()
-        stack.callback(mariadb.destroy)
+        second = MariaDB() if plan.mariadb else postgres
+        if plan.mariadb:
+            stack.callback(second.destroy)
         # Slack tries an event for minutes. These are as many chances, sooner.
         self._slack = slack = stack.enter_context(StandIn(retry_delays=(0, 0.5, *[1] * 60)))
         if plan.seed % 2 == 0:
             # A workspace without the agent status, where a progress line is posted and deleted.
             slack.scopes = set(slack.scopes) - {"assistant:write"}
         self._model = stack.enter_context(FakeModel(scripted_model, latency=0.05))
-        urls = {"pg": postgres.new_database(), "maria": mariadb.new_database()}
+        urls = {"pg": postgres.new_database(), "maria" if plan.mariadb else "direct": second.new_database()}
         self._room = _ASKS_PER_REQUEST * (plan.requests + plan.faults + plan.teams)
         self._accounts = Accounts(urls, self._room)
         stack.callback(self._accounts.close)
@@ -99,7 +102,7 @@ class Trial:
         self._approvers = {each.id for team in self._teams for each in team.approvers}
         self._pooler, self._pooled = PgBouncer(postgres, pool_size=20), urls["pg"]
         stack.callback(self._pooler.destroy)
-        proxies = [stack.enter_context(closing(Proxy(each.port))) for each in (self._pooler, mariadb)]
+        proxies = [stack.enter_context(closing(Proxy(each.port))) for each in (self._pooler, second)]
         hosted = {name: proxy.through(url) for (name, url), proxy in zip(urls.items(), proxies, strict=True)}
         settings, keeper = self._settings(postgres.new_database(), hosted), None
         if plan.checkpoints:
@@ -108,8 +111,8 @@ class Trial:
             settings["state"]["checkpoints"] = keeper.url
         replicas = Replicas(self.folder, settings, slack, self._model)
         stack.callback(replicas.close)
-        replicas.start(REPLICAS, plan.without)
-        self._faults = Faults(replicas, slack, postgres, mariadb, self._pooler, proxies, plan.without, plan.at, keeper)
+        replicas.start(plan.replicas, plan.without)
+        self._faults = Faults(replicas, slack, postgres, second, self._pooler, proxies, plan.without, plan.at, keeper)
 
     def _settings(self, store, urls):
         return {
