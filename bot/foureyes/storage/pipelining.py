@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from typing import Any, Self
 
 import psycopg
-from psycopg.pq import TransactionStatus
+from psycopg.pq import PipelineStatus, TransactionStatus
 from sqlalchemy import Connection, Engine, event
 from sqlalchemy.engine.interfaces import ExecutionContext
 
@@ -79,6 +79,9 @@ class _Connection(psycopg.Connection[Any]):
         except psycopg.Error as error:
             failure = failure or error
         if failure:
+            # The server hung up halfway. The driver may not know yet, but it can no longer leave the pipeline.
+            if self.pgconn.pipeline_status != PipelineStatus.OFF:
+                self.close()
             raise failure
 
     def commit(self) -> None:

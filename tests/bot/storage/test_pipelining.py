@@ -8,9 +8,10 @@ from psycopg.pq import TransactionStatus
 from sqlalchemy import exc, make_url, text
 
 from foureyes.storage import fence
-from foureyes.storage.pipelining import NO_REPLY
-from foureyes.storage.store import Store, after_commit
+from foureyes.storage.pipelining import NO_REPLY, send_later
+from foureyes.storage.store import OUTAGES, Store, after_commit
 from tests.benchmarks.bots.wire import Wire
+from tests.support.proxies import Proxy
 from tests.support.servers import run_sql
 
 ADD = text("INSERT INTO notes VALUES (:id)").execution_options(**NO_REPLY)
@@ -81,6 +82,33 @@ def test_a_value_that_the_driver_cannot_send_undoes_what_it_had_sent(store, url)
         connection.execute(ADD, {"id": 2})
 
     assert notes(url) == [2]
+
+
+@pytest.mark.parametrize("reads", [False, True])
+def test_a_connection_that_ends_in_a_pipeline_is_an_outage_and_is_replaced(store, url, reads, caplog):
+    with pytest.raises(OUTAGES), store.write(serial=True) as connection:
+        connection.execute(ADD, {"id": 1})
+        send_later(connection, "SELECT pg_terminate_backend(pg_backend_pid())")
+        connection.execute(COUNT if reads else ADD, {"id": 2})
+
+    with store.write(serial=True) as connection:
+        connection.execute(ADD, {"id": 3})
+    assert (notes(url), caplog.records) == ([3], [])
+
+
+def test_a_connection_that_is_left_inside_its_pipeline_is_not_used_again(wire, url, caplog):
+    ready, fields = b"Z\0\0\0\5T", b"SFATAL\0C57P01\0Mterminating connection\0\0"
+    last_word = b"E" + (len(fields) + 4).to_bytes(4) + fields
+    with (
+        closing(Proxy(make_url(url).port)) as proxy,
+        closing(Store(make_url(proxy.through(url)), timedelta(seconds=30))) as store,
+    ):
+        with pytest.raises(OUTAGES) as outage, store.write(serial=True) as connection:
+            # As a server that is stopped between the pipeline's last statement and its end.
+            proxy.rewrite = lambda answer: answer.replace(ready, last_word)
+            connection.execute(COUNT)
+
+        assert (outage.value.connection_invalidated, caplog.records) == (True, [])
 
 
 def test_what_waited_is_dropped_by_a_rollback(store, url):
