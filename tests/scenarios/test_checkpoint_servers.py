@@ -1,13 +1,18 @@
 """Conversations in Redis and MongoDB, through outages and losses."""
 
+import sqlite3
+
 import pytest
 
+from foureyes.approvals import proposing, runner
 from foureyes.conversations.conversation import FORGOTTEN
+from foureyes.runtime import postponing
 from foureyes.runtime.retention import Tidy
+from foureyes.slack.intake import Intake
 from foureyes_graphs.prompts import UNDER_CARDS
 from tests.support.checkpoint_servers import checkpoint_server  # noqa: F401
 from tests.support.model import call
-from tests.support.world import ADD_TEN, change
+from tests.support.world import ADD_TEN, change, query
 
 
 @pytest.fixture
@@ -66,6 +71,47 @@ def test_when_redis_loses_its_data_cards_still_apply_and_undo_and_each_thread_is
     assert world.stored("SELECT state FROM foureyes_prompts") == [("cancelled",)]
 
 
+AUTOMATIC = "[[approvals.rules]]\nrequired = 0"
+
+
+def cut_short_after(monkeypatch, module, name, redis):
+    """The job that next calls it has to start again, and by then Redis is empty."""
+    original = getattr(module, name)
+
+    def once(*arguments):
+        monkeypatch.setattr(module, name, original)
+        original(*arguments)
+        redis.restore()
+        raise sqlite3.OperationalError
+
+    monkeypatch.setattr(module, name, once)
+
+
+def test_a_request_that_a_lost_turn_had_only_opened_gets_its_card(small_world, redis, monkeypatch):
+    world = small_world.start(on(redis))
+    world.model.script(change(ADD_TEN), change(ADD_TEN.replace("id = 1", "id = 2")))
+    thread = world.mention("add ten to both")
+    cut_short_after(monkeypatch, proposing, "propose", redis)
+
+    world.approve(thread.card)
+    world.approve(next(each for each in thread.cards if "Approve" in each.buttons))
+
+    assert world.balances() == [110, 210, 300]
+
+
+@pytest.mark.parametrize(("module", "name"), [(proposing, "propose"), (runner, "advance")])
+def test_a_message_whose_lost_turn_had_a_request_is_not_taken_again(small_world, redis, monkeypatch, module, name):
+    world = small_world.start(on(redis, AUTOMATIC))
+    world.model.script(change(ADD_TEN), query("SELECT 1"), change(ADD_TEN), "Added.")
+    cut_short_after(monkeypatch, module, name, redis)
+
+    thread = world.mention("add ten")
+
+    assert (world.balances()[0], world.status(1)) == (110, "applied")
+    assert world.stored("SELECT count(*) FROM foureyes_requests") == [(1,)]
+    assert FORGOTTEN in thread.text
+
+
 def test_a_draft_is_sent_although_its_conversation_is_lost(small_world, redis):
     world = small_world.start(on(redis, 'review.draft_channels = ["C0OPS"]'))
     world.model.script("The answer.")
@@ -117,6 +163,41 @@ def test_an_outage_holds_up_only_the_model_s_part_of_threads_that_are_kept_there
 
     assert [each.text.splitlines()[0] for each in thread.messages[1:]] == ["Added.", "One.", "Two.", "Three."]
     assert heard(world) == ["add ten", "first", "second", "third"]
+
+
+def test_a_new_message_does_not_overtake_one_that_is_kept(small_world, redis, monkeypatch):
+    monkeypatch.setattr(postponing, "_PAUSES", (3600,))
+    world = small_world.start(on(redis))
+    world.model.script("One.", "Two.", "Three.")
+    thread = world.mention("first")
+    with redis.down():
+        thread.mention("second")
+
+    thread.mention("third")
+    assert heard(world) == ["first"]
+
+    with world.store.write() as connection:
+        connection.exec_driver_sql("UPDATE workflow_status SET delay_until_epoch_ms = 1 WHERE status = 'DELAYED'")
+    caught_up(world)
+    assert heard(world) == ["first", "second", "third"]
+
+
+def test_a_job_that_had_to_start_again_says_once_that_the_message_is_kept(small_world, redis, monkeypatch):
+    world = small_world.start(on(redis))
+    world.model.script("One.", "Two.")
+    thread = world.mention("first")
+
+    def cut_short(*_):
+        monkeypatch.undo()
+        raise sqlite3.OperationalError
+
+    monkeypatch.setattr(Intake, "take", cut_short)
+    with redis.down():
+        thread.mention("second")
+    caught_up(world)
+
+    told = [each for each in world.slack.messages() if each.only_for == world.requester.id]
+    assert (len(told), thread.last.text) == (1, "Two.")
 
 
 def test_the_bot_starts_and_takes_new_threads_while_redis_is_down(small_world, redis):

@@ -97,6 +97,11 @@ class Conversation:
 
     def start(self, incoming: Incoming) -> None:
         """Only once `settle` has returned None, because new input would drop a pending interrupt."""
+        if forgotten := self._request_of_lost_turn(incoming["event"]):
+            # Asked a second time, the model could make the same change under another key.
+            if not forgotten.is_open:
+                self.resume(forgotten)
+            return
         self._run({"incoming": incoming})
         self.settle()
 
@@ -182,7 +187,22 @@ class Conversation:
         for prompt in self._conversations.prompts.open_from(self._origin):
             self._conversations.prompts.abandon(prompt.id)
             self._chat.show_prompt(prompt.id)
+        with self._approvals.requests.read() as queries:
+            requests = queries.open_from(self._origin)
+        for request in requests:
+            # Its turn was cut short before it ran or had a card, and only the checkpoint would have led back to it.
+            unfinished = request.has_work or not self._chat.has_shown(request.id)
+            if unfinished and not _has_a_job_waiting(request):
+                with self._approvals.requests.change() as transaction:
+                    transaction.resume(self._origin, request.id)
         self._bookmark.start_afresh()
+
+    def _request_of_lost_turn(self, event: str) -> Request | None:
+        """The last that an earlier attempt at this event opened, if the checkpoint has been lost since."""
+        if self.state or not self._chat.repeat:
+            return None
+        with self._approvals.requests.read() as queries:
+            return queries.last_of_calls(self._origin, f"{event}/")
 
     def _advance(self, subject: Request | Prompt) -> Request | Prompt:
         if isinstance(subject, Prompt):

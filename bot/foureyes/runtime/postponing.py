@@ -75,7 +75,7 @@ class Postponing:
         if not isinstance(work, Postponed):
             return work, attempt
         first = self._by_kind[work.work["kind"]].model_validate(work.work)
-        return first, JobAttempt(work.job, work.stored_at, repeat=True)
+        return first, JobAttempt(work.job, work.stored_at, repeat=True, postponed=True)
 
     def _as_postponed(self, work: Work, attempt: JobAttempt) -> Postponed:
         if isinstance(work, Postponed):

@@ -84,6 +84,8 @@ class JobAttempt:
     stored_at: float
     repeat: bool
     """An earlier attempt may have done part of the work."""
+    postponed: bool = False
+    """An earlier attempt found its checkpoint out of reach, and has said so."""
 
 
 class Worker(Protocol):

@@ -69,7 +69,7 @@ class SlackWorker:
         _clear_stale_status(work, poster)
         match work:
             case OpenThread() | ThreadMessage() | RetryTurn():
-                self._take_in(work, poster, job)
+                self._take_in(work, poster, attempt)
             case RememberAside():
                 with self._chats.enter(work.place, poster, job) as (conversation, _):
                     conversation.remember(cast(Turn, work.turn))
@@ -124,7 +124,8 @@ class SlackWorker:
         user = work.asker.user if isinstance(work, OpenThread | ThreadMessage | RetryTurn) else None
         return Poster(self._directory, attempt.stored_at, attempt.repeat, partial(self._jobs.patiently, self), user)
 
-    def _take_in(self, work: OpenThread | ThreadMessage | RetryTurn, poster: Poster, job: str) -> None:
+    def _take_in(self, work: OpenThread | ThreadMessage | RetryTurn, poster: Poster, attempt: JobAttempt) -> None:
+        job = attempt.job
         intake = Intake(self._conversations, self._chats, self._controls, self._parser, self._jobs, poster, job)
         try:
             match work:
@@ -137,7 +138,7 @@ class SlackWorker:
         except NotAllowed as refusal:
             self._refuse(work.asker, "ask", refusal, poster, job)
         except CheckpointsUnavailable:
-            if not poster.repeat:
+            if not attempt.postponed:
                 poster.tell(work.asker, f"{job}/postponed", blocks.notice(_POSTPONED))
             raise
 

@@ -15,7 +15,7 @@ from langgraph.types import Interrupt
 from foureyes.common.errors import SettingsError, StoreError
 from foureyes.settings.loading import parse
 from foureyes.setup.checks import checkpoints as doctor
-from foureyes.storage.checkpoints import Bookmark, Checkpoints, in_store
+from foureyes.storage.checkpoints import Bookmark, Checkpoints, CheckpointsUnavailable, in_store
 from foureyes.storage.checkpoints.redis import RedisSaver
 from foureyes.storage.fence import Claim, LostClaim, current_claim
 from foureyes.storage.server_url import ServerUrl
@@ -152,6 +152,46 @@ def test_only_the_accepted_checkpoint_will_do(install, places, mishap):
     assert (bot.said(), bool(bot.bookmark().lost)) == (None, True)
     bot.say("three")
     assert (bot.said(), bot.counts()) == ("three", (0, 1))
+
+
+@pytest.mark.parametrize("value", [b"", b"other:data", b"pickle:data", b"msgpack:\x07", b"msgpack:\x93\x01\x02\xc0"])
+def test_whatever_stands_in_a_checkpoint_s_place_counts_as_a_loss(install, value):
+    bot = install("sqlite", "redis")
+    bot.say("one")
+    with bot.server.client() as client:
+        [key] = client.keys()
+        client.hset(key, *client.hkeys(key), value)
+
+    assert bot.bookmark().lost
+
+
+def test_only_one_reader_at_a_time_waits_for_a_server_that_hangs(install, monkeypatch):
+    bot, get = install("sqlite", "redis"), RedisSaver.get_tuple
+    bot.say("one")
+    asked = []
+
+    def hang(*_):
+        asked.append(True)
+        if len(asked) == 2:
+            with pytest.raises(CheckpointsUnavailable):
+                bot.said()
+        raise TimeoutError
+
+    monkeypatch.setattr(RedisSaver, "get_tuple", hang)
+    for _ in range(2):
+        with pytest.raises(CheckpointsUnavailable):
+            bot.said()
+    assert len(asked) == 2
+
+    def alongside_another(*arguments):
+        monkeypatch.undo()
+        assert bot.said() == "one"
+        return get(*arguments)
+
+    monkeypatch.undo()
+    assert bot.said() == "one"
+    monkeypatch.setattr(RedisSaver, "get_tuple", alongside_another)
+    assert bot.said() == "one"
 
 
 def test_a_checkpoint_without_one_of_its_channels_is_lost(install):

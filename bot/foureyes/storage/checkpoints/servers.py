@@ -1,5 +1,6 @@
 """A server outside the store that keeps checkpoints: what Redis and MongoDB have in common."""
 
+import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator
@@ -15,6 +16,7 @@ from foureyes.storage.server_url import NAMES, ServerUrl
 TIMEOUT_SECONDS = 2
 """Short enough for a listener, which has three seconds to open a form."""
 _REST_SECONDS = 5
+_UNDECODABLE = (ValueError, KeyError, TypeError, NotImplementedError)
 
 
 class CheckpointsUnavailable(Exception):
@@ -34,6 +36,7 @@ class Server(ABC):
     def __init__(self, url: ServerUrl) -> None:
         self.url = url
         self._rests_until = 0.0
+        self._last_read_failed, self._one_reader = False, threading.Lock()
 
     @property
     @abstractmethod
@@ -74,13 +77,30 @@ class Server(ABC):
 
     def get(self, thread: str, checkpoint: str) -> CheckpointTuple | None:
         try:
-            with self.reached():
+            with self._reading(), self.reached():
                 found = self.saver.get_tuple(config_of(thread, checkpoint))
         # What cannot be decoded is as lost as what is missing.
-        except (ValueError, KeyError):
+        except _UNDECODABLE:
             return None
         self._rests_until = 0.0
-        return found
+        return found if found and isinstance(found.checkpoint, dict) else None
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        """After a failure one reader tries at a time, or a server that hangs would keep every slot busy."""
+        alone = self._last_read_failed
+        if alone and not self._one_reader.acquire(blocking=False):
+            raise CheckpointsUnavailable(f"{self.url} has just failed")
+        failed = False
+        try:
+            yield
+        except CheckpointsUnavailable:
+            failed = True
+            raise
+        finally:
+            self._last_read_failed = failed
+            if alone:
+                self._one_reader.release()
 
     def try_out(self) -> None:
         """All that the bot does there, on a thread that is no conversation's."""
