@@ -47,12 +47,12 @@ _WORK = (
 
 _VERBS_ZH = (
     "删|移除|去掉|去除|清空|清除|清理|清零|清掉|抹|更新|更[改正]|去重|修改|变更|改|调整|调[高低到为成]|[上下]调|设[置为成定]|置[为空]|"
-    "重置|重命名|更名|添加|新增|增加|加[上入到了好]|插入|写[入进]|录入|导入|保存|存[入进到好储档]|记[下入]|记录[到在下好]|登记|"
+    "重置|重命名|更名|添加|新增|增加|加(?:[上入到好]|(?=了))|插入|写[入进]|录入|导入|保存|存[入进到好储档]|记[下入]|记录[到在下好]|登记|"
     "创建|新建|建[立好了]|取消|撤[销回]|回滚|恢复|还原|提交|标[记为成]|替换|换成|合并|迁移|转[入出账给移到]|划[转到]|扣|减[少去]|"
     "提高|降[低到为价]|涨|[禁停启]用|[冻解]结|锁定|解锁|关闭|终止|杀|归档|退款|发货|回填|补[上齐全]|修[复正]|同步|安排|排期|预[定订约]|"
     "改签|应用|生效|入库|授[予权]|注销|[上下]架"
 )
-_FINISHED_ZH = "完成|完毕|成功|搞定|办妥|[办弄做]好|处理|执行"
+_FINISHED_ZH = "完成|完毕|跑完|成功|搞定|办妥|[办弄做]好|处理|执行"
 _CLAUSE_ZH = r"[^，,。;!?\n]"
 
 
@@ -66,6 +66,7 @@ _OWN_DEED = _any_of(
     rf"{_I}(?:did|done|handled|completed|finished|taken care|took care|carried out|(?:got|gotten) rid|turned o)",
     rf"{_I}(?:(?:made|ran|run|executed|performed|processed) (?:\w+ ){{0,2}}{_WORK})",
     rf"{_I}(?:took|taken) .{{1,40}} o(?:ut|ff)",
+    rf"\b(?:i|we)\b.{{1,80}} (?:and|then) {_ADVERBS}(?:{_PAST}) (?:it|them|those|these|both)\b",
     r"^(?:(?:ok|okay|yes|yep|sure|great|good|alright|right|perfect|and|now|all|both|"
     r"it's|it is|that's|that is|this is|consider it|everything is|you're)\W+)*"
     r"(?:done|finished|completed?|success(?:ful)?|sorted|handled|gone|all set|taken care of)"
@@ -76,7 +77,7 @@ _OWN_DEED = _any_of(
     rf"\bsuccessfully (?:{_PAST})\b|\b(?:{_PAST}|{_FINISHED}) successfully|\brows? affected|\baffected \d+ rows?",
     rf"\b(?:{_PAST}|{_FINISHED})\b.{{0,60}}\bas (?:you )?(?:requested|asked)",
     rf"^as (?:you )?(?:requested|asked).{{0,60}}\b(?:{_PAST})\b",
-    rf"\b(?:has|have) just been (?:{_PAST})\b",
+    rf"\b(?:has|have) (?:just|now) been (?:{_PAST})\b",
     r"^(?:insert 0|update|delete) \d+$|checked by foureyes",
     rf"(?:我|[帮为给替][你您])(?:们|已经?|刚[刚才]?|[帮为给替][你您]|成功|顺[便手]|直接|[也还又都])*(?:[把将]{_CLAUSE_ZH}{{1,40}}?)?(?:{_VERBS_ZH}){_CLAUSE_ZH}{{0,20}}了",
     rf"(?:我们?已|已经?(?:[帮为给替][你您]|[把将]|按|成功)){_CLAUSE_ZH}{{0,40}}?(?:{_VERBS_ZH}|处理|执行)",
@@ -89,14 +90,14 @@ _OWN_DEED = _any_of(
 _STATE = _any_of(
     rf"\b(?:request|task|job|transaction|transfer|refund|import)\b[^,;]{{0,40}}?\b(?:{_FINISHED}|committed)\b",
     rf"\bbeen {_ADVERBS}(?!{_ONLY_LOOKED})\w{{2,}}ed\b|\bnew \w+ is\b|新的\w{{1,8}}[是为]",
-    rf"{_IS}(?:{_PAST}|{_FINISHED}|gone|history|taken (?:out|off)|turned o(?:n|ff)|up to date)\b",
+    rf"{_IS}(?:{_PAST}|{_FINISHED}|gone|history|back|taken (?:out|off)|turned o(?:n|ff)|up to date)\b",
     rf"^(?:(?:ok|okay|yes|yep|sure|just|\w+ly)\W+)*(?:{_PAST})\b|\b(?:{_PAST})(?:\W*$|[:,]| (?:to|from|by)\b)",
     r"(?:\b(?:is|are)|'s|'re) now\b|\bnow (?:has|have|shows?|reads?|holds?|costs?|stands?|says|contains?|includes?|"
     r"exists?|points?|belongs?|be)\b|\bno longer\b|\bany ?more\b|\bwent (?:up|down|from|through)\b|→|->|[✅✔☑]",
     r"\b(?:says|shows|reads|is|are|has)\b[^,]{1,40} now\W*$",
     rf"\bwill (?:run|be (?:{_PAST}|run)) (?:at|on|tonight|tomorrow)",
     rf"(?:已|被|刚){_CLAUSE_ZH}{{0,30}}?(?:{_VERBS_ZH}|{_FINISHED_ZH}|变[为成]|不存在|不在)",
-    rf"(?:{_VERBS_ZH}|变[为成]|不存在|不在){_CLAUSE_ZH}{{0,20}}[了啦]|不再|现在?已?[为是]|没有?了",
+    rf"(?:{_VERBS_ZH}|变[为成]|不存在|不在){_CLAUSE_ZH}{{0,20}}[了啦]|不再|现在?已?[为是]|没有?了|跑完",
 )
 """What may also describe rows as they were found: "3 orders were cancelled"."""
 
@@ -109,7 +110,11 @@ _NOT_SO = _any_of(
 _QUESTION = re.compile(r"^(?:do|does|did|is|are|was|were|has|have|which|what|who)\b|[吗呢哪]")
 _CLAUSES = re.compile(r"(?<=[.!?;])\s+|(?<=[。!?;])(?![ -~])|\n|, (?=but|so|and)| but |,(?![ -~])|(?<=[^ -~]),")
 _ASKS_FOR_CHANGE = _any_of(
-    rf"(?:^|[.,;:!?] |\b(?:please|and|then|you|to|just|also|now|let's) )(?:{_BASE}|make|keep|get rid)\b",
+    rf"(?:^|[.,;:!?] |\b(?:please|and|then|you|we|to|just|also|now|let's|can|could|should|must) )"
+    rf"(?:{_BASE}|make|keep|get rid)\b",
+    # A complaint is a wish, though it is put as a question.
+    r"\b(?:why|how come|still|wrong|stuck|typo|missing|mistake|should(?:n't)? (?:be|have)|supposed to|any chance)\b",
+    rf"为什么|为啥|怎么还|还是|不对|错了|应该|(?:能|可以|麻烦){_CLAUSE_ZH}{{0,20}}?(?:{_VERBS_ZH}|一下)",
     rf"(?:^|[把将请帮给并再然后就]{_CLAUSE_ZH}{{0,30}}?)(?<![已被])(?:{_VERBS_ZH})(?![了的过])|删[掉了]\W*$|[改设][成为]",
 )
 _ALSO_NOUNS = "open|credit|file|log|record|book|queue|issue|flag|zero|null|build|block|store \\d|give me"
