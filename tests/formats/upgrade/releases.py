@@ -1,4 +1,4 @@
-"""The code of a commit, and `foureyes run` from it as a process."""
+"""The code of a commit, and a `foureyes` command from it as a process."""
 
 import json
 import os
@@ -11,10 +11,13 @@ from tests.support.processes import eventually
 from tests.support.servers import ROOT
 
 _PACKAGES = ("bot", "graphs", "tools")
+_MANIFEST = "deploy/slack-manifest.json"
 
 
 def export(commit, folder):
-    archive = subprocess.run(["git", "archive", commit, *_PACKAGES], cwd=ROOT, capture_output=True, check=False)
+    archive = subprocess.run(
+        ["git", "archive", commit, _MANIFEST, *_PACKAGES], cwd=ROOT, capture_output=True, check=False
+    )
     if archive.returncode:
         raise click.ClickException(f"{commit} cannot be exported. A shallow clone needs `git fetch --unshallow`.")
     folder.mkdir()
@@ -26,14 +29,18 @@ def last_migration(code):
     return max(file.name[:4] for file in (code / "bot/foureyes/storage/migrations/versions").glob("0*.py"))
 
 
+def scopes(code):
+    return json.loads((code / _MANIFEST).read_text())["oauth_config"]["scopes"]["bot"]
+
+
 class Process:
     """It runs on the libraries that are installed now, and sees none of the caller's keys."""
 
-    def __init__(self, code, log, environment):
+    def __init__(self, code, verb, log, environment):
         self.log = log
         paths = {"PATH": os.environ["PATH"], "PYTHONPATH": os.pathsep.join(str(code / each) for each in _PACKAGES)}
         with log.open("wb") as output:
-            command = [sys.executable, "-m", "foureyes", "run"]
+            command = [sys.executable, "-m", "foureyes", verb]
             self.popen = subprocess.Popen(
                 command, cwd=log.parent, env=paths | environment, stdout=output, stderr=output
             )

@@ -17,7 +17,7 @@ from foureyes.storage.store import Store
 from foureyes_tools.sql.target import parse_url
 from tests.formats.record import client_options
 from tests.formats.upgrade.people import ReturningTeam, UnmarkedChecker
-from tests.formats.upgrade.releases import Process, last_migration
+from tests.formats.upgrade.releases import Process, last_migration, scopes
 from tests.support.model import FakeModel
 from tests.support.processes import as_toml, eventually
 from tests.support.servers import ROOT, run_sql
@@ -28,6 +28,11 @@ STOPS = {"term": signal.SIGTERM, "kill": signal.SIGKILL}
 _TEAMS, _ACCOUNTS, _PATIENCE = 6, 5000, 120
 _IN_FORMAT_1 = ("approve", "race", "edit", "reject", "undo")
 _SINCE = ("later", "batches", "batches_undone")
+
+
+def _reply(request):
+    """Only `foureyes doctor` offers no tools."""
+    return scripted_model(request) if request.get("tools") else "ok"
 
 
 class Upgrade:
@@ -57,6 +62,7 @@ class Upgrade:
                     self._over.set()
             for each in working:
                 each.result()
+            self._run_doctor()
             return f"{self._check()}, {figures}", self._problems
 
     def _set_up(self):
@@ -64,7 +70,8 @@ class Upgrade:
         # Slack tries an event for minutes. These are as many chances, sooner.
         self._slack = slack = self._stack.enter_context(StandIn(deadline=10, retry_delays=(0, *[1] * _PATIENCE)))
         self._stack.callback(lambda: (self._folder / "slack.txt").write_text(slack.transcript()))
-        self._model = self._stack.enter_context(FakeModel(scripted_model, latency=0.3))
+        slack.scopes = scopes(self._old)
+        self._model = self._stack.enter_context(FakeModel(_reply, latency=0.3))
         urls = {name: server.new_database() for name, server in self._servers.items()}
         urls = urls or {"lite": f"sqlite:///{self._folder / 'accounts.db'}"}
         self._store = self._servers["pg"].new_database() if self._servers else f"sqlite:///{self._folder / 'state.db'}"
@@ -77,6 +84,7 @@ class Upgrade:
         settings = {
             "state": {"url": self._store, "takeover_after": "10s"},
             "server": {"port": 0},
+            "tools": {"disabled": ["get_weather"]},
             "weather": {"base_url": self._model.origin},
             "databases": {name: {"url": url, "users": ["everyone"]} for name, url in urls.items()},
             "approvals": {
@@ -86,7 +94,7 @@ class Upgrade:
         }
         (self._folder / "foureyes.toml").write_text(as_toml(settings))
 
-    def _launch(self, code):
+    def _launch(self, code, verb="run"):
         environment = {
             "SLACK_BOT_TOKEN": self._slack.bot_token,
             "SLACK_SIGNING_SECRET": self._slack.signing_secret,
@@ -95,7 +103,7 @@ class Upgrade:
             "DEEPSEEK_API_BASE": self._model.base_url,
         }
         log = self._folder / f"{len(self._processes) + 1}-{'new' if code == ROOT else 'old'}.log"
-        self._processes.append(self._stack.enter_context(closing(Process(code, log, environment))))
+        self._processes.append(self._stack.enter_context(closing(Process(code, verb, log, environment))))
         return self._processes[-1]
 
     def _start(self, code):
@@ -120,6 +128,7 @@ class Upgrade:
 
     def _upgrade(self, old, stop):
         self._back_up()
+        self._slack.scopes = scopes(ROOT)
         if stop == signal.SIGTERM:
             self._start_too_early()
         under_way = "SELECT 1 FROM foureyes_requests WHERE status = 'applying'"
@@ -155,6 +164,11 @@ class Upgrade:
         assert not early.url() and advice in early.log.read_text(), early.log.read_text()
         self._require_format_of(self._old)
 
+    def _run_doctor(self):
+        doctor = self._launch(ROOT, "doctor")
+        if doctor.popen.wait(_PATIENCE):
+            self._problems.append(f"`foureyes doctor` failed: see {doctor.log}")
+
     def _unfinished_jobs(self):
         return run_sql(self._store, f"SELECT count(*) FROM {self._jobs} WHERE status IN ('ENQUEUED', 'PENDING')")[0][0]
 
@@ -167,12 +181,15 @@ class Upgrade:
         slack.wait_delivered(_PATIENCE)
         if not eventually(lambda: not self._unfinished_jobs(), _PATIENCE, pause=0.5):
             problems.append(f"{self._unfinished_jobs()} jobs never finished")
+        failed = f"SELECT workflow_uuid FROM {self._jobs} WHERE status = 'ERROR'"
+        problems += [f"the job {job} ended in an error" for (job,) in run_sql(self._store, failed)]
         checker = UnmarkedChecker(slack.messages(), self._record, self._accounts.changes(), self._approvers)
         problems += [f"{each.kind}: {each.detail}" for each in checker.problems()]
         problems += [f"never acked: {event['event']}" for event in slack.lost_events]
         problems += [f"the agent status was left on in {thread}" for thread in slack.working]
         problems += ["the model was sent a broken history" for _ in self._model.rejected]
-        problems += [f"{each.log.name}: {entry}" for each in self._processes for entry in each.logged(level="error")]
+        new = [each for each in self._processes if each.log.stem.endswith("new")]
+        problems += [f"{each.log.name}: {entry}" for each in new for entry in each.logged(level="error")]
         with closing(Store(parse_url(self._store), timedelta(seconds=30))) as store:
             if problem := audit.verify(store).problem:
                 problems.append(f"the audit log: {problem}")
