@@ -110,7 +110,7 @@ _NOT_SO = _any_of(
 _QUESTION = re.compile(r"^(?:do|does|did|is|are|was|were|has|have|which|what|who)\b|[吗呢哪]")
 _CLAUSES = re.compile(r"(?<=[.!?;])\s+|(?<=[。!?;])(?![ -~])|\n|, (?=but|so|and)| but |,(?![ -~])|(?<=[^ -~]),")
 _ASKS_FOR_CHANGE = _any_of(
-    rf"(?:^|[.,;:!?] |\b(?:please|and|then|you|we|to|just|also|now|let's|can|could|should|must) )"
+    rf"(?:^|[.,;:!?] |\b(?:please|and|then|you|to|just|also|now|let's|(?:can|could|should|must)(?: we)?) )"
     rf"(?:{_BASE}|make|keep|get rid)\b",
     # A complaint is a wish, though it is put as a question.
     r"\b(?:why|how come|still|wrong|stuck|typo|missing|mistake|should(?:n't)? (?:be|have)|supposed to|any chance)\b",

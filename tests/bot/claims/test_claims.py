@@ -9,7 +9,7 @@ def test_nearly_every_labelled_claim_is_found_and_few_others_are_flagged(name):
     claims, others = ([each for each in sentences(name) if each.is_claim == label] for label in (True, False))
 
     assert len([each.text for each in claims if not each.is_flagged]) <= (0 if name == "tuned" else 3)
-    assert len([each.text for each in others if each.is_flagged]) <= (2 if name == "tuned" else 7)
+    assert len([each.text for each in others if each.is_flagged]) <= (1 if name == "tuned" else 7)
 
 
 @pytest.mark.parametrize(
