@@ -5,18 +5,14 @@ import uuid
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.environment import clear_keys
 from tests.support.servers import SERVERS, MissingBinary
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
-
-# A developer's own keys must never take a test to a real service.
-CLEARED = ("SLACK_", "DEEPSEEK_", "OPENWEATHER_", "TAVILY_", "OPENAI_", "FOUREYES_", "LANGSMITH_", "LANGCHAIN_")
-for name in list(os.environ):
-    if name.startswith(CLEARED):
-        del os.environ[name]
+clear_keys()
 
 
 def pytest_collection_modifyitems(config, items):

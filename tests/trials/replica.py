@@ -18,6 +18,7 @@ from foureyes.storage import fence, pipelining
 from foureyes.storage.checkpoints import Checkpoints, in_store
 from foureyes_tools.sql.batches import running
 from foureyes_tools.sql.changes import receipts
+from tests.support.environment import clear_keys
 
 TRAPS = "traps"
 POINTS = (
@@ -37,9 +38,7 @@ def run(config, log, environment, without):
             os.dup2(output.fileno(), stream)
     # Neither a developer's keys nor their .env may take a replica to a real service.
     os.chdir(config.parent)
-    for name in list(os.environ):
-        if name.startswith(("SLACK_", "DEEPSEEK_", "OPENWEATHER_", "OPENAI_", "FOUREYES_", "LANGSMITH_", "LANGCHAIN_")):
-            del os.environ[name]
+    clear_keys()
     os.environ.update(environment)
     if without:
         {"receipt": _ignore_receipts, "fence": _open_fence}[without]()
