@@ -12,8 +12,10 @@ REDIS := .tools/redis/bin/redis-server
 MONGOD := .tools/mongodb/bin/mongod
 OTHER_SERVERS := $(addprefix .tools/,postgresql-13/bin/initdb postgresql-18/bin/initdb mysql-8.0/bin/mysqld mysql-9/bin/mysqld)
 SQL_TESTS = $(BIN)/pytest --numprocesses logical --dist worksteal tests/tools/sql -k 'not sqlite and not mariadb' $(ARGS)
+QUICK_TESTS := tests/bot tests/graphs tests/tools tests/scenarios/test_approval.py tests/test_docs.py \
+	$(addprefix --ignore tests/,bot/playground bot/setup tools/outside tools/sql/hosts tools/sql/changes/test_datasets.py)
 
-.PHONY: help demo test lint setup mysql redis mongodb versions trials benchmark evaluate screenshot lock
+.PHONY: help demo test quick lint setup mysql redis mongodb versions trials benchmark evaluate screenshot lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' Makefile
@@ -23,6 +25,9 @@ demo: $(RUNTIME) ## Open the playground: no account, key or server needed
 
 test: $(DEV) ## Run the tests on every core
 	$(BIN)/pytest --numprocesses logical --dist worksteal $(ARGS)
+
+quick: $(DEV) ## In about a minute: the logic, SQL on SQLite and the approval cycle through Bolt, with no server or browser
+	$(BIN)/pytest --numprocesses logical --dist worksteal -r fE --no-servers $(QUICK_TESTS) $(ARGS)
 
 lint: $(DEV) ## Check style, types and the direction of imports
 	$(BIN)/ruff check

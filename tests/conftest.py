@@ -15,6 +15,10 @@ settings.load_profile("seeded")
 clear_keys()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--no-servers", action="store_true", help="skip the tests that ask for a database server")
+
+
 def pytest_collection_modifyitems(config, items):
     # Left out and not skipped, since CI allows no skips and has PostgreSQL 15.
     if os.environ.get("TEST_POSTGRES") != "18":
@@ -37,11 +41,13 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def server():
+def server(pytestconfig):
     """`server("postgres" | "mariadb" | "mysql")`, started on first use."""
     running = {}
 
     def get(name):
+        if pytestconfig.getoption("no_servers"):
+            pytest.skip("--no-servers was given")
         if name not in running:
             try:
                 running[name] = SERVERS[name]()

@@ -200,13 +200,14 @@ def test_a_card_that_slack_finds_too_long_attaches_its_details(small_world, monk
     assert world.balances()[0] == 1
 
 
-def test_a_change_without_an_exact_preview_says_why_and_asks_for_confirmation(world):
+def test_a_change_without_an_exact_preview_warns_and_asks_for_confirmation(world):
     world.start()
 
     thread = world.command("sql ALTER TABLE customers DROP COLUMN name")
 
     preview = world.preview(thread.card)
-    assert preview.inexact in thread.card.text and preview.no_undo in thread.card.text
+    assert not preview.exact
+    assert all(line in thread.card.text for line in (preview.warnings[0], preview.no_undo))
     assert any("confirm" in button for block in thread.card.blocks for button in block.get("elements", ()))
     card = world.approve(thread.card)
     assert (world.status(card), card.buttons) == ("applied", [])

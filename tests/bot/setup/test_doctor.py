@@ -18,7 +18,7 @@ def as_account(url, name, password="hunter2"):
 def test_a_sound_install_passes_and_nothing_is_changed(install):
     install.model.script("ok")
 
-    report = install.doctor(DEEPSEEK_API_KEY=install.model.api_key)
+    report = install.doctor(more='masked = ["customers.email"]', DEEPSEEK_API_KEY=install.model.api_key)
 
     assert report.findings and report.findings == [each for each in report.findings if each.startswith("ok")]
     assert len(install.model.requests) == 1 and install.weather.requests
