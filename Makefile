@@ -23,10 +23,11 @@ help: ## List these targets
 demo: $(RUNTIME) ## Open the playground: no account, key or server needed
 	@$(BIN)/foureyes demo $(ARGS)
 
-test: $(DEV) ## Run the tests on every core
-	$(BIN)/pytest --numprocesses logical --dist worksteal $(ARGS)
+# One worker more than there are cores, since many tests wait for a server or a timer.
+test: $(DEV) ## Run every test
+	$(BIN)/pytest --numprocesses $$(($$(getconf _NPROCESSORS_ONLN) + 1)) --dist worksteal $(ARGS)
 
-quick: $(DEV) ## In about a minute: the logic, SQL on SQLite and the approval cycle through Bolt, with no server or browser
+quick: $(DEV) ## Run a minute of tests: the logic, SQL on SQLite, and approvals through Bolt
 	$(BIN)/pytest --numprocesses logical --dist worksteal -r fE --no-servers $(QUICK_TESTS) $(ARGS)
 
 lint: $(DEV) ## Check style, types and the direction of imports
