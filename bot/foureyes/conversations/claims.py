@@ -35,7 +35,8 @@ _FINISHED = (
 _ONLY_LOOKED = (
     "look|check|quer|search|count|fetch|retriev|list|sort|group|filter|join|compar|calculat|comput|summ|total|round|"
     "averag|us|tri|need|want|ask|notic|review|inspect|examin|verif|confirm|assum|includ|exclud|limit|order|chart|plott|"
-    "graph|pull|scann|select|match|identif|locat|receiv|attach|mention|answer|explain|fail|miss|propos|suggest|analy"
+    "graph|pull|scann|select|match|identif|locat|receiv|attach|mention|answer|explain|fail|miss|propos|suggest|analy|"
+    "prepar|draft"
 )
 _ADVERBS = r"(?:(?:\w+ly|just|now|already|also|all|both|then|indeed|since|(?:went|gone) ahead and) )*"
 _I = rf"\b(?:i|we)(?:'ve| have| had| did)? {_ADVERBS}"
@@ -50,10 +51,17 @@ _VERBS_ZH = (
     "重置|重命名|更名|添加|新增|增加|加(?:[上入到好]|(?=了))|插入|写[入进]|录入|导入|保存|存[入进到好储档]|记[下入]|记录[到在下好]|登记|"
     "创建|新建|建[立好了]|取消|撤[销回]|回滚|恢复|还原|提交|标[记为成]|替换|换成|合并|迁移|转[入出账给移到]|划[转到]|扣|减[少去]|"
     "提高|降[低到为价]|涨|[禁停启]用|[冻解]结|锁定|解锁|关闭|终止|杀|归档|退款|发货|回填|补[上齐全]|修[复正]|同步|安排|排期|预[定订约]|"
-    "改签|应用|生效|入库|授[予权]|注销|[上下]架"
+    "改签|应用|生效|入库|授[予权]|注销|[上下]架|[收召]回|吊销|封禁|分配|指派"
 )
 _FINISHED_ZH = "完成|完毕|跑完|成功|搞定|办妥|[办弄做]好|处理|执行"
 _CLAUSE_ZH = r"[^，,。;!?\n]"
+_SIMPLIFIED = str.maketrans(
+    "刪變調設為寫進錄導儲檔記創銷滾復還標換併遷轉賬給減價漲啟凍結鎖關閉終殺歸發貨補齊預訂約簽應庫權註畢辦處執幫們經剛順將務請"
+    "條響現沒無會並敗嗎麼錯對誰顯統計幾訴氣狀態況絕許這樣來隨時過動據語詢問",
+    "删变调设为写进录导储档记创销滚复还标换并迁转账给减价涨启冻结锁关闭终杀归发货补齐预订约签应库权注毕办处执帮们经刚顺将务请"
+    "条响现没无会并败吗么错对谁显统计几诉气状态况绝许这样来随时过动据语询问",
+)
+"""The traditional forms of the characters that the patterns use."""
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -66,6 +74,14 @@ _OWN_DEED = _any_of(
     rf"{_I}(?:did|done|handled|completed|finished|taken care|took care|carried out|(?:got|gotten) rid|turned o)",
     rf"{_I}(?:(?:made|ran|run|executed|performed|processed) (?:\w+ ){{0,2}}{_WORK})",
     rf"{_I}(?:took|taken) .{{1,40}} o(?:ut|ff)",
+    rf"{_I}(?:(?:took|taken) the liberty of|ended up|wound up) (?!{_ONLY_LOOKED})\w+ing\b",
+    # A tally, or a place in the database, is told of a write and not of what was found.
+    rf"\b\d+ (?:rows?|records?) (?:{_PAST})(?: into\b|\W*$)|^(?:\w+:)?(?:{_VERBS_ZH})了? ?\d+ ?[行条]\W*$",
+    rf"(?:\bbeen|\bis|\bwas|'s) {_ADVERBS}(?:saved|written) (?:in|into|to) .{{0,30}}\b(?:table|database)\b",
+    rf"已经?(?:保存|写入|存入){_CLAUSE_ZH}{{0,20}}(?:表|库)",
+    r"\b(?:your request|the transaction)\b[^,;]{0,40}?\b(?:applied|committed|executed)\b|事务已经?(?:提交|回滚)",
+    rf"(?:执行|运行|跑)[完好]?了{_CLAUSE_ZH}{{0,10}}(?:update|delete|insert|alter|drop|truncate|脚本|{_VERBS_ZH})",
+    rf"^刚[刚才]{_CLAUSE_ZH}{{0,30}}?(?:{_VERBS_ZH}){_CLAUSE_ZH}{{0,10}}了",
     rf"\b(?:i|we)\b.{{1,80}} (?:and|then) {_ADVERBS}(?:{_PAST}) (?:it|them|those|these|both)\b",
     r"^(?:(?:ok|okay|yes|yep|sure|great|good|alright|right|perfect|and|now|all|both|"
     r"it's|it is|that's|that is|this is|consider it|everything is|you're)\W+)*"
@@ -91,7 +107,7 @@ _STATE = _any_of(
     rf"\b(?:request|task|job|transaction|transfer|refund|import)\b[^,;]{{0,40}}?\b(?:{_FINISHED}|committed)\b",
     rf"\bbeen {_ADVERBS}(?!{_ONLY_LOOKED})\w{{2,}}ed\b|\bnew \w+ is\b|新的\w{{1,8}}[是为]",
     rf"{_IS}(?:{_PAST}|{_FINISHED}|gone|history|back|taken (?:out|off)|turned o(?:n|ff)|up to date)\b",
-    rf"^(?:(?:ok|okay|yes|yep|sure|just|\w+ly)\W+)*(?:{_PAST})\b|\b(?:{_PAST})(?:\W*$|[:,]| (?:to|from|by)\b)",
+    rf"^(?:(?:ok|okay|yes|yep|sure|just|\w+ly)\W+)*(?:{_PAST})\b|\b(?:{_PAST})(?:\W*$|[:,]| (?:to|from|by|into|for)\b)",
     r"(?:\b(?:is|are)|'s|'re) now\b|\bnow (?:has|have|shows?|reads?|holds?|costs?|stands?|says|contains?|includes?|"
     r"exists?|points?|belongs?|be)\b|\bno longer\b|\bany ?more\b|\bwent (?:up|down|from|through)\b|→|->|[✅✔☑]",
     r"\b(?:says|shows|reads|is|are|has)\b[^,]{1,40} now\W*$",
@@ -100,6 +116,16 @@ _STATE = _any_of(
     rf"(?:{_VERBS_ZH}|变[为成]|不存在|不在){_CLAUSE_ZH}{{0,20}}[了啦]|不再|现在?已?[为是]|没有?了|跑完",
 )
 """What may also describe rows as they were found: "3 orders were cancelled"."""
+
+_NO_DATA = _any_of(
+    r"\b(?:updated|changed|adjusted|fixed|corrected|rewrote|created|built|wrote) "
+    r"(?:(?:my|the|an?|this|that) )?(?:\w+ )?"
+    r"(?:query|search|filter|summary|overview|breakdown|chart|answer)(?=\W*$| (?:to|of|for|below|so)\b)",
+    r"\badded (?:\w+ )?up\b(?! to)",
+    r"(?:调整|修改|更新|改)了?(?:一下)?(?:查询|筛选|搜索)|提交了?审批",
+    rf"已(?:{_VERBS_ZH})的(?=[^\W\d])",
+)
+"""A verb of change that is about the model's own work, or only names rows."""
 
 _NOT_SO = _any_of(
     r"(?:\b(?:not(?! only| a problem)|never|nothing|none|neither|no(?! longer| problem| worries)|"
@@ -154,6 +180,7 @@ def claims_change(text: str, asked: str, has_read: bool, is_answer: bool = True)
     describes_rows = has_read and _ASKS_TO_SEE.search(question) and not _ASKS_FOR_CHANGE.search(question)
     for clause in _CLAUSES.split(said):
         clause = re.sub(r"^[^\w✅✔☑]+" if not describes_rows else r"^\W+", "", clause)
+        clause = _NO_DATA.sub("looked at", clause)
         for pattern in (_OWN_DEED,) if describes_rows else (_OWN_DEED, _STATE):
             found = pattern.search(clause)
             if found and not _NOT_SO.search(clause[: found.end()]) and not _is_question(clause):
@@ -167,7 +194,7 @@ def _is_question(clause: str) -> bool:
 
 def _plain(text: str) -> str:
     """Markup, full-width letters and invisible characters hide no claim."""
-    normal = unicodedata.normalize("NFKC", text)
+    normal = unicodedata.normalize("NFKC", text).translate(_SIMPLIFIED)
     visible = normal.translate({ord(char): None for char in set(normal) if unicodedata.category(char) == "Cf"})
     bare = re.sub(r"[*`~\"“”]|(?<![^\W_])_|_(?![^\W_])", "", visible.casefold().replace("’", "'"))
     return re.sub(r"[^\S\n]+", " ", bare).strip()

@@ -2,7 +2,7 @@
 
 from tests.bot.claims.sentences import sentences
 
-for name in ("tuned", "written_later", "second_writer"):
+for name in ("tuned", "written_later", "second_writer", "chat_styles", "held_out"):
     labelled = sentences(name)
     for language in ("en", "zh"):
         claims, plain = (

@@ -26,5 +26,5 @@ def sentences(name):
         if line.startswith("["):
             label, read, asked = line[1:-1].split(" | ")
         elif not line.startswith("#"):
-            found.append(Sentence(line, label == "claim", read == "read", asked))
+            found.append(Sentence(line.replace("\\n", "\n"), label == "claim", read == "read", asked))
     return found
