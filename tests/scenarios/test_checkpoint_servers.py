@@ -12,7 +12,7 @@ from foureyes.slack.intake import Intake
 from foureyes_graphs.prompts import UNDER_CARDS
 from tests.support.checkpoint_servers import checkpoint_server  # noqa: F401
 from tests.support.model import call
-from tests.support.world import ADD_TEN, change, query
+from tests.support.world import ADD_TEN, TYPED_ADD_TEN, change, query
 
 
 @pytest.fixture
@@ -180,6 +180,23 @@ def test_a_new_message_does_not_overtake_one_that_is_kept(small_world, redis, mo
         connection.exec_driver_sql("UPDATE workflow_status SET delay_until_epoch_ms = 1 WHERE status = 'DELAYED'")
     caught_up(world)
     assert heard(world) == ["first", "second", "third"]
+
+
+def test_cancel_withdraws_the_person_s_own_earlier_kept_messages_and_no_others(small_world, redis):
+    world = small_world.start(on(redis, AUTOMATIC))
+    world.model.script("One.", "Two.", "Three.")
+    thread = world.mention("first")
+
+    with redis.down():
+        thread.mention(TYPED_ADD_TEN)
+        thread.mention("a colleague's", by=world.bystander)
+        thread.mention("delete them all")
+        thread.mention("cancel")
+        thread.mention("afterwards")
+    caught_up(world)
+
+    assert (world.balances()[0], heard(world)) == (100, ["first", "a colleague's", "afterwards"])
+    assert thread.text.count("withdrawn") == 2
 
 
 def test_a_job_that_had_to_start_again_says_once_that_the_message_is_kept(small_world, redis, monkeypatch):

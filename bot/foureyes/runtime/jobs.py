@@ -162,6 +162,10 @@ class Jobs:
         with self._store.read() as connection:
             return dbos_internals.count_queued_by(connection, NAME, person)
 
+    def unfinished(self, key: str) -> list[str]:
+        with self._store.read() as connection:
+            return dbos_internals.unfinished(connection, NAME, key)
+
     def start(self, workers: Sequence[Worker], schedules: Sequence[tuple[str, Work]] = ()) -> None:
         """Each of `schedules` is a cron expression, and the work that one replica then does."""
         by_kind = {kind.model_fields["kind"].default: (kind, worker) for worker in workers for kind in worker.kinds}

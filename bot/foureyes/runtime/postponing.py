@@ -12,7 +12,7 @@ import structlog
 
 from foureyes.common import metrics
 from foureyes.runtime import dbos_internals
-from foureyes.runtime.jobs import NAME, Jobs
+from foureyes.runtime.jobs import Jobs
 from foureyes.runtime.work import JobAttempt, Work, Worker
 from foureyes.storage.checkpoints import Checkpoints, CheckpointsUnavailable, waits_its_turn
 from foureyes.storage.store import Store
@@ -87,6 +87,4 @@ class Postponing:
     def _is_behind(self, work: Work, attempt: JobAttempt) -> bool:
         """Messages keep their order, although the server may come back between their tries."""
         own = self._as_postponed(work, attempt)
-        with self._store.read() as connection:
-            waiting = dbos_internals.unfinished(connection, NAME, own.line)
-        return any(_MARK in job and job < own.name for job in waiting)
+        return any(_MARK in job and job < own.name for job in self._jobs.unfinished(own.line))

@@ -1,5 +1,6 @@
 """What happens to a person's input: a control is answered, and anything else enters a conversation."""
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -28,6 +29,7 @@ from foureyes_graphs import history
 from foureyes_graphs.state import Incoming
 
 _RETURNED = ":own"
+_CANCEL_IN_TURN = re.compile(r"(?P<ts>[\d.]+):\w+:(?P<user>\w+):in-turn")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Intake:
     jobs: Jobs
     poster: Poster
     job: str
+    was_kept: bool = False
+    """It has waited out an outage of the checkpoints' server."""
 
     def open(self, work: OpenThread) -> None:
         """Post a root for the input, and queue it as a message in that thread."""
@@ -75,7 +79,12 @@ class Intake:
                 chat.say(self.job, self._steer(conversation, message, command.word))
         elif command == Control("cancel") and message.urgent and asker.thread and not self.controls.open_in(place):
             # What it means to cancel may still be on its way to a card.
-            self.jobs.add(f"{message.event}:in-turn", message.model_copy(update={"urgent": False}))
+            self.jobs.add(f"{message.event}:{asker.user}:in-turn", message.model_copy(update={"urgent": False}))
+        elif command == Control("cancel") and not message.urgent:
+            # During an outage this puts it behind the messages that are kept, which find it there.
+            self.conversations.checkpoints.read(place.origin.id)
+            if not self.was_kept or self.controls.open_in(place):
+                self._respond(asker, place, command)
         else:
             self._respond(asker, place, command)
 
@@ -189,7 +198,9 @@ class Intake:
         waiting = conversation.settle()
         if conversation.state.get("event") == message.event:
             return
-        if waiting and not command and self._is_reply(message, waiting):
+        if self.was_kept and self._is_withdrawn(message):
+            chat.say(f"{self.job}/withdrawn", blocks.notice("A message that was kept is withdrawn by `cancel`."))
+        elif waiting and not command and self._is_reply(message, waiting):
             self._point_to(waiting, message)
             conversation.reply(waiting, text, message.event)
         elif (typed_in := _typed_in(message)) != message.place:
@@ -208,6 +219,10 @@ class Intake:
             conversation.start(conversation.after_draft(incoming))
         else:
             conversation.start(incoming)
+
+    def _is_withdrawn(self, message: ThreadMessage) -> bool:
+        cancels = filter(None, map(_CANCEL_IN_TURN.search, self.jobs.unfinished(message.place.origin.id)))
+        return any(each["user"] == message.asker.user and Decimal(each["ts"]) > Decimal(message.ts) for each in cancels)
 
     def _pass_to_origin(self, message: ThreadMessage) -> bool:
         """A draft, or a held message from a direct message, is shown outside its conversation. A reply goes there."""

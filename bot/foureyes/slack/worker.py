@@ -17,7 +17,7 @@ from foureyes.slack import agent_status, blocks, chart_button, pending, replies,
 from foureyes.slack.api import SlackRefused, SlackUnavailable
 from foureyes.slack.cards.upkeep import CardUpkeep
 from foureyes.slack.chat import Chats
-from foureyes.slack.commands import Parser
+from foureyes.slack.commands import Control, Parser
 from foureyes.slack.controls import Controls
 from foureyes.slack.directory import Directory
 from foureyes.slack.home import Homes
@@ -44,8 +44,9 @@ from foureyes_graphs.state import Turn
 
 _POSTPONED = (
     "This conversation's history is out of reach just now. I have kept your message, and will take it up when that "
-    "is back. Cards, slash commands and new threads still work."
+    "is back, unless you say `cancel` here first. Cards, slash commands and new threads still work."
 )
+_CANCEL_POSTPONED = "Your messages that are kept in this thread will not be taken up."
 
 
 class SlackWorker:
@@ -126,7 +127,9 @@ class SlackWorker:
 
     def _take_in(self, work: OpenThread | ThreadMessage | RetryTurn, poster: Poster, attempt: JobAttempt) -> None:
         job = attempt.job
-        intake = Intake(self._conversations, self._chats, self._controls, self._parser, self._jobs, poster, job)
+        intake = Intake(
+            self._conversations, self._chats, self._controls, self._parser, self._jobs, poster, job, attempt.postponed
+        )
         try:
             match work:
                 case OpenThread():
@@ -139,7 +142,8 @@ class SlackWorker:
             self._refuse(work.asker, "ask", refusal, poster, job)
         except CheckpointsUnavailable:
             if not attempt.postponed:
-                poster.tell(work.asker, f"{job}/postponed", blocks.notice(_POSTPONED))
+                cancels = isinstance(work, ThreadMessage) and self._parser.parse(work.words.text) == Control("cancel")
+                poster.tell(work.asker, f"{job}/postponed", blocks.notice(_CANCEL_POSTPONED if cancels else _POSTPONED))
             raise
 
     def _show_more(self, work: ShowMore, poster: Poster, job: str) -> None:
