@@ -74,6 +74,7 @@ def test_dbos_still_has_what_we_rely_on():
     assert hasattr(ActiveWorkflowById(), "on_idle")
     for skipped in ("poll_queue", "_is_latest_version", "list_queues", "cancel_timed_out_workflows"):
         assert hasattr(SystemDatabase, skipped)
+    assert "self._claim_lock(" in inspect.getsource(SystemDatabase.start_queued_workflows)
 
 
 def test_dbos_takes_a_job_under_a_lock_that_begins_its_transaction():

@@ -45,7 +45,8 @@ class Conversation:
         self._chat = chat
         self._host = GraphHost(conversations, origin, chat)
         self._bookmark = Bookmark(conversations.checkpoints, origin.id)
-        self._config: RunnableConfig = {**self._bookmark.config, "recursion_limit": _NODE_LIMIT}
+        # One node runs at a time, and LangGraph would start several threads for each run.
+        self._config: RunnableConfig = {**self._bookmark.config, "recursion_limit": _NODE_LIMIT, "max_concurrency": 1}
 
     @cached_property
     def _position(self) -> _Position:
@@ -88,8 +89,11 @@ class Conversation:
             self._run(None)
         while interrupt := self._position.interrupt:
             number = interrupt.value["request"]
-            fresh = advanced is not None and advanced.id == number
-            subject = advanced if advanced and fresh else self._advance(self._conversations.numbered(number))
+            if advanced and advanced.id == number:
+                subject = advanced
+            else:
+                proposed = self._host.proposed.pop(number, None)
+                subject = self._advance(proposed or self._conversations.numbered(number))
             if subject.is_open and not (isinstance(subject, Request) and subject.progress.in_background):
                 return subject
             self._run(Command(resume={interrupt.id: self._resolution(subject)}))

@@ -8,7 +8,7 @@ from typing import Any
 from foureyes.approvals import calls, files, proposing, undoing
 from foureyes.approvals.lifecycle import MAY_HAVE_RUN
 from foureyes.approvals.people import NotAllowed
-from foureyes.approvals.request import Origin, Proposal
+from foureyes.approvals.request import Origin, Proposal, Request
 from foureyes.conversations import cards, effects, outcomes
 from foureyes.conversations.chat import Chat
 from foureyes.conversations.prompts import Prompt
@@ -35,6 +35,8 @@ class GraphHost:
         self._chat = chat
         self.with_tools = True
         self.effects = effects.Effects(self._approvals, origin)
+        self.proposed: dict[int, Request] = {}
+        """As they were opened, which spares the conversation a look-up."""
         self.masking = conversations.masking
         self.options = replace(conversations.options, draft=origin.channel in conversations.draft_channels)
 
@@ -96,7 +98,9 @@ class GraphHost:
                 files=files.current(self._attached, pause["arguments"]),
             )
             superseded = turn["calls"][0].get("superseded", []) if purpose == "call" else []
-            return proposing.propose(self._approvals, proposal, pause["arguments"], pause["author"], superseded).id
+            request = proposing.propose(self._approvals, proposal, pause["arguments"], pause["author"], superseded)
+            self.proposed[request.id] = request
+            return request.id
         arguments, lines = pause["arguments"], []
         if words := {"question": "question", "draft": "answer"}.get(purpose):
             lines = self.effects.under(turn, arguments[words], is_answer=purpose == "draft")

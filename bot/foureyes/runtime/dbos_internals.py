@@ -22,7 +22,7 @@ from foureyes.storage.store import Store
 _IN_FLIGHT = "status IN ('ENQUEUED', 'PENDING')"
 _IN_LINE = f"FROM {{dbos}}workflow_status WHERE queue_name = :queue AND {_IN_FLIGHT}"
 # The order keeps PostgreSQL on the index of unfinished jobs.
-_ANY_WAITING = f"SELECT 1 {_IN_LINE} AND status = 'ENQUEUED' ORDER BY priority, created_at LIMIT 1"
+_FIRST_WAITING = f"SELECT queue_partition_key {_IN_LINE} AND status = 'ENQUEUED' ORDER BY priority, created_at LIMIT 2"
 # It is made older so that it stays first if it is recovered. Some SQLites keep only whole seconds.
 _CHANGE_KEY = f"""
     UPDATE {{dbos}}workflow_status SET queue_partition_key = :key, created_at = created_at - 1
@@ -62,20 +62,53 @@ def on_job_end(dbos: DBOS, action: Callable[[str], None]) -> None:
 
 
 def ask_the_store_less(dbos: DBOS) -> None:
-    """After the launch. How a job is claimed, on which "one at a time" depends, stays DBOS's own."""
+    """After the launch."""
     store: Any = dbos._sys_db
-
-    def poll_queue(queue: Any, has_room: Callable[[Any], bool]) -> tuple[Any, list[None]]:
-        """The same question, whose statement DBOS would build anew for each poll."""
-        with store.engine.connect() as connection:
-            waiting = has_room(queue) and _run(connection, _ANY_WAITING, queue=queue.name).first()
-        return queue, [None] if waiting else []
-
-    store.poll_queue = poll_queue
     # There is one version, no queue in the store and no job with a timeout.
     store._is_latest_version = lambda *_: True
     store.list_queues = lambda **_: []
     store.cancel_timed_out_workflows = lambda _: []
+    _take_lone_jobs_by_key(store)
+
+
+def on_job_taken(dbos: DBOS, action: Callable[[str, StoredJob], None]) -> None:
+    """After the launch. DBOS reads each job that it has claimed, just before it starts it."""
+    store: Any = dbos._sys_db
+    read = store.get_workflow_statuses
+
+    def read_and_tell(jobs: list[str]) -> Any:
+        rows = read(jobs)
+        for row in rows:
+            action(row["workflow_uuid"], _stored(row))
+        return rows
+
+    store.get_workflow_statuses = read_and_tell
+
+
+def _take_lone_jobs_by_key(store: Any) -> None:
+    """Of DBOS's two claims, the one for a single key costs half as much as the sweep over all keys.
+
+    It has no order for jobs of the same instant. So it gets only a job that waits alone, and none on SQLite, where an
+    instant can last a second.
+    """
+    sweep, lone_keys = store.start_queued_partitioned_workflows, dict[str, str]()
+
+    def poll(queue: Any, has_room: Callable[[Any], bool]) -> tuple[Any, list[None]]:
+        if not has_room(queue):
+            return queue, []
+        with store.engine.connect() as connection:
+            keys = _run(connection, _FIRST_WAITING, queue=queue.name).scalars().all()
+        lone_keys[queue.name] = keys[0] if len(keys) == 1 and store.engine.dialect.name != "sqlite" else ""
+        return queue, [None] if keys else []
+
+    def take(queue: Any, replica: str, version: str, room: int, **claim: Any) -> Any:
+        if key := lone_keys.pop(queue.name, ""):
+            return store.start_queued_workflows(queue, replica, version, key, **claim)[0]
+        return sweep(queue, replica, version, room, **claim)
+
+    # First. Each claim has a lock of its own, and "one at a time" needs both to take the same.
+    store._claim_lock = lambda connection, queue, key: bool(store._partition_locks(connection, queue, [key]))
+    store.poll_queue, store.start_queued_partitioned_workflows = poll, take
 
 
 def claim_on(store: Store, job: str) -> Claim:
@@ -91,8 +124,7 @@ def claim_on(store: Store, job: str) -> Claim:
 def stored_job(connection: Connection, job: str) -> StoredJob:
     columns = "created_at, recovery_attempts, queue_name, queue_partition_key"
     query = f"SELECT {columns} FROM {{dbos}}workflow_status WHERE workflow_uuid = :job"
-    row = _run(connection, query, job=job).one()
-    return StoredJob(row.created_at / 1000, row.recovery_attempts, row.queue_name, row.queue_partition_key)
+    return _stored(_run(connection, query, job=job).mappings().one())
 
 
 def count_queued_by(connection: Connection, queue: str, person: str) -> int:
@@ -119,6 +151,10 @@ def unfinished(connection: Connection, queue: str, key: str) -> list[str]:
     # Apart, so that each can use its own partial index.
     parts = [f"{jobs} AND queue_partition_key = :key AND {status}" for status in (_IN_FLIGHT, "status = 'DELAYED'")]
     return list(connection.execute(text(" UNION ALL ".join(parts)), {"queue": queue, "key": key}).scalars())
+
+
+def _stored(row: Any) -> StoredJob:
+    return StoredJob(row["created_at"] / 1000, row["recovery_attempts"], row["queue_name"], row["queue_partition_key"])
 
 
 def _run(connection: Connection, sql: str, **values: object) -> CursorResult[Any]:

@@ -89,6 +89,7 @@ class Jobs:
         self._crashes = CrashCounter(store)
         self._taking, self._stopped = threading.Event(), threading.Event()
         self._running: dict[str, StoredJob | None] = {}
+        self._taken: dict[str, StoredJob] = {}
         self._next: dict[Claim, Work] = {}
         self._arrivals: TTLCache[str, _Arrival] = TTLCache(1000, ttl=5)
         self._arrivals_lock = threading.Lock()
@@ -236,6 +237,7 @@ class Jobs:
         dbos_internals.on_job_end(dbos, self._hand_over)
         DBOS.launch()
         dbos_internals.ask_the_store_less(dbos)
+        dbos_internals.on_job_taken(dbos, self._taken.__setitem__)
         self._taking.set()
 
     def _enqueue(
@@ -365,6 +367,8 @@ class Jobs:
             raise SystemExit
 
     def _look_up(self, job: str) -> StoredJob:
+        if taken := self._taken.pop(job, None):
+            return taken
         with self._store.read() as connection:
             return dbos_internals.stored_job(connection, job)
 
