@@ -63,7 +63,8 @@ class Subject:
     database: str
     table: str | None
     about: Key | str
-    schema: str = ""
+    schemas: tuple[str, ...] = ()
+    """Only the entries with one of these. Empty for all."""
     erased: bool = False
     """Only the changes that kept nothing."""
 
@@ -96,7 +97,7 @@ def newest(
     index, parts = change_index.c, []
     for subject in subjects:
         query = select(change_index).where(index.subject == subject.digest)
-        query = query.where(index.schema_name.in_(["", subject.schema])) if subject.schema else query
+        query = query.where(index.schema_name.in_(subject.schemas)) if subject.schemas else query
         query = query.where(index.table_name.not_in(not_tables)) if not_tables else query
         query = query if until is None else query.where(index.at <= until)
         parts.append(select(query.order_by(index.at.desc()).limit(most).subquery()))

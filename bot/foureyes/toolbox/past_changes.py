@@ -114,9 +114,13 @@ class Search:
     def _subjects(self, about: Key | str, *, erased: bool = False) -> list[Subject]:
         table = self._table
         tables = [table.id, *table.children, *(table.parents if self._keys or erased else ())]
-        # Only PostgreSQL has several schemas in one database.
-        has_schemas = self._target.dialect == "postgres"
-        return [Subject(self._target.name, each.name, about, each.schema * has_schemas, erased) for each in tables]
+        return [Subject(self._target.name, each.name, about, self._schemas(each.schema), erased) for each in tables]
+
+    def _schemas(self, schema: str) -> tuple[str, ...]:
+        """An entry has none on PostgreSQL if it is not known, and on MySQL if it is the target's own database."""
+        if self._target.dialect == "mysql":
+            return ("",) if self._table.exists else (schema, schema.lower())
+        return ("", schema) if schema and self._target.dialect == "postgres" else ()
 
     def _entries(
         self, about: Key | str, *, any_table: bool = False, erased: bool = False, paged: bool = True

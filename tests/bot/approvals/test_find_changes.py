@@ -317,6 +317,25 @@ def test_schemas_partitions_and_the_read_accounts_grants_on_postgres(open_shop):
     assert (shop.numbers("orders", "10"), shop.values("orders", "10")) == ([5], [])
 
 
+@pytest.mark.parametrize("engine", ["mariadb", "mysql"])
+def test_a_table_of_the_same_name_in_another_mysql_database_has_its_own_changes(open_shop, new_database, engine):
+    shop = open_shop(engine)
+    ours, theirs = parse_url(shop.url).database, f"{parse_url(new_database(engine)).database}.orders"
+    shop.sql(
+        f"CREATE TABLE {theirs} (id INT PRIMARY KEY, customer_id INT, note TEXT, "
+        f"FOREIGN KEY (customer_id) REFERENCES {ours}.customers (id) ON DELETE CASCADE)",
+        f"INSERT INTO {theirs} VALUES (10, 3, 'theirs'), (11, 1, 'theirs'), (12, 2, 'theirs')",
+    )
+    shop.change("DELETE FROM customers WHERE id = 3")
+    shop.change("UPDATE orders SET note = 'ours' WHERE id = 10")
+    shop.change("DELETE FROM customers WHERE id = 1")
+
+    assert [shop.numbers("orders", key) for key in ("10", "11", None)] == [[3, 2], [3], [3, 2]]
+    assert [shop.numbers(theirs, key) for key in ("10", "11", None)] == [[1], [3], [3, 1]]
+    assert [was["note"] for was, _ in shop.values("orders", "11")] == ["two"]
+    shop.sql(f"DROP TABLE {theirs}")
+
+
 def test_older_changes_follow_page_by_page(shop):
     for number in range(12):
         shop.change(f"UPDATE customers SET balance = {number} WHERE id = 1")
