@@ -19,6 +19,7 @@ from foureyes_tools.sql import named_table
 from foureyes_tools.sql.changes import display
 from foureyes_tools.sql.lineage import Lineage
 from foureyes_tools.sql.named_table import NamedTable
+from foureyes_tools.sql.near_names import did_you_mean
 from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.typed_keys import read_key
 
@@ -84,7 +85,7 @@ class ChangeFinder:
         keys = read_key(typed, table.key) if typed and not keyless else []
         found = Search(self._approvals, target, table, keys, before).run()
         if table.exists is False and not before and not any(step.entry.table for step in found.steps):
-            advice = f" Did you mean {table.close}?" if table.close else ""
+            advice = did_you_mean(target, table.label)
             raise ToolError(f"{target.name} has no table {table.label}, and no such change is recorded.{advice}")
         links = self._cards.links([step.request for step in found.steps])
         statements = Statements(self._approvals, target, table)

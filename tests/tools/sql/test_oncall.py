@@ -52,9 +52,9 @@ def test_the_blocking_connection_is_found_and_ended(engine, waiting, shop):
     with ThreadPoolExecutor() as pool, holding_a_lock(target) as (_, number):
         waiter = pool.submit(run_sql, shop(engine), waiting)
         blocked = eventually(lambda: oncall.blocking_queries(target).table)
-        row = dict(zip(blocked.columns, blocked.rows[0], strict=True))
-        assert (row["blocking_connection"], row["blocking_state"]) == (str(number), "idle in transaction")
-        assert row["waiting_query"].startswith(waiting[:20])
+        (holder, holding, _), (waits, wanting, query) = blocked.rows
+        assert holder == str(number) and holding.startswith(f"blocks {waits}, idle in transaction")
+        assert f"for {number}," in wanting and query.startswith(waiting[:20])
         running = oncall.running_queries(target)
         assert str(number) in [row[0] for row in running.table.rows]
         assert "private" not in repr((blocked, running))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 
 from foureyes_tools.errors import ToolError
 from foureyes_tools.sql.catalog import Catalog, Relation
@@ -36,8 +35,6 @@ class NamedTable:
     """Partitions and inheritance, through which the same rows can be written."""
     other_spellings: Sequence[str] = ()
     """Other tables, whose names differ from its own in case alone."""
-    close: str | None = None
-    """If it does not exist: one with a name like it."""
 
 
 def table_id_of(target: Target, typed: str) -> TableId:
@@ -60,10 +57,8 @@ def look_up(target: Target, typed: str) -> NamedTable:
         with read_session(target) as session:
             catalog = Catalog(target, session)
             if (relation := _find(target, catalog, asked)) is None:
-                labels = {each.label.casefold(): each.label for each in catalog.relations}
-                close = next((labels[each] for each in get_close_matches(unknown.label.casefold(), labels, 1)), None)
                 why = f"No values are shown, because {target.name} has no such table to read now."
-                return replace(unknown, exists=False, no_values=why, close=close)
+                return replace(unknown, exists=False, no_values=why)
             found = _as_read(target, session, catalog, relation)
         with connect(target, target.limits.write_timeout) as writing:
             writing.forbid_writes()

@@ -1,6 +1,6 @@
 """What someone on call asks: what runs, who blocks whom, what is large, what lags. And ending a connection."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError, Unavailable
 from foureyes_tools.preview import Cell, Preview, Touch
@@ -11,6 +11,8 @@ from foureyes_tools.sql.reading import as_text, collect, for_model
 from foureyes_tools.sql.redaction import without_passwords, without_values
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.target import Target
+
+_MOST_NAMED = 5
 
 
 def running_queries(target: Target) -> Result:
@@ -24,7 +26,35 @@ def blocking_queries(target: Target) -> Result:
     with read_session(target, writer=_reads_elsewhere(target), urgent=True) as session:
         _need_sight(target, session)
         table = _table(target, session, session.blocking_queries())
-    return _result(target, "Blocked connections", table, "No connection is waiting for a lock")
+    return _result(target, "Blocked connections", _by_connection(table), "No connection is waiting for a lock")
+
+
+def _by_connection(waits: Table) -> Table:
+    """Few columns, to be read on a phone. Those that block others and wait for nobody come first."""
+    pairs = [dict(zip(waits.columns, row, strict=True)) for row in waits.rows]
+    holds: dict[Cell, list[Mapping[str, Cell]]] = {}
+    wants: dict[Cell, list[Mapping[str, Cell]]] = {}
+    for pair in pairs:
+        holds.setdefault(pair["blocking_connection"], []).append(pair)
+        wants.setdefault(pair["waiting_connection"], []).append(pair)
+    rows = []
+    for number in sorted({**holds, **wants}, key=lambda each: each in wants):
+        held, wanted, said = holds.get(number, []), wants.get(number, []), []
+        if wanted:
+            holders = _numbers(each["blocking_connection"] for each in wanted)
+            said.append(f"waits {wanted[0]['waiting_seconds'] or 0} s for {holders}, lock: {wanted[0]['lock']}")
+        if held:
+            state = None if wanted else held[0]["blocking_state"]
+            blocks = f"blocks {_numbers(each['waiting_connection'] for each in held)}"
+            said.append(", ".join(str(each) for each in (blocks, state, held[0]["blocking_account"]) if each))
+        rows.append([number, "; ".join(said), wanted[0]["waiting_query"] if wanted else held[0]["blocking_query"]])
+    return Table(["connection", "state", "query"], rows, waits.cut)
+
+
+def _numbers(connections: Iterable[Cell]) -> str:
+    listed = list(dict.fromkeys(map(str, connections)))
+    more = f" and {len(listed) - _MOST_NAMED} more" if listed[_MOST_NAMED:] else ""
+    return " ".join(listed[:_MOST_NAMED]) + more
 
 
 def table_sizes(target: Target) -> Result:

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from itertools import accumulate
 from threading import Lock, Thread
 
@@ -16,6 +15,7 @@ from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.results import Result, Table
 from foureyes_tools.sql import outline
 from foureyes_tools.sql.catalog import Relation
+from foureyes_tools.sql.near_names import did_you_mean
 from foureyes_tools.sql.outline import Outline
 from foureyes_tools.sql.sessions import read_session
 from foureyes_tools.sql.target import Target
@@ -157,6 +157,5 @@ def _named(target: Target, relations: Sequence[Relation], name: str) -> Relation
     wanted = re.sub(r'[`"]', "", name)
     found = next((each for each in relations if each.label == wanted), known.get(wanted.casefold()))
     if found is None:
-        close = [known[text].label for text in get_close_matches(wanted.casefold(), known, n=1)]
-        raise ToolError(f"{target.name} has no table {name}.{f' Did you mean {close[0]}?' if close else ''}")
+        raise ToolError(f"{target.name} has no table {name}.{did_you_mean(target, wanted)}")
     return found

@@ -1,6 +1,8 @@
 """The database tools, as the model and the `call` command see them."""
 
+import json
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Annotated, Any, Literal
 
@@ -11,6 +13,7 @@ from foureyes_tools.preview import Preview
 from foureyes_tools.results import Approved, ChartKind, Result
 from foureyes_tools.sql import batches, changes, oncall, reading, schema
 from foureyes_tools.sql.changes.plans import preview_change
+from foureyes_tools.sql.near_names import suggesting
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.routines import writes_through_functions
 from foureyes_tools.sql.statements import only_reads, parse
@@ -30,6 +33,17 @@ def _kind_of_chart(value: Any) -> Any:
     return None if word in ("", "none", "null", "table") else word
 
 
+def _names_as_text(value: Any) -> Any:
+    """Models and people also give a list, or the JSON of one."""
+    if isinstance(value, str) and value.lstrip().startswith("["):
+        with suppress(ValueError):
+            value = json.loads(value)
+    return ", ".join(value) if isinstance(value, list) and all(isinstance(each, str) for each in value) else value
+
+
+_Names = Annotated[
+    str, BeforeValidator(_names_as_text), Field(description="Names separated by commas. Empty lists them.")
+]
 # Left out when empty, so that a plain query is stored, logged and shown without it.
 _Chart = Annotated[
     ChartKind | None,
@@ -95,7 +109,8 @@ def _query_database(targets: Targets) -> Tool:
         """Run one read-only statement (SELECT, SHOW, EXPLAIN) at once. People see the result as a table, so do not
         repeat it."""
         target = targets[database]
-        result = reading.read(target, clean(sql, target.dialect))
+        with suggesting(target):
+            result = reading.read(target, clean(sql, target.dialect))
         return reading.with_chart(target, result, chart) if chart else result
 
     @query_database.describe
@@ -116,7 +131,8 @@ def _change_database(targets: Targets) -> Tool:
         """Request a change: INSERT, UPDATE, DELETE, CALL, DDL or maintenance. People approve a preview of it first,
         so do not ask them to confirm. Row changes separated by semicolons run as one transaction."""
         target = _changed(targets, {"database": database, "keep": keep})
-        return batches.with_offer(target, preview_change(target, clean(sql, target.dialect)))
+        with suggesting(target):
+            return batches.with_offer(target, preview_change(target, clean(sql, target.dialect)))
 
     changes.add_steps(change_database, partial(_changed, targets))
     return change_database
@@ -128,7 +144,8 @@ def _change_in_batches(targets: Targets) -> Tool:
         """Request one UPDATE, DELETE or INSERT … SELECT as many short transactions. Choose it for a backfill, purge
         or copy of over about 10,000 rows, or when asked for batches. It is not atomic. Write no LIMIT or key range."""
         target = _changed(targets, {"database": database, "keep": keep})
-        return batches.preview(target, clean(sql, target.dialect))
+        with suggesting(target):
+            return batches.preview(target, clean(sql, target.dialect))
 
     return batches.add_steps(change_in_batches, partial(_changed, targets))
 
@@ -137,7 +154,7 @@ def _describe_tables(targets: Targets) -> Tool:
     @read_only
     def describe_tables(
         database: str,
-        tables: Annotated[str, Field(description="Names separated by commas. Empty lists them.")] = "",
+        tables: _Names = "",
         search: Annotated[str, Field(description="Or some words, to find tables by names and comments.")] = "",
     ) -> Result:
         """Show the columns, foreign keys and indexes of tables."""
