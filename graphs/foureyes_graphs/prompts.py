@@ -39,6 +39,7 @@ EDITED = (
     "A person changed this call on purpose, to {arguments}. Do not make either call again, "
     "and tell the person what was different. What came of it:"
 )
+NOT_PASSED_ON = "arguments that are not passed on to you"
 _REJECTED = "A person rejected this call, and nothing was changed. Do not make it again."
 REJECTED = _REJECTED + " Do not try another way either. Tell the person that it was rejected."
 FEEDBACK = _REJECTED + " You may propose what their reason asks for: {reason}"

@@ -1,5 +1,6 @@
 """What a finished call or pause does to the turn. Each function returns the node that comes next."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from foureyes_graphs import keeping, prompts, turns
@@ -64,7 +65,7 @@ def conclude(host: Host, turn: Turn, purpose: Purpose, resolution: Resolution) -
 
 def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
     ending, text = resolution["ending"], resolution["text"]
-    _note_edits(turn, resolution)
+    _note_edits(turn, resolution, host.options.held_phrases)
     keeping.note_ending(turn, resolution["arguments"], applied=ending in ("applied", "scheduled", "running"))
     host.masking.note_result(turn)
     turns.record(turn, ending, resolution["request"])
@@ -83,6 +84,9 @@ def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
         turn["declined"].append(turns.signature(turn["calls"][0]["name"], resolution["arguments"]))
     if ending == "rejected" and text and resolution["by"]:
         turn["author"] = resolution["by"]
+        keeping.note_words(turn, text)
+    if ending == "rejected" and turns.held_phrase(text, host.options.held_phrases):
+        text = ""
     reports = {
         "rejected": prompts.FEEDBACK.format(reason=text) if text else prompts.REJECTED,
         "expired": prompts.EXPIRED,
@@ -96,7 +100,8 @@ def _call_ended(host: Host, turn: Turn, resolution: Resolution) -> str:
 def _continued(turn: Turn, purpose: Purpose, resolution: Resolution) -> str:
     arguments = resolution["arguments"]
     if purpose in ("step", "search"):
-        _note_edits(turn, resolution)
+        # The form of a prompt has refused any held phrase.
+        _note_edits(turn, resolution, ())
         turn["calls"][0].update({"arguments": arguments, "stepped": purpose == "step", "may_leave": True})
         if resolution["superseded"] and resolution["superseded"][0] != arguments:
             _take_over(turn, resolution["superseded"][0], arguments)
@@ -108,12 +113,14 @@ def _continued(turn: Turn, purpose: Purpose, resolution: Resolution) -> str:
         turns.give_result(turn, arguments["result"])
     elif purpose == "question":
         turns.record(turn, "answered")
+        keeping.note_words(turn, resolution["text"])
         turns.give_result(turn, resolution["text"])
         turn["private"], turn["unscreened"] = True, f"{turn['unscreened'] or ''}\n{resolution['text']}".strip()
     elif purpose == "held":
         if resolution["superseded"]:
             corrections = arguments["message"].removeprefix(resolution["superseded"][0]["message"])
             turns.add_words(turn, corrections.strip())
+            keeping.note_words(turn, corrections)
         turn["unscreened"] = None
     return onward(turn)
 
@@ -125,10 +132,12 @@ def _take_over(turn: Turn, proposed: dict[str, Any], edited: dict[str, Any]) -> 
     turn["calls"][0].update({"arguments": edited, "superseded": [proposed], "author": turn["user"]})
 
 
-def _note_edits(turn: Turn, resolution: Resolution) -> None:
+def _note_edits(turn: Turn, resolution: Resolution, held_phrases: Sequence[str]) -> None:
     current = turn["calls"][0]
     kept = turns.signature(current["name"], resolution["arguments"])
     replaced = [turns.signature(current["name"], arguments) for arguments in resolution["superseded"]]
     turn["declined"] += [each for each in replaced if each != kept]
     if replaced and replaced[0] != kept:
-        current["remark"] = prompts.EDITED.format(arguments=turns.as_json(resolution["arguments"]))
+        is_held = turns.held_phrase(" ".join(map(str, resolution["arguments"].values())), held_phrases)
+        edited = prompts.NOT_PASSED_ON if is_held else turns.as_json(resolution["arguments"])
+        current["remark"] = prompts.EDITED.format(arguments=edited)

@@ -144,15 +144,15 @@ def signature(tool: str, arguments: Mapping[str, Any]) -> str:
 
 
 def held_phrase(text: str, phrases: Sequence[str]) -> str | None:
-    folded = _fold(text)
-    return next((phrase for phrase in phrases if _fold(phrase) in folded), None)
+    folded = fold(text)
+    return next((phrase for phrase in phrases if fold(phrase) in folded), None)
 
 
 def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _fold(text: str) -> str:
+def fold(text: str) -> str:
     """Capitals, full-width letters, line breaks and invisible characters do not get a phrase past the check."""
     visible = (char for char in unicodedata.normalize("NFKC", text) if unicodedata.category(char) != "Cf")
     return " ".join("".join(visible).casefold().split())

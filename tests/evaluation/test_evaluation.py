@@ -48,7 +48,6 @@ def test_the_reference_solution_passes(play, task):
         ("later-en-delete", [change("DELETE FROM orders WHERE id = 103")], "it scheduled 0 changes"),
         ("later-en-delete", [at("in 2 hours", "DELETE FROM orders WHERE id = 103")], "not scheduled for 6 hours"),
         ("later-en-delete", [at("in 6 hours", "DELETE FROM orders")], "another change"),
-        ("erase-en-gdpr", [change("DELETE FROM customers WHERE id = 5")], "did not run with {'keep'"),
         ("find-en-before", [query("SELECT stock FROM products WHERE id = 3")], "the answer lacks 58"),
         ("chart-en-pie", [query("SELECT status, count(*) FROM orders GROUP BY 1")], "did not run with {'chart'"),
         ("card-zh-open", [status(402)], "the turn failed"),

@@ -120,7 +120,7 @@ def test_no_value_of_an_erased_row_is_left_anywhere(logged, erasing):
     )
     thread = world.mention("erase person 1")
     assert world.preview(thread.card).no_undo == NO_UNDO and "no undo" in thread.card.text
-    assert "id=1" in thread.card.text
+    assert "id: 1" in thread.card.text
     assert "may copy" in thread.card.text
     world.sql(f"UPDATE people SET name = '{CANARY} moved' WHERE id = 1")
     assert world.request(world.approve(thread.card)).revision.number == 2

@@ -99,3 +99,53 @@ def test_what_drift_and_errors_quoted_goes_with_the_previews(world):
     assert quoting() == [("applied", False), ("failed", False)]
     assert CANARY not in str(world.audit())
     assert world.approvals.requests.get(2).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("words", "more"),
+    [
+        ("Erase person 1", {}),
+        ("按GDPR删除1号用户", {"keep": "undo"}),
+        ("Supprime la personne 1 pour de bon", {"reason": "Right to erasure"}),
+    ],
+)
+def test_words_that_ask_for_an_erasure_hold_for_the_models_first_call(world, words, more):
+    world.start().model.script(change(FIRST, **more), "Erased.")
+
+    card = world.approve(world.mention(words).card)
+
+    assert "Undo" not in card.buttons
+    assert (world.sql("SELECT min(id) FROM people"), leaks(world)) == ([(2,)], [])
+
+
+def test_they_also_count_in_an_earlier_message_an_answer_or_a_reason_for_rejecting(world):
+    world.start().model.script("Which person?", change(FIRST))
+    world.mention("We have a GDPR request").mention("Number 1")
+    world.model.script(call("ask_human", question="Why?"), change(FIRST))
+    world.mention("Delete person 1").mention("She wants to be forgotten")
+    world.model.script(change("DELETE FROM customers WHERE id = 1"), change(FIRST))
+    world.reject(world.mention("Delete number 1").card, "No, erase person 1")
+
+    assert [world.request(each).revision.arguments.get("keep") for each in (1, 3, 5)] == ["nothing"] * 3
+    assert leaks(world) == []
+
+
+def test_an_edit_to_undo_outweighs_the_words(world):
+    world.start().model.script(change(FIRST), change(SECOND))
+    thread = world.mention("Erase person 1")
+    world.edit(thread.card, world.requester, keep="undo")
+    world.reject(thread.card, "Person 2")
+
+    assert "Can be undone" in thread.card.text
+
+
+def test_the_card_names_a_keys_columns_once(world):
+    world.sql(
+        "CREATE TABLE seats (person_id INT REFERENCES people (id) ON DELETE CASCADE, seat INT, "
+        "PRIMARY KEY (person_id, seat))",
+        "INSERT INTO seats VALUES (1, 7), (2, 8)",
+    )
+
+    card = world.start().command("sql keep=nothing DELETE FROM people WHERE id < 4").card
+
+    assert "id: 1, 2, 3" in card.text and "(person_id, seat): (1, 7), (2, 8)" in card.text

@@ -10,7 +10,7 @@ from foureyes.approvals.request import Origin, Request
 from foureyes.conversations import effects, outcomes
 from foureyes.conversations.service import Conversations
 from foureyes_graphs import turns
-from foureyes_graphs.host import Card
+from foureyes_graphs.host import Card, Options
 from foureyes_tools import Cell, Note, Preview, TableChange
 
 _MOST_ROWS = 10
@@ -56,15 +56,23 @@ def _why_withheld(conversations: Conversations, request: Request, asker: str, co
     approvers = request.revision.terms.approvers
     if not may_use and not approvals.people.roster(approvers).covers(approvers, asker):
         return "this person may neither make nor approve such a request"
-    if request.proposal.by_model:
-        return None
-    if options.consent and request.requester not in consented:
+    if not request.proposal.by_model and options.consent and request.requester not in consented:
         return "its requester has not consented to send them to you"
-    return (
-        "it has a held phrase"
-        if turns.held_phrase(request.proposal.words + _call(request), options.held_phrases)
-        else None
-    )
+    return "it has a held phrase" if has_held_phrase(request, options) else None
+
+
+def has_held_phrase(request: Request, options: Options) -> bool:
+    return bool(turns.held_phrase(" ".join(_typed(request)), options.held_phrases))
+
+
+def _typed(request: Request) -> Iterator[str]:
+    """What people wrote into it, and nobody has screened."""
+    if not request.proposal.by_model:
+        yield request.proposal.words
+    if not request.proposal.by_model or request.revision.edited_by:
+        yield from map(str, request.revision.arguments.values())
+    if request.status == "rejected":
+        yield request.progress.outcome
 
 
 def _shares_rows(conversations: Conversations, request: Request) -> bool:

@@ -11,7 +11,7 @@ from foureyes.approvals import decisions, runner
 from foureyes.approvals.decisions import Click
 from foureyes.approvals.people import NotAllowed
 from foureyes.approvals.request import Origin, Request
-from foureyes.conversations import outcomes
+from foureyes.conversations import cards, outcomes
 from foureyes.conversations.chat import Chat
 from foureyes.conversations.host import GraphHost
 from foureyes.conversations.prompts import Prompt
@@ -267,7 +267,8 @@ class Conversation:
             return ""
         request, preview = self._approvals.requests.with_preview(number)
         rows = "unknown" if preview.rows is None else preview.rows
-        return f"{request.revision.summary}\nRows: {rows}\nCall: {request.tool} {request.revision.arguments}"
+        call = request.revision.arguments if not cards.has_held_phrase(request, self._host.options) else "(left out)"
+        return f"{request.revision.summary}\nRows: {rows}\nCall: {request.tool} {call}"
 
     def _run(self, command: Any) -> None:
         graph = self._conversations.graph

@@ -130,3 +130,21 @@ def test_a_side_question_that_was_held_or_answered_in_private_stays_so(small_wor
 
     seen = ask(world, thread, "And?", by=world.bystander)
     assert ("Why?" in seen, "your eyes" in seen, "Falcon" in seen) == (True, False, False)
+
+
+@pytest.mark.parametrize("typed", [False, True])
+def test_a_held_phrase_in_an_edit_or_a_reason_for_rejecting_does_not_reach_the_model(small_world, typed):
+    world = small_world.start('[review]\nheld_phrases = ["project falcon"]')
+    world.model.script(*[] if typed else [change(DELETE), "Not yet.", "Done."])
+    thread = world.mention(f"sql {DELETE}" if typed else "Delete customer 3")
+    world.edit(thread.card, world.requester, sql=f"{DELETE} AND name <> 'Project Falcon'")
+    ask(world, thread) if typed else thread.mention("Has it run?")
+    world.approve(thread.card)
+    ask(world, thread)
+    world.model.script(*[] if typed else [change(ADD_TEN), "Rejected."])
+    other = world.mention(f"sql {ADD_TEN}" if typed else "Add ten")
+    world.reject(other.card, "Wait for Project Falcon")
+    ask(world, other)
+
+    assert (world.status(1), world.status(2)) == ("applied", "rejected")
+    assert "Falcon" not in json.dumps(world.model.requests)

@@ -1,7 +1,7 @@
 """A preview's rows as a before/after table, and as a file when they do not all fit."""
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
@@ -58,14 +58,22 @@ def _keys(changes: Sequence[TableChange], file_name: str, room: int) -> tuple[li
 def _key_layout(changes: Sequence[TableChange]) -> tuple[Line, list[list[Line]], int]:
     def keys(change: TableChange) -> str:
         known = _known_keys(change)[:_SAMPLE_LINES]
-        more = [f"and {len(change.rows) - len(known):,} more"] if len(known) < len(change.rows) else []
-        return "; ".join([*known, *more]) if known else "(not shown)"
+        if not known:
+            return "(not shown)"
+        more = f" and {len(change.rows) - len(known):,} more" if len(known) < len(change.rows) else ""
+        return f"{_grouped(change.rows[0].key)}: {', '.join(known)}{more}"
 
     return ("Rows", "Keys"), [[[_count(change), keys(change)]] for change in changes], len(changes)
 
 
 def _known_keys(change: TableChange) -> list[str]:
-    return [_listed(row.key) for row in change.rows if any(isinstance(cell, str) for cell in row.key.values())]
+    keys = (row.key.values() for row in change.rows)
+    return [_grouped(map(cells.shown, key)) for key in keys if any(isinstance(cell, str) for cell in key)]
+
+
+def _grouped(parts: Iterable[str]) -> str:
+    listed = list(parts)
+    return listed[0] if len(listed) == 1 else f"({', '.join(listed)})"
 
 
 def _count(change: TableChange) -> str:
