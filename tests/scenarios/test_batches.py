@@ -188,6 +188,7 @@ def test_a_card_that_is_too_large_offers_batches(small_world, gate):
     thread = world.mention(f"sql {RAISE}")
     before = thread.card
     world.click(world.approver, before, "Run in batches")
+    assert "in batches" in thread.last.text and "edited" not in thread.text
     world.approve(before)
     assert hits(world) == {0: ROWS} and "Run in batches" not in thread.card.buttons
     world.approve(thread.card)

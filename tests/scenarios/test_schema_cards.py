@@ -49,3 +49,21 @@ def test_break_glass_repeats_a_warning_only_to_a_requester_who_may_see_the_previ
     request = Request(created_at=0, proposal=proposal, status="pending", revision=revision)
 
     assert (DDL.warnings[0] in json.dumps(modals.break_glass(request, DDL, [], {}))) != restricted
+
+
+def test_a_statement_that_changes_no_rows_is_not_said_to_lack_a_preview(world_on):
+    world = world_on("postgres")
+    world.sql("CREATE PROCEDURE wipe() LANGUAGE sql AS 'DELETE FROM orders'")
+    lacks = {
+        "VACUUM": False,
+        "GRANT SELECT ON orders TO public": False,
+        "VACUUM orders; ANALYZE customers": False,
+        "ANALYZE orders; DELETE FROM orders": True,
+        "CALL wipe()": True,
+        "WITH gone AS (DELETE FROM orders RETURNING id) SELECT pg_cancel_backend(0) FROM gone": True,
+    }
+    world.start()
+
+    cards = {sql: world.command(f"sql {sql}").card for sql in lacks}
+
+    assert {sql: "exact preview" in json.dumps(card.blocks) for sql, card in cards.items()} == lacks

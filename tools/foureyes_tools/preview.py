@@ -58,6 +58,8 @@ class Touch:
 
 NO_ROWS = "A schema change has no rows to show."
 """The `inexact` of schema statements alone. Stored previews hold these words, so they cannot change."""
+NOT_OF_ROWS = "A schema or admin statement has no preview of rows."
+"""The `inexact` of the other statements that are no row change. It is stored too."""
 
 
 @dataclass(frozen=True)
@@ -127,6 +129,13 @@ def is_described_schema_change(preview: Preview) -> bool:
     """It hides no row change, and its warnings say what it will do."""
     reasons = {step.inexact for step in preview.steps or [preview]} - {None}
     return reasons == {NO_ROWS} and bool(preview.warnings)
+
+
+def hides_rows(preview: Preview) -> bool:
+    """Whether it may change rows that it does not show. VACUUM and GRANT have no exact preview, and hide none."""
+    steps = [step for step in preview.steps or [preview] if step.inexact and step.inexact != NO_ROWS]
+    kinds = {kind for step in steps for touch in step.touches for kind in touch.kinds}
+    return any(step.inexact != NOT_OF_ROWS for step in steps) or not kinds <= {"admin", "read"}
 
 
 _JSON: TypeAdapter[Any] = TypeAdapter(Preview)

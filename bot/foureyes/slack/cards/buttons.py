@@ -11,7 +11,7 @@ from foureyes.slack import blocks
 from foureyes.slack.blocks import Block
 from foureyes.slack.cards.context import CardContext
 from foureyes_tools import Preview
-from foureyes_tools.preview import is_described_schema_change
+from foureyes_tools.preview import hides_rows, is_described_schema_change
 
 
 def row(subject: Request | Prompt, *buttons: Block) -> Block:
@@ -76,6 +76,8 @@ def confirmation(preview: Preview) -> tuple[str, str]:
     if is_described_schema_change(preview):
         # The gravest warning is the first. Slack takes 300 characters here.
         return "Approve this schema change?", blocks.clip(preview.warnings[0], 250)
+    if not hides_rows(preview):
+        return "Approve this statement?", "No rows are shown for a statement of its kind."
     return "Approve without an exact preview?", "Its rows could not be shown exactly."
 
 

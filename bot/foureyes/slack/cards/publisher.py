@@ -161,8 +161,7 @@ class CardPublisher:
             return
         is_news = writer.is_new(channel, f"revision/{revision.number}") and revision.number > 1
         if is_news and message in earlier and request.status == "pending":
-            why = "was edited, and needs new votes" if revision.asks_again is None else "asks again"
-            why = "was rehearsed, and needs new votes" if preview.rehearsed and revision.asks_again else why
+            why = _why_revised(request, preview)
             writer.call(channel, thread, f"{request.key}/{revision.number}/revision", why, context.terms.approvers)
         withdrawing.withdraw_files(self._poster, writer, request, channel, thread)
         _attach(writer, request, channel, thread, request.key, card)
@@ -193,6 +192,16 @@ class CardPublisher:
                 return home.channel, home.thread, writer.put_card(home.channel, home.thread, request.key, render)
         writer.unreachable.add(channel)
         return None
+
+
+def _why_revised(request: Request, preview: Preview) -> str:
+    revision = request.revision
+    if revision.asks_again is not None:
+        return "was rehearsed, and needs new votes" if preview.rehearsed else "asks again"
+    # Either an edit or Run in batches made it, and a stored revision does not say which came last.
+    if request.tool == decisions.IN_BATCHES:
+        return f"is now to run in batches{' as edited' if revision.edited_by else ''}, and needs new votes"
+    return "was edited, and needs new votes"
 
 
 def _attach(writer: CardWriter, request: Request, channel: str, thread: str | None, key: str, post: Post) -> None:

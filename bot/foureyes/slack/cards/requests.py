@@ -10,7 +10,7 @@ from foureyes.slack.blocks import Block, File, Post, span, words
 from foureyes.slack.cards import outcomes, rollouts, status
 from foureyes.slack.cards.context import CardContext
 from foureyes_tools import Preview
-from foureyes_tools.preview import is_described_schema_change
+from foureyes_tools.preview import hides_rows
 
 # Slack's limit on a whole message is undocumented, and has been met from about 11,000 characters.
 _ROOM_ABOVE_STATUS = 7200
@@ -121,7 +121,7 @@ def file_name(number: int, revision: int) -> str:
 
 def _cautions(request: Request, preview: Preview, name: str, *, ran: bool) -> tuple[list[Block], list[File]]:
     lines = list(preview.warnings)
-    if preview.inexact and not is_described_schema_change(preview):
+    if preview.inexact and hides_rows(preview):
         lines.insert(0, preview.inexact if preview.sampled else f"No exact preview. {preview.inexact}")
     if request.revision.repeats and not request.undoes:
         number, ending = request.revision.repeats

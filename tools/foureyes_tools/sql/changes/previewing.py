@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from foureyes_tools.errors import ChangesNothing
-from foureyes_tools.preview import Kind, Preview, Touch
+from foureyes_tools.preview import NOT_OF_ROWS, Kind, Preview, Touch
 from foureyes_tools.sql import masking
 from foureyes_tools.sql.changes import (
     cutoffs,
@@ -94,7 +94,7 @@ def _preview(target: Target, statements: Sequence[Statement], unsure: str | None
         scripts.have_checked(session, statements)
         try:
             if any(statement.category != "write" for statement in statements):
-                raise Inexact("A schema or admin statement has no preview of rows.")
+                raise Inexact(NOT_OF_ROWS)
             if unsure:
                 raise Inexact(f"Its exact preview did not hold when it ran, so that was rolled back. {unsure}")
             shown = _exact(Simulation(session, statements, locking=False), statements, salt)
