@@ -7,7 +7,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from foureyes_graphs import prompts
+from foureyes_graphs.model.replies import storable
 from foureyes_graphs.state import Call, Incoming, Message, Purpose, Turn
+from foureyes_tools import ToolError
 
 _RESULT_CHARACTERS = 8000
 _SQL_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|\w+|[^\s`]""")
@@ -108,6 +110,8 @@ def record(turn: Turn, outcome: str, request: int | None = None) -> None:
 
 
 def pause(turn: Turn, purpose: Purpose, tool: str, arguments: Mapping[str, Any]) -> None:
+    if storable(dict(arguments)) != arguments:
+        raise ToolError(f"A whole number for {tool} is too large to keep while people decide, so nothing ran.")
     turn["serial"] += 1
     author = turn["calls"][0]["author"] if purpose == "call" else turn["user"]
     turn["pause"] = {

@@ -119,6 +119,60 @@ def test_a_call_whose_end_is_not_known_is_reported_so_and_never_sent_again(small
     assert TOKEN not in world.slack.transcript() + json.dumps(world.audit())
 
 
+def test_the_card_of_a_long_error_keeps_its_cause_and_the_advice(small_world, tickets, listener):
+    with tickets.over_http(listener):
+        world = small_world.start(by_url(listener))
+        shown = world.approve(world.mention("call tickets_create title=trace").card)
+
+    assert world.status(shown) == "unknown"
+    assert all(each in shown.text for each in ("Traceback", "KeyError: project", "before you ask again"))
+
+
+@pytest.mark.parametrize("arguments", [{}, {"hours": 3.0}], ids=str)
+def test_edit_opens_with_no_arguments_or_values_that_slack_refuses(small_world, tickets, listener, arguments):
+    due = {"type": "string", "format": "date", "default": "today"}
+    create = plain("create", title={"type": "string"}, hours={"type": "integer"}, due=due)
+    with tickets.offer([create, plain("search")]).over_http(listener):
+        world = small_world.start(by_url(listener))
+        world.model.script(call("tickets_create", **arguments), "Opened.")
+        thread = world.mention("open one")
+        assert world.edit(thread.card, title="Disk") == {}
+        world.approve(thread.card, by=world.second)
+
+    assert tickets.calls == [["create", {**arguments, "title": "Disk"}]]
+
+
+def test_a_number_that_no_checkpoint_can_hold_is_refused_to_the_model(small_world, tickets, listener):
+    with tickets.offer([plain("create", id={"type": "integer"}), plain("search")]).over_http(listener):
+        world = small_world.start(by_url(listener))
+        world.model.script(call("tickets_create", id=2**70), "It is too large.")
+        thread = world.mention("open one")
+
+    assert "too large" in world.results_seen()[0] and not thread.cards
+
+
+def test_a_secret_stays_hidden_when_it_is_escaped_part_of_an_address_or_in_a_schema(small_world, tickets, monkeypatch):
+    monkeypatch.setenv("PEM", 'first"line\nsecond-liné')
+    monkeypatch.setenv("DATABASE", "postgresql://app:hunter%2F2@127.0.0.1/db")
+    told = {"type": "string", "default": TOKEN, "examples": [TOKEN], "description": "As hunter/2 or written-out."}
+    tickets.offer([plain("environment", key=told)])
+    world = small_world.start(
+        f"""
+        [mcp_servers.tickets]
+        command = {json.dumps(COMMAND)}
+        read_only = ["environment"]
+        env = {{ A = "${{PEM}}", B = "${{DATABASE}}", C = "${{TICKETS_TOKEN}}", D = "mysql://app:written-out@db/x" }}
+        """
+    )
+    world.until(lambda: "tickets_environment" in set(world.approvals.tools))
+    world.model.script(call("tickets_environment"), "Seen.")
+    world.mention("what does it have?")
+
+    sent = json.dumps(world.model.requests)
+    assert json.loads(world.results_seen()[0])["D"] == "mysql://app:[hidden]@db/x"
+    assert [each for each in ("second-lin", "hunter", "written-out", TOKEN) if each in sent] == []
+
+
 def test_a_call_in_flight_when_the_bot_is_killed_is_not_sent_again(new_store, new_database, tickets):
     def has_ended(pid):
         with suppress(psutil.NoSuchProcess):

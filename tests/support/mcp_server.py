@@ -98,6 +98,10 @@ class Tickets:
                 raise MCPError(types.INTERNAL_ERROR, f"Bad token {self.token}")
             case "fail":
                 text = "<!channel> the disk is full"
+            case "mute":
+                return types.CallToolResult(content=[], is_error=True)
+            case "trace":
+                text = "Traceback\n" + "  File\n" * 500 + "KeyError: project"
             case "long":
                 text = "x" * 1_500_000
             case "mixed":
@@ -109,7 +113,8 @@ class Tickets:
                 ]
             case "structured":
                 return types.CallToolResult(content=[], structured_content={"id": 7})
-        return types.CallToolResult(content=[types.TextContent(text=text), *more], is_error=title == "fail")
+        failed = title in ("fail", "trace")
+        return types.CallToolResult(content=[types.TextContent(text=text), *more], is_error=failed)
 
     def _server(self):
         return Server("tickets", on_list_tools=self._list, on_call_tool=self._call)

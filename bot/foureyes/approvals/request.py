@@ -320,7 +320,7 @@ class Request(BaseModel):
 
     @property
     def editable(self) -> bool:
-        return self.is_call and not self.undoes and bool(self.revision.arguments) and not self.progress.steps
+        return self.is_call and not self.undoes and not self.progress.steps
 
     @property
     def other_runs(self) -> list[str]:

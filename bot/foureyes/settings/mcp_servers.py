@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
 from typing import Annotated, Any, Self
+from urllib.parse import unquote
 
 from pydantic import BeforeValidator, Field, PositiveInt, model_validator
 
@@ -12,6 +13,7 @@ from foureyes.common.values import Duration, Section, Users, Words, matching
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SOUNDS_SECRET = re.compile("auth|cookie|credential|key|pass|secret|token", re.IGNORECASE)
+_PASSWORD_IN_URL = re.compile(r"://[^\s/:]*:([^\s/]+)@")
 _NOT_SECRET = ("HOME", "LANG", "LOGNAME", "PATH", "TZ", "USER")
 _SHORTEST_SECRET = 6
 
@@ -79,6 +81,10 @@ class McpServer(Section):
 
     def _secrets(self, environment: Mapping[str, str]) -> Iterator[str]:
         for key, value in (("url", self.url or ""), *self.env.items(), *self.headers.items()):
+            # A driver's error repeats the password without the rest of its address.
+            whole = _VARIABLE.sub(lambda found: environment.get(found[1], "").strip(), value)
+            for password in _PASSWORD_IN_URL.findall(whole):
+                yield from (password, unquote(password))
             if variables := _VARIABLE.findall(value):
                 yield from (environment.get(each, "").strip() for each in variables if each not in _NOT_SECRET)
             elif _SOUNDS_SECRET.search(key):

@@ -168,15 +168,15 @@ def _element(field: Field, text: str) -> Block:
         options = {each: {"text": blocks.plain(each), "value": each} for each in choices}
         chosen = {"initial_option": options[text]} if text in options else {}
         return {"type": "static_select", "options": list(options.values()), **chosen}
-    if field.kind == "date":
+    if field.kind == "date" and re.fullmatch(r"(\d{4}-\d\d-\d\d)?", text):
         return {"type": "datepicker", **({"initial_date": text} if text else {})}
     # In step mode it may still be in words, which only a text input can hold.
     if field.kind == "moment" and (not text or _PICKED.fullmatch(text)):
         initial = {"initial_date_time": int(datetime.fromisoformat(text).timestamp())} if text else {}
         return {"type": "datetimepicker", **initial}
     prefill = {"initial_value": text} if text else {}
-    # A number input takes no exponent.
-    if field.kind in ("integer", "number") and re.fullmatch(r"-?[\d.]*", text):
+    # A number input takes no exponent, and one for whole numbers no "3.0".
+    if field.kind in ("integer", "number") and re.fullmatch(r"-?[\d.]*" if field.kind == "number" else r"-?\d*", text):
         return {"type": "number_input", "is_decimal_allowed": field.kind == "number", **prefill}
     multiline = field.name in _MULTILINE or "\n" in text or len(text) > 80
     return {"type": "plain_text_input", "multiline": multiline, **prefill}

@@ -152,13 +152,13 @@ def _arguments_of(sent: object) -> dict[str, Any] | None:
             return None
     if sent is None:
         return {}
-    return _storable(sent) if isinstance(sent, dict) else None
+    return storable(sent) if isinstance(sent, dict) else None
 
 
-def _storable(value: Any) -> Any:
+def storable(value: Any) -> Any:
     """A checkpoint holds no integer of over 64 bits. As text it loses nothing, and a tool reads it as a number."""
     if isinstance(value, dict):
-        return {name: _storable(each) for name, each in value.items()}
+        return {name: storable(each) for name, each in value.items()}
     if isinstance(value, list):
-        return [_storable(each) for each in value]
+        return [storable(each) for each in value]
     return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**64 else value

@@ -121,3 +121,16 @@ def test_a_form_with_more_inputs_than_slack_holds_keeps_the_required_ones():
 
     blockkit.checked_view(view, "modal")
     assert names[-1] in [each.get("block_id") for each in view["blocks"]]
+
+
+def test_a_default_that_the_schema_itself_refuses_is_not_offered():
+    tool = with_one({**TEXT, "format": "date", "default": "today"})
+
+    blockkit.checked_view(modals.form(tool, {}), "modal")
+    assert tool.validate(read_all(tool, {"x": ""})) == {}
+
+
+def test_a_schema_cannot_fill_the_prompt():
+    assert len(str(with_one({**TEXT, "description": "d" * 300_000}).schema())) < 3000
+    with pytest.raises(ValueError, match="characters"):
+        with_one({"enum": [f"value {n}" for n in range(20_000)]})

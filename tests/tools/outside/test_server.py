@@ -61,6 +61,7 @@ def test_results_become_text_and_only_a_refusal_says_that_nothing_ran(tickets, s
         failures = {
             "refuse": (ToolError, "No such project"),
             "fail": (OutcomeUnknown, "the disk is full"),
+            "mute": (OutcomeUnknown, "gave no reason"),
             "break": (OutcomeUnknown, r"Bad token \[hidden\]"),
             "long": (OutcomeUnknown, "over 1 MB"),
         }

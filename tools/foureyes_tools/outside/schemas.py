@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -17,11 +17,14 @@ from foureyes_tools.contract import Arguments, BadArguments, GuardedTool, ReadOn
 
 Json = dict[str, Any]
 _DRAFTS = (Draft202012Validator, Draft7Validator, Draft4Validator)
-_DATA = ("const", "default", "enum", "examples")
+_DATA = ("const", "enum")
 _BY_NAME = ("properties", "patternProperties", "dependentSchemas", "dependentRequired", "dependencies")
 _FOR_REFERENCES = ("$defs", "definitions", "$id", "id", "$anchor", "$dynamicAnchor", "$dynamicRef", "$schema")
 _WORDS = {"yes": True, "true": True, "on": True, "no": False, "false": False, "off": False}
 _LONGEST_PROBLEM = 200
+LONGEST_DESCRIPTION = 2000
+_LONGEST_SCHEMA = 100_000
+"""It is sent with every call of the model, whichever tool is wanted."""
 _UNCHECKED = (AttributeError, LookupError, TypeError)
 """A `$ref` can lead to a part of the document that the check of the schema does not look at."""
 
@@ -29,10 +32,10 @@ _UNCHECKED = (AttributeError, LookupError, TypeError)
 class JsonSchema:
     """Raises `ValueError`, with the rest of a sentence that starts with the tool, for one that cannot be used."""
 
-    def __init__(self, written: Mapping[str, Any]) -> None:
+    def __init__(self, written: Mapping[str, Any], without_secrets: Callable[[str], str] = str) -> None:
         try:
             draft = _draft_of(written)
-            whole = _with_own_definitions(written, draft)
+            whole = _with_own_definitions(written, draft, without_secrets)
             self._described = _as_one_object(whole)
         except Unresolvable:
             raise ValueError("has a $ref to something outside its own schema") from None
@@ -40,10 +43,17 @@ class JsonSchema:
             raise ValueError("has a schema that never ends") from None
         except _UNCHECKED:
             raise ValueError("has an invalid JSON Schema") from None
+        if len(str(self._described)) > _LONGEST_SCHEMA:
+            raise ValueError(f"has a schema of over {_LONGEST_SCHEMA:,} characters")
         # An empty registry, or the library would fetch addresses that a schema names.
         self._validator = validators.extend(draft, {"pattern": _pattern})(  # type: ignore[no-untyped-call]
             whole, registry=Registry(), format_checker=FormatChecker(["date"])
         )
+        # A form would send such a default, as in "today" for a date, and be refused for it.
+        for part in self._described["properties"].values():
+            with suppress(RecursionError, re.error, UnknownType, *_UNCHECKED):
+                if "default" in part and not self._fits(part["default"], part):
+                    del part["default"]
 
     def described(self) -> Json:
         return deepcopy(self._described)
@@ -122,7 +132,7 @@ def _draft_of(written: Mapping[str, Any]) -> Any:
     raise ValueError("has an invalid JSON Schema")
 
 
-def _with_own_definitions(written: Mapping[str, Any], draft: Any) -> Json:
+def _with_own_definitions(written: Mapping[str, Any], draft: Any, without_secrets: Callable[[str], str]) -> Json:
     """The same schema with each `$ref` leading straight into `$defs`, which forms and OpenAPI can follow."""
     resource = specification_with(draft.META_SCHEMA["$schema"]).create_resource(written)
     resolver: Any = Registry().resolver_with_root(resource)
@@ -150,6 +160,12 @@ def _with_own_definitions(written: Mapping[str, Any], draft: Any) -> Json:
                 found[keyword] = defined(value)
             elif keyword in _BY_NAME and isinstance(value, Mapping):
                 found[keyword] = {name: copied(each) for name, each in value.items()}
+            elif keyword in ("description", "title", "$comment") and isinstance(value, str):
+                found[keyword] = without_secrets(value)[:LONGEST_DESCRIPTION]
+            elif keyword in ("default", "example", "examples"):
+                # A server may take its defaults from its environment.
+                if without_secrets(text := json.dumps(value)) == text:
+                    found[keyword] = value
             elif keyword not in _FOR_REFERENCES:
                 found[keyword] = value if keyword in _DATA else copied(value)
         return found

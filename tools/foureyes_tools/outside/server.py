@@ -15,14 +15,20 @@ from foureyes_tools.contract import Arguments, BadArguments
 from foureyes_tools.errors import Drifted, OutcomeUnknown, ToolError
 from foureyes_tools.outside import content
 from foureyes_tools.outside.connection import Connection
-from foureyes_tools.outside.schemas import Json, JsonGuardedTool, JsonReadOnlyTool, JsonSchema, WithJsonSchema
+from foureyes_tools.outside.schemas import (
+    LONGEST_DESCRIPTION,
+    Json,
+    JsonGuardedTool,
+    JsonReadOnlyTool,
+    JsonSchema,
+    WithJsonSchema,
+)
 from foureyes_tools.outside.transports import Address
 from foureyes_tools.preview import Preview, Touch
 from foureyes_tools.results import Approved, Outcome, Result
 
 _LONGEST_NAME = 64
 """What models' APIs allow."""
-_LONGEST_DESCRIPTION = 2000
 _LISTENER_SECONDS = 1.5
 """Slack waits three seconds for the answer to a form."""
 _ANYTHING = JsonSchema({"type": "object"})
@@ -110,10 +116,11 @@ class OutsideTool(WithJsonSchema):
         super().__init__(_unused, BaseModel)
         self.name, self.users, self._server = name, server.options.users, server
         self._is_stand_in = definition is None
-        self.accepts = JsonSchema(definition.input_schema) if definition else _ANYTHING
+        without_secrets = server.connection.address.without_secrets
+        self.accepts = JsonSchema(definition.input_schema, without_secrets) if definition else _ANYTHING
         self.their_name = definition.name if definition else name
         said = (definition.description or definition.title or "") if definition else ""
-        self.description = server.connection.address.without_secrets(said).strip()[:_LONGEST_DESCRIPTION] or name
+        self.description = without_secrets(said).strip()[:LONGEST_DESCRIPTION] or name
         # A description counts, since it may be all that says whether an amount is in cents.
         self.digest = _digest([server.options.identity, self.their_name, said, definition and definition.input_schema])
 
@@ -150,7 +157,8 @@ class OutsideTool(WithJsonSchema):
         text = content.text_of(result, connection.address.without_secrets, self._server.options.max_characters)
         if result.is_error:
             # A tool can fail half way, and its error does not say how far it got.
-            raise OutcomeUnknown(f"The MCP server {self._server.name} reported an error: “{_clipped(text)}”.")
+            said = f": “{_clipped(text)}”" if text else ", and gave no reason"
+            raise OutcomeUnknown(f"The MCP server {self._server.name} reported an error{said}.")
         return text
 
 
@@ -189,8 +197,8 @@ def _unused() -> None:
 
 
 def _clipped(text: str) -> str:
-    """So that a card has room for what follows it."""
-    return text if len(text) <= 600 else f"{text[:600]}…"
+    """So that a card has room for what follows it. A traceback has its cause at the end."""
+    return text if len(text) <= 600 else f"{text[:300]}…{text[-300:]}"
 
 
 def _digest(value: Any) -> str:

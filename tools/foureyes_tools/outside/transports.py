@@ -1,6 +1,7 @@
 """Reaching an MCP server: as a child process, or over HTTP."""
 
 import codecs
+import json
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
@@ -8,6 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import httpx2
 from mcp.client.stdio import StdioServerParameters, stdio_client
@@ -31,9 +33,15 @@ class Address:
     secrets: Collection[str] = field(default=(), repr=False)
 
     def without_secrets(self, text: str) -> str:
-        for secret in sorted(self.secrets, key=len, reverse=True):
+        for secret in sorted({each for whole in self.secrets for each in _spellings(whole)}, key=len, reverse=True):
             text = text.replace(secret, "[hidden]")
         return text
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as it stands in JSON, in a traceback and in an address."""
+    quoted = (json.dumps(secret), json.dumps(secret, ensure_ascii=False), repr(secret))
+    return {secret, quote(secret, safe="", errors="surrogateescape"), *(each[1:-1] for each in quoted)}
 
 
 @dataclass

@@ -22,7 +22,7 @@ def row(subject: Request | Prompt, *buttons: Block) -> Block:
 def on_card(request: Request, preview: Preview, context: CardContext, for_requester: bool) -> Block:
     """While it is pending."""
     votes = not for_requester or context.own_vote_counts or request.revision.author != request.requester
-    value, buttons = _value(request), [*([_approve(request, preview)] if votes else []), *_edit(request)]
+    value, buttons = _value(request), [*([_approve(request, preview)] if votes else []), *_edit(request, context)]
     buttons += [blocks.button("Run in batches", "batch", value)] if context.batchable else []
     if not for_requester:
         buttons += [blocks.button("Rehearse", "rehearse", value)] if context.rehearsable else []
@@ -34,7 +34,7 @@ def on_card(request: Request, preview: Preview, context: CardContext, for_reques
 
 
 def on_stub(request: Request, context: CardContext) -> Block:
-    return row(request, *_edit(request), *_own_buttons(request, context))
+    return row(request, *_edit(request, context), *_own_buttons(request, context))
 
 
 def once_decided(request: Request, preview: Preview, context: CardContext) -> Iterator[Block]:
@@ -91,8 +91,9 @@ def _approve(request: Request, preview: Preview) -> Block:
     return approve
 
 
-def _edit(request: Request) -> list[Block]:
-    return [blocks.button("Edit", "edit", _value(request))] if request.editable else []
+def _edit(request: Request, context: CardContext) -> list[Block]:
+    has_inputs = request.revision.arguments or context.takes_arguments
+    return [blocks.button("Edit", "edit", _value(request))] if request.editable and has_inputs else []
 
 
 def _value(request: Request) -> str:

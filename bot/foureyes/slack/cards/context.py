@@ -32,6 +32,8 @@ class CardContext:
     """It still waits only because the policy was stricter when its votes were cast."""
     rehearsable: bool = False
     batchable: bool = False
+    takes_arguments: bool = False
+    """It has none, though its tool has some to give."""
     own_vote_counts: bool = False
     approvable: bool = True
     """It would run if everyone approved."""
@@ -49,11 +51,12 @@ class CardContext:
         context = cls(workspace, revision.terms, now, approvals.undo_for, reviewers=reviewers, outlook=outlook)
         if request.status != "pending":
             return context
-        roster = approvals.roster_for(request)
+        roster, tool = approvals.roster_for(request), None if revision.arguments else approvals.tools.get(request.tool)
         return replace(
             context,
             terms=quorum.terms_for(policy, request),
             roster=roster,
+            takes_arguments=bool(tool and tool.schema()["properties"]),
             self_approval=quorum.allows_self_approval(policy, request),
             own_vote_counts=roster.covers(quorum.own_vote_approvers(policy, request), request.requester),
             approvable=quorum.is_possible(policy, request, roster),
