@@ -302,3 +302,12 @@ def test_a_grant_through_a_role_within_a_role_counts(shop):
     )
     limited.apply(card(limited, "ALTER TABLE notes ADD a INT"))
     assert shop.run("SELECT a FROM notes") == [(None,)]
+
+
+@on("postgres")
+def test_a_loss_comes_first_whatever_the_other_tables_are_called(shop):
+    shop.run("CREATE TABLE lost_items (id int PRIMARY KEY)")
+
+    first = card(shop, "ALTER TABLE lost_items ADD a int; ALTER TABLE customers DROP visits").warnings[0]
+
+    assert "customers.visits" in first

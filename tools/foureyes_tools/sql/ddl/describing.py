@@ -57,13 +57,13 @@ def _with(
     findings = [finding for _, finding in numbered if finding]
     if not findings:
         return shown
-    said = [
-        f"Statement {number}: {line}" if is_script else line
+    weighed = [
+        (f"Statement {number}: {line}" if is_script else line, is_grave)
         for number, finding in numbered
         if finding
-        for line in lines.lines_of(finding, of_undo=of_undo)
+        for line, is_grave in lines.lines_of(finding, of_undo=of_undo)
     ]
-    said.sort(key=lambda line: " lost" not in line and "will fail" not in line)
+    said = [line for line, _ in sorted(weighed, key=lambda each: not each[1])]
     changes = [each for each in statements if each.is_change]
     terms = DdlTerms(
         options=findings[0].effect.options if findings[0].effect else "",

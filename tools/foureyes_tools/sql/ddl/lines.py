@@ -12,16 +12,23 @@ _DOES = {"scans": "It scans", "rewrites": "It rewrites", "in place": "It works i
 _REMOVES_ROWS = r"(DROP|TRUNCATE|DISCARD) (PARTITION|TABLESPACE)|ALTER (ONLINE )?IGNORE|CREATE OR REPLACE TABLE"
 
 
-def lines_of(finding: DdlFinding, *, of_undo: bool) -> Iterator[str]:
+def lines_of(finding: DdlFinding, *, of_undo: bool) -> Iterator[tuple[str, bool]]:
+    """Each line, and whether it is grave: the statement will fail, or may lose data."""
     if finding.already_there:
-        yield f"{finding.command.actions[0].name} is there already, perhaps with another definition. Nothing changes."
+        name = finding.command.actions[0].name
+        yield f"{name} is there already, perhaps with another definition. Nothing changes.", False
         return
-    yield from (f"It will fail as things stand: {obstacle}." for obstacle in finding.obstacles)
-    yield from (_of_undo(loss) if of_undo else _lost(finding, loss) for loss in finding.losses)
+    yield from ((f"It will fail as things stand: {obstacle}.", True) for obstacle in finding.obstacles)
+    for loss in finding.losses:
+        yield _of_undo(loss) if of_undo else _lost(finding, loss), loss.count != 0 or not (of_undo or finding.settled)
     if finding.command.has(_REMOVES_ROWS):
-        yield f"Data may be lost: it removes rows of {_tables(finding)}, which were not counted."
-    yield from _about_types(finding)
+        yield f"Data may be lost: it removes rows of {_tables(finding)}, which were not counted.", True
+    yield from ((line, True) for line in _about_types(finding))
     yield from _about_dependents(finding)
+    yield from ((line, False) for line in _about_running(finding))
+
+
+def _about_running(finding: DdlFinding) -> Iterator[str]:
     if finding.effect:
         yield _about_effect(finding, finding.effect)
     elif finding.not_asked:
@@ -89,13 +96,13 @@ def _about_types(finding: DdlFinding) -> Iterator[str]:
             )
 
 
-def _about_dependents(finding: DdlFinding) -> Iterator[str]:
+def _about_dependents(finding: DdlFinding) -> Iterator[tuple[str, bool]]:
     dependents = finding.dependents
     if finding.command.form == "truncate" and dependents.blocking:
-        yield f"Data is lost: CASCADE also empties the tables with {listing(dependents.blocking)}."
+        yield f"Data is lost: CASCADE also empties the tables with {listing(dependents.blocking)}.", True
     elif going := [*dependents.blocking, *dependents.dropped]:
-        yield f"What depends on it is dropped or changed too: {listing(going)}."
+        yield f"What depends on it is dropped or changed too: {listing(going)}.", False
     if not dependents.known:
-        yield "The server could not be asked what depends on it."
+        yield "The server could not be asked what depends on it.", False
     if dependents.naming:
-        yield f"What names it may stop working: {listing(dependents.naming)}."
+        yield f"What names it may stop working: {listing(dependents.naming)}.", False
