@@ -9,18 +9,19 @@ from tempfile import TemporaryDirectory
 from foureyes_tools.sql import schema
 from foureyes_tools.sql.target import Target, parse_url
 from tests.support import large_schema
+from tests.support.outlines import outline_of
 from tests.support.servers import SERVERS
 
 
 def measure(url, count):
     large_schema.create(url, count)
     target, started = Target("shop", parse_url(url), notes=large_schema.NOTES), time.perf_counter()
-    schema.describe_for_model(target)
+    outline_of(target)
     print(f"Reading the catalog of {count:,} tables: {time.perf_counter() - started:.2f} s")
     seconds, sizes, groups = [], [], {}
     for number, (question, needed) in enumerate(large_schema.QUESTIONS):
         started = time.perf_counter()
-        text = schema.describe_for_model(target, [question])
+        text = schema.describe_all([target], [question])[target.name]
         seconds.append(time.perf_counter() - started)
         sizes.append(len(text))
         offered, wanted = large_schema.offered(text), set(map(str.casefold, needed))

@@ -10,6 +10,7 @@ from foureyes_tools.sql import grants, schema
 from foureyes_tools.sql.refusal import Refused
 from foureyes_tools.sql.runbooks import Runbook, runbook_tool
 from foureyes_tools.sql.tools import sql_tools, tool_for
+from tests.support.outlines import outline_of
 from tests.support.servers import run_sql
 from tests.tools.sql.databases import ENGINES, OFFLINE, SERVERS, new_account, new_reader, new_shop, target_of
 
@@ -81,16 +82,16 @@ def test_a_change_calls_no_unknown_function_before_approval(shop):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_model_is_told_the_schema_until_it_changes(engine, shop):
     target = target_of(shop(engine), masked=["customers.email"])
-    text = schema.describe_for_model(target)
+    text = outline_of(target)
     lines = {line.partition("(")[0]: line for line in text.splitlines()}
     assert [part.split()[0] for part in lines["customers"].split(", ") if "MASKED" in part] == ["email"]
     assert "-> customers.id" in lines["orders"]
     assert lines["order_items"].endswith("key(order_id, line)")
     assert "foureyes_" not in text
     run_sql(shop(engine), "CREATE TABLE added (a INT)")
-    assert schema.describe_for_model(target) == text
+    assert outline_of(target) == text
     schema.forget(target)
-    assert "\nadded(a " in schema.describe_for_model(target)
+    assert "\nadded(a " in outline_of(target)
 
 
 @pytest.mark.parametrize("engine", ENGINES)

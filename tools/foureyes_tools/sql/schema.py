@@ -53,11 +53,6 @@ def describe_all(targets: Iterable[Target], questions: Sequence[str] = ()) -> di
     return {name: each.text(questions, room) if isinstance(each, Outline) else each for name, each in found.items()}
 
 
-def describe_for_model(target: Target, questions: Sequence[str] = ()) -> str:
-    """Raises `ToolError`."""
-    return _outline_of(target).text(questions)
-
-
 def forget(target: Target) -> None:
     """Call after DDL."""
     with _lock:

@@ -93,7 +93,7 @@ def test_a_healthy_schema_does_not_wait_for_a_hung_one(shop, proxy, monkeypatch)
     monkeypatch.setattr(schema, "_WAIT_SECONDS", 0.2)
     hung = shop.having(proxy.through(shop.url) + "?connect_timeout=600").target
     object.__setattr__(hung, "name", "hung")
-    schema.describe_for_model(shop.target)
+    schema.search_tables(shop.target, "people")
     proxy.hang()
 
     for _ in range(3):

@@ -8,7 +8,7 @@ from foureyes_tools.past import Key
 from foureyes_tools.preview import Preview, RowChange, TableChange
 from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.batches.images import ImageTable
-from foureyes_tools.sql.batches.outcomes import cells_of
+from foureyes_tools.sql.batches.outcomes import cells_of, changes_in
 from foureyes_tools.sql.batches.plan import Plan
 from foureyes_tools.sql.batches.receipts import Receipts, run_of
 from foureyes_tools.sql.changes.session import ChangeSession, connect
@@ -57,14 +57,7 @@ def _rows(batching: Batching, images: ImageTable, batches: int, keys: Sequence[K
     # The index starts with the batch, so each is named, and no image is read but this row's.
     where = f"{BATCH} IN ({', '.join(map(str, range(batches + 1)))}) AND ({wanted or '1 = 0'})"
     sides = [cells_of(batching, images, name, where, list(kept.columns), _MOST_ROWS) for name in images.names]
-    rows = []
-    for first, *then in zip(*sides, strict=False):
-        key = {name: first[name] for name in kept.key}
-        if then:
-            rows.append(RowChange(key, *({n: v for n, v in side.items() if n not in key} for side in (first, then[0]))))
-        else:
-            rows.append(RowChange(key, before=first) if kept.event == "delete" else RowChange(key, after=first))
-    return rows
+    return changes_in(images, sides)
 
 
 def _is(session: ChangeSession, column: Column, value: str) -> str:

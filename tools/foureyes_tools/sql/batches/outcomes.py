@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from foureyes_tools.errors import OutcomeUnknown, ToolError
 from foureyes_tools.past import Written, range_of
-from foureyes_tools.preview import Cell, Preview
+from foureyes_tools.preview import Cell, Preview, RowChange
 from foureyes_tools.results import Approved, Outcome, Progress, Table
 from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.batches.images import ImageTable
@@ -134,3 +134,16 @@ def cells_of(
     order = ", ".join([BATCH, *(f"i.{session.quote(each)}" for each in images.kept.key)])
     found = session.rows(f"SELECT {listed} FROM {name} AS i WHERE {where} ORDER BY {order} LIMIT {most}")
     return [shown.of(dict(zip(columns, rows.decoded(session, row), strict=False)), columns) for row in found]
+
+
+def changes_in(images: ImageTable, sides: Sequence[Sequence[dict[str, Cell]]]) -> list[RowChange]:
+    """`sides` has the same rows' cells from each of the image tables."""
+    kept, changes = images.kept, []
+    for first, *then in zip(*sides, strict=False):
+        key = {name: first[name] for name in kept.key}
+        if then:
+            before, after = ({n: v for n, v in side.items() if n not in key} for side in (first, then[0]))
+            changes.append(RowChange(key, before, after))
+        else:
+            changes.append(RowChange(key, before=first) if kept.event == "delete" else RowChange(key, after=first))
+    return changes

@@ -1,9 +1,10 @@
 """Undoing a change in batches: its batches one by one, last first, each with a receipt of the undo's own."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from foureyes_tools.errors import Drifted, ToolError, cannot_undo
-from foureyes_tools.preview import NO_UNDO_OF_UNDO, Preview, RowChange, TableChange, Touch
+from foureyes_tools.preview import NO_UNDO_OF_UNDO, Preview, TableChange, Touch
 from foureyes_tools.results import Applied, Approved, Outcome
 from foureyes_tools.sql.batches import outcomes
 from foureyes_tools.sql.batches.dialects import batching_of
@@ -111,13 +112,7 @@ def _sample(batching: Batching, images: ImageTable, up_to: int) -> TableChange:
         outcomes.cells_of(batching, images, name, f"{BATCH} <= {up_to}{only}", columns, SAMPLE_ROWS)
         for name, only in zip(images.names, [_still_there(images), ""], strict=False)
     ]
-    rows = []
-    for first, *then in zip(*sides, strict=False):
-        key = {name: first[name] for name in kept.key}
-        if then:
-            rows.append(RowChange(key, *({n: v for n, v in side.items() if n not in key} for side in (then[0], first))))
-        else:
-            rows.append(RowChange(key, after=first) if kept.event == "delete" else RowChange(key, before=first))
+    rows = [replace(row, before=row.after, after=row.before) for row in outcomes.changes_in(images, sides)]
     return TableChange(kept.table.name, REVERSE[kept.event], rows)
 
 
