@@ -10,9 +10,11 @@ from sqlalchemy import URL
 
 from foureyes_tools.errors import ToolError, Unavailable
 from foureyes_tools.sql import changes
+from foureyes_tools.sql.batches.dialects import batching_of
 from foureyes_tools.sql.catalog import Catalog
 from foureyes_tools.sql.changes.session import ChangeSession, connect
 from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.dialects.batches import IMAGES
 from foureyes_tools.sql.dialects.connection import RECEIPTS, Problem
 from foureyes_tools.sql.drivers.endpoint import Encryption
 from foureyes_tools.sql.sessions import read_session
@@ -43,6 +45,13 @@ def cautions(target: Target) -> list[Problem]:
             found += writer.cautions()
             found += _unencrypted_images(writer) if target.dialect != "sqlite" else []
     return found
+
+
+def why_batches_have_no_undo(target: Target) -> str | None:
+    with suppress(ToolError), connect(target, target.limits.write_timeout) as writer:
+        writer.forbid_writes()
+        return batching_of(writer).why_no_images(IMAGES)
+    return None
 
 
 def about_encryption(setting: str, url: URL, encryption: Encryption | None) -> list[Problem]:

@@ -17,10 +17,6 @@ REVERSE: dict[Event, Event] = {"insert": "delete", "update": "update", "delete":
 PASSIVE = ("RESTRICT", "NO ACTION")
 """The rules of a foreign key that change no row."""
 
-ROW_SECURITY = "has row-level security, which a preview cannot follow"
-INHERITANCE = "is a partition or has tables that inherit from it"
-"""Two values of `Table.flaw` that decide more than the wording of a card."""
-
 
 class Inexact(Exception):
     """The rows cannot be shown exactly. The message is the sentence that the card shows."""
@@ -113,6 +109,9 @@ class Table:
     is_view: bool = field(default=False, compare=False)
     has_rules: bool = field(default=False, compare=False)
     """PostgreSQL's rules, which rewrite a statement."""
+    has_row_security: bool = field(default=False, compare=False)
+    """It applies to this account."""
+    has_inheritance: bool = field(default=False, compare=False)
     readable: bool = field(default=True, compare=False)
     transactional: bool = field(default=True, compare=False)
     definition: str = field(default="", compare=False)

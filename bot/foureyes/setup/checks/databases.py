@@ -24,6 +24,8 @@ def accounts(target: Target) -> Iterator[Finding]:
     problems = [failure(problem, fix) for problem, fix in grants.check(target)]
     yield from problems or [ok(f"{target.location} answers, and previews, receipts and undo have what they need.")]
     yield from (warning(problem, fix) for problem, fix in grants.cautions(target))
+    if not problems and (why := grants.why_batches_have_no_undo(target)):
+        yield note(f"A change in batches would have no undo. {why}")
     if not target.read_url and target.dialect != "sqlite":
         yield note(f"Reads use the write account. A read-only one in databases.{target.name}.read_url is safer.")
     yield from (_replica(target, replica) for replica in target.replicas)

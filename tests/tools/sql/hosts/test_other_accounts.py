@@ -187,3 +187,20 @@ def test_doctor_gives_the_statement_that_shows_every_row(shop, filtered):
 
     table = read(filtered.target, "SELECT count(*) FROM people").table
     assert (table.rows, table.cut) == ([["3"]], None)
+
+
+def test_policies_are_named_on_a_table_that_the_account_can_read_only_in_part(shop, filtered):
+    writer = shop.account("UPDATE")
+    shop.run(f"GRANT SELECT (id) ON people TO {writer.target.url.username}")
+
+    assert any("Row-level security" in each for each in writer.preview(CHANGE).warnings)
+
+
+@pytest.mark.parametrize("engine", ["postgres", "mariadb", "mysql"])
+def test_doctor_says_when_batches_would_have_no_undo(shop, engine):
+    if engine == "postgres":
+        shop.run("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    writer = shop.account("SELECT, INSERT, UPDATE, DELETE")
+
+    assert grants.why_batches_have_no_undo(writer.target)
+    assert grants.why_batches_have_no_undo(shop.target) is None

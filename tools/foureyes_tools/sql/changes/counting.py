@@ -15,7 +15,7 @@ from foureyes_tools.sql.changes.touching import existing_tables, shape_of
 from foureyes_tools.sql.changes.unknowns import may_write
 from foureyes_tools.sql.changes.writes import Write
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import INHERITANCE, PASSIVE, Event, ForeignKey, Image, Inexact, Table, Values, values_of
+from foureyes_tools.sql.tables import PASSIVE, Event, ForeignKey, Image, Inexact, Table, Values, values_of
 
 
 @dataclass
@@ -138,7 +138,7 @@ def _selection(write: Write) -> str:
 
 def _has_keys(session: ChangeSession, table: Table) -> bool:
     # A table's key does not cover the tables that inherit from it.
-    ordinary = table.transactional and not table.is_view and table.flaw != INHERITANCE
+    ordinary = table.transactional and not table.is_view and not table.has_inheritance
     return bool(table.key) and ordinary and session.may("update", table)
 
 

@@ -11,7 +11,7 @@ from foureyes_tools.sql.changes.session import ChangeSession
 from foureyes_tools.sql.changes.unknowns import triggers_on
 from foureyes_tools.sql.changes.writes import references_in
 from foureyes_tools.sql.statements import Statement
-from foureyes_tools.sql.tables import ROW_SECURITY, Event, Table
+from foureyes_tools.sql.tables import Event, Table
 
 Fired = Mapping[Table, set[Event]]
 
@@ -65,7 +65,7 @@ def about_triggers(session: ChangeSession, fired: Fired) -> list[str]:
 
 def about_row_security(session: ChangeSession, statements: Sequence[Statement]) -> list[str]:
     references = (each for statement in statements if statement.tree for each in references_in(session, statement.tree))
-    tables = {each.table.name for each in references if each.table.flaw == ROW_SECURITY}
+    tables = {each.table.name for each in references if each.table.has_row_security}
     return [f"Row-level security may hide rows of {display.listing(sorted(tables))} from this account."] * bool(tables)
 
 

@@ -11,7 +11,7 @@ from foureyes_tools.sql.changes.undoing.triggers import is_barrier, is_barring_r
 from foureyes_tools.sql.changes.undoing.writes import RowWrite, by_table, gained
 from foureyes_tools.sql.changes.unknowns import set_by_triggers, triggers_on
 from foureyes_tools.sql.dialects.restoring import Check
-from foureyes_tools.sql.tables import REVERSE, ROW_SECURITY, Event, ForeignKey, Image, Table
+from foureyes_tools.sql.tables import REVERSE, Event, ForeignKey, Image, Table
 
 Events = Mapping[Table, Collection[Event]]
 
@@ -46,7 +46,7 @@ def warnings(session: ChangeSession, events: Events) -> list[str]:
         updates = "update" in reverses or ("insert" in reverses and set_by_triggers(session, table, "insert"))
         if updates and (columns := sorted(set_by_triggers(session, table, "update"))):
             found.append(f"Undo is not exact: a trigger sets {', '.join(columns)} in {table.name} again.")
-        if table.flaw == ROW_SECURITY:
+        if table.has_row_security:
             found.append(f"Row-level security on {table.name} also applies to an undo, and may refuse it.")
         others = {each.name for each in triggers_on(session, table, *reverses) if each.events.isdisjoint(sent)}
         if session.triggers(table) is None and reverses - set(sent):

@@ -11,8 +11,6 @@ from foureyes_tools.sql.dialects.postgres import definitions
 from foureyes_tools.sql.dialects.postgres.connection import PostgresConnection
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import (
-    INHERITANCE,
-    ROW_SECURITY,
     Column,
     ForeignKey,
     Table,
@@ -154,9 +152,9 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
         flaws = {
             "is a view or foreign table": kind not in "rp",
             "cannot be read in full by this account": not readable,
-            ROW_SECURITY: filtered,
+            "has row-level security, which a preview cannot follow": filtered,
             "has rules that rewrite statements": has_rules,
-            INHERITANCE: inherits,
+            "is a partition or has tables that inherit from it": inherits,
         }
         columns = {row[0]: Column(*row) for row in self._about(definitions.COLUMNS, sql)}
         uniques = [definitions.unique_of(row) for row in self._about(definitions.UNIQUES, sql)]
@@ -170,6 +168,8 @@ class PostgresChangeSession(PostgresConnection, ChangeSession):
             flaw=next((flaw for flaw, found in flaws.items() if found), None),
             is_view=kind == "v",
             has_rules=has_rules,
+            has_row_security=filtered,
+            has_inheritance=inherits,
             readable=readable and not filtered,
             transactional=kind != "f",
             definition=query,
