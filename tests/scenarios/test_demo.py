@@ -174,6 +174,20 @@ def test_a_key_in_dotenv_turns_on_plain_language(tmp_path, open_playground):
         assert "not real weather" in model.requests[-1]["messages"][-1]["content"]
 
 
+def test_the_api_keeps_its_port_across_restarts_unless_it_is_taken(tmp_path):
+    def port_at_start():
+        with Demo(tmp_path, "--config", "team.toml", "--port", "0") as demo:
+            return int(re.search(r"FOUREYES_URL=\S+:(\d+)", demo.said)[1])
+
+    run_sql(f"sqlite:///{tmp_path}/absent.db", "CREATE TABLE leads (id INTEGER PRIMARY KEY)")
+    (tmp_path / "team.toml").write_text(f'{OWN_SETTINGS}\n[api]\nusers = ["U0DBA"]')
+    first = port_at_start()
+
+    assert port_at_start() == first
+    with socket.create_server(("127.0.0.1", first)):
+        assert port_at_start() != first
+
+
 def test_own_settings_change_the_real_database_and_keep_requests_out_of_the_real_store(tmp_path, open_playground):
     crm = f"sqlite:///{tmp_path}/crm.db"
     run_sql(crm, "CREATE TABLE leads (id INTEGER PRIMARY KEY, stage TEXT)", "INSERT INTO leads VALUES (1, 'new')")

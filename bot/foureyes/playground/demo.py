@@ -3,9 +3,10 @@
 import errno
 import os
 import shlex
+import socket
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,6 +24,7 @@ from foureyes.settings.loading import parse, read_file
 from foureyes.settings.sections import Api
 
 USUAL_PORT = 8044
+_PORT = "api-port"
 # Slack's three seconds are for the tests to enforce. A busy laptop should not lose a click.
 _DEADLINE = 30
 _NO_MODEL = "No model is set, so it takes commands only. For plain language, put DEEPSEEK_API_KEY in .env and restart."
@@ -39,7 +41,7 @@ def run(config: Path | None, tour: bool, port: int | None, stopping: threading.E
             folder = Path(stack.enter_context(TemporaryDirectory(prefix="foureyes-demo-", ignore_cleanup_errors=True)))
             stack.enter_context(chdir(folder))
             settings = samples.create_shop(visits=1 if tour else samples.VISITS)
-        settings = _confined(settings, folder)
+        settings = _confined(settings, folder, _last_port(folder))
         if tour:
             # It makes no token, and starts a second sooner without the API.
             settings = settings.model_copy(update={"api": Api()})
@@ -48,6 +50,7 @@ def run(config: Path | None, tour: bool, port: int | None, stopping: threading.E
         if config:
             slack.keep_messages(folder / "messages.jsonl")
         bot_port = stack.enter_context(_bot(slack, settings, secrets, config.parent if config else folder))
+        (folder / _PORT).write_text(str(bot_port), encoding="utf-8")
         if tour:
             return Tour(slack, people, settings.databases["shop"].url, stopping).play()
         _welcome(slack, settings, config, bot_port, has_model=bool(secrets.deepseek_api_key))
@@ -93,12 +96,21 @@ def _lasting_folder(config: Path) -> Path:
     return folder
 
 
-def _confined(settings: Settings, folder: Path) -> Settings:
+def _last_port(folder: Path) -> int:
+    """So that an agent's saved address outlasts a restart, as its token does. 0 stands for any free port."""
+    with suppress(OSError, ValueError, OverflowError):
+        port = int((folder / _PORT).read_text(encoding="utf-8"))
+        socket.create_server(("127.0.0.1", port)).close()
+        return port
+    return 0
+
+
+def _confined(settings: Settings, folder: Path, port: int) -> Settings:
     """The real bot may be running on these settings, and neither its store nor its port may be touched."""
     state = settings.state.model_validate(
         {"url": "sqlite:///foureyes.db", "takeover_after": settings.state.takeover_after}, context={"folder": folder}
     )
-    server = settings.server.model_copy(update={"host": "127.0.0.1", "port": 0})
+    server = settings.server.model_copy(update={"host": "127.0.0.1", "port": port})
     return settings.model_copy(update={"state": state, "server": server})
 
 
