@@ -54,7 +54,9 @@ class Actions:
         self._require_fit(call.arguments)
         arguments = tool.validate(call.arguments)
         digest = digest_of([tool.name, arguments])
-        call_id, earlier = self._earlier(token, digest, key, by_agent)
+        # With no rule to hold a read back, it cannot be the retry of a request.
+        is_free = tool.risk == "read" and not approvals.policy.rules
+        call_id, earlier = self._earlier(token, digest, key, by_agent and not is_free)
         if earlier:
             return self._repeated(token, earlier, digest)
         if not calls.needs_request(approvals, origin, token.owner, tool.name, arguments):
@@ -137,9 +139,9 @@ class Actions:
             problem = f"You have {waiting:,} open requests from tokens, which is `limits.queued_per_person`."
             raise ApiError("too_many", f"Nothing ran. {problem} Cancel some, or wait for their decisions.", 60)
 
-    def _earlier(self, token: Token, digest: str, key: str | None, by_agent: bool) -> tuple[str, Request | None]:
+    def _earlier(self, token: Token, digest: str, key: str | None, by_content: bool) -> tuple[str, Request | None]:
         """The id for this call, and the request that it has already made. Twins get the same id on any replica."""
-        if key is None and not by_agent:
+        if key is None and not by_content:
             return f"once:{uuid.uuid4().hex}", None
         with self.approvals.requests.read() as queries:
             if key is not None:

@@ -15,6 +15,7 @@ LETTER = r"(?:[A-Za-z_]|[^\x00-\x7f\s‘’“”—；，（）\u200b-\u200d\u2
 WORD = rf"{LETTER}(?:{LETTER}|[\d$])*"
 BLOCK_COMMENT = r"/\*.*?\*/"
 _NUMBER = r"(?:\d+\.\d*|(?<![\w`\"])\.\d+)(?:[eE][+-]?\d+)?|\d+[eE][+-]?\d+|0[xXbB][0-9a-fA-F]+"
+_STAND_INS = {"string": "'…'", "quoted": "`…`", "variable": "…"}
 
 
 def quoted_by(mark: str, *, backslash: bool = False) -> str:
@@ -43,7 +44,7 @@ class Token:
     @property
     def word(self) -> str:
         """A keyword in capitals or a symbol. What is in quotes is left out, so that it cannot pass for either."""
-        return {"string": "'…'", "quoted": "`…`", "variable": "…"}.get(self.kind) or self.text.upper()
+        return _STAND_INS.get(self.kind) or self.text.upper()
 
     @property
     def name(self) -> str:

@@ -30,6 +30,7 @@ _MODEL_CELL = 300
 # Counted for every cell, so that a wide result of NULLs and short values is bounded too.
 _CELL_BYTES = 8
 _CUT_AFTER = "Cut after"
+_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 def describe(target: Target, sql: str) -> Preview:
@@ -184,11 +185,11 @@ def _start_of(value: object, kept: int) -> str | None:
 
 
 def _size(row: Sequence[Cell]) -> int:
-    return sum(_CELL_BYTES + (len(cell.encode()) if isinstance(cell, str) else 0) for cell in row)
+    return _CELL_BYTES * len(row) + len("".join([cell for cell in row if isinstance(cell, str)]).encode())
 
 
 def _json(values: Sequence[object]) -> str:
-    return json.dumps(list(values), ensure_ascii=False, separators=(",", ":"))
+    return _JSON.encode(list(values))
 
 
 def _shorten(text: str, longest: int) -> str:

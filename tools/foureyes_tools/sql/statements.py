@@ -226,9 +226,11 @@ def _of_rows(
     dialect, body = DIALECTS[target.dialect], tokens[len(explain) :]
     tree = _tree(target, body, tokens[0].start)
     if isinstance(tree, exp.Query | exp.Values | exp.DML):
-        tables, written = names.tables_in_tree(tree, dialect), _written_in(tree, dialect)
-        kinds = tuple(dict.fromkeys(kind for write in tree.find_all(exp.DML) for kind in kinds_of(write)))
-        creates, locks = tree.find(exp.Into) is not None, tree.find(exp.Lock) is not None
+        notable: list[exp.Expr] = list(tree.find_all(exp.DML, exp.Into, exp.Lock))
+        writes = [each for each in notable if isinstance(each, exp.DML)]
+        tables, written = names.tables_in_tree(tree, dialect), _written_by(writes, dialect)
+        kinds = tuple(dict.fromkeys(kind for write in writes for kind in kinds_of(write)))
+        creates, locks = (any(isinstance(each, kind) for each in notable) for kind in (exp.Into, exp.Lock))
     else:
         tree, shape = None, shape_of(body)
         tables, written = unparsed.tables_in(body, dialect), unparsed.written_in(body, dialect)
@@ -266,8 +268,8 @@ def _category_of(
     return "read"
 
 
-def _written_in(tree: exp.Expr, dialect: Dialect) -> list[names.TableName]:
-    writes = tree.find_all(exp.Insert, exp.Update, exp.Delete, exp.Merge)
+def _written_by(statements: Sequence[exp.Expr], dialect: Dialect) -> list[names.TableName]:
+    writes = (each for each in statements if isinstance(each, exp.Insert | exp.Update | exp.Delete | exp.Merge))
     tables = (write.this.find(exp.Table) for write in writes if isinstance(write.this, exp.Expr))
     return [name for table in tables if table and (name := names.table_name(table, dialect))]
 

@@ -19,8 +19,8 @@ def match(provider: Provider, typed: str, stored: Sequence[City]) -> list[City]:
     if typed.isdecimal():
         found = [city for city in stored if city.id == int(typed)]
     else:
-        key = key_of(typed)
-        found = [city for city in stored if key and key in _keys(city.name, whole_only=bool(Query.parse(typed).within))]
+        key, whole_only = key_of(typed), bool(Query.parse(typed).within)
+        found = [city for city in stored if key and key in _keys(city.name, whole_only=whole_only)]
     if not found and stored and not typed.isdecimal():
         try:
             found = _match_by_place(provider, typed, stored)

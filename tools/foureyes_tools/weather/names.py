@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
 # Geocoders rank villages first for some of these, and stored rows must be found while the geocoder is down.
 # Names that two large cities share in English, such as Suzhou and Fuzhou, are left to the geocoder.
@@ -73,6 +74,7 @@ _COUNTRY_CODES = _spellings(_COUNTRIES)
 _STATE_CODES = _spellings(_US_STATES)
 
 
+@lru_cache(maxsize=4096)  # Each look-up compares every stored name.
 def key_of(name: str) -> str:
     """The same for every spelling of a name that is known here."""
     folded = fold(name)

@@ -28,8 +28,9 @@ class _Names:
     def __init__(self, target: Target, statement: Statement) -> None:
         self._target, tree = target, statement.tree
         self._tables = list(statement.tables) or [""]
-        self._sources = [(each.alias_or_name, each.name) for each in tree.find_all(exp.Table)] if tree else []
-        given = list(_given_names(tree)) if tree else []
+        nodes = list(tree.walk()) if tree else []
+        self._sources = [(each.alias_or_name, each.name) for each in nodes if isinstance(each, exp.Table)]
+        given = list(_given_names(nodes))
         self._given: set[str] = set()
         while new := {name.casefold() for name, value in given if self.reaches(value)} - self._given:
             self._given |= new
@@ -49,9 +50,9 @@ class _Names:
         return any(map(self.reaches, node.expressions if isinstance(node, exp.Select) else node.iter_expressions()))
 
 
-def _given_names(tree: exp.Expr) -> Iterator[tuple[str, exp.Expr]]:
-    yield from ((each.alias, each.this) for each in tree.find_all(exp.Alias))
-    for query in tree.find_all(exp.CTE, exp.Subquery):
+def _given_names(nodes: Sequence[exp.Expr]) -> Iterator[tuple[str, exp.Expr]]:
+    yield from ((each.alias, each.this) for each in nodes if isinstance(each, exp.Alias))
+    for query in (each for each in nodes if isinstance(each, exp.CTE | exp.Subquery)):
         for selected in _select_lists(query.this):
             # The first branch of a UNION names the columns of all.
             names = query.alias_column_names or [each.output_name for each in _select_lists(query.this)[0]]
