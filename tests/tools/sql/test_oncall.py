@@ -51,6 +51,8 @@ def test_the_blocking_connection_is_found_and_ended(engine, waiting, shop):
     target = target_of(shop(engine), masked=["customers.email"])
     with ThreadPoolExecutor() as pool, holding_a_lock(target) as (_, number):
         waiter = pool.submit(run_sql, shop(engine), waiting)
+        # The server lists connections and locks one after the other, so the first sight of a wait may lack its query.
+        eventually(lambda: oncall.blocking_queries(target).table)
         blocked = eventually(lambda: oncall.blocking_queries(target).table)
         (holder, holding, _), (waits, wanting, query) = blocked.rows
         assert holder == str(number) and holding.startswith(f"blocks {waits}, idle in transaction")

@@ -1,5 +1,7 @@
 """An error that only the apply meets is no drift, and never makes the card ask for ever."""
 
+import re
+
 import pytest
 
 from foureyes_tools import Drifted, ToolError
@@ -12,7 +14,8 @@ pytestmark = pytest.mark.parametrize("engine", ["postgres", "mariadb"])
 
 def test_a_server_that_refuses_our_locking_syntax_is_asked_about_once_at_most(shop, monkeypatch):
     run = WriteConnection.run
-    monkeypatch.setattr(WriteConnection, "run", lambda session, sql: run(session, sql.replace("FOR ", "FORE ")))
+    locking = re.compile("FOR (?=UPDATE|SHARE|NO KEY|KEY)")
+    monkeypatch.setattr(WriteConnection, "run", lambda session, sql: run(session, locking.sub("FORE ", sql)))
     preview = shop.preview(CHANGE)
     assert preview.exact
 

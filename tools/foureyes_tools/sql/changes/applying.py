@@ -20,6 +20,7 @@ from foureyes_tools.sql.changes.written import written_by
 from foureyes_tools.sql.ddl import applying as ddl_applying
 from foureyes_tools.sql.ddl.commands import is_schema_change
 from foureyes_tools.sql.dialects import DIALECTS
+from foureyes_tools.sql.dialects.connection import Purpose
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.target import Target
 
@@ -32,8 +33,9 @@ def apply(target: Target, approved: Approved) -> Outcome:
     if statements.change_schema:
         return ddl_applying.apply(target, approved, statements.get())
     stop_requested = approved.stop_requested if shown.stoppable else lambda: False
+    purpose: Purpose | None = "transaction" if shown.exactly_once else None
     try:
-        with _asking_again(target, shown), connect(target, seconds, stop_requested) as session:
+        with _asking_again(target, shown), connect(target, seconds, stop_requested, purpose=purpose) as session:
             session.sealed = shown.plan.get("sealed", False)
             work = partial(_change, session, statements, shown)
             if shown.exactly_once:

@@ -26,8 +26,10 @@ class Cascades:
         self._require_predictable(prediction.write.table, prediction.spared)
         while waiting:
             table, effects = waiting.popleft()
+            if is_parent := any(map(may_have_children, effects)):
+                self.session.read_ahead(table)
             self._require_predictable(table, effects)
-            if not any(map(may_have_children, effects)):
+            if not is_parent:
                 continue
             for key in self.session.children(table):
                 if more := [*self._on_delete(prediction, key, effects), *self._on_update(prediction, key, effects)]:

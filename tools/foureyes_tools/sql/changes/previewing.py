@@ -87,7 +87,7 @@ def _without_rows(target: Target, statements: Sequence[Statement], reason: str, 
 
 
 def _preview(target: Target, statements: Sequence[Statement], unsure: str | None, salt: str | None) -> Preview:
-    with connect(target, target.limits.write_timeout) as session:
+    with connect(target, target.limits.write_timeout, purpose="preview") as session:
         session.forbid_writes()
         if any(statement.category in ("write", "schema") for statement in statements):
             session.require_writable()

@@ -8,6 +8,7 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from foureyes_tools.errors import Busy, Unavailable
 from foureyes_tools.sql.dialects.changing import ChangeSession
+from foureyes_tools.sql.dialects.connection import Purpose
 from foureyes_tools.sql.dialects.mysql.changing import MySQLChangeSession
 from foureyes_tools.sql.dialects.postgres.changing import PostgresChangeSession
 from foureyes_tools.sql.dialects.sqlite.changing import SQLiteChangeSession
@@ -27,7 +28,11 @@ _SESSIONS: dict[str, type[ChangeSession]] = {
 
 @contextmanager
 def connect(
-    target: Target, seconds: float, stop_requested: Callable[[], bool] = lambda: False
+    target: Target,
+    seconds: float,
+    stop_requested: Callable[[], bool] = lambda: False,
+    *,
+    purpose: Purpose | None = None,
 ) -> Iterator[ChangeSession]:
     """A session on the write account. Driver errors leave it as `ToolError`, and closing rolls back."""
     kind = _SESSIONS[target.dialect]
@@ -39,6 +44,7 @@ def connect(
         except (SQLAlchemyError, kind.driver_error) as error:
             raise explain(target, error) from None
         try:
+            session.purpose = purpose
             session.watchdog = Watchdog(session.cancel, session.abandon, seconds, target.limits.grace, stop_requested)
             with closing(session.watchdog), lending(target, session.catalog_session()):
                 session.configure(seconds)

@@ -119,6 +119,9 @@ class ChangeSession(WriteConnection):
         """What makes a SELECT lock the rows of `alias`."""
         return ""
 
+    def read_ahead(self, table: Table) -> None:
+        """Its `triggers` and its `children` are about to be asked for, so a dialect may read both at once."""
+
     def blind_spots(self, table: Table) -> list[str]:
         """Warnings about cascades that the account might not see."""
         return []

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 from foureyes_tools.errors import OutcomeUnknown, ToolError, without_reassurance
 from foureyes_tools.sql.dialects import DIALECTS
@@ -17,6 +17,8 @@ from foureyes_tools.sql.target import Target
 from foureyes_tools.sql.watchdog import Watchdog
 
 RECEIPTS = "foureyes_receipts"
+Purpose = Literal["preview", "transaction"]
+"""That a session will go on to `forbid_writes`, or to `begin`. A dialect may prepare for that while it sets up."""
 
 
 class DriverReply(NamedTuple):
@@ -47,6 +49,7 @@ class WriteConnection(ABC):
         self.target = target
         self.dialect = DIALECTS[target.dialect]
         self.connection = connection
+        self.purpose: Purpose | None = None
         self.read_only = False
         self.sealed = False
         """Set before `begin`: code that foureyes cannot read must be unable to end the transaction."""

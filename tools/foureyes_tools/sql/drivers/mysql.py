@@ -61,6 +61,8 @@ def log_in(endpoint: Endpoint, url: URL) -> "MySQLDriver":
 class MySQLDriver(pymysql.Connection):
     server_identity: str | None = None
     """A session sets this from `SERVER_IDENTITY`, in a query that it sends anyway."""
+    is_mariadb: bool
+    version: tuple[int, ...]
     _sock: Any
     _result: Any
     _unread = b""
@@ -147,10 +149,11 @@ class MySQLDriver(pymysql.Connection):
     def _get_server_information(self) -> None:
         super()._get_server_information()  # type: ignore[misc]
         greeting: str = self.get_server_info()
-        product = "MariaDB" if "MariaDB" in greeting else "MySQL"
+        self.is_mariadb = "MariaDB" in greeting
+        product = "MariaDB" if self.is_mariadb else "MySQL"
         # MariaDB 10 puts 5.5.5- first, for old clients.
-        numbers = re.findall(r"\d+", greeting.removeprefix("5.5.5-"))[:3]
-        self._endpoint.require_version(product, tuple(map(int, numbers)), _OLDEST[product])
+        self.version = tuple(map(int, re.findall(r"\d+", greeting.removeprefix("5.5.5-"))[:3]))
+        self._endpoint.require_version(product, self.version, _OLDEST[product])
 
     def _create_ssl_ctx(self, options: Any) -> Any:
         # With no option set, PyMySQL would load every system certificate for each connection, and verify none.

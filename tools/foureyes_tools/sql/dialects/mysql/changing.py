@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from typing import Any
 
 import pymysql
 
@@ -11,7 +12,7 @@ from foureyes_tools.sql.dialects.changing import ChangeSession, Rejection
 from foureyes_tools.sql.dialects.connection import (
     DriverReply,
 )
-from foureyes_tools.sql.dialects.mysql import definitions, values
+from foureyes_tools.sql.dialects.mysql import definitions, settings, values
 from foureyes_tools.sql.dialects.mysql.connection import MySQLConnection
 from foureyes_tools.sql.statements import Statement
 from foureyes_tools.sql.tables import (
@@ -24,6 +25,7 @@ from foureyes_tools.sql.tables import (
     assigned_in,
     without_comments,
 )
+from foureyes_tools.sql.target import Target
 
 _NO_SUCH_TABLE = 1146
 _DENIED = {1044, 1142, 1143}
@@ -48,6 +50,11 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
     assigns_in_order = True
     locks_while_searching = True
 
+    def __init__(self, target: Target, connection: Any) -> None:
+        super().__init__(target, connection)
+        self._catalog_rows: dict[str, Sequence[Sequence[Any]]] = {}
+        """By query."""
+
     @cached_property
     def cascades_as_statements(self) -> bool:
         return any(value == "OFF" for _, value in self.rows("SHOW VARIABLES LIKE 'innodb_native_foreign_keys'"))
@@ -56,9 +63,13 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         # PREPARE is refused in a read-only session, and outside one the optimizer might call a stored function.
         if not plain:
             return
+        prepare = f"PREPARE foureyes_check FROM {self.connection.cursor().mogrify('%s', [statement.text])}"
         try:
-            with self.writable():
-                self.run(f"PREPARE foureyes_check FROM {self.connection.cursor().mogrify('%s', [statement.text])}")
+            if self.is_mariadb and self.read_only:
+                self.run(f"SET STATEMENT {settings.read_only(self.connection, on=False)} FOR {prepare}")
+            else:
+                with self.writable():
+                    self.run(prepare)
         except pymysql.Error as error:
             if error.args[0] != _NOT_PREPARABLE:
                 raise
@@ -143,6 +154,13 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         )
         return {name.casefold(): code or "" for name, code in found}
 
+    def read_ahead(self, table: Table) -> None:
+        queries = self._triggers_sql(table), self._children_sql(table)
+        if self._sees_triggers(table) and self._catalog_rows.keys().isdisjoint(queries):
+            found = self.rows(" UNION ALL ".join(queries))
+            self._catalog_rows[queries[0]] = [row for row in found if row[0] is not None]
+            self._catalog_rows[queries[1]] = [row for row in found if row[0] is None]
+
     def blind_spots(self, table: Table) -> list[str]:
         if self._granted("*") & {"SELECT", "INSERT", "UPDATE", "DELETE", "ALL PRIVILEGES"}:
             return []
@@ -184,14 +202,8 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         return [each.decode(errors="replace") for each in row]
 
     def _children(self, table: Table) -> Sequence[ForeignKey]:
-        system = ", ".join(map(self.text, sorted(self.dialect.system_schemas - {self._database})))
-        found = self.rows(
-            "SELECT DISTINCT constraint_schema, table_name FROM information_schema.referential_constraints "
-            f"WHERE constraint_schema NOT IN ({system}) AND referenced_table_name = {self.text(table.name)} "
-            f"AND unique_constraint_schema = {self.schema_of(table)}"
-        )
         keys: list[ForeignKey] = []
-        for schema, name in sorted(map(tuple, found)):
+        for schema, name in sorted(tuple(row[4:]) for row in self._catalog(self._children_sql(table))):
             child = self.require_table(TableId(schema, name))
             if not child.readable:
                 raise Inexact(f"{name} refers to {table.name}, and this account cannot read its definition.")
@@ -199,14 +211,34 @@ class MySQLChangeSession(MySQLConnection, ChangeSession):
         return keys
 
     def _triggers(self, table: Table) -> Sequence[Trigger] | None:
-        if not self.is_mariadb and not self.has_grants({"TRIGGER"}, table.name):
+        if not self._sees_triggers(table):
             return None
-        found = self.rows(
-            "SELECT trigger_name, event_manipulation, action_timing, action_statement FROM information_schema.triggers "
-            f"WHERE event_object_schema = {self.schema_of(table)} "
+        return [self._trigger(*row[:4]) for row in self._catalog(self._triggers_sql(table))]
+
+    def _sees_triggers(self, table: Table) -> bool:
+        return self.is_mariadb or self.has_grants({"TRIGGER"}, table.name)
+
+    def _catalog(self, sql: str) -> Sequence[Sequence[Any]]:
+        if sql not in self._catalog_rows:
+            self._catalog_rows[sql] = self.rows(sql)
+        return self._catalog_rows[sql]
+
+    def _triggers_sql(self, table: Table) -> str:
+        """It shares no column with `_children_sql`, since a UNION would refuse to mix their collations."""
+        return (
+            "SELECT trigger_name, event_manipulation, action_timing, action_statement, NULL, NULL "
+            f"FROM information_schema.triggers WHERE event_object_schema = {self.schema_of(table)} "
             f"AND event_object_table = {self.text(table.name)}"
         )
-        return [self._trigger(*row) for row in found]
+
+    def _children_sql(self, table: Table) -> str:
+        system = ", ".join(map(self.text, sorted(self.dialect.system_schemas - {self._database})))
+        return (
+            "SELECT DISTINCT NULL, NULL, NULL, NULL, constraint_schema, table_name "
+            f"FROM information_schema.referential_constraints WHERE constraint_schema NOT IN ({system}) "
+            f"AND referenced_table_name = {self.text(table.name)} "
+            f"AND unique_constraint_schema = {self.schema_of(table)}"
+        )
 
     def _trigger(self, name: str, event: str, timing: str, body: str | None) -> Trigger:
         code = without_comments(body or "", self.dialect.grammar)

@@ -18,13 +18,18 @@ from foureyes_tools.sql.dialects.connection import (
     Problem,
     WriteConnection,
 )
-from foureyes_tools.sql.dialects.mysql import definitions
+from foureyes_tools.sql.dialects.mysql import definitions, settings
 from foureyes_tools.sql.drivers.mysql import SERVER_IDENTITY
 from foureyes_tools.sql.tables import Event, Table
 
 _WRITES = {"INSERT", "UPDATE", "DELETE", "ALL"}
 # These modes change how text is cut into tokens, so the server would not run what was classified.
 _LEXICAL_MODES = {"ANSI", "ANSI_QUOTES", "NO_BACKSLASH_ESCAPES", "ORACLE", "MSSQL", "DB2", "MAXDB", "POSTGRESQL"}
+_RECEIPTS_ENGINE = (
+    "(SELECT COALESCE(engine, 'none') FROM information_schema.tables "
+    f"WHERE table_schema = DATABASE() AND table_name = '{RECEIPTS}' LIMIT 1)"
+)
+"""NULL if there is no such table."""
 
 
 def _verbs(privileges: set[str]) -> set[str]:
@@ -39,24 +44,32 @@ class MySQLConnection(WriteConnection):
     _xid: str | None = None
 
     def configure(self, seconds: float) -> None:
-        self.is_mariadb = "MariaDB" in self.connection.server_version
-        # The database's name comes as bytes, since a server may ignore the character set that the login asked for.
-        modes, self._zone, database, self.connection.server_identity, self.logs_statements, *locks = self.rows(
-            f"SELECT @@sql_mode, @@time_zone, CAST(DATABASE() AS BINARY), {SERVER_IDENTITY}, "
-            "@@log_bin AND @@sql_log_bin AND @@binlog_format = 'STATEMENT', @@read_only, @@innodb_read_only"
-        )[0]
-        self._database: str = database.decode()
-        self._read_only_flags = dict(zip(("read_only", "innodb_read_only"), map(str, locks), strict=True))
-        self.modes = ",".join(mode for mode in modes.split(",") if mode not in _LEXICAL_MODES)
-        limits = self.target.limits
+        driver, limits = self.connection, self.target.limits
+        self.is_mariadb: bool = driver.is_mariadb
         lock, idle = math.ceil(limits.lock_timeout), math.ceil(limits.idle_transaction_timeout)
-        deadline = f"max_statement_time = {seconds}" if self.is_mariadb else f"max_execution_time = {seconds * 1e3:.0f}"
-        self.run(
-            f"SET NAMES utf8mb4, autocommit = 1, sql_mode = '{self.modes}', sql_quote_show_create = 1, "
-            f"sql_safe_updates = 0, sql_select_limit = 18446744073709551615, foreign_key_checks = 1, {deadline}, "
-            f"wait_timeout = {idle}, net_read_timeout = {idle}, net_write_timeout = {idle}, "
-            f"lock_wait_timeout = {lock}, innodb_lock_wait_timeout = {lock}"
+        assignments = [
+            f"NAMES utf8mb4, autocommit = 1, {settings.modes_without(_LEXICAL_MODES)}, sql_quote_show_create = 1",
+            "sql_safe_updates = 0, sql_select_limit = 18446744073709551615, foreign_key_checks = 1",
+            f"wait_timeout = {idle}, net_read_timeout = {idle}, net_write_timeout = {idle}",
+            f"lock_wait_timeout = {lock}, innodb_lock_wait_timeout = {lock}, {settings.deadline(driver, seconds)}",
+        ]
+        if self.purpose == "preview":
+            assignments.append(f"SESSION {settings.isolation(driver, 'READ-COMMITTED')}")
+            assignments.append(f"SESSION {settings.read_only(driver, on=True)}")
+        elif self.purpose == "transaction":
+            assignments.append(f"SESSION {settings.isolation(driver, 'SERIALIZABLE')}")
+        self.run(f"SET {', '.join(assignments)}")
+        self._set_up_for = self.purpose
+        """Only until the first `begin` or change of access, after which other code may have run."""
+        [facts] = self.rows(
+            f"SELECT @@sql_mode, @@time_zone, CAST(DATABASE() AS BINARY), {SERVER_IDENTITY}, "
+            "@@log_bin AND @@sql_log_bin AND @@binlog_format = 'STATEMENT', @@read_only, @@innodb_read_only, "
+            f"{_RECEIPTS_ENGINE if self.purpose == 'preview' else 'NULL'}"
         )
+        self.modes, self._zone, database, driver.server_identity, self.logs_statements, *locks, engine = facts
+        self._database: str = database.decode()
+        self._receipts_engine: str | None = engine
+        self._read_only_flags = dict(zip(("read_only", "innodb_read_only"), map(str, locks), strict=True))
         # Together, these two forbid temporary tables inside a transaction, which an apply needs.
         if self.logs_statements and not self.is_mariadb and self.rows("SELECT @@enforce_gtid_consistency = 'ON'")[0][0]:
             self._try_logging_rows()
@@ -66,7 +79,11 @@ class MySQLConnection(WriteConnection):
             # Or temporary tables would be refused. Few accounts may set it.
             with suppress(pymysql.OperationalError):
                 self.run("/*!80029 SET xa_detach_on_prepare = OFF */")
-        super().begin()
+        if self._set_up_for == "transaction":
+            self.masked()  # As in any `begin`, before a lock is held.
+        else:
+            super().begin()
+        self._set_up_for = None
         if not self.sealed:
             self.run("START TRANSACTION")
             return
@@ -112,11 +129,8 @@ class MySQLConnection(WriteConnection):
     def can_keep_receipts(self) -> bool:
         if not self.has_grants({"SELECT", "INSERT", "UPDATE"}, RECEIPTS):
             return False
-        found = self.rows(
-            "SELECT engine FROM information_schema.tables "
-            f"WHERE table_schema = DATABASE() AND table_name = '{RECEIPTS}'"
-        )
-        return bool(found[0][0] == "InnoDB") if found else self.has_grants({"CREATE"}, RECEIPTS)
+        engine = self._receipts_engine or self.rows(f"SELECT {_RECEIPTS_ENGINE}")[0][0]
+        return engine == "InnoDB" if engine else self.has_grants({"CREATE"}, RECEIPTS)
 
     def missing_grants(self, receipts_ddl: Callable[[str], str]) -> list[Problem]:
         user, _, host = self.rows("SELECT CURRENT_USER()")[0][0].rpartition("@")
@@ -179,6 +193,9 @@ class MySQLConnection(WriteConnection):
         return super()._execute(sql)
 
     def _set_read_only(self, read_only: bool) -> None:
+        set_up_for, self._set_up_for = self._set_up_for, None
+        if set_up_for == "preview" and read_only and not self.logs_statements:
+            return
         # In READ COMMITTED, reading real rows into a shadow locks none of them, but it cannot be logged as a statement.
         level = "REPEATABLE READ" if self.logs_statements else "READ COMMITTED"
         self._execute(f"SET SESSION TRANSACTION ISOLATION LEVEL {level}, {'READ ONLY' if read_only else 'READ WRITE'}")

@@ -104,9 +104,9 @@ class MySQL(Dialect):
     @contextmanager
     def session(self, target: Target, *, writer: bool, plans_write: bool) -> Iterator[ReadSession]:
         with target.connection(writer=writer or plans_write) as driver:
-            session = MySQLReadSession(driver, target.limits)
-            # START TRANSACTION READ ONLY would not stop DDL.
-            session.rows("START TRANSACTION" if plans_write else "SET SESSION TRANSACTION READ ONLY")
+            session = MySQLReadSession(driver, target.limits, read_only=not plans_write)
+            if plans_write:
+                session.rows("START TRANSACTION")
             yield session
 
     def check_text(self, pieces: Sequence[Token]) -> None:

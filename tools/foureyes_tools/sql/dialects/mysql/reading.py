@@ -17,6 +17,7 @@ from foureyes_tools.sql.dialects.base import (
     Stream,
     kept_of,
 )
+from foureyes_tools.sql.dialects.mysql import settings
 from foureyes_tools.sql.drivers.endpoint import Encryption
 from foureyes_tools.sql.drivers.mysql import SERVER_IDENTITY
 from foureyes_tools.sql.target import Limits
@@ -47,18 +48,20 @@ _CONNECTIONS = """information_schema.processlist p
 
 
 class MySQLReadSession(ReadSession):
-    def __init__(self, driver: Any, limits: Limits) -> None:
+    def __init__(self, driver: Any, limits: Limits, *, read_only: bool) -> None:
         self._driver, self._limits = driver, limits
-        self._mariadb = "MariaDB" in driver.get_server_info()
+        self._mariadb: bool = driver.is_mariadb
         driver.decoders = {}  # Values stay as the server prints them.
-        [(modes, driver.server_identity)] = self.rows(f"SELECT @@sql_mode, {SERVER_IDENTITY}")
-        kept = ",".join(mode for mode in modes.split(",") if mode not in _SYNTAX_MODES)
-        seconds, lock_seconds = limits.read_timeout, max(1, round(limits.lock_timeout))
-        deadline = f"max_statement_time = {seconds}" if self._mariadb else f"max_execution_time = {seconds * 1000:.0f}"
-        self.rows(
-            f"SET NAMES utf8mb4, autocommit = 0, sql_mode = '{kept}', {deadline}, "
-            f"lock_wait_timeout = {lock_seconds}, innodb_lock_wait_timeout = {lock_seconds}"
-        )
+        lock_seconds = max(1, round(limits.lock_timeout))
+        self._unsent = [
+            "NAMES utf8mb4, autocommit = 0",
+            settings.modes_without(_SYNTAX_MODES),
+            settings.deadline(driver, limits.read_timeout),
+            f"lock_wait_timeout = {lock_seconds}, innodb_lock_wait_timeout = {lock_seconds}",
+            # START TRANSACTION READ ONLY would not stop DDL.
+            *[f"SESSION {settings.read_only(driver, on=True)}"] * read_only,
+        ]
+        """They wait for the first statement, whose limit on rows goes into the same SET."""
 
     @contextmanager
     def stream(self, sql: str, most: int | None = None) -> Iterator[Stream]:
@@ -72,20 +75,35 @@ class MySQLReadSession(ReadSession):
 
     @contextmanager
     def _cursor(self, sql: str, most: int | None) -> Iterator[tuple[list[str], Any]]:
-        if most:
-            self.rows(f"SET SESSION sql_select_limit = {most}")
-        # MySQL's own time limit covers SELECT alone.
+        if assignments := self._unsent + [f"sql_select_limit = {most}"] * bool(most):
+            self._driver.query(f"SET {', '.join(assignments)}")
+            self._unsent = []
+        with self._in_time():
+            cursor = self._driver.cursor(SSCursor)
+            try:
+                cursor.execute(sql)
+                yield [column[0] for column in cursor.description or ()], cursor
+            finally:
+                self._driver.drop_result()
+                cursor.connection = None
+
+    @contextmanager
+    def _in_time(self) -> Iterator[None]:
+        """MariaDB's own time limit covers every statement, and MySQL's covers SELECT alone."""
+        if self._mariadb:
+            yield
+            return
+        if self._driver.server_identity is None:
+            with self._driver.cursor() as cursor:
+                cursor.execute(f"SELECT {SERVER_IDENTITY}")
+                [self._driver.server_identity] = cursor.fetchone()
         watchdog = threading.Timer(self._limits.read_timeout + 1, self._interrupt)
         watchdog.daemon = True
         watchdog.start()
-        cursor = self._driver.cursor(SSCursor)
         try:
-            cursor.execute(sql)
-            yield [column[0] for column in cursor.description or ()], cursor
+            yield
         finally:
             watchdog.cancel()
-            self._driver.drop_result()
-            cursor.connection = None
 
     def _interrupt(self) -> None:
         with suppress(pymysql.Error, ToolError, ConnectionError):
