@@ -336,6 +336,20 @@ def test_a_table_of_the_same_name_in_another_mysql_database_has_its_own_changes(
     shop.sql(f"DROP TABLE {theirs}")
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_a_time_or_a_truth_in_a_key_is_found_however_it_is_written(open_shop, engine):
+    shop, moment = open_shop(engine), {"postgres": "TIMESTAMPTZ", "sqlite": "DATETIME"}.get(engine, "DATETIME(3)")
+    shop.sql(
+        f"CREATE TABLE slots (at {moment}, open BOOLEAN, seats INT, PRIMARY KEY (at, open))",
+        f"INSERT INTO slots VALUES ('2026-03-01 10:00:00{'+00' * (engine == 'postgres')}', true, 1)",
+    )
+    shop.change("UPDATE slots SET seats = 2")
+
+    same = ["2026-03-01 10:00, true", "2026-03-01T10:00:00Z, 1", "open=TRUE, at='2026-03-01 18:00+08:00'"]
+    others = ["2026-03-01 10:00, false", "2026-03-01 10:00:00.5, true", "0001-01-01 00:00+08:00, true"]
+    assert [shop.numbers("slots", key) for key in (*same, *others)] == [[1]] * 3 + [[]] * 3
+
+
 def test_older_changes_follow_page_by_page(shop):
     for number in range(12):
         shop.change(f"UPDATE customers SET balance = {number} WHERE id = 1")

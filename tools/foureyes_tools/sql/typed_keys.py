@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import islice, product
 from uuid import UUID
@@ -15,7 +16,8 @@ _UUID = re.compile(r"(?i)\{?[\da-f]{8}(-?[\da-f]{4}){3}-?[\da-f]{12}\}?")
 _HEX = re.compile(r"(?i)(?:0x|\\x|x')((?:[\da-f]{2})+)'?")
 _NUMBER = re.compile(r"[-+]?\d{1,40}(\.\d{0,40})?")
 _TEXT = re.compile(r"(?i)char|text|clob|enum")
-_MOST_FORMS = 16
+_TRUTHS = (("true", "1", "t"), ("false", "0", "f"))
+_MOST_FORMS = 64
 
 
 def is_text(declared: str) -> bool:
@@ -99,5 +101,21 @@ def _forms(typed: str, declared: str) -> list[str]:
         # Not every server says the scale, and each pads to it.
         widths = [0] if "int" in declared.lower() else [*range(7)]
         forms += [f"{whole}.{fraction.ljust(width, '0')}".removesuffix(".") for width in widths]
+    if re.match(r"(?i)bool|tinyint", declared):
+        forms += next((each for each in _TRUTHS if bare.lower() in each), ())
+    if re.match(r"(?i)timestamp|datetime", declared):
+        forms += _moments(bare, declared)
     forms.append(re.sub(r"^(\d{4}-\d\d-\d\d)T", r"\1 ", bare))
     return list(dict.fromkeys([*forms, value]))
+
+
+def _moments(typed: str, declared: str) -> list[str]:
+    """People leave out zeros, and a server pads a fraction to the column's precision. A zone is converted to UTC."""
+    try:
+        moment = datetime.fromisoformat(typed)
+        moment = moment.astimezone(UTC) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return []
+    whole, fraction = moment.replace(tzinfo=None).isoformat(" ", "seconds"), f"{moment.microsecond:06}".rstrip("0")
+    zone = "+00" if re.search(r"(?i)with time zone|timestamptz", declared) else ""
+    return [f"{whole}.{fraction.ljust(width, '0')}".removesuffix(".") + zone for width in range(7)]
