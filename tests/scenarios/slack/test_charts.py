@@ -162,3 +162,23 @@ def test_a_read_that_needed_approval_is_drawn_once_it_has_it(small_world):
 
     [chart] = charts_in(thread.messages)
     assert AS_READ in chart.text
+
+
+@pytest.mark.parametrize(
+    ("sql", "drawn"),
+    [
+        ("SELECT count(*), stars FROM votes GROUP BY 2", "count(*): 4 = 1, 5 = 2"),
+        ("SELECT stars, size, count(*) FROM votes GROUP BY 1, 2", "count(*): 4 · 1 = 1, 5 · 2 = 1, 5 · 3 = 1"),
+        ("SELECT closed, size FROM votes", "size: 2026-01-31 = 1, 2026-02-28 = 2, 2026-03-31 = 3"),
+    ],
+)
+def test_numbers_that_rows_are_grouped_by_are_labels_and_month_ends_are_evenly_spaced(small_world, sql, drawn):
+    small_world.sql(
+        "CREATE TABLE votes (stars INT, size INT, closed DATE)",
+        "INSERT INTO votes VALUES (4, 1, '2026-01-31'), (5, 2, '2026-02-28'), (5, 3, '2026-03-31')",
+    )
+    small_world.start().model.script(charted(sql, "bar"), "There.")
+
+    [chart] = charts_in(small_world.mention("Chart the votes").messages)
+
+    assert chart.text.splitlines()[1:] == [drawn]

@@ -1,6 +1,7 @@
 """Labels that have an order and a distance: dates, times and numbers. A chart spaces all labels evenly."""
 
 import re
+from calendar import monthrange
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, time, timedelta
@@ -55,7 +56,7 @@ def _places(moments: Sequence[datetime]) -> list[Fraction]:
         start = datetime(1970, 1, 1, tzinfo=UTC)
         since = (each.replace(tzinfo=each.tzinfo or UTC) - start for each in moments)
         return [Fraction(each // timedelta(microseconds=1)) for each in since]
-    if len({each.day for each in moments}) == 1:
+    if len({each.day for each in moments}) == 1 or all(map(_ends_month, moments)):
         return [Fraction(each.year * 12 + each.month) for each in moments]
     return [Fraction(each.toordinal()) for each in moments]
 
@@ -71,3 +72,7 @@ def _written(labels: Sequence[str], moments: Sequence[datetime]) -> list[str]:
 
 def _are_days(moments: Sequence[datetime]) -> bool:
     return all(each.time() == time.min for each in moments)
+
+
+def _ends_month(moment: datetime) -> bool:
+    return moment.day == monthrange(moment.year, moment.month)[1]

@@ -15,6 +15,7 @@ Label = tuple[str | None, ...]
 # Digits after a leading zero are a code, such as 007.
 _NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]?\d+)?|nan|-?inf(inity)?", re.IGNORECASE | re.ASCII)
 _IDENTIFIER = re.compile(r"(?i:(^|[_ ])(id|pid|rowid|key|code|zip|phone|port)|_(no|number))$|[a-z](Id|ID)$")
+_AGGREGATE = re.compile(r"(count|sum|avg|min|max|total)(\(|$)", re.IGNORECASE)
 _PART_OF_A_DATE = re.compile(r"year|quarter|month|week|weekday|dow|day|hour|minute", re.IGNORECASE)
 
 
@@ -62,7 +63,8 @@ def shape_of(table: Table) -> Shape:
     if not labels and len(table.rows) == 1:
         totals = Series("value", [each.values[0] for each in measures])
         return Shape(_names(measures), "", [(each.name,) for each in measures], [totals], left_out)
-    labels = labels or [measures.pop(0)]
+    labels = labels or _grouped_by(measures)
+    measures = [each for each in measures if all(each is not label for label in labels)]
     if not measures or len(labels) > 2:
         raise NoChart("it takes one or two columns of labels, and then columns of numbers")
     keys = list(zip(*(each.values for each in labels), strict=True))
@@ -81,6 +83,14 @@ def measured_columns(table: Table) -> set[str]:
         return set(shape_of(table).columns) if table.rows else set()
     except NoChart:
         return set()
+
+
+def _grouped_by(numbers: Sequence[Series]) -> list[Series]:
+    """Where every column holds numbers: the first that is no aggregate, and a second if that one's values repeat."""
+    plain = [each for each in numbers if not _AGGREGATE.match(str(each.name))]
+    first = (plain or numbers)[0]
+    repeats = len(set(first.values)) < len(first.values)
+    return plain if repeats and len(plain) == 2 < len(numbers) else [first]
 
 
 def _is_measure(column: Series, *, last: bool) -> bool:
