@@ -202,6 +202,15 @@ def test_cascade_drops_no_more_than_the_card_listed(shop):
 
 
 @on("postgres")
+def test_a_dropped_schema_lists_its_tables_and_not_the_servers_own(shop):
+    shop.run("CREATE SCHEMA attic", "CREATE TABLE attic.letters (body text)")
+
+    warnings = said(shop, "DROP SCHEMA attic CASCADE")
+
+    assert "attic.letters" in warnings and "pg_toast" not in warnings
+
+
+@on("postgres")
 def test_the_card_gives_the_safer_form(shop):
     assert "CONCURRENTLY" in said(shop, "CREATE INDEX ON orders (status)")
     assert "NOT VALID" in said(shop, "ALTER TABLE notes ADD FOREIGN KEY (id) REFERENCES customers")

@@ -6,6 +6,7 @@ from foureyes_tools.sql.ddl.commands import Action, Command
 from foureyes_tools.sql.dialects.ddl import Dependents, SchemaChanges, naming, taken_away
 
 # A view depends on things through its rule. `owned` holds along a path of objects that go without being asked.
+# The walk leaves out the tables in which the server keeps long values, and so their indexes.
 _DEPENDENTS = """
 WITH RECURSIVE found(class, id, part, owned, internal, root) AS (
     SELECT class::oid, id::oid, part::int, true, true, true FROM ({roots}) AS roots(class, id, part)
@@ -14,7 +15,8 @@ WITH RECURSIVE found(class, id, part, owned, internal, root) AS (
            objsubid, owned AND deptype <> 'n', deptype = 'i', false
     FROM found JOIN pg_depend ON (refclassid, refobjid) = (class, id) AND part IN (0, refobjsubid)
     LEFT JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid AND rulename = '_RETURN'
-    WHERE ev_class IS DISTINCT FROM id
+    WHERE ev_class IS DISTINCT FROM id AND NOT EXISTS (
+        SELECT FROM pg_class WHERE classid = 'pg_class'::regclass AND oid = objid AND relkind = 't')
 )
 SELECT pg_describe_object(class, id, part), bool_or(owned) FROM found f
 WHERE class <> 'pg_attrdef'::regclass OR NOT EXISTS (
