@@ -27,7 +27,7 @@ from tests.support.model import call
 from tests.support.servers import ROOT, PostgreSQL
 from tests.support.world import OPS, SHOP, World, change
 
-RELEASED = 1
+RELEASED = 2
 """The last format that a release has written."""
 SETTINGS = f"""{api.API}
 [approvals]
