@@ -172,7 +172,7 @@ class Bot:
         # The MCP SDK takes about a second to import.
         from foureyes.api.routes import HttpApi
 
-        return HttpApi(self.conversations.approvals, self.settings)
+        return HttpApi(self.conversations.approvals, self.settings, self.conversations.masking.hidden)
 
     def _start_jobs(self, slack: SlackWorker, stack: ExitStack) -> None:
         targets = list(dict.fromkeys([*self.toolbox.targets.values(), self.toolbox.weather_target]))

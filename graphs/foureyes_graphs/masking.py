@@ -25,7 +25,7 @@ class Masking:
         self.note_source(turn, self.database_of(call["name"], call["arguments"] or {}))
 
     def note_source(self, turn: Turn, database: str | None) -> None:
-        if database and database in self.hidden and "sources" in turn and not self._is_outdated(turn["sources"]):
+        if database and database in self.hidden and "sources" in turn and not self.is_outdated(turn["sources"]):
             turn["sources"][database] = list(self.hidden[database])
 
     def apply(self, memory: Memory, turn: Turn) -> tuple[Memory, Turn]:
@@ -35,14 +35,14 @@ class Masking:
         sources = {name: list(self.hidden[name]) for each in quotable for name in each["sources"]}
         return {**memory, "turns": earlier}, {**current, "sources": sources}
 
-    def _is_outdated(self, sources: Mapping[str, Sequence[str]]) -> bool:
+    def is_outdated(self, sources: Mapping[str, Sequence[str]]) -> bool:
         return any(
             name not in self.hidden or (ALL_ROWS not in then and not set(self.hidden[name]) <= set(then))
             for name, then in sources.items()
         )
 
     def _masked(self, turn: Turn) -> Turn:
-        if not self._is_outdated(turn["sources"]):
+        if not self.is_outdated(turn["sources"]):
             return turn
         return {**turn, "sources": {}, "messages": [_withheld(each, turn) for each in turn["messages"]]}
 

@@ -114,7 +114,8 @@ def test_a_turn_that_waits_while_rows_become_hidden_does_not_send_them(small_wor
     world = small_world.start()
     world.model.script(EMAILS, change("DELETE FROM orders WHERE id = 12", reason=f"for {EMAIL}"))
     thread = world.mention("look, then delete")
-    world.start(stricter).model.requests.clear()
+    world.start(stricter).idle()
+    world.model.requests.clear()
     world.model.script("One row.", "Not deleted.")
 
     thread.mention("how many rows?")

@@ -1,7 +1,7 @@
 """All that a token can do: list tools, call one, and look at or cancel its owner's requests. Each of these blocks."""
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,6 +39,8 @@ class Actions:
     approvals: Approvals
     showing: Showing
     limits: Limits
+    hidden: Mapping[str, Sequence[str]]
+    """What each database keeps from models. An agent may have read any of them."""
 
     def tools(self, token: Token) -> list[ToolDescription]:
         access = self.approvals.access
@@ -64,7 +66,13 @@ class Actions:
             return ReadReply(result=self.showing.result(found, tool.database_of(arguments)))
         self._require_room(token)
         proposal = Proposal(
-            origin=origin, call_id=call_id, requester=token.owner, tool=tool.name, by_model=by_agent, digest=digest
+            origin=origin,
+            call_id=call_id,
+            requester=token.owner,
+            tool=tool.name,
+            by_model=by_agent,
+            sources={name: list(columns) for name, columns in self.hidden.items()},
+            digest=digest,
         )
         try:
             request = proposing.propose(approvals, proposal, arguments, token=token)

@@ -1,6 +1,6 @@
 """The routes under `/api/v1`, and `/mcp` beside them."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Annotated, Any
 
@@ -32,11 +32,11 @@ _ANY_METHOD = ("GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 class HttpApi:
     """The server's `ApiRoutes`."""
 
-    def __init__(self, approvals: Approvals, settings: Settings) -> None:
+    def __init__(self, approvals: Approvals, settings: Settings, hidden: Mapping[str, Sequence[str]]) -> None:
         if taken := sorted(OWN_TOOLS.keys() & approvals.tools.keys()):
             raise SettingsError(f"The API has a tool {taken[0]} of its own. Rename yours.")
         unshared = {name for name, each in settings.databases.items() if not each.share_rows}
-        actions = Actions(approvals, Showing(approvals, unshared), settings.limits)
+        actions = Actions(approvals, Showing(approvals, unshared), settings.limits, hidden)
         self._service = ApiService(Tokens(approvals, settings.api.users, settings.api.token_lifetime), actions)
         self._mcp = McpEndpoint(self._service)
         self.routes: Sequence[BaseRoute] = [

@@ -37,6 +37,8 @@ class Proposal(BaseModel, frozen=True):
     """`held` asks to pass a message with a held phrase to the model, and runs no tool."""
     words: str = ""
     by_model: bool = False
+    sources: dict[str, list[str]] | None = None
+    """The databases that the model could quote in its arguments, each with what was hidden from it at the time."""
     rewound: bool = False
     undoes: int | None = None
     files: tuple[Attachment, ...] = ()

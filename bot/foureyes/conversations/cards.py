@@ -31,17 +31,15 @@ def for_model(
     lines = [f"Request {request.id} {effects.state_of(request)}."]
     if why := _why_withheld(conversations, request, asker, consented):
         return Card(f"{lines[0]} Its details are left out, because {why}.")
-    if masking.hides_more(approvals, request):
+    # An undo has the arguments of the request that it undoes.
+    original = (request.undoes and approvals.requests.find(request.undoes)) or request
+    if masking.hides_more(approvals, request) or _may_quote_hidden(conversations, original):
         # Any of its words could quote a value that is masked now. Only what a person typed is passed on.
-        request, preview = masking.without_rows(request, preview)
-        typed = [] if request.proposal.by_model else [_call(request)]
+        typed = [] if original.proposal.by_model else [_call(request)]
         return Card("\n".join([*lines, *typed, *_people(request), "The rest is left out: more is masked now."]))
     shared = _shares_rows(conversations, request)
     lines += [request.revision.summary, f"Rows: {'unknown' if preview.rows is None else preview.rows}"]
-    # The conversation has its own calls already, or withholds them if they date from when rows were shared.
-    if shared or not (request.proposal.by_model and request.origin.id == origin.id):
-        lines.append(_call(request))
-    lines += _people(request)
+    lines += [_call(request), *_people(request)]
     if request.status == "applied" or (not request.revision.restricted_rows and (shared or request.status in DECLINED)):
         lines += [f"Outcome: {outcome}"] if (outcome := outcomes.outcome_of(request)) else []
     if shared and _may_show_rows(conversations, request, origin, asker):
@@ -59,6 +57,15 @@ def _why_withheld(conversations: Conversations, request: Request, asker: str, co
     if not request.proposal.by_model and options.consent and request.requester not in consented:
         return "its requester has not consented to send them to you"
     return "it has a held phrase" if has_held_phrase(request, options) else None
+
+
+def _may_quote_hidden(conversations: Conversations, request: Request) -> bool:
+    """A new preview follows the new masking, but the arguments stay as the model wrote them."""
+    hiding, sources = conversations.masking, request.proposal.sources
+    if sources is None:
+        # It was stored before this was recorded, so it counts as having seen everything.
+        sources = {name: [] for name in request.databases if name and name in hiding.hidden}
+    return request.proposal.by_model and hiding.is_outdated(sources)
 
 
 def has_held_phrase(request: Request, options: Options) -> bool:

@@ -94,6 +94,7 @@ class GraphHost:
                 purpose=purpose,
                 words=turn["text"],
                 by_model=not turn["command"],
+                sources=turn.get("sources"),
                 rewound=turn["rewound"],
                 files=files.current(self._attached, pause["arguments"]),
             )

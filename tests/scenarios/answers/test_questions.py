@@ -7,7 +7,7 @@ import pytest
 from tests.scenarios.answers.test_effects import NOTHING, under
 from tests.scenarios.api.support import ADD_TEN, API, Program, card
 from tests.support.model import call
-from tests.support.world import APPROVALS, OPS, Thread, change
+from tests.support.world import APPROVALS, OPS, Thread, change, query
 
 DELETE = "DELETE FROM customers WHERE id = 3"
 MASKED = 'databases.shop.masked = ["customers.email"]\n'
@@ -53,6 +53,32 @@ def test_a_card_reaches_the_model_only_within_todays_access_and_masking(small_wo
     for settings in (MASKED, "databases.shop.share_rows = false"):
         seen = ask(world.start(settings), thread)
         assert (DELETE in seen, "secret" in seen) == (True, False)
+
+
+@pytest.mark.parametrize("stricter", [MASKED, "databases.shop.share_rows = false\n"])
+@pytest.mark.parametrize("made", ["in a sentence", "by an agent", "then edited", "then undone"])
+def test_what_a_model_wrote_on_a_card_is_withheld_once_it_could_quote_a_hidden_value(small_world, made, stricter):
+    world, email, sql = small_world.start(API), "first@secret.example", "DELETE FROM orders WHERE id = 12"
+    if made == "by an agent":
+        Program(world).mcp("change_database", database="shop", sql=sql, reason=f"for {email}")
+    else:
+        world.model.script(query("SELECT email FROM customers WHERE id = 1"), change(sql, f"for {email}"))
+        world.dm("look, then delete")
+    thread = Thread(world, APPROVALS, card(world, 1).ts)
+    assert email in ask(world, thread, by=world.approver)
+
+    world.start(stricter + API).idle()
+    if made == "then edited":
+        world.edit(card(world, 1), sql="DELETE FROM orders WHERE id = 11")
+        assert world.request().revision.number == 2
+    elif made == "then undone":
+        world.model.script("Deleted.")
+        world.approve(card(world, 1))
+        world.dm("undo 1")
+        thread = Thread(world, APPROVALS, card(world, 2).ts)
+
+    seen = ask(world, thread, by=world.approver)
+    assert ("Asked by U0REQUESTER" in seen, email in seen) == (True, False)
 
 
 def test_a_typed_statement_with_a_held_phrase_does_not_reach_the_model_through_its_card(small_world):
