@@ -43,7 +43,6 @@ from foureyes.runtime.work import (
     Worker,
     queue_key_of,
 )
-from foureyes.storage import fence
 from foureyes.storage.fence import Claim, LostClaim, current_claim
 from foureyes.storage.pipelining import NO_REPLY
 from foureyes.storage.store import OUTAGES, Store, after_commit
@@ -340,8 +339,7 @@ class Jobs:
         worker.do(work, attempt)
         # An earlier attempt may have broken off with a stale card on show, and this one need not have met the fence.
         if attempt.repeat:
-            with fence.as_lost_claim(), self._store.read() as connection:
-                fence.check(connection)
+            self._store.check_claim()
 
     def _draw_again(self, numbers: set[int]) -> None:
         with self._store.write(fenced=False) as connection:

@@ -103,7 +103,7 @@ class Chats:
         """Run a request that has no conversation, and keep its card up to date meanwhile."""
         approvals, cards = self._conversations.approvals, self.cards(poster)
         while True:
-            with ProgressLine(poster, None, job, self._allowance, self._status) as line:
+            with self._progress(poster, None, job) as line:
                 line.redraw = partial(cards.show_request, number)
                 runner.advance(approvals, number)
             if not (request := cards.show_request(number)).has_work:
@@ -111,6 +111,10 @@ class Chats:
 
     @contextmanager
     def enter(self, place: SlackThread, poster: Poster, job: str) -> Iterator[tuple[Conversation, ThreadChat]]:
-        with ProgressLine(poster, place, job, self._allowance, self._status) as line:
+        with self._progress(poster, place, job) as line:
             chat = ThreadChat(place, poster, self.cards(poster), line)
             yield Conversation(self._conversations, place.origin, chat), chat
+
+    def _progress(self, poster: Poster, place: SlackThread | None, job: str) -> ProgressLine:
+        store = self._conversations.approvals.requests.store
+        return ProgressLine(poster, place, job, self._allowance, self._status, store)

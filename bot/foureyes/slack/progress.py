@@ -19,6 +19,7 @@ from foureyes.slack.blocks import Post
 from foureyes.slack.posting import Poster
 from foureyes.slack.threads import SlackThread
 from foureyes.storage.fence import LostClaim
+from foureyes.storage.store import OUTAGES, Store
 
 _log = structlog.get_logger()
 _FIRST_SECONDS = 0.35
@@ -44,7 +45,13 @@ class Allowance:
 
 class ProgressLine:
     def __init__(
-        self, poster: Poster, place: SlackThread | None, job: str, allowance: Allowance, status: AgentStatus
+        self,
+        poster: Poster,
+        place: SlackThread | None,
+        job: str,
+        allowance: Allowance,
+        status: AgentStatus,
+        store: Store,
     ) -> None:
         """With no place there is no line, and it only calls `redraw`."""
         self.step = "Working…"
@@ -56,7 +63,7 @@ class ProgressLine:
         self._ts: str | None = None
         self._shown: str | None = None
         self._maybe_posted = poster.repeat
-        self._status = status
+        self._status, self._store = status, store
         self._by_status: bool | None = None
         """None until Slack has been asked."""
         self._status_may_be_on = poster.repeat
@@ -95,7 +102,7 @@ class ProgressLine:
                     if again := time.monotonic() - redrawn_at > _REDRAW_SECONDS:
                         redrawn_at = time.monotonic()
                     redraw(again=again)
-            except (SlackRefused, SlackUnavailable):
+            except (SlackRefused, SlackUnavailable, *OUTAGES):
                 pause = _REDRAW_SECONDS
             except LostClaim:
                 return
@@ -118,6 +125,8 @@ class ProgressLine:
 
     def _shows_status(self, place: SlackThread) -> bool:
         if self._by_status is None:
+            # A frozen replica wakes with this due. Once the job has moved on, nobody else would clear it.
+            self._store.check_claim()
             self._by_status = False
             if self._status.may_work_in(place):
                 # Before the call, whose reply may be lost.

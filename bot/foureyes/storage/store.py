@@ -127,6 +127,11 @@ class Store:
         for action in then:
             action()
 
+    def check_claim(self) -> None:
+        """Raises `LostClaim` inside a job that another replica has taken over."""
+        with fence.as_lost_claim(), self.read() as connection:
+            fence.check(connection)
+
     def problem(self) -> str | None:
         """Why the store can take no work. Only a write shows that it is full or read-only."""
         # After a failure, a small row might still fit where a request would not.

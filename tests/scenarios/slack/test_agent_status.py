@@ -9,12 +9,14 @@ import pytest
 from foureyes.runtime.crashes import KeepsCrashing
 from foureyes.runtime.work import JobAttempt
 from foureyes.slack import agent_status, api
+from foureyes.slack.progress import ProgressLine
 from foureyes.slack.threads import Asker, SlackThread
 from foureyes.slack.work import ThreadMessage, UserInput
 from foureyes.slack.worker import SlackWorker
 from tests.support.model import held, status
 from tests.support.processes import Fleet
-from tests.support.world import OPS, Thread, change
+from tests.support.servers import run_sql
+from tests.support.world import OPS, Thread, World, change
 
 SET_STATUS = "agents.sessions.setStatus"
 
@@ -96,6 +98,36 @@ def test_what_a_crash_left_on_is_cleared_by_a_job_that_does_not_enter_the_thread
     worker.give_up(aside, attempt, KeepsCrashing()) if given_up else worker.do(aside, attempt)
 
     assert world.slack.working == set()
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+@pytest.mark.parametrize("with_status", [True, False])
+def test_a_replica_that_has_lost_its_job_shows_no_progress(
+    new_store, new_database, tmp_path, monkeypatch, store, with_status
+):
+    wakes, ticked, tick = threading.Event(), threading.Event(), ProgressLine._tick
+
+    def after_a_freeze(line):
+        wakes.wait()
+        tick(line)
+        ticked.set()
+
+    monkeypatch.setattr(ProgressLine, "_tick", after_a_freeze)
+    with closing(World(tmp_path, new_store(store), new_database("sqlite"))) as world:
+        if not with_status:
+            world.slack.scopes = set(world.slack.scopes) - {"assistant:write"}
+        world.start().model.script(held(ticked, "Too late."))
+        thread = Thread(world, OPS, world.requester.mention(OPS, "Have a look").ts)
+        world.until(lambda: world.model.requests)
+
+        taken_and_finished = "owner_xid = 'another', status = 'SUCCESS'"
+        run_sql(world.state_url, f"UPDATE {world.jobs_table} SET {taken_and_finished} WHERE status = 'PENDING'")
+        wakes.set()
+        world.until(lambda: ticked.is_set() or calls(world, SET_STATUS))
+        asked = calls(world, SET_STATUS)
+        ticked.set()
+
+        assert (asked, thread.text) == ([], "")
 
 
 def test_the_status_of_a_killed_process_is_cleared_by_the_next(new_store, new_database, tmp_path):
