@@ -78,6 +78,34 @@ def test_a_frozen_replica_is_taken_over_and_its_locks_block_nobody(fleet):
     assert world.status(thread.card) == "applied"
 
 
+@pytest.mark.parametrize("late", ["post", "update"])
+def test_a_card_is_put_right_after_a_woken_replica_drew_it_and_was_killed(fleet, late):
+    world = fleet(target="sqlite", approvals={"required": 2})
+    world.replicas.start()
+    if late == "post":
+        thread = world.mention("help")
+        world.idle()
+        frozen = world.catch("before_post", lambda: thread.mention(TYPED_ADD_TEN))
+    else:
+        thread = world.ask(TYPED_ADD_TEN)
+        # One vote of two, so the card that it draws still has its buttons.
+        frozen = world.approve_until("before_update", thread.card)
+    world.replicas.start()
+    world.idle()
+    delay = "UPDATE dbos.workflow_status SET delay_until_epoch_ms = {} WHERE workflow_uuid LIKE '%:redraw'"
+    world.stored(delay.format(2**62))
+    for person in (world.approver, world.second):
+        world.approve(thread.card, person)
+    world.idle()
+
+    world.replicas.kill(world.catch(f"after_{late}", lambda: frozen.signal(signal.SIGCONT)))
+    assert len(thread.cards) == (2 if late == "post" else 1)
+    assert "Approve" in thread.cards[-1].buttons
+    world.stored(delay.format(1))
+
+    assert world.until(lambda: all(card.buttons == ["Undo"] for card in thread.cards))
+
+
 @pytest.mark.parametrize("point", ["in_store_transaction", "in_store_pipeline"])
 def test_a_replica_frozen_inside_a_transaction_on_the_store_holds_up_no_other(fleet, point):
     world = fleet(target="sqlite")

@@ -65,6 +65,8 @@ _POLL_SECONDS = {NAME: 0.5, _URGENT: 2.0, _LONG: 1.0}
 _LAST_MOMENTS = 0.2
 _LONGEST_PAUSE = 5
 _ATTEMPTS_AT_A_FAULT = 2
+_TAKEOVERS_TO_WAKE = 5
+"""How long a frozen replica is given to wake, in multiples of `state.takeover_after`."""
 # DBOS's function for PostgreSQL. Its client would wait for two replies.
 _ENQUEUE = text(f"""
     SELECT dbos.enqueue_workflow(
@@ -295,6 +297,8 @@ class Jobs:
             self._see_through(worker, work, job, stored)
             if following := self._next.pop(claim, None):
                 self._see_through(worker, following, job, replace(stored, key=str(following.queue_key)))
+            if stored.starts > 1 and claim.drawn and not self._store.is_sqlite:
+                self.patiently(worker, lambda: self._check_later(claim.drawn))
         except LostClaim:
             _log.warning("job_taken_over", job=job)
             metrics.JOBS.labels("taken_over").inc()
@@ -345,6 +349,14 @@ class Jobs:
         with self._store.write(fenced=False) as connection:
             for number in numbers:
                 self.redraw(connection, number)
+
+    def _check_later(self, numbers: set[int]) -> None:
+        """The replica that had this job may yet wake, post or edit a card, and die before it can put that right."""
+        delay = self._store.takeover_after.total_seconds() * _TAKEOVERS_TO_WAKE
+        with self._store.write() as connection:
+            for number in numbers:
+                work = Redraw(request=number, with_copies=True)
+                self._enqueue(connection, fresh_id("redraw"), work, work.queue_key, delay=delay)
 
     def patiently(self, worker: Worker, task: Callable[[], T]) -> T:
         """Run the task until neither the store nor what the worker waits out is in its way."""

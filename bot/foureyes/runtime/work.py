@@ -68,6 +68,8 @@ class CallReviewers(Work):
 class Redraw(Work):
     kind: Literal["redraw"] = "redraw"
     request: int
+    with_copies: bool = False
+    """Also look in Slack for copies of its card that the store does not know."""
 
     @property
     def queue_key(self) -> str:

@@ -81,7 +81,10 @@ class SlackWorker:
             case Timer():
                 self._fire(work, poster, job)
             case Redraw():
-                self._chats.cards(poster, announces=False).show(self._conversations.numbered(work.request))
+                cards, subject = self._chats.cards(poster, announces=False), self._conversations.numbered(work.request)
+                if work.with_copies:
+                    cards.find_copies(subject)
+                cards.show(subject)
             case CallReviewers():
                 reviewers.call(self._approvals, work, poster)
             case Tell():

@@ -82,6 +82,13 @@ class CardPublisher:
         self._on_change()
         return prompt
 
+    def find_copies(self, subject: Request | Prompt) -> None:
+        """They are kept up to date from then on."""
+        home = thread_of(subject.origin)
+        with self._writer(subject.id) as writer:
+            for channel in {each.channel for each in writer.messages}:
+                writer.find_copies(channel, home.thread if home and home.channel == channel else None, subject.key)
+
     def chase(self, subject: Request | Prompt) -> None:
         with self._writer(subject.id) as writer:
             if isinstance(subject, Prompt):

@@ -52,6 +52,11 @@ class CardWriter:
             self.messages.append(CardMessage(number=self._number, channel=channel, ts=ts))
         return post
 
+    def find_copies(self, channel: str, thread: str | None, key: str) -> None:
+        known = {each.ts for each in self.messages if each.channel == channel}
+        unknown = set(self._poster.find_all(channel, thread, key)) - known
+        self.messages += [CardMessage(number=self._number, channel=channel, ts=ts) for ts in sorted(unknown)]
+
     def is_new(self, channel: str, occasion: str) -> bool:
         here = [each for each in self.messages if each.channel == channel and channel not in self.unreachable]
         return self._announces and bool(here) and not any(occasion in each.announced for each in here)
